@@ -27,6 +27,7 @@ import (
 	"time"
 
 	"github.com/gofrs/flock"
+	"golang.org/x/sync/errgroup"
 
 	"github.com/piecewise-mft/piecewise/internal/compression"
 	"github.com/piecewise-mft/piecewise/internal/durable"
@@ -179,30 +180,31 @@ func (a *Aggregator) Sync() error {
 	if err != nil {
 		return err
 	}
-	if len(written) > 0 {
+	if len(written) == 0 {
+		return a.commit()
+	}
+	return a.commitAfter(func() error {
 		if err := durable.SyncFiles(durable.Paths{}, written); err != nil {
 			return err
 		}
-		if err := durable.SyncFolder(a.stagingFolder()); err != nil {
-			return err
-		}
-	}
-	return a.commit()
+		return durable.SyncFolder(a.stagingFolder())
+	})
 }
 
 // commit records what has changed. Staged data must be synced first.
-func (a *Aggregator) commit() error {
-	if err := a.rejected.sync(); err != nil {
+func (a *Aggregator) commit() error { return a.commitAfter(func() error { return nil }) }
+
+// commitAfter writes the ledger's rows while the files that they speak of are synced,
+// and commits once both are done.
+func (a *Aggregator) commitAfter(syncFiles func() error) error {
+	var syncing errgroup.Group
+	syncing.Go(syncFiles)
+	err := a.saveChanged()
+	if err := cmp.Or(syncing.Wait(), err); err != nil {
 		return err
 	}
-	for _, t := range a.changed {
-		if t.ParkedSize > 0 && t.Held == t.Staged {
-			t.ParkedSize = 0
-			a.obsolete = append(a.obsolete, a.path(t, parkedFile))
-		}
-		if err := a.ledger.save(t); err != nil {
-			return err
-		}
+	if err := a.rejected.sync(); err != nil {
+		return err
 	}
 	if err := a.ledger.Commit(); err != nil {
 		return err
@@ -216,6 +218,19 @@ func (a *Aggregator) commit() error {
 	if a.options.Report != nil {
 		for _, outcome := range outcomes {
 			a.options.Report(outcome)
+		}
+	}
+	return nil
+}
+
+func (a *Aggregator) saveChanged() error {
+	for _, t := range a.changed {
+		if t.ParkedSize > 0 && t.Held == t.Staged {
+			t.ParkedSize = 0
+			a.obsolete = append(a.obsolete, a.path(t, parkedFile))
+		}
+		if err := a.ledger.save(t); err != nil {
+			return err
 		}
 	}
 	return nil

@@ -133,10 +133,7 @@ func (a *Aggregator) finishRound(ctx context.Context, r *round) error {
 	planned := r.transfers
 	r.transfers = nil
 	clear(r.names)
-	if err := a.dress(planned); err != nil {
-		return err
-	}
-	if err := a.commit(); err != nil {
+	if err := a.commitAfter(func() error { return a.dress(planned) }); err != nil {
 		return err
 	}
 	results, err := a.carryOut(ctx, planned)

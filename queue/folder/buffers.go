@@ -6,6 +6,9 @@ import "github.com/piecewise-mft/piecewise/internal/durable"
 // before their header was found sound.
 const largePiece = 9 << 20
 
+// A small piece is one that costs more to open than to read. Any header fits in it.
+const smallPiece = 128 << 10
+
 // spareBuffers outlives garbage collections, as a sync.Pool would not.
 var spareBuffers = make(chan []byte, 40)
 

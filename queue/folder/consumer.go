@@ -1,14 +1,13 @@
 package folder
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
 	"io/fs"
-	"maps"
 	"os"
 	"path/filepath"
-	"slices"
 	"time"
 
 	"github.com/gofrs/flock"
@@ -21,9 +20,9 @@ import (
 )
 
 const (
-	readAhead = 6
-	// A removal mostly waits for the disk to free the blocks, or for a share to answer.
-	removers = 16
+	// After a small piece more are read ahead, but only if they are small too.
+	readAhead      = 6
+	readAheadSmall = 64
 	// A batch of this many pieces or bytes is worth a sync.
 	batchPieces = 2048
 	batchBytes  = 64 << 20
@@ -47,6 +46,7 @@ type consumer struct {
 
 	unacked      map[string]fs.FileInfo
 	unackedBytes int64
+	removal      *errgroup.Group // of the last batch, if nobody has waited for it
 
 	changes   <-chan watch.Change
 	stopWatch context.CancelFunc
@@ -112,6 +112,9 @@ func (c *consumer) Next(ctx context.Context, wait time.Duration) (queue.Delivery
 		if delivery, found := c.nextListed(); found {
 			return delivery, nil
 		}
+		if err := c.awaitRemoval(); err != nil {
+			return queue.Delivery{}, err
+		}
 		if c.relist() {
 			if delivery, found := c.nextListed(); found {
 				return delivery, nil
@@ -130,12 +133,7 @@ func (c *consumer) Next(ctx context.Context, wait time.Duration) (queue.Delivery
 // nextListed returns the next listed piece that is fit to be delivered.
 func (c *consumer) nextListed() (queue.Delivery, bool) {
 	for {
-		c.releaseCurrent()
-		for len(c.ahead) < readAhead && len(c.listed) > 0 {
-			result, root, name := make(chan *loaded, 1), c.root, c.file(c.listed[0])
-			go func() { result <- load(root, name) }()
-			c.ahead, c.listed = append(c.ahead, result), c.listed[1:]
-		}
+		c.readAhead()
 		if len(c.ahead) == 0 {
 			return queue.Delivery{}, false
 		}
@@ -153,6 +151,20 @@ func (c *consumer) nextListed() (queue.Delivery, bool) {
 		}
 		delivery.AckNow = len(c.unacked) >= batchPieces || c.unackedBytes >= batchBytes
 		return delivery, true
+	}
+}
+
+// readAhead lets go of the current piece, and starts to read those after it.
+func (c *consumer) readAhead() {
+	wasSmall := c.current != nil && len(c.current.data) <= smallPiece
+	c.releaseCurrent()
+	for len(c.listed) > 0 && (len(c.ahead) < readAhead || wasSmall && len(c.ahead) < readAheadSmall) {
+		result, root, name, upTo := make(chan *loaded, 1), c.root, c.file(c.listed[0]), int64(largePiece)
+		if len(c.ahead) >= readAhead {
+			upTo = smallPiece
+		}
+		go func() { result <- load(root, name, upTo) }()
+		c.ahead, c.listed = append(c.ahead, result), c.listed[1:]
 	}
 }
 
@@ -223,28 +235,27 @@ func (c *consumer) awaitChange(ctx context.Context, wait time.Duration) bool {
 	}
 }
 
-// Ack needs no sync: a piece that a power loss brings back is only a repeat.
+// Ack needs no sync: a piece that a power loss brings back is only a repeat. While
+// more pieces are listed it does not wait, so that they are read meanwhile.
 func (c *consumer) Ack(context.Context) error {
-	var removing errgroup.Group
-	names := slices.Collect(maps.Keys(c.unacked))
-	for share := range slices.Chunk(names, len(names)/removers+1) {
-		removing.Go(func() error { return c.remove(share) })
+	earlier := c.awaitRemoval()
+	c.removal = removePieces(c.root, c.unacked)
+	c.unacked, c.unackedBytes = map[string]fs.FileInfo{}, 0
+	if earlier == nil && c.hasListed() {
+		return nil
 	}
-	err := removing.Wait()
-	clear(c.unacked)
-	c.unackedBytes = 0
-	return err
+	return cmp.Or(c.awaitRemoval(), earlier)
 }
 
-func (c *consumer) remove(names []string) error {
-	for _, name := range names {
-		// Somebody may have put another piece under the name since it was read.
-		if now, err := c.root.Stat(name); err != nil || !sameContent(c.unacked[name], now) {
-			continue
-		}
-		if err := c.root.Remove(name); errors.Is(err, fs.ErrPermission) || isReadOnly(err) {
-			return fmt.Errorf("a piece cannot be removed from the queue %s: %w", c.path, err)
-		}
+func (c *consumer) hasListed() bool { return len(c.ahead)+len(c.listed) > 0 }
+
+func (c *consumer) awaitRemoval() error {
+	if c.removal == nil {
+		return nil
+	}
+	err := c.removal.Wait()
+	if c.removal = nil; err != nil {
+		return fmt.Errorf("a piece cannot be removed from the queue %s: %w", c.path, err)
 	}
 	return nil
 }
@@ -259,9 +270,8 @@ func (c *consumer) Leave(origin string) {
 }
 
 func (c *consumer) Drained(context.Context) (bool, error) {
-	isEmpty := func() bool { return len(c.ahead)+len(c.listed) == 0 }
-	if !isEmpty() || !c.relist() {
-		return false, nil
+	if err := c.awaitRemoval(); err != nil || c.hasListed() || !c.relist() {
+		return false, err
 	}
 	return c.held.allHopeless(c.listed, c.file), nil
 }
@@ -275,8 +285,9 @@ func (c *consumer) Close() error {
 	if c.stopWatch != nil {
 		c.stopWatch()
 	}
+	err := c.awaitRemoval()
 	if c.lock != nil {
-		return errors.Join(c.lock.Close(), c.root.Close())
+		err = errors.Join(err, c.lock.Close())
 	}
-	return c.root.Close()
+	return errors.Join(err, c.root.Close())
 }

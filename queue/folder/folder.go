@@ -124,7 +124,7 @@ func (a address) Peek(ctx context.Context, visit func(queue.Delivery) bool) erro
 			return err
 		}
 		for _, last = range names {
-			item := load(root, a.file(last))
+			item := load(root, a.file(last), largePiece)
 			more := item.gone() || visit(item.finish())
 			item.release()
 			if !more || ctx.Err() != nil {
@@ -141,7 +141,7 @@ func PeekFile(path string, visit func(queue.Delivery) bool) error {
 		return err
 	}
 	defer root.Close()
-	item := load(root, filepath.Base(path))
+	item := load(root, filepath.Base(path), largePiece)
 	defer item.release()
 	visit(item.finish())
 	return nil

@@ -176,3 +176,38 @@ func Example() {
 	fmt.Println(delivery.Piece.TargetName, string(delivery.Piece.Body), consumer.Ack(ctx))
 	// Output: hello.txt hello <nil>
 }
+
+func TestLargePiecesAmongSmallOnesArriveWhole(t *testing.T) {
+	path := t.TempDir()
+	var bodies []string
+	for i := range 3 * readAheadSmall {
+		size := i
+		if i%10 == 9 {
+			size = smallPiece - 300 + 5*i // on both sides of the limit
+		}
+		bodies = append(bodies, string(testtool.RandomBytes(byte(i), size)))
+		testtool.WriteFile(t, filepath.Join(path, fmt.Sprintf("%03d.piece", i)), stored(bodies[i]))
+	}
+	c := consume(t, path)
+	for _, body := range bodies {
+		expectBody(t, c, body)
+	}
+	expectIdle(t, c, 0, true)
+}
+
+func TestWhatWasAcknowledgedWithMoreToReadIsGoneAfterClose(t *testing.T) {
+	path := t.TempDir()
+	for i := range 500 {
+		testtool.WriteFile(t, filepath.Join(path, fmt.Sprintf("%03d.piece", i)), stored("body"))
+	}
+	c := consume(t, path)
+	for range 499 {
+		expectBody(t, c, "body")
+	}
+	if err := errors.Join(c.Ack(t.Context()), c.Close()); err != nil {
+		t.Fatal(err)
+	}
+	if left, _ := filepath.Glob(filepath.Join(path, "*.piece")); len(left) != 1 || filepath.Base(left[0]) != "499.piece" {
+		t.Fatalf("left: %v", left)
+	}
+}

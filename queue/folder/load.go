@@ -30,14 +30,14 @@ type loaded struct {
 	unreadable error
 }
 
-// load reads a piece file, but only the header of a large one: see finish.
-func load(root *os.Root, name string) *loaded {
+// load reads a piece file, but only the header of one that is larger than upTo: see finish.
+func load(root *os.Root, name string, upTo int64) *loaded {
 	l := &loaded{name: name}
 	if l.unreadable = l.open(root); l.unreadable != nil {
 		return l
 	}
 	size := l.info.Size()
-	if size > largePiece {
+	if size > upTo {
 		size = message.MaxHeaderSize
 	}
 	l.unreadable = l.read(int(size))
