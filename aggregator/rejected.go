@@ -2,7 +2,6 @@ package aggregator
 
 import (
 	"errors"
-	"fmt"
 	"io"
 	"os"
 	"path/filepath"
@@ -10,29 +9,25 @@ import (
 	"time"
 
 	"github.com/piecewise-mft/piecewise/internal/durable"
+	"github.com/piecewise-mft/piecewise/internal/spool"
 )
 
-const (
-	pieceSuffix  = ".piece"
-	reasonSuffix = ".reason"
-)
+const reasonSuffix = ".reason"
 
 // rejected writes to the folder queue of what was set aside. Beside each
 // NAME.piece lies NAME.reason.
 type rejected struct {
 	folder   string
 	unsynced []string
-	lastName int64
+	names    spool.Names // none comes twice, or a relay could remove a piece that it had not read
 }
 
 func (r *rejected) temp(name string) string {
-	return filepath.Join(r.folder, durable.TempPrefix+name+durable.TempSuffix)
+	return filepath.Join(r.folder, durable.TempName(name))
 }
 
 func (r *rejected) add(content io.Reader, reason string) error {
-	// A name never comes twice, or a relay could remove a piece that it had not read.
-	r.lastName = max(r.lastName+1, time.Now().UnixNano())
-	name := fmt.Sprintf("%016x", r.lastName)
+	name := r.names.Next()
 	file, err := os.OpenFile(r.temp(name), os.O_WRONLY|os.O_CREATE|os.O_EXCL, 0o666)
 	if err != nil {
 		return err
@@ -57,7 +52,7 @@ func (r *rejected) sync() error {
 		return err
 	}
 	for _, name := range r.unsynced {
-		if err := durable.Rename(r.temp(name), filepath.Join(r.folder, name+pieceSuffix), false); err != nil {
+		if err := durable.Rename(r.temp(name), filepath.Join(r.folder, name+spool.Suffix), false); err != nil {
 			return err
 		}
 	}
@@ -74,10 +69,10 @@ func (r *rejected) sweep(before time.Time) error {
 		}
 		stem, isReason := strings.CutSuffix(name, reasonSuffix)
 		if isReason {
-			name = stem + pieceSuffix
+			name = stem + spool.Suffix
 		}
 		info, err := os.Lstat(filepath.Join(r.folder, name))
-		return strings.HasSuffix(name, pieceSuffix) && (errors.Is(err, os.ErrNotExist) || err == nil && info.ModTime().Before(before))
+		return strings.HasSuffix(name, spool.Suffix) && (errors.Is(err, os.ErrNotExist) || err == nil && info.ModTime().Before(before))
 	})
 }
 
@@ -87,20 +82,10 @@ func removeWhere(path string, isObsolete func(name string) bool) error {
 		return err
 	}
 	defer folder.Close()
-	for {
-		names, err := folder.Readdirnames(pageSize)
-		for _, name := range names {
-			if !isObsolete(name) {
-				continue
-			}
-			if err := os.RemoveAll(filepath.Join(path, name)); err != nil {
-				return err
-			}
-		}
-		if err == io.EOF {
+	return spool.EachName(folder, func(name string) error {
+		if !isObsolete(name) {
 			return nil
-		} else if err != nil {
-			return err
 		}
-	}
+		return os.RemoveAll(filepath.Join(path, name))
+	})
 }

@@ -100,6 +100,19 @@ type Consumer interface {
 	Close() error
 }
 
+// Leaver is a Consumer that can pass over one item, as a folder's can.
+type Leaver interface {
+	// Leave keeps the unacknowledged delivery with this Origin in the queue, and
+	// out of this consumer's sight until it changes.
+	Leave(origin string)
+}
+
+// Discarder is a Consumer of replies whose queue would outlast it, as on a broker.
+type Discarder interface {
+	// Discard closes the consumer and deletes its queue, with whatever that holds.
+	Discard(ctx context.Context) error
+}
+
 // Delivery is one item from a queue.
 type Delivery struct {
 	// Piece is decoded but not validated. It is nil if Err is set.

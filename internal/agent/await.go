@@ -57,7 +57,7 @@ func (s *Sender) listen(parent context.Context, abort context.CancelCauseFunc) (
 		ctx, cancel := context.WithTimeout(context.WithoutCancel(parent), stopGrace)
 		defer cancel()
 		for _, consumer := range consumers {
-			if disposable, is := consumer.(interface{ Discard(context.Context) error }); is && isComplete {
+			if disposable, is := consumer.(queue.Discarder); is && isComplete {
 				_ = disposable.Discard(ctx) // else it expires
 			}
 			if consumer != nil {
@@ -107,10 +107,8 @@ func (s *Sender) awaitReceipts(parent context.Context) (err error) {
 	if awaits, err := s.isAwaiting(parent); err != nil || !awaits {
 		return err
 	}
-	for _, l := range s.router.lanes {
-		if _, err := l.open(parent); err != nil {
-			return err
-		}
+	if err := s.router.openAll(parent); err != nil {
+		return err
 	}
 	ctx, abort := context.WithCancelCause(parent)
 	defer abort(nil)
@@ -196,7 +194,7 @@ func (s *Sender) fillGaps(ctx context.Context, t *sendstate.Transfer) error {
 	}
 	s.Log.Info(fmt.Sprintf("sending pieces %.200s of %s again: the receiver lacks them", wanted, s.name(t.File)))
 	err = s.sendAgain(ctx, t, wanted)
-	if _, isFatal := errors.AsType[queueError](err); err == nil || isFatal || ctx.Err() != nil {
+	if err == nil || isQueueError(err) || ctx.Err() != nil {
 		return err
 	}
 	if !isChanged(err) && !errors.Is(err, fs.ErrNotExist) {
@@ -247,7 +245,7 @@ func (s *Sender) probe(ctx context.Context) error {
 			return nil
 		}
 		err := s.sendAgain(ctx, t, ranges.Set{{First: t.Total, Last: t.Total}})
-		if _, isFatal := errors.AsType[queueError](err); isFatal {
+		if isQueueError(err) {
 			return err
 		}
 		return s.state.Do(ctx, func(tx sendstate.Tx) error { return tx.CountProbe(t.ID) })

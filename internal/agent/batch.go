@@ -79,7 +79,7 @@ func (b *batch) send(ctx context.Context) error {
 		case s.isDelivered(p.Transfer):
 			s.keeper.dispose(p.Transfer)
 		}
-		if _, isFatal := errors.AsType[queueError](err); isFatal || ctx.Err() != nil {
+		if isQueueError(err) || ctx.Err() != nil {
 			return errors.Join(err, ctx.Err())
 		} else if err != nil {
 			b.leave(p.File, err)

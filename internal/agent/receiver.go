@@ -87,9 +87,8 @@ func (r *Receiver) Run(ctx context.Context) error {
 		}
 	}
 	waits := func(err error) bool {
-		_, isQueues := errors.AsType[queueError](err)
 		isVerdict := errors.Is(err, ErrFailed) || errors.Is(err, ErrIncomplete)
-		return !isQueues && !isVerdict && !errors.Is(err, sqlite.ErrNewer) && isWorthWaiting(r.finish == nil)(err)
+		return !isQueueError(err) && !isVerdict && !errors.Is(err, sqlite.ErrNewer) && isWorthWaiting(r.finish == nil)(err)
 	}
 	err := r.waiter.While(ctx, waits, func() error { return r.runSession(ctx) })
 	if err != nil && ctx.Err() != nil && waits(err) {

@@ -113,7 +113,7 @@ func (r *Relay) commit(ctx context.Context) error {
 	}
 	for _, piece := range r.stuck {
 		// A broker has no way to keep one piece back and give the next.
-		folder, canLeave := r.consumer.(interface{ Leave(origin string) })
+		folder, canLeave := r.consumer.(queue.Leaver)
 		if !canLeave {
 			return fmt.Errorf("%s cannot be relayed, and stays in %s with the pieces after it: %w", piece.origin, r.from, piece.reason)
 		}

@@ -93,7 +93,7 @@ func Resend(ctx context.Context, settings *config.Resend, gaps []Gap, env Enviro
 			continue
 		}
 		count, err := x.resend(ctx, t, gap.Missing, publisher)
-		if _, isFatal := errors.AsType[queueError](err); isFatal || ctx.Err() != nil {
+		if isQueueError(err) || ctx.Err() != nil {
 			return errors.Join(err, ctx.Err())
 		} else if err != nil {
 			x.fail("%s was not resent: %v", t.Template.SourceName, err)

@@ -111,6 +111,16 @@ func (r *router) lane(identity string) *lane {
 	return nil
 }
 
+// openAll creates the queues that are missing, as their receipts need.
+func (r *router) openAll(ctx context.Context) error {
+	for _, l := range r.lanes {
+		if _, err := l.open(ctx); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
 func compileAll(given []config.Assignment) ([]assignment, error) {
 	compiled := make([]assignment, len(given))
 	for i, a := range given {

@@ -83,6 +83,11 @@ type queueError struct{ error }
 
 func (e queueError) Unwrap() error { return e.error }
 
+func isQueueError(err error) bool {
+	_, is := errors.AsType[queueError](err)
+	return is
+}
+
 func isChanged(err error) bool {
 	return errors.Is(err, store.ErrChanged) || errors.Is(err, iterator.ErrSourceChanged)
 }

@@ -65,10 +65,8 @@ func (s *Sender) watch(parent context.Context) error {
 	ctx, abort := context.WithCancelCause(parent)
 	defer abort(nil)
 	if s.settings.Wait {
-		for _, l := range s.router.lanes {
-			if _, err := l.open(ctx); err != nil {
-				return err
-			}
+		if err := s.router.openAll(ctx); err != nil {
+			return err
 		}
 		defer s.listen(ctx, abort)(false)
 	}

@@ -11,15 +11,18 @@ import (
 	"time"
 )
 
-// TempPrefix and TempSuffix frame the name of a file that is still being written.
 const (
-	TempPrefix = ".piecewise-"
+	tempPrefix = ".piecewise-"
+	// TempSuffix ends the name of a file that is still being written.
 	TempSuffix = ".tmp"
 )
 
-// IsTemp reports whether a base name is that of a file that is still being written.
+// TempName returns a base name for a file that is still being written.
+func TempName(stem string) string { return tempPrefix + stem + TempSuffix }
+
+// IsTemp reports whether a base name is a TempName.
 func IsTemp(name string) bool {
-	return strings.HasPrefix(name, TempPrefix) && strings.HasSuffix(name, TempSuffix)
+	return strings.HasPrefix(name, tempPrefix) && strings.HasSuffix(name, TempSuffix)
 }
 
 // FileOptions shape a file that WriteFile writes.
@@ -32,7 +35,7 @@ type FileOptions struct {
 // WriteFile makes path show all that write writes, or leaves it as it was.
 func WriteFile(path string, options FileOptions, write func(io.Writer) error) error {
 	folder := filepath.Dir(path)
-	temp := filepath.Join(folder, TempPrefix+rand.Text()+TempSuffix)
+	temp := filepath.Join(folder, TempName(rand.Text()))
 	err := writeSynced(temp, options, write)
 	if err == nil {
 		err = Rename(temp, path, options.Exclusive)

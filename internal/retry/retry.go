@@ -47,14 +47,25 @@ func (w *Waiter) Over() {
 	w.pause, w.said = 0, time.Time{}
 }
 
-// Until repeats try until it succeeds or the context ends.
-func (w *Waiter) Until(ctx context.Context, try func() error) error {
-	for err := try(); err != nil; err = try() {
-		if ctx.Err() != nil || w.Wait(ctx, err) != nil {
-			return ctx.Err()
+// While repeats try for as long as its error is worth waiting for. If the context
+// ends first, it returns the last try's error.
+func (w *Waiter) While(ctx context.Context, isWorthWaiting func(error) bool, try func() error) error {
+	for {
+		err := try()
+		if err == nil {
+			w.Over()
+		}
+		if err == nil || !isWorthWaiting(err) || ctx.Err() != nil || w.Wait(ctx, err) != nil {
+			return err
 		}
 	}
-	w.Over()
+}
+
+// Until repeats try until it succeeds. It fails only with the context's error.
+func (w *Waiter) Until(ctx context.Context, try func() error) error {
+	if w.While(ctx, func(error) bool { return true }, try) != nil {
+		return ctx.Err()
+	}
 	return nil
 }
 
@@ -67,18 +78,5 @@ func Sleep(ctx context.Context, pause time.Duration) error {
 		return nil
 	case <-ctx.Done():
 		return ctx.Err()
-	}
-}
-
-// While repeats try for as long as its error is worth waiting for.
-func (w *Waiter) While(ctx context.Context, isWorthWaiting func(error) bool, try func() error) error {
-	for {
-		err := try()
-		if err == nil {
-			w.Over()
-		}
-		if err == nil || !isWorthWaiting(err) || ctx.Err() != nil || w.Wait(ctx, err) != nil {
-			return err
-		}
 	}
 }

@@ -9,15 +9,13 @@ import (
 	"time"
 
 	"github.com/piecewise-mft/piecewise/internal/durable"
-	"github.com/piecewise-mft/piecewise/internal/retry"
+	"github.com/piecewise-mft/piecewise/internal/spool"
 )
 
 // linger is how long a piece waits for others to share its sync.
 const linger = 20 * time.Millisecond
 
-func tempName(item *outgoing) string { return durable.TempPrefix + item.name + durable.TempSuffix }
-
-func (p *publisher) temp(item *outgoing) string { return p.file(tempName(item)) }
+func (p *publisher) temp(item *outgoing) string { return p.file(durable.TempName(item.name)) }
 
 func (p *publisher) writeAll() {
 	for item := range p.toWrite {
@@ -131,7 +129,7 @@ func (p *publisher) reveal(batch []*outgoing) error {
 	}
 	defer folder.Close()
 	for _, item := range batch {
-		if err := durable.RenameAt(folder, tempName(item), folder, item.name+pieceSuffix, false); err != nil {
+		if err := durable.RenameAt(folder, durable.TempName(item.name), folder, item.name+spool.Suffix, false); err != nil {
 			return err
 		}
 	}
@@ -150,7 +148,7 @@ func (p *publisher) commitOneByOne(batch []*outgoing) {
 	for _, item := range batch {
 		p.removeTemp(item)
 	}
-	waiter := retry.Waiter{Log: p.options.Log(), For: "the queue " + p.path}
+	waiter := p.waiter()
 	for _, item := range batch {
 		for err := p.commitAlone(item); err != nil; err = p.commitAlone(item) {
 			p.removeTemp(item)

@@ -35,7 +35,7 @@ const (
 
 type consumer struct {
 	*mount
-	waiter retry.Waiter
+	outage retry.Waiter
 	lock   *flock.Flock
 	swept  time.Time
 
@@ -59,12 +59,12 @@ func (a address) Consumer(ctx context.Context) (queue.Consumer, error) {
 	}
 	c := &consumer{
 		mount:   m,
-		waiter:  retry.Waiter{Log: a.options.Log(), For: "the queue " + a.path},
+		outage:  a.waiter(),
 		held:    heldBack{},
 		unacked: map[string]fs.FileInfo{},
 	}
 	if err = c.activate(); err != nil && a.options.Patient {
-		err = c.waiter.Until(ctx, c.activate)
+		err = c.outage.Until(ctx, c.activate)
 	}
 	if err != nil {
 		return nil, errors.Join(err, c.Close())
@@ -197,10 +197,10 @@ func (c *consumer) relist() bool {
 		c.held = present
 	}
 	if err != nil {
-		c.waiter.Say(err)
+		c.outage.Say(err)
 		return false
 	}
-	c.waiter.Over()
+	c.outage.Over()
 	if c.token == "" && time.Since(c.swept) > sweepEvery {
 		c.swept = time.Now()
 		c.sweep()
@@ -260,8 +260,8 @@ func (c *consumer) awaitRemoval() error {
 	return nil
 }
 
-// Leave keeps an unacknowledged delivery in the queue, and out of this consumer's
-// sight until it changes.
+var _ queue.Leaver = (*consumer)(nil)
+
 func (c *consumer) Leave(origin string) {
 	if info, found := c.unacked[origin]; found {
 		delete(c.unacked, origin)

@@ -10,19 +10,19 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"io"
 	"io/fs"
 	"os"
 	"path/filepath"
 	"slices"
 	"strings"
 
+	"github.com/piecewise-mft/piecewise/internal/retry"
+	"github.com/piecewise-mft/piecewise/internal/spool"
 	"github.com/piecewise-mft/piecewise/message"
 	"github.com/piecewise-mft/piecewise/queue"
 )
 
 const (
-	pieceSuffix   = ".piece"
 	repliesFolder = ".receipts"
 	// A listing holds at most twice this many names, the first in order.
 	listedAtOnce = 50_000
@@ -51,6 +51,10 @@ func (a address) Replies(token string) queue.Queue {
 	return replies
 }
 
+func (a address) waiter() retry.Waiter {
+	return retry.Waiter{Log: a.options.Log(), For: "the queue " + a.path}
+}
+
 // folder is where the pieces lie, relative to the queue's path.
 func (a address) folder() string {
 	if a.token != "" {
@@ -63,10 +67,9 @@ func (a address) folder() string {
 func (a address) file(name string) string { return filepath.Join(a.folder(), name) }
 
 func (a address) isPiece(name string) bool {
-	return strings.HasSuffix(name, pieceSuffix) && name[0] != '.' && strings.HasPrefix(name, a.token)
+	return strings.HasSuffix(name, spool.Suffix) && name[0] != '.' && strings.HasPrefix(name, a.token)
 }
 
-// eachName visits the names in a folder without holding them all.
 func eachName(root *os.Root, folder string, visit func(name string)) error {
 	listing, err := root.Open(folder)
 	if errors.Is(err, fs.ErrNotExist) && folder == repliesFolder {
@@ -75,17 +78,10 @@ func eachName(root *os.Root, folder string, visit func(name string)) error {
 		return err
 	}
 	defer listing.Close()
-	for {
-		names, err := listing.Readdirnames(1024)
-		for _, name := range names {
-			visit(name)
-		}
-		if err == io.EOF {
-			return nil
-		} else if err != nil {
-			return err
-		}
-	}
+	return spool.EachName(listing, func(name string) error {
+		visit(name)
+		return nil
+	})
 }
 
 // list returns the first of the wanted pieces, in order.

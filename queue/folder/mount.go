@@ -1,6 +1,7 @@
 package folder
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -11,7 +12,6 @@ import (
 	"time"
 
 	"github.com/piecewise-mft/piecewise/internal/durable"
-	"github.com/piecewise-mft/piecewise/internal/retry"
 	"github.com/piecewise-mft/piecewise/queue"
 )
 
@@ -35,20 +35,12 @@ func (a address) open(ctx context.Context) (*mount, error) {
 		return nil, a.invalid
 	}
 	m := &mount{address: a}
-	waiter := retry.Waiter{Log: a.options.Log(), For: "the queue " + a.path}
-	for {
-		err := m.create()
-		if err == nil {
-			waiter.Over()
-			return m, nil
-		}
-		if !a.options.Patient && !durable.IsFull(err) {
-			return nil, err
-		}
-		if err := waiter.Wait(ctx, err); err != nil {
-			return nil, err
-		}
+	waiter := a.waiter()
+	mayPass := func(err error) bool { return a.options.Patient || durable.IsFull(err) }
+	if err := waiter.While(ctx, mayPass, m.create); err != nil {
+		return nil, cmp.Or(ctx.Err(), err)
 	}
+	return m, nil
 }
 
 func (m *mount) create() error {

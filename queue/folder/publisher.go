@@ -4,11 +4,9 @@ import (
 	"context"
 	"crypto/rand"
 	"errors"
-	"fmt"
 	"sync"
-	"time"
 
-	"github.com/piecewise-mft/piecewise/internal/retry"
+	"github.com/piecewise-mft/piecewise/internal/spool"
 	"github.com/piecewise-mft/piecewise/message"
 	"github.com/piecewise-mft/piecewise/queue"
 )
@@ -36,7 +34,7 @@ type publisher struct {
 	rootInUse sync.RWMutex // held exclusively to reattach
 	room      room
 	id        string
-	lastName  int64
+	names     spool.Names
 
 	closing context.Context
 	close   context.CancelFunc
@@ -65,7 +63,7 @@ func (a address) Publisher(ctx context.Context) (queue.Publisher, error) {
 	}
 	p := &publisher{
 		mount:   m,
-		room:    room{limit: a.options.MaxQueued, waiter: retry.Waiter{Log: a.options.Log(), For: "the queue " + a.path}},
+		room:    room{limit: a.options.MaxQueued, waiter: a.waiter()},
 		id:      rand.Text()[:8],
 		toWrite: make(chan *outgoing, windowPieces),
 		changed: make(chan struct{}),
@@ -97,7 +95,7 @@ func (p *publisher) Publish(ctx context.Context, piece *message.Piece, done func
 	if err := p.await(ctx, fits); err != nil {
 		return err
 	}
-	item := &outgoing{name: p.nextName(), data: takeBuffer(int(size)), done: done, written: make(chan error, 1)}
+	item := &outgoing{name: p.token + p.names.Next() + "-" + p.id, data: takeBuffer(int(size)), done: done, written: make(chan error, 1)}
 	copy(item.data[copy(item.data, header):], piece.Body)
 
 	p.mu.Lock()
@@ -110,12 +108,6 @@ func (p *publisher) Publish(ctx context.Context, piece *message.Piece, done func
 	p.mu.Unlock()
 	p.toWrite <- item
 	return nil
-}
-
-// nextName sorts after every name that this publisher gave, whatever the clock does.
-func (p *publisher) nextName() string {
-	p.lastName = max(p.lastName+1, time.Now().UnixNano())
-	return fmt.Sprintf("%s%016x-%s", p.token, p.lastName, p.id)
 }
 
 func (p *publisher) wakeCommitter() {
