@@ -27,6 +27,7 @@ func TestBrokerThatIsDown(t *testing.T) {
 	once.Expect(1).Says("cannot reach the broker")
 	daemon.Says("waiting for the broker")
 	proxy.Up()
+	daemon.Says("done waiting for the broker")
 	s.send("file", proxy.URL).Expect(0)
 	s.landed("file")
 }
@@ -63,7 +64,7 @@ func TestMaxQueued(t *testing.T) {
 	sender := s.send("file", url, "--count", "256KiB", "--max-queued", "1MiB").Says("--max-queued")
 	s.awaitReady(url, 4)
 	s.receive(url)
-	sender.Expect(0)
+	sender.Expect(0).Says("done waiting for the receiver")
 	s.landed("file")
 }
 
@@ -122,7 +123,7 @@ func checkAlarm(s site, broker *testbroker.Broker) {
 	s.receive(url)
 	s.landed("before")
 	s.control(broker.Nodes[0], "set_disk_free_limit", "50MB")
-	sender.Expect(0)
+	sender.Expect(0).Says("done waiting for the broker")
 	s.landed("during")
 }
 

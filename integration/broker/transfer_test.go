@@ -157,6 +157,7 @@ func TestStandbyTakesOver(t *testing.T) {
 	s.start("receive", "--from", url, "--into", "third", "--once").Expect(1).Says("another receiver is active")
 	standby.Says("standby")
 	active.Kill()
+	standby.Says("done waiting for the queue")
 	s.send("second", url, "--wait").Expect(0)
 	s.landed("second")
 }

@@ -181,6 +181,7 @@ func TestFullQueueMakesThePublisherWait(t *testing.T) {
 	log.await(t, "it is full")
 	receive(t, consumer(t, url, plain), 60)
 	must(t, errors.Join(finish()...))
+	log.await(t, "done waiting for the queue")
 }
 
 func TestForeignHeadersSurviveAPieceFile(t *testing.T) {
@@ -289,7 +290,7 @@ func TestReplyQueueExpiresAndCanBeDiscarded(t *testing.T) {
 		"x-expires": queue.ReplyLifetime.Milliseconds(), "x-message-ttl": queue.ReplyLifetime.Milliseconds(),
 	})
 	must(t, err)
-	must(t, errors.Join(c.(interface{ Discard(context.Context) error }).Discard(t.Context()), c.Close()))
+	must(t, errors.Join(c.(queue.Discarder).Discard(t.Context()), c.Close()))
 	if exists(t, url, name) {
 		t.Fatal("the reply queue is still there")
 	}

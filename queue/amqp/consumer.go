@@ -6,6 +6,7 @@ import (
 	"sync"
 	"time"
 
+	"github.com/piecewise-mft/piecewise/internal/retry"
 	"github.com/piecewise-mft/piecewise/queue"
 )
 
@@ -99,8 +100,9 @@ func (c *consumer) resubscribe() {
 	c.current, c.replacement, c.early, c.lent, c.unacked = nil, replacement, nil, nil, tally{}
 	c.helpers.Go(func() {
 		defer close(replacement)
-		sleep(c.alive, pause)
-		_ = c.queue.reconnect(c.alive, func(ctx context.Context) error { // it fails only on Close
+		// Both fail only on Close.
+		_ = retry.Sleep(c.alive, pause)
+		_ = c.queue.reconnect(c.alive, func(ctx context.Context) error {
 			s, err := c.subscribe(ctx, prefetch, true)
 			if err == nil {
 				c.queue.log().Info("connected to the broker again")
@@ -199,17 +201,6 @@ func (c *consumer) Drained(ctx context.Context) (bool, error) {
 		}
 	}
 	return false, ctx.Err()
-}
-
-// isEmpty asks twice, as the first answer can overtake pieces that it no longer
-// counts. One that does not count this consumer is not from the queue's leader.
-func (s *subscription) isEmpty() bool {
-	for range 2 {
-		if found, err := s.census(s.alive); err != nil || found.ready > 0 || found.fewestConsumers == 0 {
-			return false
-		}
-	}
-	return true
 }
 
 func (c *consumer) Close() error {

@@ -11,6 +11,8 @@ import (
 	"time"
 
 	"github.com/rabbitmq/amqp091-go"
+
+	"github.com/piecewise-mft/piecewise/internal/retry"
 )
 
 const (
@@ -26,6 +28,8 @@ const (
 var (
 	errUnconfirmed = errors.New("the publisher was closed before the broker confirmed the piece")
 	errUnroutable  = errors.New("no queue took a piece")
+	errRejected    = errors.New("it is full or unavailable, and the broker turns pieces away")
+	errQuiet       = errors.New("it confirms nothing; most nodes of a quorum queue must be up")
 	sizeComplaint  = regexp.MustCompile(`message size \d+ is larger than (?:configured )?max size (\d+)`)
 )
 
@@ -36,7 +40,8 @@ type courier struct {
 	incoming <-chan *flight
 	finish   func(*flight)
 	outlet   *outlet
-	waiting  notice
+	// What the courier waits for: room in the queue, or any word from the broker.
+	forRoom, forBroker retry.Waiter
 
 	open   []*flight // not yet finished, in publishing order
 	unsent []*flight // in publishing order
@@ -55,7 +60,7 @@ type courier struct {
 
 func newCourier(q *remoteQueue, incoming <-chan *flight, finish func(*flight)) *courier {
 	return &courier{
-		queue: q, incoming: incoming, finish: finish, waiting: notice{log: q.log()},
+		queue: q, incoming: incoming, finish: finish, forRoom: q.waiter("the queue"), forBroker: q.waiter("the broker"),
 		allowed: windowPieces, pauses: backoff{most: maxRejectPause},
 	}
 }
@@ -79,7 +84,7 @@ func (c *courier) run(ctx context.Context) {
 		}
 		outage := c.learn(cause)
 		c.finishSettled()
-		if !sleep(ctx, c.pauses.next()) || c.queue.reconnect(ctx, c.connect) != nil {
+		if retry.Sleep(ctx, c.pauses.next()) != nil || c.queue.reconnect(ctx, c.connect) != nil {
 			return
 		}
 		if outage {
@@ -149,10 +154,12 @@ func (c *courier) settle(result outcome) error {
 		f.settled, c.redeclared = true, false
 		c.allowed = min(c.allowed+1, windowPieces)
 		c.pauses.reset()
+		c.endWaits()
 	case result == rejected:
-		c.waiting.say("waiting for the queue: it is full or unavailable, and the broker turns pieces away")
+		c.forRoom.Say(errRejected)
 		c.sendAgain(f)
-		if c.allowed = 1; c.paused == nil {
+		c.allowed = 1
+		if c.paused == nil {
 			c.paused = time.After(c.pauses.next())
 		}
 	case c.redeclared:
@@ -164,6 +171,17 @@ func (c *courier) settle(result outcome) error {
 		return errUnroutable
 	}
 	return nil
+}
+
+// endWaits follows a confirmation. A queue that takes a piece now and then is
+// still full for as long as others are held back.
+func (c *courier) endWaits() {
+	if c.alarm == "" {
+		c.forBroker.Over()
+	}
+	if len(c.unsent) == 0 {
+		c.forRoom.Over()
+	}
 }
 
 // salvage takes an outcome that came just before the link ended.
@@ -189,7 +207,8 @@ func (c *courier) learn(cause error) (outage bool) {
 		// The queue may have been deleted, and the next link creates it again.
 		c.redeclared, c.allowed = true, 1
 	case hasCode(cause, amqp091.AccessRefused, amqp091.PreconditionFailed) && len(c.sent) > 0:
-		if c.allowed = 1; len(c.sent) == 1 {
+		c.allowed = 1
+		if len(c.sent) == 1 {
 			f := shift(&c.sent)
 			f.settled, f.err = true, fmt.Errorf("the piece was refused: %w", cause)
 			c.pauses.reset()
@@ -205,14 +224,17 @@ func (c *courier) learn(cause error) (outage bool) {
 }
 
 func (c *courier) noteAlarm(blocking amqp091.Blocking) {
-	if c.alarm = ""; blocking.Active {
-		c.alarm = cmp.Or(blocking.Reason, "unknown")
-		c.sayAlarm()
+	if !blocking.Active {
+		c.alarm = ""
+		c.forBroker.Over()
+		return
 	}
+	c.alarm = cmp.Or(blocking.Reason, "unknown")
+	c.sayAlarm()
 }
 
 func (c *courier) sayAlarm() {
-	c.waiting.say("waiting for the broker: an alarm blocks publishers", "reason", c.alarm)
+	c.forBroker.Say(fmt.Errorf("an alarm blocks publishers (%s)", c.alarm))
 }
 
 func (c *courier) checkProgress() error {
@@ -225,7 +247,7 @@ func (c *courier) checkProgress() error {
 		return fmt.Errorf("no piece was confirmed for %v", maxQuietTicks*quietTick)
 	default:
 		if c.quietTicks++; c.quietTicks > 1 {
-			c.waiting.say("waiting for the broker to confirm: most nodes of a quorum queue must be up")
+			c.forBroker.Say(errQuiet)
 		}
 	}
 	return nil

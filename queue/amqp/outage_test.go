@@ -41,6 +41,7 @@ func TestPatientConsumerWaitsForTheBroker(t *testing.T) {
 	time.AfterFunc(7*time.Second, proxy.Up)
 	receive(t, consumer(t, proxy.URL, options), 2)
 	log.await(t, "connection refused")
+	log.await(t, "done waiting for the broker")
 }
 
 func TestNextHostIsTried(t *testing.T) {

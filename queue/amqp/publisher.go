@@ -2,12 +2,14 @@ package amqp
 
 import (
 	"context"
+	"fmt"
 	"sync/atomic"
 	"time"
 
 	"github.com/rabbitmq/amqp091-go"
 	"golang.org/x/sync/semaphore"
 
+	"github.com/piecewise-mft/piecewise/internal/retry"
 	"github.com/piecewise-mft/piecewise/message"
 	"github.com/piecewise-mft/piecewise/queue"
 )
@@ -18,6 +20,8 @@ const (
 	windowPieces = windowSize / leastCost
 
 	maxBacklogPause = 200 * time.Millisecond
+	// mentionAfter keeps the ordinary short waits for a slower receiver out of the log.
+	mentionAfter = time.Second
 )
 
 // flight is a piece from Publish until its done is called.
@@ -50,7 +54,7 @@ type publisher struct {
 	queued  int64 // no fewer than the pieces in the queue, once counted is set
 	counted bool
 	largest int64 // of the pieces published since the queue was last seen empty
-	waiting notice
+	waiter  retry.Waiter
 }
 
 func (q *remoteQueue) Publisher(ctx context.Context) (queue.Publisher, error) {
@@ -60,7 +64,7 @@ func (q *remoteQueue) Publisher(ctx context.Context) (queue.Publisher, error) {
 		flights: make(chan *flight, windowPieces),
 		window:  semaphore.NewWeighted(windowSize),
 		stopped: make(chan struct{}),
-		waiting: notice{log: q.log()},
+		waiter:  q.waiter("the receiver"),
 	}
 	courier := newCourier(q, p.flights, p.finish)
 	if err := q.connectFirst(ctx, courier.connect); err != nil {
@@ -119,7 +123,7 @@ func (p *publisher) awaitRoom(ctx context.Context, size int64) error {
 	}
 	p.largest = max(p.largest, size)
 	hasRoom := func() bool { return p.counted && (p.queued == 0 || (p.queued+1)*p.largest <= limit) }
-	pauses := backoff{most: maxBacklogPause}
+	pauses, began := backoff{most: maxBacklogPause}, time.Now()
 	for !hasRoom() {
 		flying := p.flying.Load() // first, so that a piece confirmed meanwhile is not missed
 		ready, err := p.Backlog(ctx)
@@ -132,13 +136,14 @@ func (p *publisher) awaitRoom(ctx context.Context, size int64) error {
 		if hasRoom() {
 			break
 		}
-		if pauses.last == maxBacklogPause {
-			p.waiting.say("waiting for the receiver: the queue holds as much as --max-queued allows", "pieces", ready)
+		if time.Since(began) > mentionAfter {
+			p.waiter.Say(fmt.Errorf("the queue holds as much as --max-queued allows (pieces: %d)", ready))
 		}
-		if !sleep(ctx, pauses.next()) {
-			return ctx.Err()
+		if err := retry.Sleep(ctx, pauses.next()); err != nil {
+			return err
 		}
 	}
+	p.waiter.Over()
 	return nil
 }
 

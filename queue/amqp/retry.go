@@ -4,10 +4,10 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"log/slog"
 	"math/rand/v2"
 	"time"
 
+	"github.com/piecewise-mft/piecewise/internal/retry"
 	"github.com/piecewise-mft/piecewise/queue"
 )
 
@@ -18,7 +18,6 @@ const (
 	firstTimeout = 25 * time.Second
 
 	maxReconnectPause = 3 * time.Second
-	noticeInterval    = time.Minute
 )
 
 // connectFirst gives up on a refusal, and soon on anything unless it is patient.
@@ -32,7 +31,7 @@ func (q *remoteQueue) connectFirst(ctx context.Context, connect func(context.Con
 		bounded, cancel = context.WithTimeoutCause(ctx, firstTimeout, fmt.Errorf("no answer within %v", firstTimeout))
 		defer cancel()
 	}
-	err := q.retry(bounded, connect, func(err error) bool {
+	err := q.persist(bounded, connect, func(err error) bool {
 		return isRefusal(err) || errors.Is(err, queue.ErrBusy) || !q.options.Patient && time.Since(started) > firstTries
 	})
 	switch {
@@ -49,23 +48,31 @@ func (q *remoteQueue) connectFirst(ctx context.Context, connect func(context.Con
 // reconnect ends only with the context. Settings that worked once may work
 // again, as when a password is being changed.
 func (q *remoteQueue) reconnect(ctx context.Context, connect func(context.Context) error) error {
-	return q.retry(ctx, connect, func(error) bool { return false })
+	return q.persist(ctx, connect, func(error) bool { return false })
 }
 
-func (q *remoteQueue) retry(ctx context.Context, connect func(context.Context) error, giveUp func(error) bool) error {
-	waiting := notice{log: q.log()}
+func (q *remoteQueue) persist(ctx context.Context, connect func(context.Context) error, giveUp func(error) bool) error {
+	waiter := q.waiter("the broker")
 	pauses := backoff{most: maxReconnectPause}
 	for {
 		err := connect(ctx)
-		if err == nil || ctx.Err() != nil || giveUp(err) {
+		if err == nil {
+			waiter.Over()
+			return nil
+		}
+		if ctx.Err() != nil || giveUp(err) {
 			return err
 		}
-		waiting.say("waiting for the broker", "reason", err.Error())
-		if !sleep(ctx, pauses.next()) {
+		waiter.Say(err)
+		if retry.Sleep(ctx, pauses.next()) != nil {
 			return err
 		}
 	}
 }
+
+// waiter says why something waits. A health check follows the log, so every
+// wait must end with Over.
+func (q *remoteQueue) waiter(what string) retry.Waiter { return retry.Waiter{Log: q.log(), For: what} }
 
 // backoff gives pauses that double, and differ between agents that failed together.
 type backoff struct{ last, most time.Duration }
@@ -76,30 +83,3 @@ func (b *backoff) next() time.Duration {
 }
 
 func (b *backoff) reset() { b.last = 0 }
-
-// sleep reports whether the time passed before the context ended.
-func sleep(ctx context.Context, pause time.Duration) bool {
-	select {
-	case <-time.After(pause):
-		return true
-	case <-ctx.Done():
-		return false
-	}
-}
-
-// notice says why something waits, without flooding the log.
-type notice struct {
-	log  *slog.Logger
-	said map[string]time.Time
-}
-
-func (n *notice) say(message string, details ...any) {
-	if time.Since(n.said[message]) < noticeInterval {
-		return
-	}
-	if n.said == nil {
-		n.said = map[string]time.Time{}
-	}
-	n.said[message] = time.Now()
-	n.log.Warn(message, details...)
-}

@@ -11,6 +11,8 @@ import (
 	"os"
 	"sync"
 	"time"
+
+	"github.com/piecewise-mft/piecewise/internal/retry"
 )
 
 // batchSize is how much is gathered for one system call, in either direction.
@@ -113,7 +115,7 @@ func (s *socket) flush(more []byte) error {
 	s.held = s.held[:0]
 	if err != nil {
 		// What the broker said before it hung up tells more than the broken pipe.
-		sleep(s.alive, 100*time.Millisecond)
+		_ = retry.Sleep(s.alive, 100*time.Millisecond)
 		s.abort(err)
 	}
 	return err

@@ -3,8 +3,10 @@ package amqp
 import (
 	"context"
 	"errors"
+	"fmt"
 	"time"
 
+	"github.com/piecewise-mft/piecewise/internal/retry"
 	"github.com/piecewise-mft/piecewise/queue"
 )
 
@@ -27,7 +29,7 @@ type standby struct {
 	returning bool // this receiver was active until it lost its connection
 	since     time.Time
 	pauses    backoff
-	waiting   notice
+	waiter    retry.Waiter
 
 	last    census
 	changed time.Time
@@ -36,7 +38,7 @@ type standby struct {
 func (q *remoteQueue) newStandby(daemon, returning bool) *standby {
 	return &standby{
 		daemon: daemon, returning: returning, since: time.Now(),
-		pauses: backoff{most: maxStandbyPause}, waiting: notice{log: q.log()},
+		pauses: backoff{most: maxStandbyPause}, waiter: q.waiter("the queue"),
 	}
 }
 
@@ -51,9 +53,9 @@ func (b *standby) awaitTurn(ctx context.Context, s *subscription) (census, error
 			if !b.daemon && !b.returning {
 				return found, queue.ErrBusy
 			}
-			b.waiting.say("waiting as a standby: " + queue.ErrBusy.Error())
+			b.waiter.Say(fmt.Errorf("%w, so this one is a standby", queue.ErrBusy))
 		}
-		if !sleep(ctx, b.pauses.next()) {
+		if retry.Sleep(ctx, b.pauses.next()) != nil {
 			return found, context.Cause(ctx)
 		}
 	}
@@ -86,8 +88,7 @@ func (b *standby) claim(ctx context.Context, s *subscription, prefetch int) erro
 		return err
 	case after.mostConsumers > before.mostConsumers+1:
 		return errContended
-	case b.waiting.said != nil:
-		b.waiting.log.Info("taking over as the active receiver")
 	}
+	b.waiter.Over()
 	return nil
 }

@@ -52,6 +52,17 @@ func (s *subscription) census(ctx context.Context) (found census, err error) {
 	return found, err
 }
 
+// isEmpty asks twice, as the first answer can overtake pieces that it no longer
+// counts. One that does not count this consumer is not from the queue's leader.
+func (s *subscription) isEmpty() bool {
+	for range 2 {
+		if found, err := s.census(s.alive); err != nil || found.ready > 0 || found.fewestConsumers == 0 {
+			return false
+		}
+	}
+	return true
+}
+
 // subscribe replaces any consumers, as a quorum queue fixes the prefetch of
 // each for life. What the old ones were given can still be acknowledged.
 func (s *subscription) subscribe(ctx context.Context, prefetch int) error {
