@@ -93,10 +93,13 @@ func (l *load) openRows(c *content) (_ read.Source, err error) {
 func (l *load) schemaForSource() (*schema.Schema, error) {
 	s := *l.plan.schema
 	s.Encoding = cmp.Or(s.Encoding, l.source.Encoding)
-	if s.RecordLength > 0 || s.RecordSeparator != "" || !s.Positioned() {
+	if s.RecordLength > 0 || s.RecordSeparator != "" {
 		return &s, nil
 	}
 	s.RecordLength, s.RecordSeparator = l.source.RecordLength, l.source.RecordSeparator
+	if !s.Positioned() {
+		return &s, nil
+	}
 	columns := s.InRows()
 	if width := columns[len(columns)-1].End(); s.RecordLength != 0 && (s.RecordLength < width || s.RecordLength > schema.MaxRecord) {
 		return nil, rows.Refusef("it was sent with a record length of %d, which does not suit columns that take %d; give the schema a record-length or a record-separator", s.RecordLength, width)

@@ -154,6 +154,34 @@ func TestCSVAsPeopleSaveIt(t *testing.T) {
 	}
 }
 
+func TestCSVRowsThatAreNotLines(t *testing.T) {
+	t.Parallel()
+	ebcdic := open(t, "encoding: IBM037", table.Options{})
+	ebcdic.load("/a.csv", "\x81\x6b\x82\x15\xf1\x6b\xf2\x15\xf3\x6b\xf4\x25")
+	equal(t, ebcdic.text(), "a,b\n1,2\n3,4\n")
+
+	const hint = "do not end in line ends"
+	open(t, "record-separator: '~'", table.Options{}).refuses("/a.csv", "a,b~1,2~\n", hint)
+	open(t, "record-length: 4", table.Options{}).refuses("/a.csv", "a,b 1,2 ", hint)
+	f := open(t, "", table.Options{})
+	f.refuses("/a.csv", "a,b\u00851,2\u0085", hint)
+	sent := source("/a.csv", "a,b 1,2 ")
+	sent.TransferID, sent.RecordLength = "1", 4
+	_, err := f.Load(t.Context(), sent)
+	mentions(t, err, hint)
+	equal(t, len(f.load("/b.csv", "a,b 1,2 ").Notes), 1)
+	equal(t, len(f.load("/c.csv", "a,b\n").Notes), 0)
+}
+
+func TestBadRowsOfTypedFilesKeepTheirValues(t *testing.T) {
+	t.Parallel()
+	dir := t.TempDir()
+	tabletest.DuckDB(t, dir, `COPY (SELECT 7 id, 'Ada' who, TIMESTAMP_NS '2004-09-28 01:02:03.123456789' seen) TO 'a.parquet'`)
+	result := open(t, "", table.Options{FilenameColumn: "FileName"}).load("/a.parquet", testtool.ReadFile(t, filepath.Join(dir, "a.parquet")))
+	equal(t, testtool.ReadFile(t, result.Rejects), `{"version":1,"file":"/a.parquet","line":1,"column":"seen",`+
+		`"reason":"the value 2004-09-28T01:02:03.123456789Z is finer than a microsecond","record":"{\"id\":7,\"who\":\"Ada\",\"seen\":null}"}`+"\n")
+}
+
 func TestColumnsAreMatchedByName(t *testing.T) {
 	t.Parallel()
 	f := open(t, "", table.Options{FilenameColumn: "FileName", PartitionBy: "b", PartitionLayout: "flat"})

@@ -146,6 +146,9 @@ func (p *pipeline) setAside(decoder read.Decoder, batch *rows.Batch) (bad []reje
 			break
 		}
 		record := decoder.Record(fault.Row)
+		if record.Text == "" { // Avro and Parquet have no text of their own, and the source may be deleted next
+			record.Text = string(batch.AppendJSON(nil, p.source.Fields(), fault.Row))
+		}
 		bad = append(bad, reject{Line: batch.Lines[fault.Row], Column: fault.Column, Reason: fault.Reason.Error(), Record: record.Text, Bytes: record.Raw})
 	}
 	batch.DropFaulty()

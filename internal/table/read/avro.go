@@ -116,7 +116,7 @@ func appendAvro(column *rows.Vector, value any) error {
 	case nil:
 		column.AppendNull()
 	case string:
-		return parse.Text(column, []byte(value))
+		return appendText(column, []byte(value))
 	case []byte:
 		column.AppendBytes(value)
 	case bool:
@@ -146,14 +146,21 @@ func appendAvro(column *rows.Vector, value any) error {
 	return nil
 }
 
+func appendText(column *rows.Vector, text []byte) error {
+	if parse.Text(column, text) != nil {
+		return fmt.Errorf("%q is not UTF-8", text)
+	}
+	return nil
+}
+
 func appendTime(column *rows.Vector, value time.Time) error {
 	switch {
 	case column.Kind == rows.Date:
 		column.AppendWord(value.Unix() / 86_400)
 	case value.Nanosecond()%1000 != 0:
-		return parse.ErrTooFine
+		return fmt.Errorf("%s %w", value.UTC().Format(time.RFC3339Nano), parse.ErrTooFine)
 	case !time.UnixMicro(value.UnixMicro()).Equal(value):
-		return errors.New("is outside the range of a timestamp")
+		return fmt.Errorf("%s is outside the range of a timestamp", value.UTC().Format(time.RFC3339Nano))
 	default:
 		column.AppendWord(value.UnixMicro())
 	}

@@ -34,6 +34,9 @@ func openCSV(content io.Reader, s *schema.Schema, note func(string)) (Source, er
 	text = text.asUTF8()
 	buffered := bufio.NewReaderSize(text, readSize)
 	head, _ := buffered.Peek(readSize) // the next read meets the error again
+	if err := checkLines(head, s, note); err != nil {
+		return nil, err
+	}
 	dialect := sniff(head, s)
 	if dialect.title != "" {
 		note(fmt.Sprintf("took %q for a title above the header; to say otherwise, set delimiter and skip-rows in a schema", dialect.title))

@@ -7,6 +7,8 @@ import (
 	"unicode"
 	"unicode/utf8"
 
+	"github.com/piecewise-mft/piecewise/internal/charset"
+	"github.com/piecewise-mft/piecewise/internal/table/rows"
 	"github.com/piecewise-mft/piecewise/internal/table/schema"
 )
 
@@ -58,6 +60,24 @@ func sniff(head []byte, s *schema.Schema) dialect {
 		d.skipRows, d.title = d.skipRows+best[header].line-1, best[0].cells[0]
 	}
 	return d
+}
+
+// checkLines refuses a file whose rows are not lines. All of it would pass for a header, and it would load as empty.
+func checkLines(head []byte, s *schema.Schema, note func(string)) error {
+	line := strings.Trim(string(head), "\r\n\x1a")
+	if line == "" || strings.ContainsAny(line, "\r\n") {
+		return nil
+	}
+	separator, err := charset.ParseSeparator(s.RecordSeparator)
+	switch {
+	case err == nil && strings.Contains(line, separator.Text),
+		s.RecordLength > 0 && utf8.RuneCountInString(line) > s.RecordLength,
+		strings.ContainsAny(line, "\x1e\u0085\u2028"):
+		return rows.Refusef("its rows do not end in line ends, as those of a CSV file must; a receiver with --target-newline makes lines of records")
+	case len(line) == len(head):
+		note("it has no line end, so all of it was taken for the header")
+	}
+	return nil
 }
 
 func sample(head []byte, delimiter rune) (records []sampled) {

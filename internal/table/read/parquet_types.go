@@ -10,7 +10,6 @@ import (
 	"github.com/parquet-go/parquet-go"
 	"github.com/parquet-go/parquet-go/format"
 
-	"github.com/piecewise-mft/piecewise/internal/table/parse"
 	"github.com/piecewise-mft/piecewise/internal/table/rows"
 )
 
@@ -35,7 +34,7 @@ func isCollection(t parquet.Type) bool {
 func parquetType(t parquet.Type) (rows.Type, conversion, error) {
 	switch logical := annotation(t).(type) {
 	case *format.StringType, *format.EnumType, *format.JsonType, *format.NullType:
-		return rows.Type{}, func(c *rows.Vector, v parquet.Value) error { return parse.Text(c, v.ByteArray()) }, nil
+		return rows.Type{}, func(c *rows.Vector, v parquet.Value) error { return appendText(c, v.ByteArray()) }, nil
 	case *format.UUIDType:
 		return rows.Type{}, convertUUID, nil
 	case *format.DateType:

@@ -6,6 +6,9 @@ import (
 	"io"
 	"unicode/utf8"
 
+	"golang.org/x/text/runes"
+	"golang.org/x/text/transform"
+
 	"github.com/piecewise-mft/piecewise/internal/charset"
 	"github.com/piecewise-mft/piecewise/internal/table/rows"
 )
@@ -49,7 +52,18 @@ func (t textStream) asUTF8() textStream {
 	if t.charset == charset.UTF8 {
 		return t
 	}
-	return textStream{Reader: t.charset.Encoding.NewDecoder().Reader(t.Reader), charset: charset.UTF8, lossy: true}
+	var decoder transform.Transformer = t.charset.Encoding.NewDecoder()
+	if t.charset.EBCDIC {
+		decoder = transform.Chain(decoder, runes.Map(nextLineAsLF))
+	}
+	return textStream{Reader: transform.NewReader(t.Reader, decoder), charset: charset.UTF8, lossy: true}
+}
+
+func nextLineAsLF(r rune) rune {
+	if r == '\u0085' {
+		return '\n'
+	}
+	return r
 }
 
 // markLost makes a value fail the check for UTF-8 if its decoder replaced anything.

@@ -2,6 +2,16 @@ package rows
 
 import "math"
 
+// AppendJSON appends a row's varying columns, which the fields name, as a JSON object.
+func (b *Batch) AppendJSON(dst []byte, fields Fields, row int) []byte {
+	before := byte('{')
+	for i, column := range b.Varying {
+		dst = append(AppendJSONString(append(dst, before), []byte(fields[i].Name)), ':')
+		dst, before = column.AppendJSON(dst, row), ','
+	}
+	return append(dst, '}')
+}
+
 // AppendJSON appends a value as JSON. A decimal is a number with all its digits.
 func (v *Vector) AppendJSON(dst []byte, slot int) []byte {
 	switch {

@@ -113,6 +113,8 @@ func (s *Schema) checkPacked(c *Column) error {
 	switch {
 	case c.Width == 0 || 2*c.Width-1 > rows.MaxPrecision+1:
 		return errors.New("a packed decimal needs a start, and a width of 1 to 20 bytes")
+	case c.NullIf != "":
+		return errors.New("a packed decimal is no text, so it takes no null-if; one of blanks or NUL bytes is null")
 	case err != nil || s.Encoding == "" || !encoding.IsSingleByte():
 		return errors.New("a packed decimal needs an encoding of one byte a character, such as IBM037 or ISO-8859-1")
 	case s.RecordLength == 0:

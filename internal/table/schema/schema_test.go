@@ -30,6 +30,7 @@ func TestBadSchemaNamesItsColumn(t *testing.T) {
 		"{name: a, start: 0, width: 3, type: integer, pad: '-'}":          `column "a": the pad "-" cannot be told`,
 		"{name: a, start: 0, width: 3, type: packed}]\nencoding: 037\n#[": `column "a": a packed decimal needs a record-length`,
 		"{name: a, start: 0, width: 3}]\nrecord-length: 2\n#[":            `column "a": it needs 3 characters`,
+		"{name: a, start: 0, width: 3, type: packed, null-if: 0}":         `column "a": a packed decimal is no text`,
 		"]\nencoding: klingon\n#[":                                        `encoding: unknown`,
 		"]\nrecord-separator: CRLF\n#[":                                   `record-separator: `,
 		"]\npad: ab\n#[":                                                  `pad: "ab" is not one character`,
