@@ -62,7 +62,11 @@ type Resend struct {
 
 // Settings implements Group.
 func (r *Resend) Settings() []Setting {
-	return []Setting{single("to", &r.To, queueAddress, "", "the `QUEUE` to put the pieces in"), stateSetting(&r.State), keyFileSetting(&r.KeyFile)}
+	return []Setting{
+		single("to", &r.To, queueAddress, "", "the `QUEUE` to put the pieces in"),
+		stateFolder(&r.State, "the `DIR` that send kept its state in"),
+		keyFileSetting(&r.KeyFile),
+	}
 }
 
 // Validate implements Group.
@@ -83,7 +87,7 @@ func (s *Status) Settings() []Setting {
 		single("into", &s.Into, verbatim, "", "the receiver's `DIR` or URL"),
 		toggle("json", &s.JSON, "", "print JSON, which resend reads"),
 		single("limit", &s.Limit, number, "1000", "list the latest `N` landed files and refusals"),
-		stateSetting(&s.State),
+		stateFolder(&s.State, "for a URL, the `DIR` that the receiver keeps its state in"),
 	}
 }
 

@@ -6,15 +6,16 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/agnivade/levenshtein"
 	"go.yaml.in/yaml/v3"
 
+	"github.com/piecewise-mft/piecewise/internal/console/spelling"
 	"github.com/piecewise-mft/piecewise/internal/redact"
 )
 
 // Aliases can make a small file stand for a huge one.
 const (
 	maxEntries    = 1000
+	maxMerged     = 8
 	maxMergeDepth = 4
 )
 
@@ -79,12 +80,13 @@ func (d document) read(mapping *yaml.Node, group Group) error {
 		}
 	}
 	err := Apply(group, given)
+	if err == nil {
+		return nil
+	}
 	if rejected, is := errors.AsType[*Error](err); is && nodes[rejected.Key] != nil {
 		return d.at(nodes[rejected.Key], err)
-	} else if err != nil {
-		return d.at(mapping, err)
 	}
-	return nil
+	return d.at(mapping, err)
 }
 
 // collect finds each key's node. A mapping's own keys win over those that << merges in.
@@ -106,12 +108,13 @@ func (d document) collect(mapping *yaml.Node, settings []Setting, nodes map[stri
 		if err != nil {
 			return d.at(pair[0], err)
 		}
-		if seen[key] = true; nodes[key] == nil {
+		seen[key] = true
+		if nodes[key] == nil {
 			nodes[key] = dealias(pair[1])
 		}
 	}
-	if len(merged) > maxMergeDepth*2 {
-		return d.at(mapping, fmt.Errorf("<< merges more than %d mappings", maxMergeDepth*2))
+	if len(merged) > maxMerged {
+		return d.at(mapping, fmt.Errorf("<< merges more than %d mappings", maxMerged))
 	}
 	for _, other := range merged {
 		if err := d.collect(dealias(other), settings, nodes, depth+1); err != nil {
@@ -121,22 +124,20 @@ func (d document) collect(mapping *yaml.Node, settings []Setting, nodes map[stri
 	return nil
 }
 
-var keyPunctuation = strings.NewReplacer("-", "", "_", "", " ", "")
-
 // match takes a key in any letter case, with dashes or underscores.
 func match(typed string, settings []Setting) (string, error) {
-	plain := func(key string) string { return keyPunctuation.Replace(strings.ToLower(key[:min(len(key), 100)])) }
-	advice, nearest := "the keys are the flags that --help lists", 4
-	for _, setting := range settings {
-		distance := levenshtein.ComputeDistance(plain(typed), plain(setting.Key))
-		if distance == 0 {
-			return setting.Key, nil
-		}
-		if distance < min(nearest, len(setting.Key)) {
-			advice, nearest = "did you mean "+setting.Key+"?", distance
-		}
+	keys := make([]string, len(settings))
+	for i, setting := range settings {
+		keys[i] = setting.Key
 	}
-	return "", fmt.Errorf("unknown key %.100q: %s", redact.URLs(typed), advice)
+	key, isSame := spelling.Nearest(typed, keys)
+	switch {
+	case isSame:
+		return key, nil
+	case key != "":
+		return "", fmt.Errorf("unknown key %.100q: did you mean %s?", redact.URLs(typed), key)
+	}
+	return "", fmt.Errorf("unknown key %.100q: the keys here are %s", redact.URLs(typed), strings.Join(keys, ", "))
 }
 
 func (d document) values(setting Setting, node *yaml.Node) ([]string, error) {

@@ -68,7 +68,7 @@ func (r *Receiver) Settings() []Setting {
 		single("on-arrival-timeout", &r.OnArrivalTimeout, positiveDuration, "1m", "the `TIME` that the program has for one file"),
 		single("expire", &r.Expire, positiveDuration, "168h", "set a transfer aside once it has been idle for this `TIME`"),
 		single("retain", &r.Retain, positiveDuration, "720h", "keep finished ids, and what was set aside, for this `TIME`"),
-		stateSetting(&r.State),
+		stateFolder(&r.State, "where files land at a URL, keep the state in this `DIR`"),
 		labelSetting(&r.Label),
 	}
 }

@@ -1,6 +1,7 @@
 package config
 
 import (
+	"cmp"
 	"regexp"
 
 	"github.com/piecewise-mft/piecewise/internal/control"
@@ -54,11 +55,10 @@ func (s *Selection) Settings() []Setting {
 
 // Validate implements Group. It also fills in After and State.
 func (s *Selection) Validate() error {
-	if s.After == "" {
-		if s.After = Keep; s.Archive != "" {
-			s.After = Archive
-		}
+	if s.Archive != "" {
+		s.After = cmp.Or(s.After, Archive)
 	}
+	s.After = cmp.Or(s.After, Keep)
 	err := first(
 		required("source", len(s.Source) > 0, "a file or a folder"),
 		required("archive", s.After != Archive || s.Archive != "", "the folder that files are archived in"),
@@ -70,7 +70,7 @@ func (s *Selection) Validate() error {
 		return err
 	}
 	if s.Archive != "" && s.After != Archive {
-		return invalid("after", s.After, "an archive is given too: use archive here, or drop that")
+		return invalid("after", s.After, "an archive folder is given too: use archive here, or drop the folder")
 	}
 	if s.ControlPattern != "" {
 		if _, err := control.NewNaming(s.ControlPattern, s.ControlName); err != nil {

@@ -95,7 +95,7 @@ func (s *Sender) cutSettings() []Setting {
 		single("count", &s.Cut.Count, count, "", "`N` units a piece, such as 4MiB or 1000 (default: what fits 1 MiB)"),
 		single("record-separator", &s.Cut.RecordSeparator, verbatim, "", "records end with this `TEXT`, such as '\\r\\n' (default '\\n')"),
 		single("record-length", &s.Cut.RecordLength, number, "", "records are `N` characters long"),
-		single("encoding", &s.Cut.Encoding, trimmed, "", "the source's encoding, by `NAME`, such as cp1252 or IBM-037"),
+		single("encoding", &s.Cut.Encoding, sourceEncoding, "", "the source's encoding, by `NAME`, such as cp1252 or IBM-037"),
 		toggle("binary", &s.Cut.Binary, "", "lengths count bytes, and the separator is raw bytes"),
 		single("repeat-header", &s.Cut.RepeatHeader, number, "", "start every piece with the file's first `N` records"),
 		single("checksum", &s.Cut.Checksum, algorithm, "SHA256", "the `ALGORITHM`: MD5, SHA1, SHA256, SHA512, MURMUR3_32, MURMUR3_128 or XXH64"),
@@ -105,7 +105,7 @@ func (s *Sender) cutSettings() []Setting {
 // Validate implements Group.
 func (s *Sender) Validate() error {
 	hasDefault := len(s.To) > 0 || slices.ContainsFunc(s.Routes, func(r Route) bool { return r.When == "" })
-	err := first(s.Selection.Validate(), required("to", hasDefault, "the queue that files go to by default"), s.Cut.Validate())
+	err := first(s.Selection.Validate(), required("to", hasDefault, "the default queue, a folder or an amqp:// URL"), s.Cut.Validate())
 	switch {
 	case err != nil:
 		return err
@@ -158,6 +158,11 @@ func targetName(value string) (string, error) {
 		return value, nil
 	}
 	return checked(targetname.Clean)(value)
+}
+
+func sourceEncoding(value string) (string, error) {
+	value = strings.TrimSpace(value)
+	return value, iterator.Options{Encoding: value}.Validate()
 }
 
 func compression(value string) (bool, error) {

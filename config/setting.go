@@ -1,11 +1,14 @@
 // Package config turns flags, the environment and YAML into typed, validated
-// settings.
+// settings. It starts nothing and connects to nothing.
 //
-// Each kind of agent lists its settings once, in a Settings method. A setting's
-// key is its flag's name and its key in a config file, and in upper case after
-// PIECEWISE_ its variable. What is given wins over the environment, and that over
-// the default. Every value is read as it was typed, so 0444 and 037 are not
-// mistaken for octal numbers.
+// [Load] reads a config file into a [File] of [Sender] and [Receiver] entries.
+// [Apply] fills one [Group] from values by key, as a command line gives them. A value
+// that either rejects is an [*Error], which names the key and shows no password.
+//
+// Each group lists its settings once, in its Settings method. The key target-name
+// is also the flag --target-name and the variable PIECEWISE_TARGET_NAME. What is
+// given wins over the environment, and that over the default. Every value is read
+// as it was typed, so 0444 and 037 are not mistaken for octal numbers.
 package config
 
 import (
@@ -14,6 +17,7 @@ import (
 	"os"
 	"path/filepath"
 	"slices"
+	"strconv"
 	"strings"
 
 	"github.com/spf13/viper"
@@ -67,6 +71,10 @@ func (e *Error) Error() string {
 	if e.Value == "" || looksLikeURL.MatchString(e.Value) || brokenURL.MatchString(e.Value) {
 		return fmt.Sprintf("%s: %v", e.Key, e.Err)
 	}
+	// Some parsers start with the value themselves.
+	if strings.HasPrefix(e.Err.Error(), strconv.Quote(e.Value)) {
+		return fmt.Sprintf("%s %v", e.Key, e.Err)
+	}
 	return fmt.Sprintf("%s %.200q: %v", e.Key, redact.URLs(e.Value), e.Err)
 }
 
@@ -80,9 +88,6 @@ func invalid(key, value, format string, args ...any) error {
 // defaults, and validates it.
 func Apply(group Group, given map[string][]string) error {
 	layers := viper.New()
-	layers.SetEnvPrefix("PIECEWISE")
-	layers.SetEnvKeyReplacer(strings.NewReplacer("-", "_"))
-	layers.AutomaticEnv()
 	settings := group.Settings()
 	for key, values := range given {
 		if !slices.ContainsFunc(settings, func(s Setting) bool { return s.Key == key }) {
@@ -91,6 +96,7 @@ func Apply(group Group, given map[string][]string) error {
 		layers.Set(key, values)
 	}
 	for _, setting := range settings {
+		layers.MustBindEnv(setting.Key, setting.variable())
 		if setting.Default != "" {
 			layers.SetDefault(setting.Key, setting.Default)
 		}
@@ -114,10 +120,17 @@ func (s Setting) take(layers *viper.Viper) error {
 	}
 	for _, value := range values {
 		if err := s.set(value); err != nil {
+			if !isGiven {
+				err = fmt.Errorf("%w; the value is from %s", err, s.variable())
+			}
 			return &Error{Key: s.Key, Value: value, Err: err}
 		}
 	}
 	return nil
+}
+
+func (s Setting) variable() string {
+	return "PIECEWISE_" + strings.ToUpper(strings.ReplaceAll(s.Key, "-", "_"))
 }
 
 func (s Setting) asPath() Setting {
@@ -140,7 +153,7 @@ func (s Setting) resolve(folder, value string, isFirst bool) string {
 	if home, err := os.UserHomeDir(); err == nil && strings.HasPrefix(value, "~/") {
 		return home + value[1:]
 	}
-	if value == "" || value == "-" || filepath.IsAbs(value) || strings.Contains(value, ":/") || folder == "." {
+	if value == "" || value == Stdin || filepath.IsAbs(value) || strings.Contains(value, ":/") || folder == "." {
 		return value
 	}
 	// A final slash or dot has a meaning, which filepath.Join would drop.

@@ -1,6 +1,7 @@
 package config
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"os"
@@ -160,7 +161,11 @@ func outputFolder(value string) (string, error) {
 }
 
 func stateSetting(field *string) Setting {
-	return single("state", field, verbatim, "", "keep the state in this `DIR` (default: piecewise in the user's state folder)").asPath()
+	return stateFolder(field, "keep the state in this `DIR`")
+}
+
+func stateFolder(field *string, help string) Setting {
+	return single("state", field, verbatim, "", help+" (default: piecewise in the user's state folder)").asPath()
 }
 
 // settleState fills in the user's state folder where none was given.
@@ -168,7 +173,8 @@ func settleState(field *string) error {
 	if *field != "" {
 		return nil
 	}
-	base, err := os.Getenv("XDG_STATE_HOME"), error(nil)
+	var err error
+	base := os.Getenv("XDG_STATE_HOME")
 	switch {
 	case base != "":
 	case runtime.GOOS == "windows":
@@ -193,12 +199,4 @@ func required(key string, isSet bool, what string) error {
 	return invalid(key, "", "it is missing: give %s", what)
 }
 
-// first returns the first error that is one.
-func first(errs ...error) error {
-	for _, err := range errs {
-		if err != nil {
-			return err
-		}
-	}
-	return nil
-}
+func first(errs ...error) error { return cmp.Or(errs...) }

@@ -1,8 +1,6 @@
 package main
 
 import (
-	"errors"
-
 	"github.com/spf13/cobra"
 
 	"github.com/piecewise-mft/piecewise/config"
@@ -25,12 +23,13 @@ Fixed-width files need a --schema, which "piecewise schema detect" proposes:
 		Example: `  piecewise ingest extracts --schema sales.yaml --into sales --format parquet --partition-by state
   piecewise ingest customers.csv --into customers --partition-by state --partition-layout flat
   piecewise ingest changes --schema changes.yaml --into shop.db --key id --order-by seq --delete-marker op=D`,
+		Args: onlySources,
 	}
 	var settings config.Ingest
 	var process config.Process
-	load, loadProcess := bind(command, &settings), bind(command, &process)
+	load := bind(command, &settings, &process)
 	command.RunE = func(command *cobra.Command, sources []string) error {
-		if err := errors.Join(load(sources...), loadProcess()); err != nil {
+		if err := load(sources...); err != nil {
 			return err
 		}
 		env := newEnvironment(process)

@@ -4,10 +4,11 @@ package main
 import (
 	"context"
 	"errors"
-	"fmt"
 	"log/slog"
 	"os"
 	"os/signal"
+	"runtime"
+	"runtime/debug"
 	"strings"
 	"syscall"
 
@@ -15,7 +16,6 @@ import (
 
 	"github.com/piecewise-mft/piecewise/internal/agent"
 	"github.com/piecewise-mft/piecewise/internal/console"
-	"github.com/piecewise-mft/piecewise/internal/redact"
 )
 
 // The exit codes.
@@ -51,12 +51,13 @@ func execute() int {
 		slog.Error(oneLine(err))
 		return exitFailed
 	}
-	slog.Error(fmt.Sprintf("%s (see %s --help)", redact.URLs(oneLine(err)), command.CommandPath()))
+	slog.Error(explainUsage(command, err))
 	return exitUsage
 }
 
+// oneLine joins the lines of several errors, or of cobra's suggestions.
 func oneLine(err error) string {
-	return strings.NewReplacer("\n\n", ". ", "\n\t", " ", "\n", "; ").Replace(strings.TrimSpace(err.Error()))
+	return strings.NewReplacer("\n\nDid you mean this?\n\t", ": the nearest is ", "\n\t", " or ", "\n", "; ").Replace(strings.TrimSpace(err.Error()))
 }
 
 // runError marks a failure of the work itself. Every other error is one of usage.
@@ -82,7 +83,7 @@ func rootCommand() *cobra.Command {
 and lands each file on the other side once it is whole and verified.
 
 A QUEUE is a folder's path, or amqp[s]://user:password@host:port/vhost?queue=NAME.
-Every flag is also a variable: --target-name is PIECEWISE_TARGET_NAME.
+Settings can come from variables too: --target-name is PIECEWISE_TARGET_NAME.
 
 Exit codes: 0 all done; 1 something failed or was refused; 2 wrong usage or
 configuration; 3 nothing failed, but something is incomplete.`,
@@ -96,10 +97,23 @@ configuration; 3 nothing failed, but something is incomplete.`,
 		sendCommand(), receiveCommand(), runCommand(), statusCommand(), resendCommand(), relayCommand(),
 		inspectCommand(), keygenCommand(), ingestCommand(), schemaCommand(), tableCommand(), versionCommand(), manCommand(),
 	)
-	// Left alone, a mistyped shell would put the help where the script is meant to go.
-	root.InitDefaultCompletionCmd()
-	if completion, _, err := root.Find([]string{"completion"}); err == nil {
-		completion.RunE = func(*cobra.Command, []string) error { return errors.New("name a shell: bash, zsh, fish or powershell") }
-	}
+	root.SetVersionTemplate(versionLine())
+	refuseUnknownTopics(root)
 	return root
+}
+
+// tuneRuntime yields to the runtime's own variables.
+func tuneRuntime() {
+	// Collect rarely while the heap is small, and often as it nears what an agent should
+	// stay under. Most of the live heap is a few reused buffers.
+	if os.Getenv("GOGC") == "" && os.Getenv("GOMEMLIMIT") == "" {
+		debug.SetGCPercent(200)
+		debug.SetMemoryLimit(72 << 20)
+	}
+	// A goroutine that waits for the disk keeps its processor for a while. With only as
+	// many as there are cores, the checksum would wait behind it.
+	const processors = 6
+	if os.Getenv("GOMAXPROCS") == "" && runtime.GOMAXPROCS(0) < processors {
+		runtime.GOMAXPROCS(processors)
+	}
 }

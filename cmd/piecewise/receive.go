@@ -1,8 +1,6 @@
 package main
 
 import (
-	"errors"
-
 	"github.com/spf13/cobra"
 
 	"github.com/piecewise-mft/piecewise/config"
@@ -25,9 +23,9 @@ with its reason, in DIR/.piecewise/rejected.`,
 	var settings config.Receiver
 	var process config.Process
 	var mode config.Mode
-	loadMode, load, loadProcess := bind(command, &mode), bind(command, &settings), bind(command, &process)
+	load := bind(command, &mode, &settings, &process)
 	command.RunE = func(command *cobra.Command, _ []string) error {
-		if err := errors.Join(loadMode(), load(), loadProcess()); err != nil {
+		if err := load(); err != nil {
 			return err
 		}
 		var finish chan struct{}

@@ -1,8 +1,6 @@
 package main
 
 import (
-	"errors"
-
 	"github.com/spf13/cobra"
 
 	"github.com/piecewise-mft/piecewise/config"
@@ -22,9 +20,9 @@ second has confirmed it. Receipts do not travel back through a relay.`,
 	var settings config.Relay
 	var process config.Process
 	var mode config.Mode
-	load, loadMode, loadProcess := bind(command, &settings), bind(command, &mode), bind(command, &process)
+	load := bind(command, &settings, &mode, &process)
 	command.RunE = func(command *cobra.Command, _ []string) error {
-		if err := errors.Join(load(), loadMode(), loadProcess()); err != nil {
+		if err := load(); err != nil {
 			return err
 		}
 		env := newEnvironment(process)

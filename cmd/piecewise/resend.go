@@ -15,8 +15,8 @@ func resendCommand() *cobra.Command {
 		Use:   "resend --to QUEUE STATUS.json",
 		Short: "Send again only the pieces that a receiver lacks",
 		Long: `Repair transfers across an air gap. STATUS.json is the output of status --json on the
-target, or - for standard input. Which file a transfer is of comes from the sender's
-own state, and a file that has changed since is refused.`,
+target, or - for standard input. The sender's own state says which file to read, and
+a file that has changed since is refused.`,
 		Example: `  piecewise status --into inbox --json > status.json    # on the target
   piecewise resend --to /media/usb/queue status.json    # on the source`,
 		Args: exactlyOne("the output of status --json"),

@@ -1,7 +1,6 @@
 package main
 
 import (
-	"errors"
 	"fmt"
 
 	"github.com/spf13/cobra"
@@ -28,10 +27,10 @@ With --once each sender makes one pass, and each receiver then empties its queue
 	}
 	var process config.Process
 	var mode config.Mode
-	loadMode, loadProcess := bind(command, &mode), bind(command, &process)
+	load := bind(command, &mode, &process)
 	check := command.Flags().Bool("check", false, "only check the config file")
 	command.RunE = func(command *cobra.Command, args []string) error {
-		if err := errors.Join(loadMode(), loadProcess()); err != nil {
+		if err := load(); err != nil {
 			return err
 		}
 		file, err := config.Load(args[0])
@@ -56,20 +55,4 @@ With --once each sender makes one pass, and each receiver then empties its queue
 		return serve(command.Context(), file.Process, env, !mode.Once, group.Run)
 	}
 	return command
-}
-
-func exactlyOne(what string) cobra.PositionalArgs {
-	return func(_ *cobra.Command, args []string) error {
-		if len(args) != 1 {
-			return fmt.Errorf("give one argument, %s, in place of %d", what, len(args))
-		}
-		return nil
-	}
-}
-
-func onlyFlags(command *cobra.Command, args []string) error {
-	if len(args) > 0 {
-		return fmt.Errorf("%q follows no flag: write piecewise %s", args[0], command.Use)
-	}
-	return nil
 }

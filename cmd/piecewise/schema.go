@@ -20,6 +20,7 @@ you should check.`,
 		Example: `  piecewise schema detect extracts > sales.yaml
   piecewise schema detect extracts --names id,city,amount --starts 0,6,30 --widths 6,20,9
   piecewise schema detect extracts --schema draft.yaml`,
+		Args: onlySources,
 	}
 	var settings config.Detect
 	load := bind(command, &settings)

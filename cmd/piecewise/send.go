@@ -1,8 +1,6 @@
 package main
 
 import (
-	"errors"
-
 	"github.com/spf13/cobra"
 
 	"github.com/piecewise-mft/piecewise/config"
@@ -24,12 +22,13 @@ is run again. After a completed run, the same command sends again.`,
   piecewise send extract.dat --to queue --encoding IBM-037 --record-length 80 --count 1000
   pg_dump shop | piecewise send - --to queue --target-name shop.sql --compress zstd
   piecewise send outbox --to queue --target-name . --watch --after archive --archive sent`,
+		Args: onlySources,
 	}
 	var settings config.Sender
 	var process config.Process
-	load, loadProcess := bind(command, &settings), bind(command, &process)
+	load := bind(command, &settings, &process)
 	command.RunE = func(command *cobra.Command, sources []string) error {
-		if err := errors.Join(load(sources...), loadProcess()); err != nil {
+		if err := load(sources...); err != nil {
 			return err
 		}
 		env := newEnvironment(process)

@@ -3,7 +3,9 @@ package main
 import (
 	"bufio"
 	"fmt"
+	"log/slog"
 	"os"
+	"path/filepath"
 
 	"github.com/spf13/cobra"
 
@@ -28,9 +30,13 @@ func statusCommand() *cobra.Command {
 		if err := load(); err != nil {
 			return err
 		}
-		status, err := aggregator.ReadStatus(agent.StateRoot(settings.Into, settings.State), settings.Limit)
+		root := agent.StateRoot(settings.Into, settings.State)
+		status, err := aggregator.ReadStatus(root, settings.Limit)
 		if err != nil {
 			return runError{fmt.Errorf("the receiver's state cannot be read (check --into): %w", err)}
+		}
+		if _, err := os.Stat(filepath.Join(root, aggregator.StateFolder)); err != nil {
+			slog.Warn("no receiver has used " + root + " yet: check --into")
 		}
 		if settings.JSON {
 			return ran(console.PrintJSON(os.Stdout, status, "  "), false)

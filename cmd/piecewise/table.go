@@ -18,7 +18,7 @@ func tableCommand() *cobra.Command {
 Archives, rejects and files that others put in the folder stay.`,
 		Example: `  piecewise table clear --into sales
   piecewise table clear --into postgres://loader@db/shop --table customers`,
-		Args: cobra.NoArgs,
+		Args: onlyFlags,
 	}
 	var settings config.Clear
 	load := bind(command, &settings)

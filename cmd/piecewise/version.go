@@ -20,14 +20,16 @@ func currentVersion() string {
 	return version
 }
 
+func versionLine() string {
+	return fmt.Sprintf("piecewise %s (piece format %d, %s, %s/%s)\n", currentVersion(), message.FormatVersion, runtime.Version(), runtime.GOOS, runtime.GOARCH)
+}
+
 func versionCommand() *cobra.Command {
 	return &cobra.Command{
 		Use:     "version",
 		Short:   "Print the version",
 		Example: "  piecewise version",
 		Args:    cobra.NoArgs,
-		Run: func(*cobra.Command, []string) {
-			fmt.Printf("piecewise %s (piece format %d, %s, %s/%s)\n", currentVersion(), message.FormatVersion, runtime.Version(), runtime.GOOS, runtime.GOARCH)
-		},
+		Run:     func(*cobra.Command, []string) { fmt.Print(versionLine()) },
 	}
 }
