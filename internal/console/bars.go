@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"github.com/dustin/go-humanize"
+	"github.com/mattn/go-runewidth"
 	"github.com/vbauerster/mpb/v8"
 	"github.com/vbauerster/mpb/v8/decor"
 	"golang.org/x/term"
@@ -106,17 +107,26 @@ func (b *Bars) add(p *message.Piece, size, start int64) *bar {
 	if b.drawing == nil {
 		b.drawing = mpb.New(mpb.WithOutput(b.terminal), mpb.WithWidth(40))
 	}
-	name := []rune(Printable(path.Base(p.TargetName)))
-	if len(name) > nameWidth {
-		name = append(name[:nameWidth-1], '…')
+	var style mpb.BarFillerBuilder = mpb.BarStyle()
+	if size == 0 { // a stream
+		style = mpb.NopStyle()
 	}
 	// With a total of 0, mpb leaves it to Remove to end the bar.
-	drawn := b.drawing.AddBar(0,
-		mpb.PrependDecorators(decor.Name(string(name), decor.WCSyncSpaceR)),
+	drawn := b.drawing.New(0, style,
+		mpb.PrependDecorators(decor.Any(label(p.TargetName), decor.WCSyncSpaceR)),
 		mpb.AppendDecorators(decor.Any(pace(time.Now(), start, size))))
 	drawn.SetTotal(size, false)
 	b.bars[p.TransferID] = &bar{Bar: drawn}
 	return b.bars[p.TransferID]
+}
+
+// label leaves most of a narrow window to the figures. It starts with a return, since
+// an echoed ^C moves the cursor, and a line that then wraps is never erased.
+func label(targetName string) decor.DecorFunc {
+	name := Printable(path.Base(targetName))
+	return func(s decor.Statistics) string {
+		return "\r" + runewidth.Truncate(name, min(nameWidth, s.AvailableWidth/4), "…")
+	}
 }
 
 // pace counts from the first piece that was seen, so that a resumed transfer has no head start.
