@@ -37,18 +37,17 @@ type bar struct {
 
 // NewBars returns nil unless the file is a terminal.
 func NewBars(file *os.File) *Bars {
-	if !IsTerminal(file) || os.Getenv("TERM") == "dumb" {
+	if !isTerminal(file) || os.Getenv("TERM") == "dumb" {
 		return nil
 	}
 	return &Bars{terminal: file, bars: map[string]*bar{}}
 }
 
-// IsTerminal reports whether a person is likely to be looking at the file.
-func IsTerminal(file *os.File) bool { return term.IsTerminal(int(file.Fd())) }
+func isTerminal(file *os.File) bool { return term.IsTerminal(int(file.Fd())) }
 
 // Above returns a writer whose lines appear above the bars.
 func (b *Bars) Above(file *os.File) io.Writer {
-	if b == nil || !IsTerminal(file) {
+	if b == nil || !isTerminal(file) {
 		return file
 	}
 	return above{b, file}
