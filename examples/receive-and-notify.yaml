@@ -1,5 +1,5 @@
 # Lands files read-only under the day's folder, never over an older one, and runs
-# a command for each. The command finds the file in PIECEWISE_FILE.
+# a command for each. The broker's password is in PIECEWISE_AMQP_PASSWORD.
 log-format: json
 receivers:
   - from: amqp://piecewise@broker.example/?queue=payroll
@@ -8,4 +8,4 @@ receivers:
     if-exists: rename
     permissions: 0444
     events: landed.jsonl
-    on-arrival: [printenv, PIECEWISE_FILE]
+    on-arrival: [sh, -c, 'echo "$PIECEWISE_FILE" >> arrivals.txt']

@@ -1,5 +1,5 @@
 # Small files take the broker. The rest take a share, at no more than 50 MB a second
-# and with at most 4 GiB waiting there.
+# and with at most 4 GiB waiting there. The broker's password is in PIECEWISE_AMQP_PASSWORD.
 senders:
   - source: outbox
     watch: true
