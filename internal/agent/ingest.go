@@ -56,7 +56,11 @@ func (i *Ingester) report(ctx context.Context, o ingest.Outcome) error {
 		i.repeated++
 	} else if o.Loaded {
 		i.loaded, i.good, i.bad = i.loaded+1, i.good+o.Good, i.bad+o.Bad
-		i.result("%s %s: %s, %d bad", map[bool]string{false: "loaded", true: "replaced"}[o.Replaced], name, counted(o.Good, "good row"), o.Bad)
+		verb := "loaded"
+		if o.Replaced {
+			verb = "replaced"
+		}
+		i.result("%s %s: %s, %d bad", verb, name, counted(o.Good, "good row"), o.Bad)
 		i.warnOfRows(name, o.Result)
 		list = append(list, i.event("fileIngested", o, ""))
 	}

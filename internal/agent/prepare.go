@@ -9,6 +9,7 @@ import (
 	"path"
 	"strconv"
 	"strings"
+	"time"
 
 	"github.com/piecewise-mft/piecewise/aggregator"
 	"github.com/piecewise-mft/piecewise/config"
@@ -33,34 +34,35 @@ type step func(context.Context, *aggregator.File) error
 
 // stepsOf returns the steps that the settings ask for, in their order.
 func stepsOf(settings *config.Receiver, r *reporter) (steps []step, err error) {
-	add := func(key, value string, build func() (step, error)) {
+	add := func(key, value string, build func(value string) (step, error)) {
 		if value == "" || err != nil {
 			return
 		}
-		built, failure := build()
-		if steps = append(steps, built); failure != nil {
+		built, failure := build(value)
+		if failure != nil {
 			err = &config.Error{Key: key, Value: value, Err: failure}
 		}
+		steps = append(steps, built)
 	}
-	add("event-checksum", settings.EventChecksum, func() (step, error) { return checksumStep(settings.EventChecksum) })
+	add("event-checksum", settings.EventChecksum, checksumStep)
 	if target := (textconv.Target{Encoding: settings.TargetEncoding, Newline: settings.TargetNewline}); target != (textconv.Target{}) {
 		steps = append(steps, textStep(target))
 	}
 	if settings.ToParquet {
 		steps = append(steps, toParquet)
 	}
-	add("name", settings.Name, func() (step, error) { return nameStep(settings.Name) })
-	add("script", settings.Script, func() (step, error) { return scriptStep(settings) })
-	add("permissions", settings.Permissions, func() (step, error) { return modeStep(settings.Permissions) })
-	add("owner", settings.Owner, func() (step, error) { return accountStep(owners, settings.Owner, r) })
-	add("group", settings.Group, func() (step, error) { return accountStep(groups, settings.Group, r) })
+	add("name", settings.Name, nameStep)
+	add("script", settings.Script, func(file string) (step, error) { return scriptStep(file, settings.ScriptTimeout) })
+	add("permissions", settings.Permissions, modeStep)
+	add("owner", settings.Owner, func(name string) (step, error) { return accountStep(owners, name, r) })
+	add("group", settings.Group, func(name string) (step, error) { return accountStep(groups, name, r) })
 	return steps, err
 }
 
 // refuseIf marks the errors of one type as the file's own fault.
-func refuseIf[Fault error](err error, context string) error {
+func refuseIf[Fault error](err error) error {
 	if _, is := errors.AsType[Fault](err); is {
-		return aggregator.Refuse(fmt.Errorf("%s: %w", context, err))
+		return aggregator.Refuse(err)
 	}
 	return err
 }
@@ -88,7 +90,7 @@ func textStep(target textconv.Target) step {
 			return nil
 		}
 		err := f.Rewrite(func(dst io.Writer, src io.Reader) error { return textconv.Convert(dst, src, f.Properties, target) })
-		return refuseIf[*textconv.Error](err, "its text cannot be converted")
+		return refuseIf[*textconv.Error](err)
 	}
 }
 
@@ -105,7 +107,7 @@ func toParquet(_ context.Context, f *aggregator.File) error {
 		f.Name = strings.TrimSuffix(f.Name, extension)
 	}
 	f.Name += ".parquet"
-	return refuseIf[*avroparquet.Error](f.Rewrite(avroparquet.Convert), "it cannot become Parquet")
+	return refuseIf[*avroparquet.Error](f.Rewrite(avroparquet.Convert))
 }
 
 func nameStep(text string) (step, error) {
@@ -116,22 +118,25 @@ func nameStep(text string) (step, error) {
 		if f.Name, err = template.Render(env); err == nil && strings.HasSuffix(f.Name, "/") {
 			err = fmt.Errorf("%q names no file", f.Name)
 		}
-		return refuseIf[error](err, "--name")
+		if err != nil {
+			return aggregator.Refuse(fmt.Errorf("--name: %w", err))
+		}
+		return nil
 	}, err
 }
 
-func scriptStep(settings *config.Receiver) (step, error) {
-	compiled, err := script.Compile(settings.Script)
+func scriptStep(file string, limit time.Duration) (step, error) {
+	compiled, err := script.Compile(file)
 	return func(ctx context.Context, f *aggregator.File) error {
 		err := f.Rewrite(func(dst io.Writer, src io.Reader) error {
-			input := script.Input{Content: src, FileInfo: fileinfo.Get(f.Properties), Name: f.Name, Records: dst, Limit: settings.ScriptTimeout}
+			input := script.Input{Content: src, FileInfo: fileinfo.Get(f.Properties), Name: f.Name, Records: dst, Limit: limit}
 			result, err := compiled.Run(ctx, input)
 			if f.Name = result.Name; err == nil && !result.Emitted {
 				return aggregator.ErrUnchanged
 			}
 			return err
 		})
-		return refuseIf[*script.Refusal](err, "--script")
+		return refuseIf[*script.Refusal](err)
 	}, err
 }
 
@@ -151,7 +156,10 @@ func modeStep(text string) (step, error) {
 			mode, failure := expression.ParseMode(spelled)
 			f.Mode, err = &mode, failure
 		}
-		return refuseIf[error](err, "--permissions")
+		if err != nil {
+			return aggregator.Refuse(fmt.Errorf("--permissions: %w", err))
+		}
+		return nil
 	}, err
 }
 

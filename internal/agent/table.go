@@ -11,13 +11,12 @@ import (
 
 	"github.com/piecewise-mft/piecewise/aggregator"
 	"github.com/piecewise-mft/piecewise/config"
-	"github.com/piecewise-mft/piecewise/internal/ingest"
 	"github.com/piecewise-mft/piecewise/internal/table"
 )
 
 // useTable has files land as rows, in the order in which they were sent.
 func (l *landing) useTable(settings *config.Receiver, r *reporter) error {
-	plan, err := table.Check(ingest.TableOptions(*settings.Table, settings.State))
+	plan, err := table.Check(*settings.Table, settings.State, table.Changes{})
 	if err != nil {
 		return &config.Error{Key: "table", Err: err}
 	}

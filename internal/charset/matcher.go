@@ -96,7 +96,8 @@ func (m *Matcher) skipBlocks(data []byte, n int64) (size int, found int64) {
 	}
 	for n-found > 8 && size < len(data) {
 		// A block shorter than the count cannot overshoot it.
-		block := data[size:min(int64(len(data)), int64(size)+min(max(n-found-1, countBlock), int64(len(data))))]
+		block := data[size:]
+		block = block[:min(max(n-found-1, countBlock), int64(len(block)))]
 		count := int64(bytes.Count(block, m.needle))
 		if m.eitherNL {
 			count += int64(bytes.Count(block, []byte{ebcdicNL}))

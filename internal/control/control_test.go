@@ -59,7 +59,7 @@ func TestEachSpellingPassesItsDataAndNoOther(t *testing.T) {
 		if err := check(control, "abc"); err != nil {
 			t.Errorf("%q: %v", control, err)
 		}
-		if _, ok := errors.AsType[*Mismatch](check(control, "ab\nc")); !ok {
+		if _, ok := errors.AsType[*mismatch](check(control, "ab\nc")); !ok {
 			t.Errorf("%q lets other data pass", control)
 		}
 	}

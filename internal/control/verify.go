@@ -19,36 +19,29 @@ type Expected struct {
 	count, size *int64 // nil if not given
 }
 
-// Mismatch says how a data file differs from its control file.
-type Mismatch struct {
-	ControlName string
-	Differences []Difference
+// mismatch says how a data file differs from its control file.
+type mismatch struct {
+	controlName string
+	differences []string
 }
 
-// Difference is one key of a control file that does not hold.
-type Difference struct{ Key, Expected, Found string }
-
-func (m *Mismatch) Error() string {
-	texts := make([]string, len(m.Differences))
-	for i, d := range m.Differences {
-		texts[i] = fmt.Sprintf("%s: expected %s, found %s", d.Key, d.Expected, d.Found)
-	}
-	return fmt.Sprintf("it does not match control file %q: %s", m.ControlName, strings.Join(texts, "; "))
+func (m *mismatch) Error() string {
+	return fmt.Sprintf("it does not match control file %q: %s", m.controlName, strings.Join(m.differences, "; "))
 }
 
-func (m *Mismatch) compare(key, expected, found string) {
+func (m *mismatch) compare(key, expected, found string) {
 	if expected != found {
-		m.Differences = append(m.Differences, Difference{key, expected, found})
+		m.differences = append(m.differences, fmt.Sprintf("%s: expected %s, found %s", key, expected, found))
 	}
 }
 
-func (m *Mismatch) compareNumber(key string, expected *int64, found int64) {
+func (m *mismatch) compareNumber(key string, expected *int64, found int64) {
 	if expected != nil {
 		m.compare(key, strconv.FormatInt(*expected, 10), strconv.FormatInt(found, 10))
 	}
 }
 
-// Verify reads data once, and returns a *Mismatch if it is not as expected.
+// Verify reads data once, and says in what it is not as expected.
 // countRecords is called only if there is a count to check; nil counts lines.
 func (e *Expected) Verify(data io.Reader, countRecords func(io.Reader) (int64, error)) error {
 	measured := &meter{source: data}
@@ -68,14 +61,14 @@ func (e *Expected) Verify(data io.Reader, countRecords func(io.Reader) (int64, e
 	if err := eachBlock(measured, func([]byte) {}); err != nil {
 		return err
 	}
-	mismatch := &Mismatch{ControlName: e.controlName}
-	mismatch.compareNumber("filesize", e.size, measured.size)
-	mismatch.compareNumber("count", e.count, count)
+	m := &mismatch{controlName: e.controlName}
+	m.compareNumber("filesize", e.size, measured.size)
+	m.compareNumber("count", e.count, count)
 	if e.checksum != "" {
-		mismatch.compare(fmt.Sprintf("checksum (%s)", e.algorithm), e.checksum, checksum.Hex(measured.digest))
+		m.compare(fmt.Sprintf("checksum (%s)", e.algorithm), e.checksum, checksum.Hex(measured.digest))
 	}
-	if len(mismatch.Differences) > 0 {
-		return mismatch
+	if len(m.differences) > 0 {
+		return m
 	}
 	return nil
 }

@@ -96,7 +96,10 @@ func (f *FileInfo) UnmarshalJSON(data []byte) error {
 	}
 	for name, value := range all {
 		if text, isText := value.(string); isText {
-			f.Facts = with(f.Facts, name, text)
+			if f.Facts == nil {
+				f.Facts = map[string]string{}
+			}
+			f.Facts[name] = text
 		}
 	}
 	return nil
@@ -170,12 +173,4 @@ func setLastModifiedTime(f *FileInfo, text string) error {
 		return nil
 	}
 	return fmt.Errorf("%q is not a time: write it as 2026-01-31T09:30:00Z, or use parseDate", text)
-}
-
-func with(values map[string]string, key, value string) map[string]string {
-	if values == nil {
-		values = map[string]string{}
-	}
-	values[key] = value
-	return values
 }

@@ -16,16 +16,6 @@ import (
 	"github.com/piecewise-mft/piecewise/iterator"
 )
 
-// TableOptions returns a table's settings as the engine takes them.
-func TableOptions(t config.Table, state string) table.Options {
-	return table.Options{
-		Into: t.Into, State: state,
-		Schema: t.Schema, Encoding: t.Encoding, SourceFormat: t.SourceFormat, FilenameColumn: t.FilenameColumn, Rejects: t.Rejects,
-		Format: t.Format, GuardFormulas: t.GuardFormulas, PartitionBy: t.PartitionBy, PartitionLayout: t.PartitionLayout,
-		Table: t.Table, Key: t.Key, OrderBy: t.OrderBy, DeleteMarker: t.DeleteMarker,
-	}
-}
-
 // Outcome is what became of one file.
 type Outcome struct {
 	Info expression.FileInfo
@@ -46,16 +36,15 @@ type Job struct {
 
 // New refuses settings that cannot work. It reads the schema, but no source.
 func New(ctx context.Context, settings config.Ingest, log *slog.Logger) (j *Job, err error) {
-	options := TableOptions(settings.Table, settings.State)
-	options.OnChange, options.ByTime = settings.OnChange, settings.ChangedBy == config.ByTime
 	j = &Job{settings: settings}
-	if j.plan, err = table.Check(options); err != nil {
+	changes := table.Changes{Action: settings.OnChange, ByTime: settings.ChangedBy == config.ByTime}
+	if j.plan, err = table.Check(settings.Table, settings.State, changes); err != nil {
 		return nil, err
 	}
 	schema := j.plan.Schema()
 	j.sources, err = openSources(ctx, settings.Selection, source.Options{
 		Records: iterator.Options{Encoding: schema.Encoding, RecordSeparator: schema.RecordSeparator, RecordLength: int64(schema.RecordLength)},
-		Avoid:   []string{options.Schema, options.Rejects, settings.Events},
+		Avoid:   []string{settings.Table.Schema, settings.Table.Rejects, settings.Events},
 		Log:     log,
 	})
 	if err != nil {

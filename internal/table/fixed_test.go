@@ -6,6 +6,7 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/piecewise-mft/piecewise/config"
 	"github.com/piecewise-mft/piecewise/internal/table"
 	"github.com/piecewise-mft/piecewise/internal/testtool"
 )
@@ -52,7 +53,7 @@ func TestFixedWidthRows(t *testing.T) {
 	} {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()
-			f := open(t, c.schema, table.Options{})
+			f := open(t, c.schema, config.Table{})
 			equal(t, f.load("/in/a.txt", c.content).FirstBad, "")
 			equal(t, f.text(), c.want)
 		})
@@ -61,16 +62,16 @@ func TestFixedWidthRows(t *testing.T) {
 
 func TestWrongFramingIsRefused(t *testing.T) {
 	t.Parallel()
-	open(t, twoTexts, table.Options{}).refuses("/a", "01ab  02cdef03    ", "no record separator", "record-length")
-	open(t, twoTexts, table.Options{}).refuses("/a", strings.Repeat("x", 300<<10), "no record separator")
-	open(t, twoTexts, table.Options{}).refuses("/a", strings.Repeat("x", 5<<20), "over 4 MiB")
-	open(t, "record-length: 6\n"+twoTexts, table.Options{}).refuses("/a", "01ab  \n02cdef\n", "a line end follows")
-	open(t, "", table.Options{}).refuses("/a.txt", "01ab\n", "--schema")
+	open(t, twoTexts, config.Table{}).refuses("/a", "01ab  02cdef03    ", "no record separator", "record-length")
+	open(t, twoTexts, config.Table{}).refuses("/a", strings.Repeat("x", 300<<10), "no record separator")
+	open(t, twoTexts, config.Table{}).refuses("/a", strings.Repeat("x", 5<<20), "over 4 MiB")
+	open(t, "record-length: 6\n"+twoTexts, config.Table{}).refuses("/a", "01ab  \n02cdef\n", "a line end follows")
+	open(t, "", config.Table{}).refuses("/a.txt", "01ab\n", "--schema")
 }
 
 func TestBadRowsGoToRejects(t *testing.T) {
 	t.Parallel()
-	f := open(t, idAndText, table.Options{})
+	f := open(t, idAndText, config.Table{})
 	result := f.load("/in/a.txt", "01one\n\nx2two\n03\xff\n04four\n")
 	equal(t, fmt.Sprint(result.Good, result.Bad), "2 2")
 	equal(t, f.text(), "id,text\n1,one\n4,four\n")
@@ -81,22 +82,22 @@ func TestBadRowsGoToRejects(t *testing.T) {
 	again := f.load("/in/a.txt", "01one\n\nx2two\n03\xff\n04four\n")
 	equal(t, fmt.Sprint(again.Repeated, again.Good, again.Bad, again.Rejects), fmt.Sprint(true, 2, 2, result.Rejects))
 
-	short := open(t, "record-length: 6\n"+twoTexts, table.Options{}).load("/a", "01ab  02c")
+	short := open(t, "record-length: 6\n"+twoTexts, config.Table{}).load("/a", "01ab  02c")
 	equal(t, short.FirstBad, "line 2: the file ends within this record; is the record-length of 6 right?")
-	undefined := open(t, "encoding: windows-1252\n"+twoTexts, table.Options{}).load("/a", "01a\x81\n")
+	undefined := open(t, "encoding: windows-1252\n"+twoTexts, config.Table{}).load("/a", "01a\x81\n")
 	equal(t, undefined.Bad, 1)
-	broken := open(t, "encoding: Shift_JIS\n"+twoTexts, table.Options{}).load("/a", "01a\x83\n")
+	broken := open(t, "encoding: Shift_JIS\n"+twoTexts, config.Table{}).load("/a", "01a\x83\n")
 	equal(t, broken.Bad, 1)
 }
 
 func TestErrorThreshold(t *testing.T) {
 	t.Parallel()
-	f := open(t, idAndText, table.Options{})
+	f := open(t, idAndText, config.Table{})
 	good := strings.Repeat("01good\n", 100_000)
 	f.refuses("/a", good+strings.Repeat("xxbad\n", 101), "error-threshold of 100", `line 100001, column "id"`)
 	result := f.load("/a", good+strings.Repeat("xxbad\n", 100))
 	equal(t, fmt.Sprint(result.Good, result.Bad), "100000 100")
-	open(t, "error-threshold: 0\n"+idAndText, table.Options{}).refuses("/a", "01\nxx\n", "error-threshold of 0")
+	open(t, "error-threshold: 0\n"+idAndText, config.Table{}).refuses("/a", "01\nxx\n", "error-threshold of 0")
 }
 
 func TestColumnsFromTheName(t *testing.T) {
@@ -105,7 +106,7 @@ func TestColumnsFromTheName(t *testing.T) {
   - {name: kind, from-filename: '^[A-Za-z]+'}
   - {name: n, start: 0, width: 1, type: integer}
   - {name: shop, from-filename: '_(\d+)_', type: integer}
-  - {name: day, from-filename: '_(\d{4}-\d\d-\d\d)', type: date}`, table.Options{FilenameColumn: "FileName"})
+  - {name: day, from-filename: '_(\d{4}-\d\d-\d\d)', type: date}`, config.Table{FilenameColumn: "FileName"})
 	long := "/" + strings.Repeat("folder_7_/", 300) + "Sales_001_2004-09-28"
 	f.load(long, "5\n")
 	equal(t, f.text(), "kind,n,shop,day,FileName\nSales,5,1,2004-09-28,"+long+"\n")
@@ -116,19 +117,19 @@ func TestColumnsFromTheName(t *testing.T) {
 
 func TestFileNameIsReserved(t *testing.T) {
 	t.Parallel()
-	f := open(t, "", table.Options{FilenameColumn: "FileName"})
+	f := open(t, "", config.Table{FilenameColumn: "FileName"})
 	f.refuses("/a.csv", "FileName\nx\n", "reserved", "--filename-column")
 	f.load("/b.csv", "filename\nx\n")
 	equal(t, f.text(), "filename,FileName\nx,/b.csv\n")
 
-	renamed := open(t, "", table.Options{FilenameColumn: "Origin"})
+	renamed := open(t, "", config.Table{FilenameColumn: "Origin"})
 	renamed.load("/a.csv", "FileName\nx\n")
 	equal(t, renamed.text(), "FileName,Origin\nx,/a.csv\n")
 }
 
 func TestSenderFillsInTheSchema(t *testing.T) {
 	t.Parallel()
-	f := open(t, twoTexts, table.Options{})
+	f := open(t, twoTexts, config.Table{})
 	sent := source("/a", "\xf0\xf1\xc1\x40\x40\x40\xf0\xf2\xc2\x40\x40\x40")
 	sent.TransferID, sent.Encoding, sent.RecordLength = "1", "IBM037", 5
 	_, err := f.Load(context.Background(), sent)
@@ -140,12 +141,11 @@ func TestSenderFillsInTheSchema(t *testing.T) {
 
 func TestBadOptionsAreRefusedAtOnce(t *testing.T) {
 	t.Parallel()
-	for want, options := range map[string]table.Options{
+	for want, options := range map[string]config.Table{
 		`"orc" is none of`:             {Format: "orc"},
 		`no column "nope"`:             {PartitionBy: "nope"},
 		"needs a date":                 {PartitionBy: "id", PartitionLayout: "date"},
 		"needs partition-by":           {PartitionLayout: "flat"},
-		"neither add nor replace":      {OnChange: "merge"},
 		"for the format csv":           {Format: "avro", GuardFormulas: true},
 		`"text" is reserved`:           {FilenameColumn: "text"},
 		"--key id":                     {Into: "a.db"},
@@ -161,8 +161,8 @@ func TestBadOptionsAreRefusedAtOnce(t *testing.T) {
 		"encoding":                     {Encoding: "klingon"},
 		`source-format: "xls" is none`: {SourceFormat: "xls"},
 	} {
-		options, _ := withFiles(t, idAndText, options)
-		_, err := table.Check(options)
+		options, dir := withFiles(t, idAndText, options)
+		_, err := table.Check(options, dir, table.Changes{})
 		mentions(t, err, want)
 		equal(t, strings.Contains(err.Error(), "hunter2"), false)
 		equal(t, testtool.Exists(options.Into), false)

@@ -10,6 +10,7 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/piecewise-mft/piecewise/config"
 	"github.com/piecewise-mft/piecewise/internal/table"
 	"github.com/piecewise-mft/piecewise/internal/table/tabletest"
 	"github.com/piecewise-mft/piecewise/internal/testtool"
@@ -22,7 +23,8 @@ type fixture struct {
 	*table.Table
 	t       *testing.T
 	dir     string
-	options table.Options
+	options config.Table
+	changes table.Changes
 }
 
 func must(t *testing.T, err error) {
@@ -49,9 +51,9 @@ func mentions(t *testing.T, err error, texts ...string) {
 }
 
 // withFiles completes options with a folder of their own, and a schema's text.
-func withFiles(t *testing.T, schema string, options table.Options) (table.Options, string) {
+func withFiles(t *testing.T, schema string, options config.Table) (config.Table, string) {
 	dir := t.TempDir()
-	if options.State = filepath.Join(dir, "state"); !strings.Contains(options.Into, "://") {
+	if !strings.Contains(options.Into, "://") {
 		options.Into = filepath.Join(dir, "out", options.Into)
 	}
 	if schema != "" {
@@ -61,16 +63,23 @@ func withFiles(t *testing.T, schema string, options table.Options) (table.Option
 	return options, dir
 }
 
-func open(t *testing.T, schema string, options table.Options) *fixture {
+func open(t *testing.T, schema string, options config.Table) *fixture {
 	t.Helper()
 	f := &fixture{t: t}
 	f.options, f.dir = withFiles(t, schema, options)
 	return f.reopen()
 }
 
+func (f *fixture) check() (*table.Plan, error) { return table.Check(f.options, f.dir, f.changes) }
+
+func (f *fixture) onChange(changes table.Changes) *fixture {
+	f.changes = changes
+	return f.reopen()
+}
+
 func (f *fixture) reopen() *fixture {
 	f.t.Helper()
-	plan, err := table.Check(f.options)
+	plan, err := f.check()
 	must(f.t, err)
 	opened, err := plan.Open(context.Background())
 	must(f.t, err)
@@ -110,7 +119,7 @@ func (f *fixture) refuses(name, content string, texts ...string) {
 
 func (f *fixture) clear() {
 	f.t.Helper()
-	plan, err := table.Locate(table.Options{Into: f.options.Into, State: f.options.State, Table: f.options.Table})
+	plan, err := table.Locate(config.Clear{Into: f.options.Into, State: f.dir, Table: f.options.Table})
 	must(f.t, err)
 	must(f.t, plan.Clear(context.Background()))
 }
@@ -151,7 +160,7 @@ func (f *fixture) query(sql string) string {
 // asParquet returns a Parquet table with the rows of f's data files.
 func (f *fixture) asParquet() *fixture {
 	f.t.Helper()
-	copied := open(f.t, "", table.Options{Format: "parquet"})
+	copied := open(f.t, "", config.Table{Format: "parquet"})
 	for _, path := range f.paths() {
 		copied.load(path, testtool.ReadFile(f.t, filepath.Join(f.options.Into, path)))
 	}

@@ -103,7 +103,7 @@ func (l *load) isUnchanged(last ledger.Entry) (bool, error) {
 	switch source := l.source; {
 	case source.Size != last.Size:
 		return false, nil
-	case l.plan.options.ByTime:
+	case l.plan.changes.ByTime:
 		return source.ModTime.UnixNano() == last.Modified, nil
 	case source.StampIsProof && source.Stamp == last.Stamp:
 		return true, nil
@@ -118,7 +118,7 @@ func (l *load) isUnchanged(last ledger.Entry) (bool, error) {
 }
 
 func (l *load) changed(ctx context.Context, entry ledger.Entry) error {
-	switch l.plan.options.OnChange {
+	switch l.plan.changes.Action {
 	case "":
 		return rows.Refusef("it has changed since its rows were loaded; say --on-change add to keep those and add these, or --on-change replace to have these in their place")
 	case "replace":

@@ -13,6 +13,7 @@ import (
 	"testing/iotest"
 	"time"
 
+	"github.com/piecewise-mft/piecewise/config"
 	"github.com/piecewise-mft/piecewise/internal/table"
 	"github.com/piecewise-mft/piecewise/internal/testtool"
 )
@@ -24,18 +25,18 @@ func (f *fixture) values() string {
 
 func TestChangedInPlace(t *testing.T) {
 	t.Parallel()
-	f := open(t, oneInteger, table.Options{})
+	f := open(t, oneInteger, config.Table{})
 	f.load("/a", "1\n")
 	f.load("/b", "2\n")
 	equal(t, f.reopen().load("/a", "1\n").Repeated, true)
 	f.refuses("/a", "3\n", "--on-change add", "--on-change replace")
 
-	f.options.OnChange = "add"
+	f.changes.Action = "add"
 	f.reopen().load("/a", "3\n")
 	equal(t, f.load("/a", "3\n").Repeated, true)
 	equal(t, f.values(), "1 2 3")
 
-	f.options.OnChange = "replace"
+	f.changes.Action = "replace"
 	f.reopen().refuses("/a", strings.Repeat("x\n", 101), "error-threshold")
 	equal(t, f.load("/a", "4\n").Replaced, true)
 	equal(t, f.values(), "2 4")
@@ -45,7 +46,7 @@ func TestChangedInPlace(t *testing.T) {
 
 func TestFileThatGaveNoRowsIsTriedAgain(t *testing.T) {
 	t.Parallel()
-	f := open(t, strings.Replace(oneInteger, "integer", "date", 1), table.Options{})
+	f := open(t, strings.Replace(oneInteger, "integer", "date", 1), config.Table{})
 	rejects := f.load("/a", "1\n").Rejects
 	f.load("/b", "")
 	testtool.WriteFile(t, f.options.Schema, oneInteger)
@@ -58,7 +59,7 @@ func TestFileThatGaveNoRowsIsTriedAgain(t *testing.T) {
 
 func TestChangeByTime(t *testing.T) {
 	t.Parallel()
-	f := open(t, oneInteger, table.Options{ByTime: true, OnChange: "add"})
+	f := open(t, oneInteger, config.Table{}).onChange(table.Changes{Action: "add", ByTime: true})
 	for _, version := range []struct {
 		content string
 		second  int64
@@ -72,7 +73,7 @@ func TestChangeByTime(t *testing.T) {
 
 func TestArchivedNameAddsAgain(t *testing.T) {
 	t.Parallel()
-	f := open(t, oneInteger, table.Options{OnChange: "replace"})
+	f := open(t, oneInteger, config.Table{}).onChange(table.Changes{Action: "replace"})
 	arrive := func(content, stamp string) table.Result {
 		file := source("/a", content)
 		file.Stamp, file.Leaving = stamp, true
@@ -92,7 +93,7 @@ func TestArchivedNameAddsAgain(t *testing.T) {
 
 func TestTransfersLandOnce(t *testing.T) {
 	t.Parallel()
-	f := open(t, oneInteger, table.Options{})
+	f := open(t, oneInteger, config.Table{})
 	var wait sync.WaitGroup
 	for range 3 {
 		process := *f
@@ -115,7 +116,7 @@ func TestBrokenReadIsNoRefusal(t *testing.T) {
 	t.Parallel()
 	broken := errors.New("the disk went away")
 	for name, start := range map[string]string{"/a": "1\n2", "/a.csv": "n\n\"1\n", "/a.avro": "Obj\x01", "/a.parquet": "PAR1"} {
-		f := open(t, oneInteger, table.Options{})
+		f := open(t, oneInteger, config.Table{})
 		_, err := f.Load(context.Background(), table.Source{FileName: name, Open: func() (io.ReadCloser, error) {
 			return io.NopCloser(io.MultiReader(strings.NewReader(start), iotest.ErrReader(broken))), nil
 		}})
@@ -126,7 +127,7 @@ func TestBrokenReadIsNoRefusal(t *testing.T) {
 
 func TestInterruptedPublishingIsFinished(t *testing.T) {
 	t.Parallel()
-	f := open(t, oneInteger, table.Options{PartitionBy: "n"})
+	f := open(t, oneInteger, config.Table{PartitionBy: "n"})
 	obstacle := filepath.Join(f.options.Into, "n=2")
 	testtool.WriteFile(t, obstacle, "")
 	_, err := f.Load(context.Background(), source("/a", "1\n2\n3\n"))
@@ -141,10 +142,10 @@ func TestInterruptedPublishingIsFinished(t *testing.T) {
 
 func TestClearLeavesOtherFiles(t *testing.T) {
 	t.Parallel()
-	f := open(t, oneInteger, table.Options{PartitionBy: "n"})
+	f := open(t, oneInteger, config.Table{PartitionBy: "n"})
 	f.load("/a", "1\n2\n")
 	f.options.Format = "jsonl"
-	plan, err := table.Check(f.options)
+	plan, err := f.check()
 	must(t, err)
 	_, err = plan.Open(context.Background())
 	mentions(t, err, `written with --format csv --partition-by "n"`)
@@ -158,8 +159,8 @@ func TestClearLeavesOtherFiles(t *testing.T) {
 // The sample was left by a run that committed /in/b.txt and died before publishing it.
 func TestBookkeepingVersion1(t *testing.T) {
 	t.Parallel()
-	f := &fixture{t: t}
-	f.options, f.dir = withFiles(t, idAndText, table.Options{Into: "t", PartitionBy: "text", PartitionLayout: "flat", OnChange: "replace"})
+	f := &fixture{t: t, changes: table.Changes{Action: "replace"}}
+	f.options, f.dir = withFiles(t, idAndText, config.Table{Into: "t", PartitionBy: "text", PartitionLayout: "flat"})
 	must(t, os.CopyFS(f.options.Into, os.DirFS("testdata/version1")))
 	must(t, f.reopen().Recover(context.Background()))
 	equal(t, f.text(), "id,text\n1,NY\n2,NY\n")

@@ -58,11 +58,11 @@ func (l *load) constants(fields rows.Fields) (rows.Constants, error) {
 		}
 		constants[fields.Index(column.Name)] = constant
 	}
-	if l.plan.options.FilenameColumn != "" {
+	if l.plan.settings.FilenameColumn != "" {
 		name := rows.NewVector(rows.Type{})
 		name.Constant = true
 		name.AppendBytes([]byte(l.source.FileName))
-		constants[fields.Index(l.plan.options.FilenameColumn)] = name
+		constants[fields.Index(l.plan.settings.FilenameColumn)] = name
 	}
 	return constants, nil
 }

@@ -54,7 +54,7 @@ func (l *load) newRejects(id string) *rejects {
 		}
 		return '_'
 	}, read.BaseName(l.source.FileName))
-	folder := cmp.Or(l.plan.options.Rejects, filepath.Join(l.plan.home, "rejects"))
+	folder := cmp.Or(l.plan.settings.Rejects, filepath.Join(l.plan.home, "rejects"))
 	// Several tables may share the folder.
 	name = fmt.Sprintf("%.50s-%s.rejects", name, loadID(l.plan.identity() + id)[:12])
 	return &rejects{path: filepath.Join(folder, name), fileName: l.source.FileName, threshold: l.plan.schema.ErrorThreshold, result: l.result}

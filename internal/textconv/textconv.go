@@ -45,10 +45,9 @@ func (t Target) Validate() error {
 
 // Applies reports whether the target asks for a conversion, and the piece's
 // sender named the file's encoding or cut it by records.
-func (t Target) Applies(p *message.Piece) bool { return t != Target{} && Applies(p) }
-
-// Applies reports whether the piece's sender named the file's encoding or cut it by records.
-func Applies(p *message.Piece) bool { return !p.IsFolder() && (p.SourceEncoding != "" || byRecords(p)) }
+func (t Target) Applies(p *message.Piece) bool {
+	return t != Target{} && !p.IsFolder() && (p.SourceEncoding != "" || byRecords(p))
+}
 
 func byRecords(p *message.Piece) bool {
 	return strings.EqualFold(p.TransferUnitType, message.UnitRecords)

@@ -39,7 +39,8 @@ func Schema(draft *schema.Schema, format read.Format, files []File) (*schema.Sch
 	}
 	s := sampler{files: files, format: format, size: rows.Size{Rows: 100_000 / len(files), Bytes: 16 << 20 / len(files)}}
 	err := s.each(func(name string, content io.Reader) error {
-		if s.format = cmp.Or(s.format, read.Recognize(name, bufio.NewReader(content)), read.Fixed); s.format == read.Avro || s.format == read.Parquet {
+		s.format = cmp.Or(s.format, read.Recognize(name, bufio.NewReader(content)), read.Fixed)
+		if s.format == read.Avro || s.format == read.Parquet {
 			return errors.New("it carries its own types, and needs no schema")
 		}
 		return nil

@@ -111,7 +111,8 @@ func (p page) belongTogether(left, right run) bool {
 	}
 	adjacent := right.start == left.end+1
 	if p.header != nil {
-		return isBlank(right, p.header) || isBlank(left, p.header) || adjacent && isBlank(right, p.lines...) && left.end <= len(p.header) && p.header[left.end-1] != ' '
+		withinName := adjacent && isBlank(right, p.lines...) && left.end <= len(p.header) && p.header[left.end-1] != ' '
+		return isBlank(right, p.header) || isBlank(left, p.header) || withinName
 	}
 	isTimestamp, _ := regexp.MatchString(`^[\d/.-]{8,10} \d\d:\d\d`, run{left.start, right.end}.of(p.lines[0]))
 	return adjacent && isTimestamp

@@ -79,7 +79,10 @@ func (l *load) plan(key string) (*output, error) {
 	if err != nil {
 		return nil, err
 	}
-	name := strings.Replace(path.Base(t.location.Key), "/", "table", 1)
+	name := path.Base(t.location.Key)
+	if name == "/" {
+		name = "table"
+	}
 	place, err := t.settings.Partition.Path(spelling, name, l.fileName, extension)
 	if err != nil {
 		return nil, err
@@ -159,7 +162,7 @@ type sortingSink struct {
 }
 
 func (s *sortingSink) BatchSize() rows.Size {
-	return rows.Size{Rows: 1 << 19 / len(s.fields), Bytes: 4 << 20}
+	return rows.Size{Rows: (1 << 19) / len(s.fields), Bytes: 4 << 20}
 }
 
 func (s *sortingSink) Finish(ctx context.Context) (err error) {

@@ -218,6 +218,6 @@ func (n Notation) float(column *rows.Vector, value []byte) error {
 	if negative {
 		number = -number
 	}
-	column.AppendWord(int64(math.Float64bits(number)))
+	column.AppendFloat(number)
 	return nil
 }

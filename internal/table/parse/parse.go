@@ -72,9 +72,9 @@ func boolean(column *rows.Vector, value []byte) error {
 	}
 	switch string(lower[:len(value)]) {
 	case "true", "t", "yes", "y", "1":
-		column.AppendWord(1)
+		column.AppendBool(true)
 	case "false", "f", "no", "n", "0":
-		column.AppendWord(0)
+		column.AppendBool(false)
 	default:
 		return errBoolean
 	}

@@ -3,14 +3,15 @@ package partition
 import (
 	"context"
 	"encoding/binary"
+	"maps"
 	"os"
 	"slices"
 
 	"github.com/piecewise-mft/piecewise/internal/table/rows"
 )
 
-// MaxPartitions is how many values one source may have.
-const MaxPartitions = 100_000
+// maxPartitions is how many values one source may have.
+const maxPartitions = 100_000
 
 // linkSize is the size of a link on disk.
 const linkSize = 16
@@ -37,14 +38,7 @@ func NewSpill(file *os.File, scheme Scheme, column int) *Spill {
 func (s *Spill) NewWriter() rows.Writer { return &splitter{spill: s, numbers: map[string]int32{}} }
 
 // Keys returns the keys of the partitions that have rows, sorted.
-func (s *Spill) Keys() []string {
-	keys := make([]string, 0, len(s.last))
-	for key := range s.last {
-		keys = append(keys, key)
-	}
-	slices.Sort(keys)
-	return keys
-}
+func (s *Spill) Keys() []string { return slices.Sorted(maps.Keys(s.last)) }
 
 // Read fills the batch with a partition's rows, as often as needed, and calls
 // visit each time. Several partitions may be read at once.
@@ -140,8 +134,8 @@ func (w *splitter) Write(context.Context) error {
 		s.last[key] = link{s.size + int64(start), int64(w.ends[number] - start - linkSize)}
 		start = w.ends[number]
 	}
-	if len(s.last) > MaxPartitions {
-		return rows.Refusef("column %q has over %d values; partition by one with fewer", s.scheme.Column, MaxPartitions)
+	if len(s.last) > maxPartitions {
+		return rows.Refusef("column %q has over %d values; partition by one with fewer", s.scheme.Column, maxPartitions)
 	}
 	_, err := s.file.WriteAt(w.data, s.size)
 	s.size += int64(len(w.data))

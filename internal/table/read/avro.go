@@ -5,7 +5,6 @@ import (
 	"errors"
 	"fmt"
 	"io"
-	"math"
 	"math/big"
 	"slices"
 	"strings"
@@ -129,9 +128,9 @@ func appendAvro(column *rows.Vector, value any) error {
 		}
 		column.AppendWord(value)
 	case float32:
-		return appendAvro(column, float64(value))
+		column.AppendFloat(float64(value))
 	case float64:
-		column.AppendWord(int64(math.Float64bits(value)))
+		column.AppendFloat(value)
 	case time.Time:
 		return appendTime(column, value)
 	case time.Duration:

@@ -165,7 +165,7 @@ func (c *csvSource) appendRow(batch *rows.Batch) (int, []byte, error) {
 		cells = cells[:len(cells)-1]
 	}
 	if record.fault == nil && len(cells) != len(c.fields) {
-		record.fault = fmt.Errorf("it has %d fields, but the header has %d", len(cells), len(c.fields))
+		record.fault = fmt.Errorf("the header has %d fields, but this row has %d", len(c.fields), len(cells))
 	}
 	if record.fault != nil {
 		batch.Fail(row, "", record.fault)

@@ -50,7 +50,7 @@ func openFixed(content io.Reader, s *schema.Schema) (Source, error) {
 	for i, column := range columns {
 		slice := newSlice(s, column)
 		if column.Name == "" {
-			column.Name = string(slice.trim([]byte(string(names[min(slice.start, len(names)):min(slice.end, len(names))]))))
+			column.Name = slice.nameIn(names)
 		}
 		switch {
 		case column.Name == "" && header == nil:
@@ -74,6 +74,11 @@ func newSlice(s *schema.Schema, column schema.Column) slice {
 		result.pad = ""
 	}
 	return result
+}
+
+func (s *slice) nameIn(header []rune) string {
+	name := string(header[min(s.start, len(header)):min(s.end, len(header))])
+	return string(s.trim([]byte(name)))
 }
 
 func (s *slice) trim(value []byte) []byte {
@@ -129,8 +134,8 @@ func (d *fixedDecoder) Decode(batch *rows.Batch) {
 	if d.chunk.cutShort {
 		batch.Fail(batch.Len()-1, "", fmt.Errorf("the file ends within this record; is the record-length of %d right?", d.source.length))
 	}
+	width := d.source.slices[len(d.source.slices)-1].end
 	for i, slice := range d.source.slices {
-		width := d.source.slices[len(d.source.slices)-1].end
 		batch.Varying[i].Reserve(batch.Len(), len(d.chunk.data)*(slice.end-slice.start)/width)
 	}
 	asciiIsItself := !d.source.text.charset.EBCDIC && !d.source.packed

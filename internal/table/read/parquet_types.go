@@ -3,7 +3,6 @@ package read
 import (
 	"errors"
 	"fmt"
-	"math"
 	"time"
 
 	"github.com/google/uuid"
@@ -98,7 +97,7 @@ func convertFloat(column *rows.Vector, value parquet.Value) error {
 	if value.Kind() == parquet.Float {
 		number = float64(value.Float())
 	}
-	column.AppendWord(int64(math.Float64bits(number)))
+	column.AppendFloat(number)
 	return nil
 }
 

@@ -1,6 +1,9 @@
 package rows
 
-import "slices"
+import (
+	"math"
+	"slices"
+)
 
 // Vector holds one column of a batch. A null takes a slot like any value.
 type Vector struct {
@@ -70,6 +73,9 @@ func (v *Vector) AppendBool(value bool) {
 		v.AppendWord(0)
 	}
 }
+
+// AppendFloat adds a Float.
+func (v *Vector) AppendFloat(value float64) { v.AppendWord(int64(math.Float64bits(value))) }
 
 // AppendUnscaled adds a Decimal that fits the precision.
 func (v *Vector) AppendUnscaled(value Int128) {

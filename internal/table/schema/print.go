@@ -20,7 +20,7 @@ func (s *Schema) String() string {
 	settings.text("pad", s.Pad)
 	settings.text("decimal-mark", s.DecimalMark)
 	settings.text("delimiter", s.Delimiter)
-	settings.number("error-threshold", s.ErrorThreshold, s.ErrorThreshold != DefaultErrorThreshold)
+	settings.number("error-threshold", s.ErrorThreshold, s.ErrorThreshold != defaultErrorThreshold)
 	lines := append(settings, "columns:")
 	for _, column := range s.Columns {
 		lines = append(lines, column.line())

@@ -17,8 +17,8 @@ const (
 	MaxRecord = 4 << 20
 )
 
-// DefaultErrorThreshold is how many bad rows a file may have.
-const DefaultErrorThreshold = 100
+// defaultErrorThreshold is how many bad rows a file may have.
+const defaultErrorThreshold = 100
 
 // Schema describes a source. Empty text means that a key was left out.
 type Schema struct {
@@ -63,7 +63,7 @@ var kinds = map[string]rows.Kind{
 }
 
 // New returns a schema with the defaults and no columns.
-func New() *Schema { return &Schema{ErrorThreshold: DefaultErrorThreshold} }
+func New() *Schema { return &Schema{ErrorThreshold: defaultErrorThreshold} }
 
 // Positioned reports whether the columns have starts and widths.
 func (s *Schema) Positioned() bool {

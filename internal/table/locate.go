@@ -1,0 +1,104 @@
+package table
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"net/url"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"github.com/cespare/xxhash/v2"
+
+	"github.com/piecewise-mft/piecewise/config"
+	"github.com/piecewise-mft/piecewise/internal/store/locate"
+	"github.com/piecewise-mft/piecewise/internal/table/files"
+	"github.com/piecewise-mft/piecewise/internal/table/merge"
+)
+
+// Options name a table.
+type Options = config.Clear
+
+// Locate finds a table, which is enough for Clear.
+func Locate(options Options) (*Plan, error) {
+	return locateTable(config.Table{Into: options.Into, Table: options.Table}, options.State)
+}
+
+// locateTable takes the folder in which a table that is not on this machine has its bookkeeping.
+func locateTable(settings config.Table, state string) (p *Plan, err error) {
+	p = &Plan{settings: settings, merge: merge.Settings{
+		Table: settings.Table, Key: settings.Key, OrderBy: settings.OrderBy, DeleteMarker: settings.DeleteMarker,
+	}}
+	if settings.Into == "" {
+		return nil, errors.New("into: name a folder, an SQLite file or a PostgreSQL URL")
+	}
+	if merge.IsPostgres(settings.Into) {
+		if p.database, err = merge.Postgres(settings.Into); err == nil && settings.Table == "" {
+			err = errors.New("table: name the table in the PostgreSQL database")
+		}
+	} else if p.location, err = locate.Parse(settings.Into); err == nil && p.location.IsLocal() {
+		return p, p.locateOnDisk(filepath.FromSlash(p.location.Key))
+	}
+	if err != nil {
+		return nil, err
+	}
+	p.home = filepath.Join(state, "table", fmt.Sprintf("%016x", xxhash.Sum64String(p.identity())))
+	return p, nil
+}
+
+// identity has only those of a URL's options that pick a server, so that
+// changing another does not make a table forget its sources.
+func (p *Plan) identity() string {
+	address, query, _ := strings.Cut(p.String(), "?")
+	options, _ := url.ParseQuery(query) // a path's question mark gives none
+	return address + " " + options.Get("endpoint") + " " + options.Get("account")
+}
+
+func (p *Plan) locateOnDisk(path string) error {
+	info, err := os.Stat(path)
+	isFolder, isFile := err == nil && info.IsDir(), err == nil && !info.IsDir()
+	extension := filepath.Ext(path)
+	named := slices.Contains([]string{".db", ".sqlite", ".sqlite3"}, strings.ToLower(extension))
+	switch forMerge := len(p.settings.Key) > 0 || p.settings.Table != ""; {
+	case !isFolder && (named || forMerge):
+		p.database, p.merge.Table = merge.SQLite(path), cmp.Or(p.merge.Table, strings.TrimSuffix(filepath.Base(path), extension))
+		path = filepath.Dir(path)
+	case isFile:
+		return fmt.Errorf("into: %s is a file; name a folder, or add --key to merge into SQLite", path)
+	}
+	p.home = filepath.Join(path, ".piecewise", "table")
+	return nil
+}
+
+// String names the table without credentials.
+func (p *Plan) String() string {
+	if p.database != nil {
+		return fmt.Sprintf("table %s in %s", p.merge.Table, p.database)
+	}
+	return p.location.String()
+}
+
+// scratch is the folder that a table of files empties whenever it is taken.
+func (p *Plan) scratch() string { return filepath.Join(p.home, files.StageName) }
+
+// IsFile reports whether the table is in an SQLite file.
+func (p *Plan) IsFile() bool { return p.database != nil && p.location.Key != "" }
+
+// IsAt reports whether a location is the table's folder or its SQLite file.
+func (p *Plan) IsAt(place locate.Location) bool {
+	return place.Key == p.location.Key && place.SameStore(p.location)
+}
+
+// Holds reports whether a file is one of the table's own, and so no source.
+func (p *Plan) Holds(file locate.Location) bool {
+	if p.location.Key == "" || !file.SameStore(p.location) {
+		return false
+	}
+	rest, found := strings.CutPrefix(file.Key, p.location.Key)
+	if p.database != nil {
+		return found && slices.Contains([]string{"", "-journal", "-wal", "-shm"}, rest)
+	}
+	return found && (rest == "" || rest[0] == '/' || p.location.Key == "/")
+}

@@ -1,0 +1,157 @@
+package table
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/piecewise-mft/piecewise/config"
+	"github.com/piecewise-mft/piecewise/internal/store/locate"
+	"github.com/piecewise-mft/piecewise/internal/table/files"
+	"github.com/piecewise-mft/piecewise/internal/table/merge"
+	"github.com/piecewise-mft/piecewise/internal/table/partition"
+	"github.com/piecewise-mft/piecewise/internal/table/read"
+	"github.com/piecewise-mft/piecewise/internal/table/rows"
+	"github.com/piecewise-mft/piecewise/internal/table/schema"
+	"github.com/piecewise-mft/piecewise/internal/table/write"
+)
+
+// Changes says how to deal with a file that has changed in its place.
+type Changes struct {
+	Action string // add, replace, or empty to refuse the file
+	ByTime bool   // tell it by its time and size, not by its checksum
+}
+
+// Plan is a table whose settings have been checked.
+type Plan struct {
+	settings     config.Table
+	changes      Changes
+	schema       *schema.Schema
+	sourceFormat read.Format
+	home         string // of the bookkeeping
+
+	location locate.Location
+	files    files.Settings
+	database merge.Database // nil for a table of files
+	merge    merge.Settings
+}
+
+// Check reads the schema and refuses settings that cannot work. It touches no table and no source.
+func Check(settings config.Table, state string, changes Changes) (*Plan, error) {
+	p, err := locateTable(settings, state)
+	if err != nil {
+		return nil, err
+	}
+	p.changes = changes
+	if p.sourceFormat, err = read.ParseFormat(settings.SourceFormat); err != nil {
+		return nil, err
+	}
+	if p.schema, err = schema.Load(settings.Schema, settings.Encoding); err != nil {
+		return nil, err
+	}
+	if p.sourceFormat == read.Fixed && !p.schema.Positioned() {
+		return nil, errors.New("schema: fixed-width files need one with starts and widths; piecewise schema detect proposes it")
+	}
+	if p.database != nil {
+		err = p.checkMerge()
+	} else {
+		err = p.checkFiles()
+	}
+	if err != nil {
+		return nil, err
+	}
+	return p, p.checkSchemaColumns()
+}
+
+// Schema returns the schema, which has no columns if none was given.
+func (p *Plan) Schema() *schema.Schema { return p.schema }
+
+func (p *Plan) checkMerge() error {
+	switch s := p.settings; {
+	case len(s.Key) == 0:
+		return errors.New("key: a merge into a database needs the columns that identify a row, as in --key id")
+	case s.Format != "" || s.PartitionBy != "" || s.PartitionLayout != "" || s.GuardFormulas:
+		return errors.New("format, partition-by, partition-layout and guard-formulas are for a folder, not for a merge into a database")
+	case p.changes.Action == "replace":
+		return errors.New("on-change: a merge has no use for replace: a changed file is merged again, by its keys")
+	case strings.HasPrefix(strings.ToLower(p.merge.Table), "piecewise_"):
+		return errors.New("table: names that start with piecewise_ are kept for bookkeeping")
+	}
+	p.changes.Action = "add"
+	return nil
+}
+
+func (p *Plan) checkFiles() (err error) {
+	s := p.settings
+	if p.files.Format, err = write.ParseFormat(cmp.Or(s.Format, string(write.CSV))); err != nil {
+		return err
+	}
+	switch {
+	case len(s.Key) > 0 || s.Table != "" || s.OrderBy != "" || s.DeleteMarker != "":
+		return fmt.Errorf("key, table, order-by and delete-marker are for a merge into an SQLite file or PostgreSQL, but %s is a folder", p)
+	case s.GuardFormulas && p.files.Format != write.CSV:
+		return errors.New("guard-formulas is for the format csv")
+	case s.PartitionBy == "" && s.PartitionLayout != "":
+		return errors.New("partition-layout needs partition-by")
+	case s.PartitionBy != "":
+		p.files.Partition.Column = s.PartitionBy
+		p.files.Partition.Layout, err = partition.ParseLayout(s.PartitionLayout)
+	}
+	p.files.GuardFormulas = s.GuardFormulas
+	return err
+}
+
+// checkSchemaColumns finds at the start what would refuse every file.
+func (p *Plan) checkSchemaColumns() error {
+	var fields rows.Fields
+	complete := p.schema.Positioned() && cmp.Or(p.sourceFormat, read.Fixed) == read.Fixed
+	for _, column := range p.schema.InRows() {
+		if column.Name == "" { // it comes from each file's header
+			complete = false
+		} else {
+			fields = append(fields, column.Field())
+		}
+	}
+	fields, err := p.withConstants(fields)
+	if err != nil || !complete {
+		return err
+	}
+	if p.database != nil {
+		return p.merge.Check(p.database, fields)
+	}
+	return p.files.Check(fields)
+}
+
+// withConstants adds the columns that come from a file's name: in their places
+// if the schema lists all of the source's columns, and else at the end.
+func (p *Plan) withConstants(source rows.Fields) (rows.Fields, error) {
+	var listed rows.Fields
+	for _, column := range p.schema.InRows() {
+		listed = append(listed, column.Field())
+	}
+	fields, listsAll := slices.Clone(source.Like(listed)), len(listed) == len(source)
+	for at, column := range p.schema.Columns {
+		if !listsAll {
+			at = len(fields)
+		}
+		if column.FromFilename != nil {
+			fields = slices.Insert(fields, at, column.Field())
+		}
+	}
+	seen := map[string]bool{}
+	for _, field := range fields {
+		switch {
+		case seen[field.Name]:
+			return nil, rows.Refusef("two columns are named %q; rename one", field.Name)
+		case field.Name == p.settings.FilenameColumn:
+			return nil, rows.Refusef("the column name %q is reserved for the source's path; rename the column, or give the path another with --filename-column NAME, or drop it with --filename-column ''", field.Name)
+		}
+		seen[field.Name] = true
+	}
+	if p.settings.FilenameColumn != "" {
+		fields = append(fields, rows.Field{Name: p.settings.FilenameColumn})
+	}
+	return fields, nil
+}
