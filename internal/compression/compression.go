@@ -7,7 +7,6 @@ import (
 	"errors"
 	"fmt"
 	"io"
-	"sync"
 
 	"github.com/klauspost/compress/zstd"
 
@@ -61,17 +60,16 @@ func Frame(r io.Reader) ([]byte, error) {
 
 // Expander reads frames. Its zero value is ready, for one goroutine.
 type Expander struct {
-	start   sync.Once
 	decoder *zstd.Decoder
 	plain   []byte
 }
 
 func (e *Expander) ready() *zstd.Decoder {
-	e.start.Do(func() {
+	if e.decoder == nil {
 		// The options are constants, which the decoder accepts.
 		e.decoder, _ = zstd.NewReader(nil, zstd.WithDecoderConcurrency(1), zstd.WithDecoderMaxWindow(maxWindow),
 			zstd.WithDecoderMaxMemory(message.MaxBodySize), zstd.WithDecodeAllCapLimit(true), zstd.WithDecodeBuffersBelow(0))
-	})
+	}
 	return e.decoder
 }
 

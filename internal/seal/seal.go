@@ -81,8 +81,8 @@ func (s *Sealer) Seal(p *message.Piece, key Key) error {
 	return nil
 }
 
-// ErrForged marks a piece that names a known key and fails its check.
-var ErrForged = fmt.Errorf("%w or forged: its seal does not hold", message.ErrCorrupt)
+// errForged marks a piece that names a known key and fails its check.
+var errForged = fmt.Errorf("%w or forged: its seal does not hold", message.ErrCorrupt)
 
 // Unseal undoes Seal on a valid piece, clears its PieceHash, and returns the key
 // that fitted. After an error the piece is as it was.
@@ -101,14 +101,14 @@ func (s *Sealer) Unseal(p *message.Piece, keys []Key) (Key, error) {
 	}
 	body, err := gcm.Open(s.buffer[:0], nil, p.Body[idSize:], associated)
 	if err != nil {
-		return Key{}, ErrForged
+		return Key{}, errForged
 	}
 	checksum, err := hex.DecodeString(p.Checksum)
 	if err == nil && len(checksum) > 0 {
 		checksum, err = gcm.Open(nil, nil, checksum, checksumLabel)
 	}
 	if err != nil {
-		return Key{}, ErrForged
+		return Key{}, errForged
 	}
 	s.buffer = body
 	p.Body, p.Checksum, p.Sealing, p.PieceHash = body, string(checksum), "", ""
@@ -124,7 +124,7 @@ func keyOf(p *message.Piece, keys []Key) (Key, error) {
 	case len(keys) == 0:
 		return Key{}, errors.New("the piece is sealed, and this end has no key: give it --key-file, then replay the piece")
 	case len(p.Body) < Overhead:
-		return Key{}, ErrForged
+		return Key{}, errForged
 	}
 	for _, key := range keys {
 		if bytes.HasPrefix(p.Body, key.id()) {

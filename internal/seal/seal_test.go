@@ -115,7 +115,7 @@ func FuzzUnseal(f *testing.F) {
 		if err == nil && (string(p.Body) != "secret" || p.TargetName != "pay.csv" || p.PieceNumber != 1) {
 			t.Errorf("a forgery passed: %+v", p)
 		}
-		if errors.Is(err, ErrForged) && p.Checksum != before {
+		if errors.Is(err, errForged) && p.Checksum != before {
 			t.Errorf("a refused piece was changed: %+v", p)
 		}
 	})

@@ -2,23 +2,16 @@ package source
 
 import (
 	"context"
-	"errors"
 	"fmt"
 	"hash"
 	"io"
-	"io/fs"
 	"path"
 	"runtime"
 
 	"github.com/piecewise-mft/piecewise/internal/checksum"
-	"github.com/piecewise-mft/piecewise/internal/control"
 	"github.com/piecewise-mft/piecewise/internal/expression"
 	"github.com/piecewise-mft/piecewise/internal/store"
-	"github.com/piecewise-mft/piecewise/iterator"
 )
-
-// ErrAwaitsControl marks a file whose control file has yet to come.
-var ErrAwaitsControl = errors.New("it waits for its control file")
 
 // RefusedError marks a file that is not what its producer or its store says.
 // Trying again helps only once something has changed.
@@ -112,68 +105,4 @@ func (v *verifier) Read(buffer []byte) (int, error) {
 		return count, &RefusedError{error: fmt.Errorf("its %s checksum is %s, but its store says %s", v.object.DigestAlgorithm, found, v.object.Digest)}
 	}
 	return count, io.EOF
-}
-
-// ControlKey returns the key of the control file that a file needs, if any.
-func (s *Selection) ControlKey(f File) (key string, needed bool) {
-	name, needed := s.naming.ControlFor(path.Base(f.Key))
-	return path.Join(path.Dir(f.Key), name), needed && !f.IsFolder()
-}
-
-// Check holds a described file against its control file, which it notes in
-// f.Control. It fails with ErrAwaitsControl, a *RefusedError, or a failure to read.
-func (s *Selection) Check(ctx context.Context, f *File) error {
-	if s.settings.VerifySource && f.Digest == "" && !f.IsFolder() {
-		s.options.Log.Warn(s.URL(*f) + " is not verified: its store holds no checksum for it")
-	}
-	key, needed := s.ControlKey(*f)
-	if !needed {
-		return nil
-	}
-	object, err := s.Store(*f).Stat(ctx, key)
-	if errors.Is(err, fs.ErrNotExist) {
-		return fmt.Errorf("%w %s", ErrAwaitsControl, path.Base(key))
-	} else if err != nil {
-		return err
-	}
-	f.Control = &object
-	var expected *control.Expected
-	err = s.judge(ctx, *f, object, func(r io.Reader) (err error) {
-		expected, err = control.Read(path.Base(key), r, path.Base(f.Key))
-		return err
-	})
-	if err != nil {
-		return err
-	}
-	return s.judge(ctx, *f, f.Object, func(r io.Reader) error {
-		return expected.Verify(r, func(r io.Reader) (int64, error) { return iterator.CountRecords(r, s.options.Records) })
-	})
-}
-
-// judge tells a verdict on an object's content from a failure to read it.
-func (s *Selection) judge(ctx context.Context, f File, object store.Object, verdict func(io.Reader) error) error {
-	content, err := s.Store(f).Open(ctx, object, 0)
-	if err != nil {
-		return err
-	}
-	defer content.Close()
-	err = verdict(markingReader{cancelable{ctx, content}})
-	if _, isRead := errors.AsType[readError](err); err != nil && !isRead {
-		return &RefusedError{err, f.Control.Version}
-	}
-	return err
-}
-
-type readError struct{ error }
-
-func (e readError) Unwrap() error { return e.error }
-
-type markingReader struct{ io.Reader }
-
-func (m markingReader) Read(buffer []byte) (int, error) {
-	count, err := m.Reader.Read(buffer)
-	if err != nil && err != io.EOF {
-		return count, readError{err}
-	}
-	return count, err
 }

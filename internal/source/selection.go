@@ -10,6 +10,7 @@ import (
 	"os"
 	"path"
 	"path/filepath"
+	"slices"
 	"strings"
 
 	"github.com/piecewise-mft/piecewise/config"
@@ -70,7 +71,7 @@ func New(ctx context.Context, settings config.Selection, options Options) (s *Se
 		}
 	}
 	for _, text := range settings.Source {
-		root, err := s.openPlace(ctx, text)
+		root, err := openPlace(ctx, text)
 		if err != nil {
 			return nil, errors.Join(err, s.Close())
 		}
@@ -79,7 +80,7 @@ func New(ctx context.Context, settings config.Selection, options Options) (s *Se
 	if err := errors.Join(s.openArchive(ctx), s.checkTargetNames()); err != nil {
 		return nil, errors.Join(err, s.Close())
 	}
-	for _, avoided := range append(options.Avoid, settings.State) {
+	for _, avoided := range append([]string{settings.State}, options.Avoid...) {
 		if absolute, err := filepath.Abs(avoided); err == nil && avoided != "" {
 			s.avoided = append(s.avoided, absolute)
 		}
@@ -87,17 +88,14 @@ func New(ctx context.Context, settings config.Selection, options Options) (s *Se
 	return s, nil
 }
 
-func (s *Selection) openPlace(ctx context.Context, text string) (p place, err error) {
+func openPlace(ctx context.Context, text string) (p place, err error) {
 	if p.Location, err = locate.Parse(text); err != nil {
 		return p, err
 	}
-	// As with cp -r, "in/." means the contents of in.
-	if p.ownName = path.Base(p.Key); p.ownName == "/" || strings.HasSuffix(p.ownName, ":") || filepath.Base(text) == "." {
+	// A root or a drive has no name and, as with cp -r, "in/." means the contents of in.
+	p.ownName = path.Base(p.Key)
+	if p.ownName == "/" || strings.HasSuffix(p.ownName, ":") || filepath.Base(text) == "." {
 		p.ownName = "."
-	}
-	if len(s.roots) > 0 && s.roots[0].IsLocal() && p.IsLocal() {
-		p.store = s.roots[0].store
-		return p, nil
 	}
 	p.store, err = p.Open(ctx)
 	return p, err
@@ -107,7 +105,7 @@ func (s *Selection) openArchive(ctx context.Context) error {
 	if s.settings.After != config.Archive {
 		return nil
 	}
-	archive, err := s.openPlace(ctx, s.settings.Archive)
+	archive, err := openPlace(ctx, s.settings.Archive)
 	if err != nil {
 		return err
 	}
@@ -208,12 +206,10 @@ func (s *Selection) Avoids(folder string) bool {
 		return true
 	}
 	info, err := os.Stat(folder)
-	for _, avoided := range s.avoided {
-		if other, otherErr := os.Stat(avoided); err == nil && otherErr == nil && os.SameFile(info, other) {
-			return true
-		}
-	}
-	return false
+	return err == nil && slices.ContainsFunc(s.avoided, func(avoided string) bool {
+		other, err := os.Stat(avoided)
+		return err == nil && os.SameFile(info, other)
+	})
 }
 
 // Close closes the stores.

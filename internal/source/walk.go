@@ -15,7 +15,6 @@ import (
 
 	"github.com/piecewise-mft/piecewise/internal/durable"
 	"github.com/piecewise-mft/piecewise/internal/store"
-	"github.com/piecewise-mft/piecewise/internal/store/local"
 	"github.com/piecewise-mft/piecewise/internal/targetname"
 )
 
@@ -45,8 +44,8 @@ func (s *Selection) walkRoot(ctx context.Context, index int, visit func(File, er
 		return visit(top, ErrNoSource)
 	case err != nil:
 		return visit(top, err)
-	case local.Unusable(object.Mode) != nil:
-		return visit(top, fmt.Errorf("%s, not a file or a folder: pipe it into send - with --target-name", local.Unusable(object.Mode).Error()))
+	case store.Unusable(object.Mode) != nil: // not wrapped, since a source that was named is not merely skipped
+		return visit(top, fmt.Errorf("%s, not a file or a folder: pipe it into send - with --target-name", store.Unusable(object.Mode).Error()))
 	case !object.Mode.IsDir():
 		return s.offer(ctx, s.fileOf(index, object), nil, visit)
 	}
@@ -172,7 +171,7 @@ func (s *Selection) Look(ctx context.Context, root int, key string) (f File, tak
 	}
 	f = s.fileOf(root, object)
 	f.Key = key
-	if err != nil || local.Unusable(object.Mode) != nil || !s.takes(f) {
+	if err != nil || store.Unusable(object.Mode) != nil || !s.takes(f) {
 		return f, false, err
 	}
 	if f.IsFolder() && place.IsLocal() && !s.takesFolder(place, key, relative) {

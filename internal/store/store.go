@@ -62,20 +62,6 @@ type Object struct {
 	DigestAlgorithm checksum.Algorithm
 }
 
-// WalkOptions narrow a walk.
-type WalkOptions struct {
-	Shallow        bool // stay out of sub-folders
-	FollowSymlinks bool
-	// Prune, if set, names folders to stay out of.
-	Prune func(key string) bool
-}
-
-// SkippedError is what Walk reports for a symlink or special file that it
-// passes over on purpose.
-type SkippedError struct{ Kind string }
-
-func (e *SkippedError) Error() string { return "it is " + e.Kind }
-
 // PutOptions shape a stored file. A store ignores those that it lacks.
 type PutOptions struct {
 	Exclusive bool         // fail with fs.ErrExist in place of replacing

@@ -76,13 +76,13 @@ func (w *watcher) run(ctx context.Context, changes chan<- Change) {
 		case event := <-w.events.Events:
 			w.handle(event)
 		case err := <-w.events.Errors:
-			w.recover(err)
+			w.startOver(err)
 		}
 	}
 }
 
-// recover starts over, since folders may have come or moved unseen.
-func (w *watcher) recover(err error) {
+// startOver sets every watch anew, since folders may have come or moved unseen.
+func (w *watcher) startOver(err error) {
 	if !errors.Is(err, fsnotify.ErrEventOverflow) {
 		w.log.Debug("a file event was lost", "error", err)
 	}
@@ -193,7 +193,8 @@ const maxDescriptors = 4096
 
 func (w *watcher) add(folder string) bool {
 	if runtime.GOOS == "darwin" {
-		if w.eachEntry(folder, func(fs.DirEntry) { w.entries++ }); w.entries > maxDescriptors {
+		w.eachEntry(folder, func(fs.DirEntry) { w.entries++ })
+		if w.entries > maxDescriptors {
 			w.degrade(errors.New("too many files to watch"))
 			return false
 		}

@@ -6,7 +6,11 @@
 //
 // A missing queue is created as a durable quorum queue with a single active
 // consumer. An existing one is used as it is. Publishers and consumers
-// reconnect by themselves. docs/rabbitmq.md lists the URL's other parameters.
+// reconnect by themselves, and a consumer of replies is a [queue.Discarder].
+//
+// The password comes from the URL, from the file that its password_file
+// parameter names, or else from the variable PIECEWISE_AMQP_PASSWORD. The
+// module's docs/rabbitmq.md lists the other parameters.
 package amqp
 
 import (
@@ -20,11 +24,6 @@ import (
 
 // New checks a URL and the files that it names. It does not connect. Neither
 // its errors nor those of the queue hold the password.
-//
-// The consumer of a queue from Replies has one more method, for a sender that
-// expects no further reply. It closes the consumer and deletes that queue:
-//
-//	Discard(ctx context.Context) error
 func New(url string, options queue.Options) (queue.Queue, error) {
 	address, err := parseAddress(url)
 	if err == nil {
@@ -58,7 +57,8 @@ func (q *remoteQueue) Replies(token string) queue.Queue {
 // replyConsumer is the consumer of a reply queue.
 type replyConsumer struct{ *consumer }
 
-// Discard ends the consumer and deletes its queue, with whatever that holds.
+var _ queue.Discarder = replyConsumer{}
+
 func (c replyConsumer) Discard(ctx context.Context) error {
 	if err := c.Close(); err != nil {
 		return err

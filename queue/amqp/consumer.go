@@ -97,7 +97,8 @@ func (c *consumer) resubscribe() {
 	}
 	c.queue.log().Warn("lost the broker; reconnecting", "reason", context.Cause(c.current.alive).Error())
 	replacement, prefetch, pause := make(chan *subscription, 1), c.gauge.prefetch, c.pauses.next()
-	c.current, c.replacement, c.early, c.lent, c.unacked = nil, replacement, nil, nil, tally{}
+	c.current, c.replacement = nil, replacement
+	c.early, c.lent, c.unacked = nil, nil, tally{} // their tags ended with the link
 	c.helpers.Go(func() {
 		defer close(replacement)
 		// Both fail only on Close.
@@ -120,7 +121,11 @@ func (c *consumer) await(ctx context.Context, wait time.Duration) (bool, error) 
 	}
 	timer := time.NewTimer(wait)
 	defer timer.Stop()
-	for c.resubscribe(); c.early == nil && ctx.Err() == nil; c.resubscribe() {
+	for {
+		c.resubscribe()
+		if c.early != nil || ctx.Err() != nil {
+			return ctx.Err() == nil, ctx.Err()
+		}
 		var arrivals <-chan *arrival
 		var lost <-chan struct{}
 		if c.current != nil {
@@ -139,7 +144,6 @@ func (c *consumer) await(ctx context.Context, wait time.Duration) (bool, error) 
 			timer.Reset(0)
 		}
 	}
-	return ctx.Err() == nil, ctx.Err()
 }
 
 func (c *consumer) Next(ctx context.Context, wait time.Duration) (queue.Delivery, error) {

@@ -75,9 +75,10 @@ func (s *subscription) peekBatch(ctx context.Context, count int, visit func(queu
 		case a := <-s.inbox.arrivals:
 			more := visit(a.delivery(s.routes[0].queue))
 			s.inbox.release(a)
-			if count--; !more {
+			if !more {
 				return false, nil
 			}
+			count--
 		case <-time.After(peekPatience):
 			if found, err := s.census(ctx); err != nil || found.ready == 0 {
 				return false, err

@@ -130,7 +130,8 @@ func (p *publisher) awaitRoom(ctx context.Context, size int64) error {
 		if err != nil {
 			return err
 		}
-		if p.queued, p.counted = flying+int64(ready), true; p.queued == 0 {
+		p.queued, p.counted = flying+int64(ready), true
+		if p.queued == 0 {
 			p.largest = size
 		}
 		if hasRoom() {

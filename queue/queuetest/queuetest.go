@@ -1,4 +1,7 @@
-// Package queuetest checks a driver against the contract of package queue.
+// Package queuetest checks a driver against the contract of package queue. A
+// driver's own tests call [Run].
+//
+// A later release may add cases, for what the contract already promises.
 package queuetest
 
 import (
@@ -22,8 +25,10 @@ const (
 	moment = 300 * time.Millisecond
 )
 
-// Run checks a driver. fresh makes a place where no queue exists yet, and
-// returns what gives its address under any options. Cases run in parallel.
+// Run checks a driver, in subtests that run in parallel. Each calls fresh once,
+// to pick an address at which no queue exists yet. The function that fresh
+// returns may be called many times, and must give that same queue with the
+// options that it is given.
 func Run(t *testing.T, fresh func(t *testing.T) func(queue.Options) queue.Queue) {
 	for name, check := range cases {
 		t.Run(name, func(t *testing.T) {

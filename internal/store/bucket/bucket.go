@@ -11,10 +11,6 @@ import (
 	"io"
 	"io/fs"
 	"net/http"
-	"path"
-	"strings"
-	"unicode"
-	"unicode/utf8"
 
 	"gocloud.dev/blob"
 
@@ -95,19 +91,6 @@ func newHTTPClient(address remote.Address) *http.Client {
 func (b *bucket) URL(key string) string    { return b.address.URL(key) }
 func (b *bucket) Features() store.Features { return b.address.Features() }
 func (b *bucket) Close() error             { return b.blobs.Close() }
-
-// name returns the name of a key's object, without a final slash.
-func (b *bucket) name(key string) (string, error) {
-	switch err := remote.CheckKey(key); {
-	case err != nil:
-		return "", err
-	case !utf8.ValidString(key):
-		return "", remote.Mark(fs.ErrInvalid, "its name is not UTF-8")
-	case strings.ContainsFunc(key, unicode.IsControl):
-		return "", remote.Mark(fs.ErrInvalid, "its name holds a control character")
-	}
-	return path.Clean(key)[1:], b.service.checkName(key[1:])
-}
 
 func (b *bucket) Stat(ctx context.Context, key string) (store.Object, error) {
 	object, err := b.stat(ctx, key)
@@ -191,7 +174,7 @@ func (b *bucket) unchanged(ctx context.Context, name string, object store.Object
 func (b *bucket) openRange(ctx context.Context, name string, object store.Object, offset int64) (io.ReadCloser, error) {
 	reader, err := b.blobs.NewRangeReader(ctx, name, offset, -1, nil)
 	if err != nil {
-		return nil, remote.Unchanged(object, object, b.explain(ctx, err))
+		return nil, remote.MarkGone(b.explain(ctx, err))
 	}
 	if b.service.opened(reader) != object.Version {
 		_ = reader.Close()

@@ -79,7 +79,7 @@ func (b *bucket) explainRefusal(r refusal) error {
 	case "NoSuchUpload":
 		return errors.New("somebody aborted the upload")
 	case "BlobAlreadyExists":
-		return errExists
+		return remote.ErrExists
 	case "KeyTooLongError", "XMinioInvalidObjectName", "EntityTooLarge":
 		return remote.Mark(fs.ErrInvalid, "the store cannot hold it (%s)", r)
 	}
@@ -103,19 +103,4 @@ func withoutSecrets(err error) string {
 	}
 	first, _, _ := strings.Cut(err.Error(), "\n")
 	return remote.Line(noise.ReplaceAllString(first, ""))
-}
-
-// rewritten is what gocloud.dev/blob would change in a name.
-var rewritten = regexp.MustCompile(`\.\./|__0x[+-]?[[:xdigit:]]+__`)
-
-// checkSimpleName has the rules that S3 and Google Cloud Storage share.
-func checkSimpleName(name string) error {
-	const longestName = 1024
-	switch {
-	case len(name) > longestName:
-		return remote.Mark(fs.ErrInvalid, "its name is longer than %d bytes", longestName)
-	case rewritten.MatchString(name):
-		return remote.Mark(fs.ErrInvalid, "its name holds %q, which this driver cannot keep", rewritten.FindString(name))
-	}
-	return nil
 }

@@ -21,8 +21,6 @@ const (
 	partMemory = 32 << 20
 )
 
-var errExists = remote.Mark(fs.ErrExist, "it already exists")
-
 // limits are a service's documented bounds on an upload in parts.
 type limits struct{ parts, objectSize int64 }
 
@@ -68,7 +66,7 @@ func (b *bucket) putFile(ctx context.Context, name string, content io.Reader, si
 	// Looking first spares the upload, and serves services that ignore the condition.
 	if exclusive {
 		if _, err := b.statObject(ctx, name); err == nil {
-			return errExists
+			return remote.ErrExists
 		} else if !errors.Is(err, fs.ErrNotExist) && !errors.Is(err, fs.ErrPermission) {
 			return err
 		}
@@ -82,7 +80,7 @@ func (b *bucket) upload(ctx context.Context, name string, source io.Reader, size
 	err := b.explain(ctx, b.service.upload(ctx, b.blobs, name, content, size, options))
 	switch {
 	case errors.Is(err, store.ErrChanged): // the only condition was that there is no such object
-		err = errExists
+		err = remote.ErrExists
 	case errors.Is(err, fs.ErrNotExist): // and only the bucket can be missing
 		err = b.errNoBucket()
 	}

@@ -59,8 +59,10 @@ func openS3(ctx context.Context, address remote.Address) (*blob.Bucket, service,
 		if address.Endpoint != "" {
 			o.BaseEndpoint = &address.Endpoint
 		}
-		// A server of one's own rarely has a host name for each bucket.
-		o.UsePathStyle = *cmp.Or(address.PathStyle, new(o.BaseEndpoint != nil))
+		o.UsePathStyle = o.BaseEndpoint != nil // a server of one's own rarely has a host name for each bucket
+		if address.PathStyle != nil {
+			o.UsePathStyle = *address.PathStyle
+		}
 	})
 	options := &s3blob.Options{
 		EncryptionType:             types.ServerSideEncryption(address.SSEType),
@@ -180,14 +182,12 @@ func (s *s3Service) abortLeftovers(ctx context.Context, name string) {
 	if err != nil {
 		return
 	}
+	_, failed := s.failed.LoadAndDelete(name) // an abort that fails notes it again
 	for _, upload := range page.Uploads {
-		id := aws.ToString(upload.UploadId)
-		_, failed := s.failed.Load(name)
 		if aws.ToString(upload.Key) == name && (failed || aws.ToTime(upload.Initiated).Before(s.since)) {
-			s.abort(ctx, name, id)
+			s.abort(ctx, name, aws.ToString(upload.UploadId))
 		}
 	}
-	s.failed.Delete(name)
 }
 
 func (s *s3Service) abort(ctx context.Context, name, id string) {

@@ -120,7 +120,7 @@ func (w *walker) marker(folder store.Object) error {
 // excluded reports whether the options keep the walk out of a folder or one above it.
 func (w *walker) excluded(folder string) bool {
 	for ; len(folder) > len(w.top); folder = path.Dir(folder) {
-		if w.options.Shallow || w.options.Prune != nil && w.options.Prune(folder) {
+		if w.options.StaysOutOf(folder) {
 			return true
 		}
 	}

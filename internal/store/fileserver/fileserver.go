@@ -190,7 +190,6 @@ func (h homeFolder) path(key string) string {
 var (
 	errNoSuchFile = remote.Mark(fs.ErrNotExist, "no such file or folder")
 	errDenied     = remote.Mark(fs.ErrPermission, "permission denied")
-	errExists     = remote.Mark(fs.ErrExist, "it already exists")
 	errClosed     = errors.New("the store is closed")
 	errLogin      = errors.Join(fs.ErrPermission, remote.ErrConnection)
 )

@@ -137,7 +137,8 @@ func (d *ftpDialer) options(lifetime context.Context, oldListing bool) []ftp.Dia
 			return nil, err
 		}
 		conn := &ownedConn{Conn: plain, disown: context.AfterFunc(lifetime, func() { _ = plain.Close() })}
-		switch dialled++; {
+		dialled++
+		switch {
 		case config == nil, dialled == 1 && !d.implicit: // the client adds TLS after AUTH TLS
 			return conn, nil
 		case dialled == 1:

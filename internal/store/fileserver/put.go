@@ -73,7 +73,7 @@ func makeRoom(c session, key string, exclusive bool) error {
 	case err == nil && found.Mode.IsDir():
 		return remote.Mark(fs.ErrExist, "a folder has that name")
 	case err == nil && exclusive:
-		return errExists
+		return remote.ErrExists
 	}
 	return err
 }
@@ -99,14 +99,14 @@ func makeFolders(c session, folder string) error {
 
 func publish(c session, temporary, key string, exclusive bool) error {
 	if exclusive && isFile(c, key) {
-		return errExists
+		return remote.ErrExists
 	}
 	err := c.rename(temporary, key, !exclusive)
 	switch {
 	case err == nil || !isFile(c, key) || !isFile(c, temporary):
 		return err
 	case exclusive:
-		return errExists
+		return remote.ErrExists
 	}
 	return replaceInTwoSteps(c, temporary, key)
 }

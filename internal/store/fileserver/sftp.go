@@ -22,6 +22,9 @@ import (
 const (
 	// One large read is many requests in flight, which hides the link's delay.
 	sftpReadAhead = 2 << 20
+	// An upload keeps up to sftpMostWrites packets in flight, for the same reason.
+	sftpPacket     = 32 << 10
+	sftpMostWrites = 64
 	// slowestSync, in bytes a second, sets how long a server may take to sync a file.
 	slowestSync = 4 << 20
 )
@@ -120,7 +123,7 @@ func (s *sftpSession) write(key string, content io.Reader, size int64, options s
 			slog.Warn("the server would not set a file's permissions", "folder", s.address.URL(path.Dir(key)), "error", explainSFTP(err))
 		}
 	}
-	if _, err = file.ReadFromWithConcurrency(content, int(min(size>>15+1, 64))); err == nil {
+	if _, err = file.ReadFromWithConcurrency(content, int(min(size/sftpPacket+1, sftpMostWrites))); err == nil {
 		err = s.sync(file, size)
 	}
 	if closeErr := file.Close(); err == nil {

@@ -42,7 +42,7 @@ func (w *walker) enter(folder string) (entries []store.Object, err error) {
 				return err
 			}
 			if slices.Contains(w.ancestors, resolved) {
-				return errors.New("it is a symlink loop: it leads to a folder that contains it")
+				return store.ErrSymlinkLoop
 			}
 			w.ancestors = append(slices.Clip(w.ancestors), resolved)
 		}
@@ -73,10 +73,7 @@ func (w *walker) entry(object store.Object) error {
 	if err := w.checkKey(object.Key); err != nil {
 		return w.report(object, err)
 	}
-	if object.Mode.Type() == fs.ModeSymlink {
-		if !w.options.FollowSymlinks {
-			return w.visit(object, &store.SkippedError{Kind: "a symlink"})
-		}
+	if object.Mode.Type() == fs.ModeSymlink && w.options.FollowSymlinks {
 		target, err := w.stat(w.ctx, object.Key)
 		if err != nil {
 			return w.report(object, err)
@@ -84,11 +81,9 @@ func (w *walker) entry(object store.Object) error {
 		object = target
 	}
 	switch {
-	case object.Mode.IsRegular():
-		return w.visit(object, nil)
 	case !object.Mode.IsDir():
-		return w.visit(object, &store.SkippedError{Kind: "a special file"})
-	case w.options.Shallow, w.options.Prune != nil && w.options.Prune(object.Key):
+		return w.visit(object, store.Unusable(object.Mode))
+	case w.options.StaysOutOf(object.Key):
 		return nil
 	}
 	below := *w

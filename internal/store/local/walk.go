@@ -16,8 +16,6 @@ import (
 // A folder is read, and sorted, this many names at a time.
 const namesAtOnce = 100_000
 
-var errSymlinkLoop = errors.New("it is a symlink loop: it leads to a folder that contains it")
-
 type walker struct {
 	store.WalkOptions
 	visit func(store.Object, error) error
@@ -86,26 +84,11 @@ func (w *walker) entry(ctx context.Context, key string) error {
 	case err != nil:
 		return w.visit(store.Object{Key: key}, err)
 	case !info.IsDir():
-		return w.visit(describe(key, info), Unusable(info.Mode()))
-	case w.Shallow || w.Prune != nil && w.Prune(key):
+		return w.visit(describe(key, info), store.Unusable(info.Mode()))
+	case w.StaysOutOf(key):
 		return nil
 	case slices.ContainsFunc(w.above, func(above fs.FileInfo) bool { return os.SameFile(above, info) }):
-		return w.visit(describe(key, info), errSymlinkLoop)
+		return w.visit(describe(key, info), store.ErrSymlinkLoop)
 	}
 	return w.folder(ctx, key, info)
-}
-
-// Unusable returns a *store.SkippedError for what is neither a file nor a folder.
-func Unusable(mode fs.FileMode) error {
-	switch {
-	case mode.IsRegular() || mode.IsDir():
-		return nil
-	case mode&fs.ModeSymlink != 0:
-		return &store.SkippedError{Kind: "a symlink"}
-	case mode&fs.ModeNamedPipe != 0:
-		return &store.SkippedError{Kind: "a FIFO (named pipe)"}
-	case mode&fs.ModeSocket != 0:
-		return &store.SkippedError{Kind: "a socket"}
-	}
-	return &store.SkippedError{Kind: "a device or other special file"}
 }

@@ -2,12 +2,7 @@ package remote
 
 import (
 	"context"
-	"crypto/tls"
-	"errors"
-	"io"
 	"net"
-	"net/http"
-	"os"
 	"slices"
 	"time"
 )
@@ -53,44 +48,4 @@ func (c *watchedConn) Write(data []byte) (written int, err error) {
 
 func (c *watchedConn) extend() {
 	_ = c.SetDeadline(time.Now().Add(c.timeout)) // fails only once closed, as the read or write then does
-}
-
-var (
-	// ErrConnection is wrapped by errors that say nothing of the key that met them.
-	ErrConnection = errors.New("no connection")
-	// ErrSilent says that a connection stalled.
-	ErrSilent = Mark(ErrConnection, "the server stopped answering (?timeout= sets how long to wait)")
-)
-
-// NetworkFault returns the plain cause of an error of the network or of TLS,
-// without the request that met it, or else nil.
-func NetworkFault(err error) error {
-	if dns, ok := errors.AsType[*net.DNSError](err); ok {
-		return Mark(ErrConnection, "cannot find the host %s: %s", dns.Name, dns.Err)
-	}
-	if certificate, ok := errors.AsType[*tls.CertificateVerificationError](err); ok {
-		return Mark(ErrConnection, "the server's certificate is not trusted: %s", Line(certificate.Err.Error()))
-	}
-	if _, ok := errors.AsType[tls.RecordHeaderError](err); ok || errors.Is(err, http.ErrSchemeMismatch) {
-		return Mark(ErrConnection, "the server does not speak TLS on this port")
-	}
-	operation, ok := errors.AsType[*net.OpError](err)
-	switch {
-	case ok && operation.Op == "dial":
-		return Mark(ErrConnection, "cannot reach %v: %v", operation.Addr, rootCause(operation))
-	case errors.Is(err, os.ErrDeadlineExceeded):
-		return ErrSilent
-	case ok:
-		return Mark(ErrConnection, "the connection broke: %v", rootCause(operation))
-	case errors.Is(err, io.EOF), errors.Is(err, io.ErrUnexpectedEOF):
-		return Mark(ErrConnection, "the server closed the connection")
-	}
-	return nil
-}
-
-func rootCause(err error) error {
-	for errors.Unwrap(err) != nil {
-		err = errors.Unwrap(err)
-	}
-	return err
 }

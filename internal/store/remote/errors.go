@@ -1,12 +1,28 @@
 package remote
 
 import (
+	"crypto/tls"
+	"errors"
 	"fmt"
+	"io"
+	"io/fs"
+	"net"
+	"net/http"
+	"os"
 	"strings"
 	"unicode"
 )
 
 const longestReason = 300
+
+var (
+	// ErrConnection is wrapped by errors that say nothing of the key that met them.
+	ErrConnection = errors.New("no connection")
+	// ErrExists refuses an exclusive Put.
+	ErrExists = Mark(fs.ErrExist, "it already exists")
+
+	errSilent = Mark(ErrConnection, "the server stopped answering (?timeout= sets how long to wait)")
+)
 
 type markedError struct {
 	text string
@@ -41,4 +57,37 @@ func (a Address) Fail(key string, err error) error {
 		return nil
 	}
 	return fmt.Errorf("%s: %w", a.URL(key), err)
+}
+
+// NetworkFault returns the plain cause of an error of the network or of TLS,
+// without the request that met it, or else nil.
+func NetworkFault(err error) error {
+	if dns, ok := errors.AsType[*net.DNSError](err); ok {
+		return Mark(ErrConnection, "cannot find the host %s: %s", dns.Name, dns.Err)
+	}
+	if certificate, ok := errors.AsType[*tls.CertificateVerificationError](err); ok {
+		return Mark(ErrConnection, "the server's certificate is not trusted: %s", Line(certificate.Err.Error()))
+	}
+	if _, ok := errors.AsType[tls.RecordHeaderError](err); ok || errors.Is(err, http.ErrSchemeMismatch) {
+		return Mark(ErrConnection, "the server does not speak TLS on this port")
+	}
+	operation, ok := errors.AsType[*net.OpError](err)
+	switch {
+	case ok && operation.Op == "dial":
+		return Mark(ErrConnection, "cannot reach %v: %v", operation.Addr, rootCause(operation))
+	case errors.Is(err, os.ErrDeadlineExceeded):
+		return errSilent
+	case ok:
+		return Mark(ErrConnection, "the connection broke: %v", rootCause(operation))
+	case errors.Is(err, io.EOF), errors.Is(err, io.ErrUnexpectedEOF):
+		return Mark(ErrConnection, "the server closed the connection")
+	}
+	return nil
+}
+
+func rootCause(err error) error {
+	for errors.Unwrap(err) != nil {
+		err = errors.Unwrap(err)
+	}
+	return err
 }

@@ -8,6 +8,7 @@ import (
 	"io/fs"
 	"time"
 
+	"github.com/piecewise-mft/piecewise/internal/retry"
 	"github.com/piecewise-mft/piecewise/internal/store"
 )
 
@@ -16,8 +17,7 @@ const (
 	longestPause = 2 * time.Second
 )
 
-// ErrGone says that a listed file is no longer there.
-var ErrGone = Mark(errors.Join(store.ErrChanged, fs.ErrNotExist), "it was removed while it was being read")
+var errGone = Mark(errors.Join(store.ErrChanged, fs.ErrNotExist), "it was removed while it was being read")
 
 // errSpoilt marks an error that came with the last byte. It is a client's
 // verdict on the whole stream, so reading the end again would only hide it.
@@ -64,7 +64,8 @@ func (r *reader) Read(buffer []byte) (n int, err error) {
 			return err
 		})
 	}
-	if r.offset += int64(n); err == nil && r.offset >= r.source.Size {
+	r.offset += int64(n)
+	if err == nil && r.offset >= r.source.Size {
 		// The last bytes wait for the check: a caller that knows the size never asks for io.EOF.
 		r.disconnect()
 		r.err, err = io.EOF, r.persist(r.source.Check)
@@ -110,10 +111,7 @@ func (r *reader) persist(try func() error) error {
 		} else if time.Now().After(deadline) {
 			return err
 		}
-		select {
-		case <-time.After(pause):
-		case <-r.ctx.Done():
-		}
+		_ = retry.Sleep(r.ctx, pause) // the loop sees the context end
 	}
 	return r.ctx.Err()
 }
@@ -150,11 +148,16 @@ func (r *reader) Close() error {
 
 // Unchanged takes what Stat returned, and fails unless it is the listed version.
 func Unchanged(listed, found store.Object, err error) error {
-	switch {
-	case errors.Is(err, fs.ErrNotExist):
-		return ErrGone
-	case err == nil && found.Version != listed.Version:
+	if err == nil && found.Version != listed.Version {
 		return store.ErrChanged
+	}
+	return MarkGone(err)
+}
+
+// MarkGone takes an error about a file that was listed, whose absence is a change.
+func MarkGone(err error) error {
+	if errors.Is(err, fs.ErrNotExist) {
+		return errGone
 	}
 	return err
 }
