@@ -16,6 +16,7 @@ import (
 	"github.com/piecewise-mft/piecewise/internal/seal"
 	"github.com/piecewise-mft/piecewise/internal/sqlite"
 	"github.com/piecewise-mft/piecewise/queue"
+	"github.com/piecewise-mft/piecewise/queue/amqp"
 )
 
 // The most bytes that are taken from the queue between two syncs.
@@ -37,7 +38,9 @@ type Receiver struct {
 
 	started   time.Time
 	hasOpened bool
-	waiter    retry.Waiter
+	// isUnheardOf says that the queue's folder was missing at the start, and no piece has come.
+	isUnheardOf bool
+	waiter      retry.Waiter
 	// batchLimit shrinks while the disk is nearly full.
 	batchLimit, lastPieceSize int64
 }
@@ -85,6 +88,8 @@ func (r *Receiver) Run(ctx context.Context) error {
 		if err := r.landing.check(ctx); err != nil {
 			return err
 		}
+		_, err := os.Stat(r.settings.From)
+		r.isUnheardOf = !amqp.IsURL(r.settings.From) && errors.Is(err, os.ErrNotExist)
 	}
 	waits := func(err error) bool {
 		isVerdict := errors.Is(err, ErrFailed) || errors.Is(err, ErrIncomplete)

@@ -93,7 +93,7 @@ func (s *session) patience() time.Duration {
 
 func (s *session) take(ctx context.Context, delivery queue.Delivery) (err error) {
 	if s.unacked++; s.unacked == 1 {
-		s.batchBegan = time.Now()
+		s.batchBegan, s.isUnheardOf = time.Now(), false
 	}
 	switch {
 	case delivery.Piece != nil:
@@ -219,6 +219,9 @@ func (s *session) conclude(ctx context.Context) error {
 	}
 	if err := s.outbox.drain(ctx, s.aggregator); err != nil {
 		return err
+	}
+	if s.isUnheardOf {
+		s.warn("nothing came: the queue folder %s did not exist, and was created. If you expected files, check its path", s.queue)
 	}
 	var count int
 	err := s.aggregator.Incomplete(s.started, func(t aggregator.IncompleteTransfer) {
