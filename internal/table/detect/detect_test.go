@@ -29,6 +29,7 @@ func TestTypes(t *testing.T) {
 		"12345678901234567890":              "string}  # too long",
 		"012.50|-1.125":                     "decimal, scale: 3}",
 		"12.5|12":                           "float}  # only some values have a point",
+		"12.50|01250":                       "string}  # only some values have a point",
 		"1.5e3|2":                           "float}",
 		"12E3|14E5":                         "string}\n",
 		"12,50|3,10":                        "string}  # kept as text; if the comma",

@@ -126,11 +126,15 @@ func (g guess) number() schema.Column {
 	case g.all(`^\d+$`):
 		return schema.Column{Remark: "too long for an integer, so kept as text; if these are amounts, use decimal"}
 	case places <= rows.MaxPrecision && g.fits(decimal):
-		if g.fixed && !g.all(regexp.QuoteMeta(mark)) {
-			// As a decimal, a whole number here would get an implied point.
-			return schema.Column{Type: "float", Remark: fmt.Sprintf("only some values have a point; if the others have an implied one, use decimal with scale %d", places)}
+		if !g.fixed || g.all(regexp.QuoteMeta(mark)) {
+			return decimal
 		}
-		return decimal
+		// As a decimal, a whole number here would get an implied point. One with leading zeros may well have it.
+		mixed := schema.Column{Remark: fmt.Sprintf("only some values have a point; if the others have an implied one, use decimal with scale %d", places)}
+		if !g.some(`^[-+]?0\d+[-+]?$`) {
+			mixed.Type = "float"
+		}
+		return mixed
 	case g.all(`^[-+]?\d+(,\d+)?[-+]?$`):
 		return schema.Column{Remark: `kept as text; if the comma is a decimal mark, set decimal-mark: "," and detect again`}
 	}
