@@ -99,7 +99,7 @@ func (c *csvSource) nameColumns(names []string, s *schema.Schema) error {
 			at = slices.IndexFunc(columns, func(c schema.Column) bool { return strings.EqualFold(c.Name, typed.Name) })
 		}
 		if at < 0 || typed.Type == schema.Packed {
-			return rows.Refusef("its header %q lacks the schema's column %q; if the file is not CSV, add --source-format fixed", names[:min(len(names), 20)], typed.Name)
+			return rows.Refusef("its header %q lacks the schema's column %q; if the names are on a later line, set skip-rows, and if the file is not CSV, add --source-format fixed", names[:min(len(names), 20)], typed.Name)
 		}
 		columns[at] = typed
 	}
