@@ -26,7 +26,7 @@ Archives, rejects and files that others put in the folder stay.`,
 		if err := load(); err != nil {
 			return err
 		}
-		plan, err := table.Locate(table.Options{Into: settings.Into, Table: settings.Table, State: settings.State})
+		plan, err := table.Locate(settings)
 		if err != nil {
 			return err
 		}

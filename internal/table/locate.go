@@ -18,12 +18,9 @@ import (
 	"github.com/piecewise-mft/piecewise/internal/table/merge"
 )
 
-// Options name a table.
-type Options = config.Clear
-
 // Locate finds a table, which is enough for Clear.
-func Locate(options Options) (*Plan, error) {
-	return locateTable(config.Table{Into: options.Into, Table: options.Table}, options.State)
+func Locate(settings config.Clear) (*Plan, error) {
+	return locateTable(config.Table{Into: settings.Into, Table: settings.Table}, settings.State)
 }
 
 // locateTable takes the folder in which a table that is not on this machine has its bookkeeping.
