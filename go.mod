@@ -29,6 +29,7 @@ require (
 	github.com/klauspost/compress v1.20.5
 	github.com/linkedin/goavro/v2 v2.15.0
 	github.com/magiconair/properties v1.18.13
+	github.com/mattn/go-runewidth v0.0.30
 	github.com/nats-io/nats.go v1.56.0
 	github.com/ncruces/go-strftime v1.1.0
 	github.com/parquet-go/parquet-go v0.32.1
@@ -125,7 +126,6 @@ require (
 	github.com/kylelemons/godebug v1.1.0 // indirect
 	github.com/mattn/go-colorable v0.1.13 // indirect
 	github.com/mattn/go-isatty v0.0.24 // indirect
-	github.com/mattn/go-runewidth v0.0.30 // indirect
 	github.com/munnerz/goautoneg v0.0.0-20191010083416-a7dc8b61c822 // indirect
 	github.com/nats-io/nkeys v0.4.16 // indirect
 	github.com/nats-io/nuid v1.0.1 // indirect

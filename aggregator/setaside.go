@@ -56,12 +56,12 @@ func summary(p *message.Piece) *message.Piece {
 }
 
 func (a *Aggregator) rejectPiece(p *message.Piece, reason string) error {
-	header, err := p.Header()
+	header, err := p.EncodeHeader()
 	if err != nil {
 		// The body matters more than a foreign property that cannot be stored.
 		bare := *p
 		bare.Extra = nil
-		if header, err = bare.Header(); err != nil {
+		if header, err = bare.EncodeHeader(); err != nil {
 			return err
 		}
 	}

@@ -14,16 +14,16 @@ const envelopeLength = 3
 
 // MarshalBinary returns the piece as a piece file holds it.
 func (p *Piece) MarshalBinary() ([]byte, error) {
-	header, err := p.Header()
+	header, err := p.EncodeHeader()
 	if err != nil {
 		return nil, err
 	}
 	return append(header, p.Body...), nil
 }
 
-// Header returns what precedes the body's bytes in a piece file, so that a
+// EncodeHeader returns what precedes the body in a piece file, so that a
 // writer need not copy the body.
-func (p *Piece) Header() ([]byte, error) {
+func (p *Piece) EncodeHeader() ([]byte, error) {
 	properties, err := p.encodeProperties()
 	if err != nil {
 		return nil, err

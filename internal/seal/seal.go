@@ -58,7 +58,7 @@ func (s *Sealer) cipherFor(key Key, transferID string) (cipher.AEAD, error) {
 func associatedData(p *message.Piece) ([]byte, error) {
 	bare := *p
 	bare.Body, bare.PieceHash, bare.Extra = nil, "", nil
-	return bare.Header()
+	return bare.EncodeHeader()
 }
 
 // Seal replaces the piece's Body and Checksum with their sealed forms, and sets

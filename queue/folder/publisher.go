@@ -81,7 +81,7 @@ func (p *publisher) Publish(ctx context.Context, piece *message.Piece, done func
 	if p.closing.Err() != nil {
 		return errClosed
 	}
-	header, err := piece.Header()
+	header, err := piece.EncodeHeader()
 	if err != nil {
 		return err
 	}
