@@ -4,6 +4,7 @@ import (
 	"errors"
 	"fmt"
 	"os"
+	"slices"
 	"strings"
 
 	"github.com/spf13/cobra"
@@ -64,7 +65,8 @@ func (f flagValues) String() string { return f.setting.Default }
 func (f flagValues) Set(value string) error {
 	// With an empty $QUEUE, "--to $QUEUE --wait" would send to a folder named --wait.
 	name, _, _ := strings.Cut(value, "=")
-	if strings.HasPrefix(name, "--") && f.flags.Lookup(name[2:]) != nil && f.setting.Key != onArrivalKey {
+	isOwnWord := !slices.Contains(os.Args, "--"+f.setting.Key+"="+value)
+	if isOwnWord && strings.HasPrefix(name, "--") && f.flags.Lookup(name[2:]) != nil && f.setting.Key != onArrivalKey {
 		return errors.New("that is another flag, so the value is missing")
 	}
 	if f.setting.Form != config.List {

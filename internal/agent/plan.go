@@ -69,7 +69,8 @@ func (s *Sender) latest(ctx context.Context, slot string) (t *sendstate.Transfer
 func (s *Sender) slots(f source.File, routed routing) []string {
 	slots := make([]string, len(routed.lanes))
 	for i, l := range routed.lanes {
-		slots[i] = sendstate.Key(s.name(f), l.identity, f.TargetName, s.settings.TargetHost)
+		// A template may give another name each time, so it stands in for its result.
+		slots[i] = sendstate.Key(append([]string{s.name(f), l.identity, f.TargetName, s.settings.TargetHost}, s.router.renamings...)...)
 	}
 	return slots
 }

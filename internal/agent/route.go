@@ -56,6 +56,8 @@ type router struct {
 	lanes           []*lane
 	set, properties []assignment
 	base            message.Piece
+	renamings       []string // the templates that set filename
+	claims          *claims  // nil if names need no watching
 }
 
 func newRouter(settings *config.Sender, options queue.Options) (r *router, err error) {
@@ -80,6 +82,11 @@ func newRouter(settings *config.Sender, options queue.Options) (r *router, err e
 	}
 	if r.set, err = compileAll(settings.Set); err != nil {
 		return nil, err
+	}
+	for _, a := range settings.Set {
+		if strings.HasSuffix(strings.ToLower(a.Name), "filename") {
+			r.renamings = append(r.renamings, a.Template)
+		}
 	}
 	r.properties, err = compileAll(settings.Properties)
 	return r, err
@@ -168,7 +175,7 @@ func (r *router) route(f source.File, info expression.FileInfo) (routing, error)
 			break
 		}
 	}
-	return result, nil
+	return result, r.claims.claim(f, env.TargetName, result.lanes)
 }
 
 func (r *router) assign(env *expression.Env) error {

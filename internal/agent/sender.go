@@ -70,6 +70,10 @@ func NewSender(ctx context.Context, settings *config.Sender, env Environment, is
 	if s.router, err = newRouter(settings, queue.Options{Logger: s.waits, Patient: isDaemon, MaxQueued: settings.MaxQueued}); err != nil {
 		return nil, err
 	}
+	// A daemon that watches may well give one name to file after file.
+	if len(s.router.renamings) > 0 && (!isDaemon || !settings.Watch) {
+		s.router.claims = newClaims()
+	}
 	if s.router.base.SourceHost, err = os.Hostname(); err != nil {
 		return nil, err
 	}
@@ -81,7 +85,7 @@ func NewSender(ctx context.Context, settings *config.Sender, env Environment, is
 }
 
 func (s *Sender) selectSources(ctx context.Context) (err error) {
-	options := source.Options{TargetName: s.settings.TargetName, Records: s.settings.Cut, Log: s.Log}
+	options := source.Options{TargetName: s.settings.TargetName, Records: s.settings.Cut, Avoid: []string{s.settings.KeyFile}, Log: s.Log}
 	if events := s.settings.Events; events != "-" && !amqp.IsURL(events) {
 		options.Avoid = append(options.Avoid, events)
 	}

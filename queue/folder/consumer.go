@@ -20,7 +20,7 @@ import (
 )
 
 const (
-	// After a small piece more are read ahead, but only if they are small too.
+	// A row of small pieces reads ever further ahead, but only what is small too.
 	readAhead      = 6
 	readAheadSmall = 64
 	// A batch of this many pieces or bytes is worth a sync.
@@ -43,6 +43,8 @@ type consumer struct {
 	ahead   []chan *loaded
 	current *loaded
 	held    heldBack
+
+	smallInARow int
 
 	unacked      map[string]fs.FileInfo
 	unackedBytes int64
@@ -156,9 +158,11 @@ func (c *consumer) nextListed() (queue.Delivery, bool) {
 
 // readAhead lets go of the current piece, and starts to read those after it.
 func (c *consumer) readAhead() {
-	wasSmall := c.current != nil && len(c.current.data) <= smallPiece
+	if c.smallInARow++; c.current == nil || len(c.current.data) > smallPiece {
+		c.smallInARow = 0
+	}
 	c.releaseCurrent()
-	for len(c.listed) > 0 && (len(c.ahead) < readAhead || wasSmall && len(c.ahead) < readAheadSmall) {
+	for len(c.listed) > 0 && len(c.ahead) < min(readAhead+c.smallInARow/4, readAheadSmall) {
 		result, root, name, upTo := make(chan *loaded, 1), c.root, c.file(c.listed[0]), int64(largePiece)
 		if len(c.ahead) >= readAhead {
 			upTo = smallPiece

@@ -177,13 +177,13 @@ func Example() {
 	// Output: hello.txt hello <nil>
 }
 
-func TestLargePiecesAmongSmallOnesArriveWhole(t *testing.T) {
+func TestLargePiecesAfterSmallOnesArriveWhole(t *testing.T) {
 	path := t.TempDir()
 	var bodies []string
-	for i := range 3 * readAheadSmall {
+	for i := range 5 * readAheadSmall {
 		size := i
-		if i%10 == 9 {
-			size = smallPiece - 300 + 5*i // on both sides of the limit
+		if after := i - 4*readAheadSmall; after >= 0 {
+			size = smallPiece - 300 + 10*after // on both sides of the limit
 		}
 		bodies = append(bodies, string(testtool.RandomBytes(byte(i), size)))
 		testtool.WriteFile(t, filepath.Join(path, fmt.Sprintf("%03d.piece", i)), stored(bodies[i]))
