@@ -97,3 +97,12 @@ func TestReceivedFilesAddOnceOrAreSetAside(t *testing.T) {
 	s.run(0, "run", "--once", "config.yaml")
 	s.wantRows(ids, "1 1 2")
 }
+
+func TestRecordsSentAsBytes(t *testing.T) {
+	s := newSite(t)
+	s.write("in/a.txt", "     1née       2bert  ")
+	s.write("config.yaml", "receivers: [{from: queue, into: out, table: {schema: numbers.yaml}}]")
+	s.run(0, "send", "in", "--to", "queue", "--binary", "--record-length", "12")
+	s.run(0, "run", "--once", "config.yaml")
+	s.wantRows("SELECT id, part FROM 'out/*.csv'", "1|née\n2|bert")
+}

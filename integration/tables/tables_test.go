@@ -136,6 +136,19 @@ func TestSecondRun(t *testing.T) {
 	s.wantRows("FROM 'out/**/*.jsonl' ORDER BY id", "2|<null>\n3|<null>")
 }
 
+func TestSymlinksLoadNoRowTwice(t *testing.T) {
+	s := newSite(t)
+	s.write("in/a.txt", "     1\n")
+	if err := os.Symlink("in", s.path("link")); err != nil {
+		t.Fatal(err)
+	}
+	for _, paths := range [][2]string{{"in", "in/out"}, {"link", "in/out"}, {"in", "link/out"}} {
+		s.ingest(0, paths[0], "--into", paths[1], "--filename-column", "")
+	}
+	s.wantRows("SELECT id FROM 'in/out/*.csv'", "1")
+	s.ingest(2, "in", "--into", "link").Says("both a source and the table")
+}
+
 func TestWrongUsageTouchesNothing(t *testing.T) {
 	s := newSite(t)
 	s.write("in/a.txt", "     1\n")

@@ -72,7 +72,7 @@ func (d *tableDestination) Deliver(ctx context.Context, f *aggregator.File, _ bo
 		FileName: name, Open: func() (io.ReadCloser, error) { return f.Open() },
 		// A table remembers longer than a receiver, so a sender may use an id again.
 		TransferID: strings.Join([]string{head.TransferID, head.TargetName, head.StartTime.UTC().Format(time.RFC3339Nano), head.Checksum}, "\x00"),
-		Encoding:   head.SourceEncoding, RecordSeparator: head.SourceRecordSeparator, RecordLength: int(head.RecordLength),
+		Encoding:   head.SourceEncoding, RecordSeparator: head.SourceRecordSeparator, RecordLength: int(head.RecordLength), Binary: head.BinaryIndicator,
 	})
 	if table.IsRefusal(err) {
 		return aggregator.Refuse(err)

@@ -115,10 +115,14 @@ func (j *Job) take(ctx context.Context, f file, outcome *Outcome) (err error) {
 		return err
 	}
 	leaving := j.settings.After != config.Keep
-	outcome.Result, err = j.table.Load(ctx, table.Source{
+	loaded := table.Source{
 		FileName: f.url(), Open: func() (io.ReadCloser, error) { return f.selection.Open(ctx, f.File) },
 		Stamp: f.Version, StampIsProof: f.selection.VersionIsProof(f.File), Size: f.Size, ModTime: f.ModTime, Leaving: leaving,
-	})
+	}
+	if f.selection.Sources()[0].IsLocal() {
+		loaded.RealName = table.InRealFolder(loaded.FileName)
+	}
+	outcome.Result, err = j.table.Load(ctx, loaded)
 	if outcome.Loaded = err == nil; err != nil || !leaving {
 		return err
 	}
@@ -126,5 +130,5 @@ func (j *Job) take(ctx context.Context, f file, outcome *Outcome) (err error) {
 	if err != nil {
 		err = fmt.Errorf("its rows are loaded, but it could not be %sd: %w", j.settings.After, err)
 	}
-	return errors.Join(err, j.table.Left(context.WithoutCancel(ctx), f.url(), err == nil))
+	return errors.Join(err, j.table.Left(context.WithoutCancel(ctx), loaded, err == nil))
 }

@@ -97,6 +97,7 @@ func (l *load) schemaForSource() (*schema.Schema, error) {
 		return &s, nil
 	}
 	s.RecordLength, s.RecordSeparator = l.source.RecordLength, l.source.RecordSeparator
+	s.Sent, s.SentAsBytes = true, l.source.Binary
 	if !s.Positioned() {
 		return &s, nil
 	}

@@ -168,3 +168,84 @@ func TestBadOptionsAreRefusedAtOnce(t *testing.T) {
 		equal(t, testtool.Exists(options.Into), false)
 	}
 }
+
+func TestRowsDoNotPassForFiller(t *testing.T) {
+	t.Parallel()
+	const ebcdic = "\xf0\xf1\x81\x95\x95\x81\xf0\xf2\x82\x85\x99\xa3"
+	for name, c := range map[string]struct{ schema, content, want string }{
+		"a last LF":         {twoTexts, "01anna02bert03carl\n", "looks like more rows"},
+		"two rows":          {twoTexts, "01anna02bert\r\n\x1a", "looks like more rows"},
+		"rows with filler":  {twoTexts, "01anna..02bert..03carl..\n", "looks like more rows"},
+		"a very long row":   {twoTexts, strings.Repeat("123456", 100_000) + "\n", "looks like more rows"},
+		"after a header":    {"header-rows: 1\n" + twoTexts, "a b\n01anna02bert\n", "looks like more rows"},
+		"all in the header": {"header-rows: 1\n" + twoTexts, "a b   01anna02bert\n", "looks like more rows"},
+		"EBCDIC":            {"encoding: IBM037\n" + twoTexts, ebcdic + "\x25", "looks like more rows"},
+		"CR and a last LF":  {twoTexts, "01anna\r02bert\r03carl\n", `record 1 goes on after the line end "\r"`},
+		"CR late in a file": {twoTexts, strings.Repeat("01anna\r\n", 200_000) + "02b\r03carl\r\n", "record 200001 goes on"},
+		"LF late in a file": {twoTexts, strings.Repeat("01anna\r", 200_000) + "02bert\n03carl\n", "record 200001 goes on"},
+	} {
+		t.Run(name, func(t *testing.T) {
+			t.Parallel()
+			open(t, c.schema, config.Table{}).refuses("/a", c.content, c.want, "record-separator")
+		})
+	}
+}
+
+func TestFillerIsLeftOut(t *testing.T) {
+	t.Parallel()
+	const stated = "record-separator: '\\n'\n" + twoTexts
+	for name, c := range map[string]struct {
+		schema, content, want string
+		notes                 int
+	}{
+		"many rows":          {twoTexts, "01anna02bert\r\n03carl04dora\r\n", "01,anna\n03,carl\n", 0},
+		"blanks":             {twoTexts, "01anna            \n", "01,anna\n", 0},
+		"one row":            {twoTexts, "01anna20040928 NY \n", "01,anna\n", 1},
+		"one row, as stated": {stated, "01anna20040928 NY \n", "01,anna\n", 0},
+		"alike, as stated":   {stated, "01anna02bert\n", "01,anna\n", 1},
+		"CR, as stated":      {stated, "01anna\rx\n02bert\rx\n", "01,anna\n02,bert\n", 1},
+		"page breaks":        {twoTexts, "01anna\f\n\f02bert\n\f\n03carl\n\f", "01,anna\n02,bert\n03,carl\n", 0},
+		"LF CR":              {twoTexts, "01anna\n\r02bert\n\r", "01,anna\n02,bert\n", 0},
+		"CR and a last LF":   {"record-separator: '\\r'\n" + twoTexts, "01anna\r02bert\n", "01,anna\n02,bert\n", 0},
+	} {
+		t.Run(name, func(t *testing.T) {
+			t.Parallel()
+			f := open(t, c.schema, config.Table{})
+			equal(t, len(f.load("/a", c.content).Notes), c.notes)
+			equal(t, f.text(), "a,b\n"+c.want)
+		})
+	}
+}
+
+func TestSendersCutting(t *testing.T) {
+	t.Parallel()
+	for name, c := range map[string]struct {
+		sent                   table.Source
+		content, want, refusal string
+	}{
+		"pages":              {table.Source{RecordSeparator: `\f`}, "01anna\n02bert\n\f03carl\n04dora\n", "", `after the line end "\n"`},
+		"blocks":             {table.Source{RecordLength: 12}, "01anna02bert03carl04dora", "", "looks like more rows"},
+		"bytes":              {table.Source{RecordLength: 6, Binary: true}, "01née02bertécarl", "a,b\n01,née\n02,bert\né,carl\n", ""},
+		"bytes of Shift JIS": {table.Source{RecordLength: 6, Binary: true, Encoding: "Shift_JIS"}, "01\x83\x5cab02bert", "", "records of 6 bytes"},
+		"a raw separator":    {table.Source{RecordSeparator: `\x25`, Binary: true, Encoding: "IBM037"}, "\xf0\xf1\x6c\xc1\x25\xf0\xf2\xc2\x25", "a,b\n01,%A\n02,B\n", ""},
+	} {
+		t.Run(name, func(t *testing.T) {
+			t.Parallel()
+			f := open(t, twoTexts, config.Table{})
+			c.sent.FileName, c.sent.TransferID, c.sent.Open = "/a", "1", source("/a", c.content).Open
+			if _, err := f.Load(context.Background(), c.sent); c.refusal == "" {
+				must(t, err)
+			} else {
+				mentions(t, err, c.refusal)
+			}
+			equal(t, f.text(), c.want)
+		})
+	}
+}
+
+func TestCSVWithCRAndALastLF(t *testing.T) {
+	t.Parallel()
+	f := open(t, "", config.Table{})
+	f.load("/a.csv", "id,v\r1,a\r2,b\n")
+	equal(t, f.text(), "id,v\n1,a\n2,b\n")
+}

@@ -14,11 +14,13 @@ import (
 // Load puts all of a source's good rows in the table, or none. After a crash or
 // an error it can be called again with the same source, and adds no row twice.
 func (t *Table) Load(ctx context.Context, source Source) (result Result, err error) {
-	if !utf8.ValidString(source.FileName) || strings.ContainsRune(source.FileName, 0) {
-		return result, rows.Refusef("its name %q is not UTF-8 text, so no table can hold it; rename it", source.FileName)
+	for _, name := range []string{source.FileName, source.RealName} {
+		if !utf8.ValidString(name) || strings.ContainsRune(name, 0) {
+			return result, rows.Refusef("its name %q is not UTF-8 text, so no table can hold it; rename it", name)
+		}
 	}
 	err = t.transact(ctx, func(book ledger.Ledger) error {
-		l := &load{plan: t.plan, target: t.target, book: book, source: source, result: &result}
+		l := &load{plan: t.plan, target: t.target, book: book, source: source, name: source.FileName, result: &result}
 		if source.TransferID != "" {
 			return l.received(ctx)
 		}
@@ -33,6 +35,7 @@ type load struct {
 	target target
 	book   ledger.Ledger
 	source Source
+	name   string // of the source, in the ledger
 	result *Result
 }
 
@@ -53,25 +56,39 @@ func (l *load) received(ctx context.Context) error {
 	return l.add(ctx, ledger.Entry{ID: id, State: ledger.Received})
 }
 
-func (l *load) inPlace(ctx context.Context) error {
-	source := l.source
-	last, found, err := l.book.Latest(source.FileName)
+func (l *load) inPlace(ctx context.Context) (err error) {
+	if l.name, err = l.findName(); err != nil {
+		return err
+	}
+	last, entry, stayed, err := l.nextEntry()
 	if err != nil {
 		return err
 	}
-	entry := ledger.Entry{Turn: last.Turn + 1, State: ledger.Kept, Stamp: source.Stamp, Modified: source.ModTime.UnixNano()}
-	entry.ID = loadID(fmt.Sprintf("file %d %s", entry.Turn, source.FileName))
-	if source.Leaving {
-		entry.State = ledger.Leaving
+	if stayed {
+		err = l.again(ctx, last, entry)
+	} else if err = l.book.Mark(l.name, ledger.Gone); err == nil {
+		err = l.add(ctx, entry)
 	}
-	// A file that was leaving, and is not the one that is here, left just before a crash.
-	if !found || last.State == ledger.Gone || last.State == ledger.Leaving && last.Stamp != source.Stamp {
-		if err := l.book.Mark(source.FileName, ledger.Gone); err != nil {
-			return err
-		}
-		return l.add(ctx, entry)
+	if err != nil {
+		return err
 	}
-	return l.again(ctx, last, entry)
+	return l.keepAliases()
+}
+
+// nextEntry returns the last load under the source's name, and what would follow it.
+func (l *load) nextEntry() (last, next ledger.Entry, stayed bool, err error) {
+	last, _, err = l.book.Latest(l.name)
+	next = ledger.Entry{Turn: last.Turn + 1, State: ledger.Kept, Stamp: l.source.Stamp, Modified: l.source.ModTime.UnixNano()}
+	next.ID = loadID(fmt.Sprintf("file %d %s", next.Turn, l.name))
+	if l.source.Leaving {
+		next.State = ledger.Leaving
+	}
+	return last, next, l.hasStayed(last), err
+}
+
+// hasStayed knows that a file that was leaving, and is not the one that is here, left just before a crash.
+func (l *load) hasStayed(last ledger.Entry) bool {
+	return last.State == ledger.Kept || last.State == ledger.Leaving && last.Stamp == l.source.Stamp
 }
 
 // again takes a file that has stayed in its place since the last load.
@@ -81,17 +98,24 @@ func (l *load) again(ctx context.Context, last, entry ledger.Entry) error {
 		return err
 	}
 	// A file that gave no rows can be tried again, with a better schema or mended, and no row comes twice.
-	if last.Good == 0 && (same && last.Bad > 0 || !same && last.Turn == 1) {
+	if last.Good == 0 && (same || last.Turn == 1) {
 		entry.ID, entry.Turn = last.ID, last.Turn
 		if err := l.book.Forget(last.ID); err != nil {
 			return err
 		}
-		return l.add(ctx, entry)
+		err := l.add(ctx, entry)
+		if err == nil && same && last.Bad+l.result.Good+l.result.Bad == 0 {
+			l.repeat(last)
+		}
+		return err
 	}
 	if !same {
 		return l.changed(ctx, entry)
 	}
 	l.repeat(last)
+	if l.trustsTime() { // a later run would take the stamp for proof of content that was never read
+		entry.Stamp = last.Stamp
+	}
 	if last.State == entry.State && last.Stamp == entry.Stamp {
 		return nil
 	}
@@ -99,13 +123,14 @@ func (l *load) again(ctx context.Context, last, entry ledger.Entry) error {
 	return l.book.Put(last)
 }
 
+// trustsTime is false for a file that is about to go, whose content must be in the table first.
+func (l *load) trustsTime() bool { return l.plan.changes.ByTime && !l.source.Leaving }
+
 func (l *load) isUnchanged(last ledger.Entry) (bool, error) {
 	switch source := l.source; {
-	case source.Size != last.Size:
+	case source.Size != last.Size, l.plan.changes.ByTime && source.ModTime.UnixNano() != last.Modified:
 		return false, nil
-	case l.plan.changes.ByTime:
-		return source.ModTime.UnixNano() == last.Modified, nil
-	case source.StampIsProof && source.Stamp == last.Stamp:
+	case l.trustsTime(), source.StampIsProof && source.Stamp == last.Stamp:
 		return true, nil
 	}
 	content, err := openContent(l.source)
@@ -117,16 +142,26 @@ func (l *load) isUnchanged(last ledger.Entry) (bool, error) {
 	return digest == last.Digest, err
 }
 
-func (l *load) changed(ctx context.Context, entry ledger.Entry) error {
+func (l *load) changed(ctx context.Context, entry ledger.Entry) (err error) {
 	switch l.plan.changes.Action {
 	case "":
-		return rows.Refusef("it has changed since its rows were loaded; say --on-change add to keep those and add these, or --on-change replace to have these in their place")
-	case "replace":
-		l.result.Replaced = true
-		if err := l.target.Drop(l.source.FileName); err != nil {
+		cause := "it has changed since its rows were loaded"
+		if l.name != l.source.realName() {
+			cause += " from " + l.name
+		}
+		return rows.Refusef("%s; say --on-change add to keep those and add these, or --on-change replace to have these in their place", cause)
+	case "add":
+		// Behind a link that was repointed there are two files, and each keeps its own rows.
+		l.name = l.source.realName()
+		if _, entry, _, err = l.nextEntry(); err != nil {
 			return err
 		}
-		if err := l.book.Mark(l.source.FileName, ledger.Replaced); err != nil {
+	case "replace":
+		l.result.Replaced = true
+		if err := l.target.Drop(l.name); err != nil {
+			return err
+		}
+		if err := l.book.Mark(l.name, ledger.Replaced); err != nil {
 			return err
 		}
 	}
@@ -150,7 +185,7 @@ func (l *load) add(ctx context.Context, entry ledger.Entry) (err error) {
 	if entry.Digest, err = content.digest(); err != nil {
 		return err
 	}
-	entry.FileName, entry.Size = l.source.FileName, content.size
+	entry.FileName, entry.Size = l.name, content.size
 	entry.Good, entry.Bad, entry.Rejects = l.result.Good, l.result.Bad, l.result.Rejects
 	return l.book.Put(entry)
 }

@@ -85,7 +85,7 @@ func (p *Plan) IsFile() bool { return p.database != nil && p.location.Key != "" 
 
 // IsAt reports whether a location is the table's folder or its SQLite file.
 func (p *Plan) IsAt(place locate.Location) bool {
-	return place.Key == p.location.Key && place.SameStore(p.location)
+	return place.SameStore(p.location) && realKey(place) == realKey(p.location)
 }
 
 // Holds reports whether a file is one of the table's own, and so no source.
@@ -93,9 +93,31 @@ func (p *Plan) Holds(file locate.Location) bool {
 	if p.location.Key == "" || !file.SameStore(p.location) {
 		return false
 	}
-	rest, found := strings.CutPrefix(file.Key, p.location.Key)
+	rest, found := strings.CutPrefix(realKey(file), realKey(p.location))
 	if p.database != nil {
 		return found && slices.Contains([]string{"", "-journal", "-wal", "-shm"}, rest)
 	}
 	return found && (rest == "" || rest[0] == '/' || p.location.Key == "/")
+}
+
+// realKey resolves the symlinks of a local path, or of its folder if it is missing.
+func realKey(place locate.Location) string {
+	if !place.IsLocal() || place.Key == "" {
+		return place.Key
+	}
+	path := filepath.FromSlash(place.Key)
+	resolved, err := filepath.EvalSymlinks(path)
+	if err != nil {
+		resolved = InRealFolder(path)
+	}
+	return filepath.ToSlash(resolved)
+}
+
+// InRealFolder resolves the symlinks among a path's folders, if they exist.
+func InRealFolder(path string) string {
+	folder, err := filepath.EvalSymlinks(filepath.Dir(path))
+	if err != nil {
+		return path
+	}
+	return filepath.Join(folder, filepath.Base(path))
 }

@@ -53,6 +53,7 @@ func sqliteDatabase(t *testing.T, schema string, options config.Table) (*fixture
 func TestMergeIntoSQLite(t *testing.T) {
 	t.Parallel()
 	mergeSuite(t, sqliteDatabase)
+	twoSpellings(t, sqliteDatabase, "SPELLED")
 	f, query := sqliteDatabase(t, everyType, config.Table{Key: []string{"n"}})
 	f.load("/a", everyTypeRows)
 	equal(t, query("SELECT * FROM data WHERE n < 0"),
@@ -68,6 +69,7 @@ func TestMergeIntoPostgreSQL(t *testing.T) {
 		return open(t, schema, options), server.Query
 	}
 	mergeSuite(t, postgres)
+	twoSpellings(t, postgres, "public.spelled")
 
 	server.Query("CREATE SCHEMA sales")
 	f, query := postgres(t, everyType, config.Table{Table: "sales.typed", Key: []string{"n"}})
@@ -87,6 +89,20 @@ func TestMergeIntoPostgreSQL(t *testing.T) {
 	server.Start()
 	f.load("/a.csv", "id\n1\n")
 	equal(t, query("SELECT * FROM outage"), "1")
+}
+
+func twoSpellings(t *testing.T, open database, other string) {
+	f, query := open(t, "", config.Table{Table: "spelled", Key: []string{"id"}, OrderBy: "seq", DeleteMarker: "op=D"})
+	const changes = "id,seq,op\n1,1,I\n2,5,D\n"
+	f.load("/a.csv", changes)
+	respelled := *f
+	respelled.options.Table = other
+	equal(t, respelled.reopen().load("/a.csv", changes).Repeated, true)
+	respelled.clear()
+	f.load("/b.csv", "id,seq,op\n2,1,I\n")
+	equal(t, query("SELECT id FROM spelled"), "2")
+	f.load("/a.csv", changes)
+	equal(t, query("SELECT id FROM spelled"), "1")
 }
 
 func mergeSuite(t *testing.T, open database) {
@@ -112,6 +128,27 @@ func mergeSuite(t *testing.T, open database) {
 		f.load("/new.csv", "id,seq,gone,v\n1,10,n,ten\n1,9,n,nine\n2,10,y,\n3,10,n,kept\n4,10,y,\n5,1,n,first\n")
 		f.load("/old.csv", "id,seq,gone,v\n1,9,n,nine\n2,9,n,ghost\n3,9,y,\n4,11,n,reborn\n5,1,n,tie\n")
 		equal(t, query("SELECT id, v FROM ordered ORDER BY id"), "1|ten\n3|kept\n4|reborn\n5|tie")
+	})
+	t.Run("an ordering column without a type", func(t *testing.T) {
+		f, query := open(t, "", config.Table{Table: "untyped", Key: []string{"id"}, OrderBy: "seq", DeleteMarker: "v=gone"})
+		for i, pair := range [][2]string{
+			{"9", "10"}, {"-10", "-9"}, {"1.25", "1.5"}, {"009", " 010"}, {"0010", "011"}, {"99999999999999999998", "99999999999999999999"},
+			{"2004-09-28", "2004-09-28 00:01"}, {"2004-09-28T10:00:00Z", "2004-09-28T10:00:00.5Z"}, {"2004-09-28T09:00:00", "2004/09/28 10:00:00"},
+			{"2004-10-31T02:30:00+02:00", "2004-10-31T02:10:00+0100"}, {"1969-12-31 23:59:59.000000001", "1969-12-31 23:59:59.000000002"},
+		} {
+			rows := strings.NewReplacer("#", fmt.Sprint(i), "OLD", pair[0], "NEW", pair[1]).Replace
+			f.load(rows("/#a.csv"), rows("id,seq,v\na#,NEW,new\na#,OLD,old\nb#,NEW,new\nc#,OLD,old\nd#,NEW,gone\n"))
+			f.load(rows("/#b.csv"), rows("id,seq,v\nb#,OLD,old\nc#,NEW,new\nd#,OLD,old\n"))
+			equal(t, query("SELECT v, count(*) FROM untyped GROUP BY v"), fmt.Sprint("new|", 3*(i+1)))
+		}
+		f.refuses("/x.csv", "id,seq,v\nx,12/31/2004,a\n", `"12/31/2004" is neither`, "type: string")
+		f.refuses("/x.csv", "id,seq,v\nx,1,a\nx,v2,b\n", `"v2" cannot be compared with "1"`)
+		f.refuses("/x.csv", "id,seq,v\na0,2004-09-28,a\n", `"10" cannot be compared`)
+		f.refuses("/x.csv", "id,seq,v\nd0,2004-09-28,a\n", `"10" cannot be compared`)
+
+		f, query = open(t, "columns: [{name: seq, type: string}]", config.Table{Table: "texts", Key: []string{"id"}, OrderBy: "seq"})
+		f.load("/a.csv", "id,seq\n1,0A\n1,09\n")
+		equal(t, query("SELECT seq FROM texts"), "0A")
 	})
 	t.Run("names and values stay text", func(t *testing.T) {
 		f, query := open(t, "", config.Table{Table: `we"ird; $1`, Key: []string{"select"}})

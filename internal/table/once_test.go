@@ -71,6 +71,57 @@ func TestChangeByTime(t *testing.T) {
 	equal(t, f.values(), "1 1")
 }
 
+func TestFileThatLeavesIsNotJudgedByTime(t *testing.T) {
+	t.Parallel()
+	f := open(t, oneInteger, config.Table{}).onChange(table.Changes{Action: "add", ByTime: true})
+	arrive := func(content string, leaving bool) table.Result {
+		file := source("/a", content)
+		file.Stamp, file.StampIsProof, file.Leaving = content, true, leaving
+		return f.loadSource(file)
+	}
+	arrive("1\n", false)
+	equal(t, arrive("2\n", false).Repeated, true)
+	equal(t, arrive("2\n", true).Repeated, false)
+	equal(t, f.values(), "1 2")
+}
+
+func TestFileThatWasAllSkippedIsTriedAgain(t *testing.T) {
+	t.Parallel()
+	f := open(t, "skip-rows: 1\n"+oneInteger, config.Table{})
+	f.load("/a", "1\n")
+	equal(t, f.load("/a", "1\n").Repeated, true)
+	testtool.WriteFile(t, f.options.Schema, oneInteger)
+	f.reopen().load("/a", "1\n")
+	equal(t, f.values(), "1")
+}
+
+func TestRepointedLink(t *testing.T) {
+	t.Parallel()
+	f := open(t, oneInteger, config.Table{})
+	behindLink := func(folder, content string) table.Source {
+		file := source("/current/a", content)
+		file.RealName = folder + "/a"
+		return file
+	}
+	f.loadSource(behindLink("/1", "1\n"))
+	equal(t, f.load("/1/a", "1\n").Repeated, true)
+	equal(t, f.loadSource(behindLink("/copy", "1\n")).Repeated, true)
+	equal(t, f.load("/copy/a", "1\n").Repeated, true)
+	_, err := f.Load(context.Background(), behindLink("/2", "2\n"))
+	mentions(t, err, "from /1/a", "--on-change")
+
+	f.onChange(table.Changes{Action: "replace"}).loadSource(behindLink("/2", "2\n"))
+	equal(t, f.values(), "2")
+	f.onChange(table.Changes{Action: "add"}).loadSource(behindLink("/3", "3\n"))
+	equal(t, f.load("/2/a", "2\n").Repeated && f.load("/3/a", "3\n").Repeated, true)
+	equal(t, f.loadSource(behindLink("/2", "2\n")).Repeated, true)
+	equal(t, f.values(), "2 3")
+
+	must(t, f.Left(context.Background(), behindLink("/2", ""), true))
+	f.loadSource(behindLink("/2", "2\n"))
+	equal(t, f.values(), "2 3 2")
+}
+
 func TestArchivedNameAddsAgain(t *testing.T) {
 	t.Parallel()
 	f := open(t, oneInteger, config.Table{}).onChange(table.Changes{Action: "replace"})
@@ -82,11 +133,11 @@ func TestArchivedNameAddsAgain(t *testing.T) {
 	arrive("1\n", "first")
 	equal(t, arrive("1\n", "first").Repeated, true) // a crash before it was archived
 	arrive("1\n", "second")                         // a crash just after
-	must(t, f.Left(context.Background(), "/a", true))
+	must(t, f.Left(context.Background(), source("/a", ""), true))
 	arrive("2\n", "second")
 	equal(t, f.values(), "1 1 2")
 
-	must(t, f.Left(context.Background(), "/a", false)) // it changed, and so stayed
+	must(t, f.Left(context.Background(), source("/a", ""), false)) // it changed, and so stayed
 	arrive("3\n", "third")
 	equal(t, f.values(), "1 1 3")
 }

@@ -5,6 +5,7 @@
 package table
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -47,6 +48,8 @@ type Table struct {
 type Source struct {
 	// FileName is its absolute path on the host that it came from, or its URL.
 	FileName string
+	// RealName is a local file's path without the symlinks among its folders.
+	RealName string
 	// Open may be called twice. Its reader should fail if the file changes.
 	Open func() (io.ReadCloser, error)
 
@@ -55,6 +58,7 @@ type Source struct {
 	// How the sender read it, for what the schema leaves out.
 	Encoding, RecordSeparator string
 	RecordLength              int
+	Binary                    bool // the length and the separator are in bytes
 
 	// The rest tells whether any other file was loaded before.
 	Stamp        string // the store's version of it
@@ -64,6 +68,8 @@ type Source struct {
 	// Leaving says that the caller will archive or delete the file, and then call Left.
 	Leaving bool
 }
+
+func (s Source) realName() string { return cmp.Or(s.RealName, s.FileName) }
 
 // Result says what became of a source. The counts are also set if it was refused.
 type Result struct {
@@ -120,12 +126,18 @@ func (t *Table) Recover(ctx context.Context) error {
 }
 
 // Left says whether a file that was Leaving is gone. If so, the next one of its name adds rows.
-func (t *Table) Left(ctx context.Context, fileName string, gone bool) error {
+func (t *Table) Left(ctx context.Context, source Source, gone bool) error {
 	state := ledger.Kept
 	if gone {
 		state = ledger.Gone
 	}
-	return t.transact(ctx, func(book ledger.Ledger) error { return book.Mark(fileName, state) })
+	return t.transact(ctx, func(book ledger.Ledger) error {
+		name, err := follow(book, source.realName())
+		if err != nil {
+			return err
+		}
+		return book.Mark(name, state)
+	})
 }
 
 // Clear deletes a table's rows and forgets its sources, so that they can be loaded again.

@@ -35,13 +35,15 @@ const (
 	Replaced State = "replaced"
 	// Received is a transfer, which is known by its id alone.
 	Received State = "received"
+	// Alias is no load. It says that its path has led to the file that its Stamp names.
+	Alias State = "alias"
 )
 
 // Entry is one load of one source.
 type Entry struct {
 	ID       string
 	FileName string
-	Turn     int64 // counts the loads of a name from 1; 0 for a transfer
+	Turn     int64 // counts the loads of a name from 1; 0 for a transfer or an alias
 	State    State
 	Stamp    string // the store's version of the file
 	Digest   string

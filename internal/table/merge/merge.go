@@ -25,6 +25,8 @@ type Database interface {
 	open() (*sql.DB, error)
 	// lock opens a transaction, and waits until no other one has the table.
 	lock(t *transaction, table string) error
+	// identify returns the one name that all spellings of a table's name share.
+	identify(t *transaction, table string) (string, error)
 	// qualify quotes a table's name.
 	qualify(table string) string
 	// columnsQuery lists the columns of the table $1, given as this returns it.
@@ -34,6 +36,8 @@ type Database interface {
 	columnType(rows.Type) string
 	// ordering returns what follows a value to have it compare by its type.
 	ordering(rows.Type) string
+	// inferredOrder returns, for text, an expression that is 'number', 'time' or '', and one that sorts either.
+	inferredOrder(value string) (kind, rank string)
 	newWriter(*sink) rows.Writer
 	// blamesData reports whether an error is the fault of the rows.
 	blamesData(error) bool
@@ -45,6 +49,7 @@ type Table struct {
 	settings Settings
 	pool     *sql.DB
 	tx       *transaction
+	identity string
 	existing []string // the table's columns, or none if it is yet to be made
 }
 
@@ -64,8 +69,12 @@ func (t *Table) Begin(ctx context.Context) (ledger.Ledger, error) {
 	if err != nil {
 		return ledger.Ledger{}, t.tx.explain(err)
 	}
-	book := ledger.Ledger{DB: t.tx, Target: t.settings.Table}
-	if err := t.prepare(book); err != nil {
+	t.identity, err = t.database.identify(t.tx, t.settings.Table)
+	book := ledger.Ledger{DB: t.tx, Target: t.identity}
+	if err == nil {
+		err = t.prepare(book)
+	}
+	if err != nil {
 		t.End()
 		return ledger.Ledger{}, err
 	}
@@ -73,7 +82,7 @@ func (t *Table) Begin(ctx context.Context) (ledger.Ledger, error) {
 }
 
 func (t *Table) prepare(book ledger.Ledger) error {
-	if err := t.database.lock(t.tx, t.settings.Table); err != nil {
+	if err := t.database.lock(t.tx, t.identity); err != nil {
 		return err
 	}
 	const ledgerTable = "piecewise_loads"
@@ -98,7 +107,7 @@ func (t *Table) prepare(book ledger.Ledger) error {
 
 // deleted names the table that remembers deleted keys, so that an older change cannot bring a row back.
 func (t *Table) deleted() string {
-	return fmt.Sprintf("piecewise_deleted_%016x", xxhash.Sum64String(t.settings.Table))
+	return fmt.Sprintf("piecewise_deleted_%016x", xxhash.Sum64String(t.identity))
 }
 
 func (t *Table) dropDeleted() error { return t.tx.Exec("DROP TABLE IF EXISTS " + t.deleted()) }

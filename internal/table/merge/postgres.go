@@ -71,6 +71,16 @@ func (postgres) lock(t *transaction, table string) error {
 	return t.Exec("SELECT pg_advisory_xact_lock($1)", int64(xxhash.Sum64String("piecewise "+table)))
 }
 
+// identify adds the schema in which the search path finds a table, or would make it.
+func (p postgres) identify(t *transaction, table string) (identity string, err error) {
+	if strings.Contains(table, ".") {
+		return table, nil
+	}
+	_, err = t.Get(`SELECT coalesce((SELECT nspname FROM pg_class JOIN pg_namespace n ON n.oid = relnamespace
+		WHERE pg_class.oid = to_regclass($1)), current_schema(), '')::text`, []any{p.qualify(table)}, &identity)
+	return identity + "." + table, err
+}
+
 func (postgres) qualify(table string) string {
 	return pgx.Identifier(strings.SplitN(table, ".", 2)).Sanitize()
 }
@@ -116,6 +126,14 @@ func (postgres) ordering(t rows.Type) string {
 		return ` COLLATE "C"`
 	}
 	return ""
+}
+
+// inferredOrder adds a time's fraction apart, since a timestamp would round it.
+func (postgres) inferredOrder(value string) (kind, rank string) {
+	fill := strings.NewReplacer("{v}", value, "{number}", numberText.String(), "{time}", timeText.String()).Replace
+	return fill(`CASE WHEN {v} ~ '{number}' THEN 'number' WHEN {v} ~ '{time}' THEN 'time' ELSE '' END`),
+		fill(`CASE WHEN {v} !~ '^ *[0-9]{4}[-/]' THEN {v}::numeric ELSE coalesce(substring({v} FROM '[.][0-9]+')::numeric, 0) + extract(epoch FROM
+			(regexp_replace({v}, '[.][0-9]+', '') || CASE WHEN {v} ~ ':.*[Z+-]' THEN '' ELSE ' Z' END)::timestamptz)::numeric END`)
 }
 
 // blamesData knows the classes for bad values and broken constraints, and

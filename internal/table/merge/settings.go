@@ -14,6 +14,8 @@ type Settings struct {
 	Table   string
 	Key     []string
 	OrderBy string // the column whose highest value wins; without it, the last row does
+	// OrderAsText says that the schema calls that column a string. Other text must hold numbers or times.
+	OrderAsText bool
 	// DeleteMarker is COLUMN=VALUE, or a boolean column's name.
 	DeleteMarker string
 }

@@ -82,7 +82,10 @@ func (s *sink) NewWriter() rows.Writer { return s.database.newWriter(s) }
 func (s *sink) Finish(context.Context) error {
 	newest := "line DESC"
 	if s.order >= 0 {
-		newest = s.list([]int{s.order}, "{c}{ordering} DESC, ", "") + newest
+		if err := s.checkOrder(); err != nil {
+			return err
+		}
+		newest = s.rank(fmt.Sprint("c", s.order)) + " DESC, " + newest
 	}
 	statements := []string{
 		fmt.Sprintf(`CREATE TEMPORARY TABLE piecewise_latest AS SELECT * FROM
@@ -104,10 +107,9 @@ func (s *sink) sameKey() string { return s.list(s.key, "t.{name} = c.{c}", " AND
 
 // dropOutdated leaves out changes that are older than their row, or than its deletion.
 func (s *sink) dropOutdated() []string {
-	order := []int{s.order}
 	olderThan := func(table string) string {
-		return fmt.Sprintf(`DELETE FROM piecewise_latest AS c WHERE EXISTS (SELECT 1 FROM %s AS t WHERE %s AND %s)`,
-			table, s.sameKey(), s.list(order, "t.{name}{ordering} > c.{c}", ""))
+		return fmt.Sprintf(`DELETE FROM piecewise_latest AS c WHERE EXISTS (SELECT 1 FROM %s AS t WHERE %s AND %s > %s)`,
+			table, s.sameKey(), s.rank(s.storedOrder()), s.rank(fmt.Sprint("c.c", s.order)))
 	}
 	if s.marker < 0 || slices.Contains(s.key, s.order) {
 		return []string{olderThan(s.table())}

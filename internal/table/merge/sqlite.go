@@ -3,6 +3,7 @@ package merge
 import (
 	"context"
 	"database/sql"
+	sqldriver "database/sql/driver"
 	"errors"
 	"math/big"
 	"net/url"
@@ -37,8 +38,18 @@ var registerDecimals = sync.OnceValue(func() error {
 	})
 })
 
+var registerOrder = sync.OnceValue(func() error {
+	register := func(name string, of func(string) string) error {
+		return driver.RegisterDeterministicScalarFunction(name, 1, func(_ *driver.FunctionContext, args []sqldriver.Value) (sqldriver.Value, error) {
+			text, _ := args[0].(string)
+			return of(text), nil
+		})
+	}
+	return errors.Join(register("piecewise_kind", kindOf), register("piecewise_rank", rankOf))
+})
+
 func (f sqliteFile) open() (*sql.DB, error) {
-	if err := errors.Join(registerDecimals(), durable.MkdirAll(filepath.Dir(string(f)), 0o777)); err != nil {
+	if err := errors.Join(registerDecimals(), registerOrder(), durable.MkdirAll(filepath.Dir(string(f)), 0o777)); err != nil {
 		return nil, err
 	}
 	address := url.URL{
@@ -49,6 +60,10 @@ func (f sqliteFile) open() (*sql.DB, error) {
 }
 
 func (sqliteFile) lock(t *transaction, _ string) error { return t.begin("BEGIN IMMEDIATE") }
+
+func (sqliteFile) identify(_ *transaction, table string) (string, error) {
+	return lowerASCII(table), nil
+}
 
 func (sqliteFile) qualify(table string) string { return quote(table) }
 
@@ -99,6 +114,10 @@ func (sqliteFile) ordering(t rows.Type) string {
 		return " COLLATE piecewise_decimal"
 	}
 	return ""
+}
+
+func (sqliteFile) inferredOrder(value string) (kind, rank string) {
+	return "piecewise_kind(" + value + ")", "piecewise_rank(" + value + ")"
 }
 
 func (sqliteFile) blamesData(err error) bool {

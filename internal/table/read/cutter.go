@@ -6,6 +6,7 @@ import (
 	"errors"
 	"io"
 	"slices"
+	"strings"
 
 	"github.com/piecewise-mft/piecewise/internal/charset"
 	"github.com/piecewise-mft/piecewise/internal/table/rows"
@@ -16,6 +17,7 @@ import (
 type cutter struct {
 	text      textStream
 	page      *codePage        // nil for UTF-8
+	unit      *charset.Charset // what lengths and positions count
 	length    int              // characters a record, or 0
 	separator *charset.Matcher // used if length is 0
 	newline   bool             // records are lines, which may end in CR
@@ -51,21 +53,31 @@ func newCutter(content io.Reader, s *schema.Schema) (*cutter, error) {
 	} else {
 		c.text = text.asUTF8()
 	}
+	if c.unit = c.text.charset; s.SentAsBytes && c.length > 0 {
+		if c.text.lossy {
+			return nil, rows.Refusef("it was sent in records of %d bytes, but a character of %s can take several; give the schema a record-length in characters", c.length, text.charset.Name)
+		}
+		c.unit = charset.Bytes
+	}
 	if c.rest, err = c.readMore(nil); err != nil || c.length > 0 {
 		return c, err
 	}
-	if err := c.useSeparator(cmp.Or(s.RecordSeparator, `\n`)); err != nil {
+	if err := c.useSeparator(cmp.Or(s.RecordSeparator, `\n`), s.SentAsBytes); err != nil {
 		return nil, err
 	}
 	if _, found := c.separator.Index(c.rest, c.atEOF); !found && s.RecordSeparator == "" && slices.Contains(c.rest, '\r') {
-		return c, c.useSeparator(`\r`)
+		return c, c.useSeparator(`\r`, false)
 	}
 	return c, nil
 }
 
-func (c *cutter) useSeparator(typed string) error {
+func (c *cutter) useSeparator(typed string, raw bool) error {
 	separator, err := charset.ParseSeparator(typed)
-	if err == nil {
+	switch {
+	case err != nil:
+	case raw && !c.text.lossy && strings.Trim(separator.Text, "\r\n") != "": // a line end means one in any encoding
+		c.separator = charset.RawMatcher(separator)
+	default:
 		c.newline = separator.Text == "\n"
 		c.separator, err = c.text.charset.Matcher(separator)
 	}
@@ -120,12 +132,17 @@ func (c *cutter) cutAll(into *chunk, at, most int, keepBlank bool) int {
 		if !whole && !c.atEOF {
 			break
 		}
-		record := into.data[at : at+size]
+		start := at
+		// A page break, or the CR of an LF CR, would shift its line's columns.
+		for c.newline && start < at+size && (into.data[start] == '\f' || into.data[start] == '\r') {
+			start++
+		}
+		record := into.data[start : at+size]
 		if !whole && (c.length == 0 || len(bytes.Trim(record, "\r\n\x1a\x15")) == 0) {
 			record = bytes.TrimRight(record, "\r\n\x1a\x15")
 		}
 		if c.line++; keepBlank || !c.isBlank(record) {
-			into.spans = append(into.spans, span{uint32(at), uint32(at + len(record))})
+			into.spans = append(into.spans, span{uint32(start), uint32(start + len(record))})
 			into.lines = append(into.lines, c.line)
 			into.cutShort = !whole && c.length > 0
 		}
@@ -137,7 +154,7 @@ func (c *cutter) cutAll(into *chunk, at, most int, keepBlank bool) int {
 // cut returns the size of the first record and where the next starts.
 func (c *cutter) cut(data []byte) (size, next int, whole bool) {
 	if c.length > 0 {
-		size, chars := c.text.charset.Skip(data, int64(c.length), c.atEOF)
+		size, chars := c.unit.Skip(data, int64(c.length), c.atEOF)
 		return size, size, chars == int64(c.length)
 	}
 	size, whole = c.separator.Index(data, c.atEOF)
@@ -189,32 +206,6 @@ func (c *cutter) decode(record []byte) []byte {
 		return record
 	}
 	return c.page.appendUTF8(nil, record)
-}
-
-// checkFraming refuses a file whose start shows that the schema cuts it in the
-// wrong places, which columns of text would not notice. Width is what the columns take.
-func (c *cutter) checkFraming(s *schema.Schema, width int) (err error) {
-	size, next, whole := c.cut(c.rest)
-	for !whole && !c.atEOF && len(c.rest) <= schema.MaxRecord {
-		if c.rest, err = c.readMore(c.rest); err != nil {
-			return err
-		}
-		size, next, whole = c.cut(c.rest)
-	}
-	if c.length == 0 {
-		extra, _ := c.text.charset.Skip(c.rest, int64(width), true)
-		if !whole && c.atEOF && size >= 2*width && !c.isBlank(bytes.TrimRight(c.rest[extra:], "\r\n")) {
-			return rows.Refusef("its %d bytes hold no record separator, but the columns take only %d characters; check the encoding and the record-separator, or set a record-length", size, width)
-		}
-		return nil
-	}
-	after := c.decode(c.rest[next:min(next+2, len(c.rest))])
-	for _, end := range []string{"\r\n", "\n", "\u0085"} {
-		if !s.HasPacked() && bytes.HasPrefix(after, []byte(end)) && len(c.rest) > next+c.length/2+2 {
-			return rows.Refusef("a line end follows the first %d characters; leave record-length out, or count the line end in it", c.length)
-		}
-	}
-	return nil
 }
 
 // Lines returns the first records of a fixed-width file after its skip-rows, with its header.

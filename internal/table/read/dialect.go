@@ -30,7 +30,7 @@ type sampled struct {
 // sniff settles what the schema leaves open from the start of a file.
 func sniff(head []byte, s *schema.Schema) dialect {
 	d := dialect{delimiter: ',', lineEnd: '\n', skipRows: s.SkipRows}
-	if !slices.Contains(head, '\n') && slices.Contains(head, '\r') {
+	if endsLinesInCR(head) {
 		d.lineEnd, head = '\r', bytes.ReplaceAll(head, []byte("\r"), []byte("\n"))
 	}
 	for range min(s.SkipRows, len(head)) {
@@ -60,6 +60,16 @@ func sniff(head []byte, s *schema.Schema) dialect {
 		d.skipRows, d.title = d.skipRows+best[header].line-1, best[0].cells[0]
 	}
 	return d
+}
+
+// endsLinesInCR also knows a file to which an editor has added a last LF.
+func endsLinesInCR(head []byte) bool {
+	line, _, hasLF := bytes.Cut(head, []byte("\n"))
+	if !hasLF {
+		return slices.Contains(head, '\r')
+	}
+	before, _, found := bytes.Cut(bytes.Trim(line, "\r"), []byte("\r"))
+	return found && bytes.Count(before, []byte(`"`))%2 == 0
 }
 
 // checkLines refuses a file whose rows are not lines. All of it would pass for a header, and it would load as empty.

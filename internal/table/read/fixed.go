@@ -4,19 +4,20 @@ import (
 	"bytes"
 	"cmp"
 	"encoding/binary"
+	"errors"
 	"fmt"
 	"io"
 	"math/bits"
+	"strings"
 	"unicode/utf8"
 
-	"github.com/piecewise-mft/piecewise/internal/charset"
 	"github.com/piecewise-mft/piecewise/internal/table/parse"
 	"github.com/piecewise-mft/piecewise/internal/table/rows"
 	"github.com/piecewise-mft/piecewise/internal/table/schema"
 )
 
 type fixedSource struct {
-	*cutter
+	*framing
 	fields rows.Fields
 	slices []slice
 	packed bool
@@ -32,29 +33,28 @@ type slice struct {
 	nullIf     string
 }
 
-func openFixed(content io.Reader, s *schema.Schema) (Source, error) {
+func openFixed(content io.Reader, s *schema.Schema, note func(string)) (Source, error) {
 	cutter, err := newCutter(content, s)
 	if err != nil {
 		return nil, err
 	}
-	columns := s.InRows()
-	if err := cutter.checkFraming(s, columns[len(columns)-1].End()); err != nil {
+	framing, err := newFraming(cutter, s, note)
+	if err != nil {
 		return nil, err
 	}
 	header, err := cutter.header(s)
 	if err != nil {
 		return nil, err
 	}
-	source := &fixedSource{cutter: cutter, packed: s.HasPacked()}
-	names := []rune(string(cutter.decode(header)))
-	for i, column := range columns {
+	source := &fixedSource{framing: framing, packed: s.HasPacked()}
+	for i, column := range s.InRows() {
 		slice := newSlice(s, column)
 		if column.Name == "" {
-			column.Name = slice.nameIn(names)
+			column.Name = source.nameIn(header, slice)
 		}
 		switch {
 		case column.Name == "" && header == nil:
-			return &fixedSource{cutter: cutter}, nil
+			return &fixedSource{framing: framing}, framing.checkEnd()
 		case column.Name == "":
 			return nil, rows.Refusef("column %d has no name: the header is blank at %d to %d; name it in the schema", i+1, slice.start, slice.end-1)
 		}
@@ -76,9 +76,10 @@ func newSlice(s *schema.Schema, column schema.Column) slice {
 	return result
 }
 
-func (s *slice) nameIn(header []rune) string {
-	name := string(header[min(s.start, len(header)):min(s.end, len(header))])
-	return string(s.trim([]byte(name)))
+func (f *fixedSource) nameIn(header []byte, s slice) string {
+	start, _ := f.unit.Skip(header, int64(s.start), true)
+	end, _ := f.unit.Skip(header, int64(s.end), true)
+	return strings.ToValidUTF8(string(s.trim(f.decode(header[start:end]))), string(utf8.RuneError))
 }
 
 func (s *slice) trim(value []byte) []byte {
@@ -127,16 +128,23 @@ type fixedDecoder struct {
 	scratch []byte
 }
 
-func (d *fixedDecoder) Take(*rows.Batch) error { return d.source.fill(&d.chunk, d.size, false) }
+func (d *fixedDecoder) Take(*rows.Batch) error {
+	switch err := d.source.fill(&d.chunk, d.size, false); {
+	case errors.Is(err, io.EOF):
+		return cmp.Or(d.source.checkEnd(), err)
+	case err != nil:
+		return err
+	}
+	return d.source.checkChunk(&d.chunk)
+}
 
 func (d *fixedDecoder) Decode(batch *rows.Batch) {
 	batch.Lines = append(batch.Lines, d.chunk.lines...)
 	if d.chunk.cutShort {
 		batch.Fail(batch.Len()-1, "", fmt.Errorf("the file ends within this record; is the record-length of %d right?", d.source.length))
 	}
-	width := d.source.slices[len(d.source.slices)-1].end
 	for i, slice := range d.source.slices {
-		batch.Varying[i].Reserve(batch.Len(), len(d.chunk.data)*(slice.end-slice.start)/width)
+		batch.Varying[i].Reserve(batch.Len(), len(d.chunk.data)*(slice.end-slice.start)/d.source.width)
 	}
 	asciiIsItself := !d.source.text.charset.EBCDIC && !d.source.packed
 	for row := range d.chunk.spans {
@@ -196,8 +204,8 @@ func (d *fixedDecoder) decodeUTF8(batch *rows.Batch, row int, record []byte) {
 	position := 0
 	for i := range d.source.slices {
 		slice := &d.source.slices[i]
-		gap, _ := charset.UTF8.Skip(record, int64(slice.start-position), true)
-		size, _ := charset.UTF8.Skip(record[gap:], int64(slice.end-slice.start), true)
+		gap, _ := d.source.unit.Skip(record, int64(slice.start-position), true)
+		size, _ := d.source.unit.Skip(record[gap:], int64(slice.end-slice.start), true)
 		value := record[gap : gap+size]
 		if d.source.text.lossy {
 			value = markLost(value)

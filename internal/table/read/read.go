@@ -87,7 +87,7 @@ func Open(format Format, content io.Reader, s *schema.Schema, note func(string))
 	case !s.Positioned():
 		return nil, rows.Refusef("it is not CSV, Avro or Parquet, so it needs a --schema with starts and widths (piecewise schema detect proposes one); if it is CSV, add --source-format csv")
 	}
-	return openFixed(content, s)
+	return openFixed(content, s, note)
 }
 
 // rowSource is a source that is read row by row, all of it in Take.

@@ -32,6 +32,9 @@ type Schema struct {
 	Delimiter       string
 	ErrorThreshold  int
 	Columns         []Column
+
+	// Sent says that the record length or separator is a sender's, and SentAsBytes that it is in bytes.
+	Sent, SentAsBytes bool
 }
 
 // Column describes one column, from the source's rows or from its name.

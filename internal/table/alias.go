@@ -1,0 +1,51 @@
+package table
+
+import "github.com/piecewise-mft/piecewise/internal/table/ledger"
+
+// findName returns the name under which the ledger knows a source: its real path. But a new
+// file behind a link that was repointed succeeds the one before it, as if that had changed in place.
+func (l *load) findName() (string, error) {
+	for _, path := range l.source.paths() {
+		name, err := follow(l.book, path)
+		if err != nil {
+			return "", err
+		}
+		if last, _, err := l.book.Latest(name); err != nil || l.hasStayed(last) {
+			return name, err
+		}
+	}
+	return l.source.realName(), nil
+}
+
+// keepAliases has each of the source's paths lead to its name.
+func (l *load) keepAliases() error {
+	for _, path := range l.source.paths() {
+		name, err := follow(l.book, path)
+		if err == nil && name != l.name {
+			err = l.book.Put(ledger.Entry{ID: aliasID(path), FileName: path, State: ledger.Alias, Stamp: l.name})
+		}
+		if err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// paths has the real one first.
+func (s Source) paths() []string {
+	if s.realName() == s.FileName {
+		return []string{s.FileName}
+	}
+	return []string{s.RealName, s.FileName}
+}
+
+func aliasID(path string) string { return loadID("alias " + path) }
+
+// follow returns the name that a path last led to, or else the path.
+func follow(book ledger.Ledger, path string) (string, error) {
+	alias, found, err := book.ByID(aliasID(path))
+	if !found {
+		return path, err
+	}
+	return alias.Stamp, err
+}
