@@ -145,6 +145,9 @@ func TestSymlinksLoadNoRowTwice(t *testing.T) {
 	for _, paths := range [][2]string{{"in", "in/out"}, {"link", "in/out"}, {"in", "link/out"}} {
 		s.ingest(0, paths[0], "--into", paths[1], "--filename-column", "")
 	}
+	s.write("in/own.yaml", numbers)
+	s.run(0, "ingest", "link", "--schema", "in/own.yaml", "--into", "in/out", "--filename-column", "", "--after", "delete")
+	s.wantIn("in/own.yaml", "columns")
 	s.wantRows("SELECT id FROM 'in/out/*.csv'", "1")
 	s.ingest(2, "in", "--into", "link").Says("both a source and the table")
 }

@@ -7,6 +7,8 @@ import (
 	"fmt"
 	"io"
 	"log/slog"
+	"os"
+	"path/filepath"
 	"slices"
 
 	"github.com/piecewise-mft/piecewise/config"
@@ -78,7 +80,7 @@ func (j *Job) Run(ctx context.Context, report func(Outcome) error) (err error) {
 	if err := j.table.Recover(ctx); err != nil {
 		return err
 	}
-	for _, file := range slices.DeleteFunc(files, j.isOutput) {
+	for _, file := range slices.DeleteFunc(files, j.isOwn) {
 		outcome := Outcome{Info: file.selection.Info(file.File), Err: file.problem}
 		if outcome.Err == nil {
 			outcome.Err = j.take(ctx, file, &outcome)
@@ -98,12 +100,24 @@ func (j *Job) Run(ctx context.Context, report func(Outcome) error) (err error) {
 	return nil
 }
 
-// isOutput keeps a table that lies in a source folder from feeding on itself.
-func (j *Job) isOutput(f file) bool {
+// isOwn keeps a table that lies in a source folder from feeding on itself, or on
+// its schema and events, by whatever path they are reached.
+func (j *Job) isOwn(f file) bool {
 	root := f.selection.Sources()[0]
+	for _, own := range []string{j.settings.Table.Schema, j.settings.Events} {
+		if root.IsLocal() && filepath.Base(own) == filepath.Base(f.url()) && isSameFile(own, f.url()) {
+			return true
+		}
+	}
 	place := root
 	place.Key = f.Key
 	return j.plan.Holds(place) && !j.plan.Holds(root)
+}
+
+func isSameFile(a, b string) bool {
+	first, errFirst := os.Stat(a)
+	second, errSecond := os.Stat(b)
+	return errFirst == nil && errSecond == nil && os.SameFile(first, second)
 }
 
 func (j *Job) take(ctx context.Context, f file, outcome *Outcome) (err error) {

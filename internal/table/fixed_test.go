@@ -205,6 +205,8 @@ func TestFillerIsLeftOut(t *testing.T) {
 		"alike, as stated":   {stated, "01anna02bert\n", "01,anna\n", 1},
 		"CR, as stated":      {stated, "01anna\rx\n02bert\rx\n", "01,anna\n02,bert\n", 1},
 		"page breaks":        {twoTexts, "01anna\f\n\f02bert\n\f\n03carl\n\f", "01,anna\n02,bert\n03,carl\n", 0},
+		"files joined":       {twoTexts, "\ufeff01anna\n\ufeff02bert\n", "01,anna\n02,bert\n", 0},
+		"lines for a length": {"record-length: 6\n" + twoTexts, "01a\n02bert\n", "01,\"a\n02\"\n", 1},
 		"LF CR":              {twoTexts, "01anna\n\r02bert\n\r", "01,anna\n02,bert\n", 0},
 		"CR and a last LF":   {"record-separator: '\\r'\n" + twoTexts, "01anna\r02bert\n", "01,anna\n02,bert\n", 0},
 	} {
@@ -243,9 +245,11 @@ func TestSendersCutting(t *testing.T) {
 	}
 }
 
-func TestCSVWithCRAndALastLF(t *testing.T) {
+func TestCSVRowEnds(t *testing.T) {
 	t.Parallel()
 	f := open(t, "", config.Table{})
 	f.load("/a.csv", "id,v\r1,a\r2,b\n")
-	equal(t, f.text(), "id,v\n1,a\n2,b\n")
+	f.load("/b.csv", "id,v\r\n3,c\x1a")
+	equal(t, f.text(), "id,v\n1,a\n2,b\nid,v\n3,c\n")
+	f.refuses("/c.csv", "id,v\f4,d\f", "do not end in line ends")
 }

@@ -98,7 +98,7 @@ func (l *load) again(ctx context.Context, last, entry ledger.Entry) error {
 		return err
 	}
 	// A file that gave no rows can be tried again, with a better schema or mended, and no row comes twice.
-	if last.Good == 0 && (same || last.Turn == 1) {
+	if last.Good == 0 && (same && last.Size > 0 || !same && last.Turn == 1) {
 		entry.ID, entry.Turn = last.ID, last.Turn
 		if err := l.book.Forget(last.ID); err != nil {
 			return err

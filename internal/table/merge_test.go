@@ -128,6 +128,9 @@ func mergeSuite(t *testing.T, open database) {
 		f.load("/new.csv", "id,seq,gone,v\n1,10,n,ten\n1,9,n,nine\n2,10,y,\n3,10,n,kept\n4,10,y,\n5,1,n,first\n")
 		f.load("/old.csv", "id,seq,gone,v\n1,9,n,nine\n2,9,n,ghost\n3,9,y,\n4,11,n,reborn\n5,1,n,tie\n")
 		equal(t, query("SELECT id, v FROM ordered ORDER BY id"), "1|ten\n3|kept\n4|reborn\n5|tie")
+		f.options.DeleteMarker = ""
+		f.reopen().load("/inserts.csv", "id,seq,gone,v\n2,9,n,ghost\n")
+		equal(t, query("SELECT count(*) FROM ordered"), "4")
 	})
 	t.Run("an ordering column without a type", func(t *testing.T) {
 		f, query := open(t, "", config.Table{Table: "untyped", Key: []string{"id"}, OrderBy: "seq", DeleteMarker: "v=gone"})

@@ -95,6 +95,17 @@ func TestFileThatWasAllSkippedIsTriedAgain(t *testing.T) {
 	equal(t, f.values(), "1")
 }
 
+func TestRejectsOutliveTheirSourceAndAClear(t *testing.T) {
+	t.Parallel()
+	f := open(t, oneInteger, config.Table{})
+	file := source("/a", "1\nx\n")
+	file.Stamp, file.Leaving = "first", true
+	rejects := f.loadSource(file).Rejects
+	f.clear()
+	f.load("/a", "2\n")
+	equal(t, strings.Contains(testtool.ReadFile(t, rejects), `"record":"x"`), true)
+}
+
 func TestRepointedLink(t *testing.T) {
 	t.Parallel()
 	f := open(t, oneInteger, config.Table{})

@@ -55,6 +55,9 @@ func (l *load) newRejects(id string) *rejects {
 		return '_'
 	}, read.BaseName(l.source.FileName))
 	folder := cmp.Or(l.plan.settings.Rejects, filepath.Join(l.plan.home, "rejects"))
+	if l.source.Leaving { // its bad rows will be nowhere else, and a table that is cleared gives out its ids again
+		id += l.source.Stamp
+	}
 	// Several tables may share the folder.
 	name = fmt.Sprintf("%.50s-%s.rejects", name, loadID(l.plan.identity() + id)[:12])
 	return &rejects{path: filepath.Join(folder, name), fileName: l.source.FileName, threshold: l.plan.schema.ErrorThreshold, result: l.result}

@@ -58,15 +58,10 @@ func (s *sink) checkOrder() error {
 		return refuse("%.60q is neither a number nor a time such as 2004-09-28 10:00:00", first)
 	}
 	type place struct{ value, join string }
-	places := []place{{change, ""}}
-	for _, table := range []string{s.settings.Table, s.deleted()} {
-		columns, err := s.tx.columns(table)
-		if err != nil {
-			return err
-		}
-		if slices.ContainsFunc(columns, func(name string) bool { return s.database.sameName(name, s.fields[s.order].Name) }) {
-			places = append(places, place{s.storedOrder(), fmt.Sprintf("JOIN %s AS t ON %s", s.database.qualify(table), s.sameKey())})
-		}
+	stored := func(table string) place { return place{s.storedOrder(), "JOIN " + table + " AS t ON " + s.sameKey()} }
+	places := []place{{change, ""}, stored(s.table())}
+	if s.hasDeleted {
+		places = append(places, stored(s.deleted()))
 	}
 	for _, p := range places {
 		var other string

@@ -16,6 +16,8 @@ type sink struct {
 	roles
 	fields rows.Fields
 	stored []int // the fields that the table has
+	// hasDeleted says that an earlier file left keys in the table of deleted ones.
+	hasDeleted bool
 }
 
 // NewSink makes the table if it is missing.
@@ -26,11 +28,18 @@ func (t *Table) NewSink(_ context.Context, _ string, fields rows.Fields, _ rows.
 	}
 	for i, field := range fields {
 		switch {
-		case len(t.existing) == 0 || slices.ContainsFunc(t.existing, func(name string) bool { return t.database.sameName(name, field.Name) }):
+		case len(t.existing) == 0 || s.isAmong(t.existing, i):
 			s.stored = append(s.stored, i)
 		case i != s.marker:
 			return nil, rows.Refusef("the table %q has no column %q; add it there, or leave it out of the schema (--filename-column '' leaves out the file's name)", t.settings.Table, field.Name)
 		}
+	}
+	if s.order >= 0 {
+		remembered, err := t.tx.columns(t.deleted())
+		if err != nil {
+			return nil, err
+		}
+		s.hasDeleted = !slices.ContainsFunc(s.Required(), func(at int) bool { return !s.isAmong(remembered, at) })
 	}
 	all := make([]int, len(fields))
 	for i := range all {
@@ -42,6 +51,10 @@ func (t *Table) NewSink(_ context.Context, _ string, fields rows.Fields, _ rows.
 		}
 	}
 	return s, s.run(`CREATE TEMPORARY TABLE piecewise_changes (` + s.list(all, "{c} {type}", ", ") + `, line BIGINT, deleted BOOLEAN)`)
+}
+
+func (s *sink) isAmong(columns []string, at int) bool {
+	return slices.ContainsFunc(columns, func(name string) bool { return s.database.sameName(name, s.fields[at].Name) })
 }
 
 // list joins a pattern's text for each of some fields.
@@ -111,7 +124,7 @@ func (s *sink) dropOutdated() []string {
 		return fmt.Sprintf(`DELETE FROM piecewise_latest AS c WHERE EXISTS (SELECT 1 FROM %s AS t WHERE %s AND %s > %s)`,
 			table, s.sameKey(), s.rank(s.storedOrder()), s.rank(fmt.Sprint("c.c", s.order)))
 	}
-	if s.marker < 0 || slices.Contains(s.key, s.order) {
+	if s.marker < 0 && !s.hasDeleted || slices.Contains(s.key, s.order) {
 		return []string{olderThan(s.table())}
 	}
 	kept, deleted := s.Required(), s.deleted()

@@ -121,7 +121,11 @@ type csvRecord struct {
 func (c *csvSource) next() (csvRecord, error) {
 	for {
 		cells, err := c.reader.Read()
-		record := csvRecord{cells: cells, text: bytes.Trim(c.window.takeTo(c.reader.InputOffset()), "\r\n")}
+		text := c.window.takeTo(c.reader.InputOffset())
+		if last := len(cells) - 1; err == nil && bytes.HasSuffix(text, []byte{endOfFile}) { // only the last row lacks a line end
+			cells[last] = strings.TrimRight(cells[last], "\x1a")
+		}
+		record := csvRecord{cells: cells, text: bytes.Trim(text, "\r\n")}
 		malformed, isMalformed := errors.AsType[*csv.ParseError](err)
 		switch {
 		case isMalformed:

@@ -133,9 +133,8 @@ func (c *cutter) cutAll(into *chunk, at, most int, keepBlank bool) int {
 			break
 		}
 		start := at
-		// A page break, or the CR of an LF CR, would shift its line's columns.
-		for c.newline && start < at+size && (into.data[start] == '\f' || into.data[start] == '\r') {
-			start++
+		if first := into.data[at]; c.newline && (first <= '\r' || first == '\xef') {
+			start += c.leadIn(into.data[at : at+size])
 		}
 		record := into.data[start : at+size]
 		if !whole && (c.length == 0 || len(bytes.Trim(record, "\r\n\x1a\x15")) == 0) {
@@ -149,6 +148,16 @@ func (c *cutter) cutAll(into *chunk, at, most int, keepBlank bool) int {
 		at += next
 	}
 	return at
+}
+
+// leadIn measures what would shift a line's columns: a page break, the CR of an
+// LF CR, or the byte order mark of a file that was joined on.
+func (c *cutter) leadIn(line []byte) int {
+	rest := bytes.TrimLeft(line, "\f\r")
+	if c.page == nil {
+		rest = bytes.TrimPrefix(rest, charset.UTF8.BOM)
+	}
+	return len(line) - len(rest)
 }
 
 // cut returns the size of the first record and where the next starts.

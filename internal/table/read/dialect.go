@@ -82,7 +82,7 @@ func checkLines(head []byte, s *schema.Schema, note func(string)) error {
 	switch {
 	case err == nil && strings.Contains(line, separator.Text),
 		s.RecordLength > 0 && utf8.RuneCountInString(line) > s.RecordLength,
-		strings.ContainsAny(line, "\x1e\u0085\u2028"):
+		strings.ContainsAny(line, "\f\x1e\u0085\u2028"):
 		return rows.Refusef("its rows do not end in line ends, as those of a CSV file must; a receiver with --target-newline makes lines of records")
 	case len(line) == len(head):
 		note("it has no line end, so all of it was taken for the header")

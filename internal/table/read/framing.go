@@ -82,6 +82,9 @@ func (f *framing) hasRoomForMore(record []byte) bool {
 func (f *framing) checkChunk(c *chunk) error {
 	if f.count == 0 {
 		f.first = bytes.Clone(c.record(0))
+		if f.length > 0 {
+			f.noteLines(c)
+		}
 	}
 	f.count += len(c.spans)
 	if !slices.ContainsFunc(c.spans, func(s span) bool { return int(s.end-s.start) > f.width }) {
@@ -95,6 +98,21 @@ func (f *framing) checkChunk(c *chunk) error {
 		}
 	}
 	return nil
+}
+
+// noteLines looks at the first records of a fixed length for a sign that the file has lines of another.
+func (f *framing) noteLines(c *chunk) {
+	for row := range min(len(c.spans), 100) {
+		record := []rune(string(f.decode(c.record(row))))
+		for _, column := range f.columns {
+			value := string(record[min(column.Start, len(record)):min(column.End(), len(record))])
+			if column.Type != schema.Packed && strings.ContainsAny(value, "\n\u0085") {
+				f.note(fmt.Sprintf("record %d has a line end in a column, as if the record-length of %d were wrong; "+
+					`if its rows are lines, give the schema record-separator: '\n' in its place`, c.lines[row], f.length))
+				return
+			}
+		}
+	}
 }
 
 // rowThatGoesOn finds a row with text that lies past both a line end and the last column, or returns -1.
