@@ -79,6 +79,12 @@ func (r *Receiver) Validate() error {
 	if err != nil {
 		return err
 	}
+	switch appends := r.IfExists == aggregator.Append; {
+	case appends && r.ToParquet:
+		return invalid("if-exists", "append", "a reader would see only the last of several Parquet files that are joined: use rename")
+	case appends && (textconv.Target{Encoding: r.TargetEncoding}).WritesBOM():
+		return invalid("target-encoding", r.TargetEncoding, "each file that is appended would bring a byte order mark: use UTF-8, UTF-16LE or another name without one")
+	}
 	if len(r.OnArrival) > 0 {
 		if err := hook.Check(r.OnArrival); err != nil {
 			return &Error{Key: "on-arrival", Err: err}

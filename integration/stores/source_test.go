@@ -13,6 +13,7 @@ import (
 	"github.com/Azure/azure-sdk-for-go/sdk/storage/azblob/blob"
 	"github.com/aws/aws-sdk-go-v2/service/s3"
 
+	"github.com/piecewise-mft/piecewise/internal/store"
 	"github.com/piecewise-mft/piecewise/internal/testserver"
 	"github.com/piecewise-mft/piecewise/internal/testtool"
 )
@@ -140,6 +141,27 @@ func watch(s site) {
 		s.Errorf("the sender exited %d:\n%s", code, sender.Output())
 	}
 	s.wantLanded(files{"in/first": "1", "in/second": "1"})
+}
+
+// lookalike brings files that a file server cannot tell apart by their size and time.
+func lookalike(s site) {
+	s.write(files{"job.yaml": "senders: [{source: ['" + s.url("in") + "'], to: queue, watch: true, settle: 10ms, after: delete}]\n"})
+	for _, amount := range []string{"1000", "2000", "2000"} {
+		s.must(s.store.Put(s.Context(), s.key("in/pay"), strings.NewReader(amount), 4, store.PutOptions{ModTime: time.Unix(1_700_000_000, 0)}))
+		s.run(0, "run", "--once", "job.yaml")
+	}
+	s.run(0, "receive", "--from", "queue", "--into", "out", "--once", "--if-exists", "append")
+	if landed := testtool.ReadFile(s, s.local("out/in/pay")); landed != "100020002000" {
+		s.Errorf("landed %q", landed)
+	}
+}
+
+func ontoItself(s site) {
+	s.put(files{"in/only": "copy"})
+	s.write(files{"job.yaml": "senders: [{source: ['" + s.url("in") + "'], to: queue, wait: true, after: delete}]\n" +
+		"receivers: [{from: queue, into: '" + s.url("") + "', state: staging}]\n"})
+	s.run(1, "run", "--once", "job.yaml").Says("it landed on its own source")
+	s.wantRemote("in", files{"only": "copy"})
 }
 
 func records(s site) {

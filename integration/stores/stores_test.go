@@ -31,7 +31,7 @@ func runCases(t *testing.T, server *testserver.Server, groups ...map[string]func
 
 func TestS3(t *testing.T) {
 	t.Parallel()
-	runCases(t, testserver.S3(t), basic, whole, map[string]func(site){"ManyFiles": manyFiles, "Metadata": metadata, "Mistakes": mistakes, "Root": bucketRoot})
+	runCases(t, testserver.S3(t), basic, whole, map[string]func(site){"ManyFiles": manyFiles, "Metadata": metadata, "OntoItself": ontoItself, "Mistakes": mistakes, "Root": bucketRoot})
 }
 
 func TestGCS(t *testing.T) {
@@ -46,12 +46,12 @@ func TestAzure(t *testing.T) {
 
 func TestSFTP(t *testing.T) {
 	t.Parallel()
-	runCases(t, testserver.SFTP(t), basic, whole, map[string]func(site){"Permissions": permissions, "InTheWay": inTheWay})
+	runCases(t, testserver.SFTP(t), basic, whole, map[string]func(site){"Permissions": permissions, "Lookalike": lookalike, "OntoItself": ontoItself, "InTheWay": inTheWay})
 }
 
 func TestFTP(t *testing.T) {
 	t.Parallel()
-	runCases(t, testserver.FTP(t), basic, map[string]func(site){"Ingest": ingest, "Config": config, "TargetOutage": targetOutage})
+	runCases(t, testserver.FTP(t), basic, map[string]func(site){"Ingest": ingest, "Config": config, "TargetOutage": targetOutage, "Lookalike": lookalike})
 }
 
 func TestFTPS(t *testing.T) {

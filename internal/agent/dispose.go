@@ -7,7 +7,6 @@ import (
 	"path"
 	"path/filepath"
 
-	"github.com/piecewise-mft/piecewise/config"
 	"github.com/piecewise-mft/piecewise/internal/durable"
 	"github.com/piecewise-mft/piecewise/internal/events"
 	"github.com/piecewise-mft/piecewise/internal/retry"
@@ -16,20 +15,34 @@ import (
 )
 
 func (s *Sender) disposeAll(ctx context.Context, delivered []*sendstate.Transfer) error {
-	if s.settings.After == config.Keep {
+	if !s.removes() {
 		return nil
 	}
 	var disposals []events.Event
+	var slots []string
 	for _, t := range delivered {
 		isSafe, err := s.isSafeEverywhere(ctx, t)
 		if err != nil {
 			return err
 		}
-		if isSafe && !t.File.IsFolder() {
-			disposals = append(disposals, s.dispose(ctx, t)...)
+		if !isSafe || t.File.IsFolder() {
+			continue
+		}
+		if event := s.dispose(ctx, t); event != nil {
+			disposals, slots = append(disposals, *event), append(slots, t.Slots...)
 		}
 	}
-	return s.emit(ctx, disposals...)
+	if err := s.emit(ctx, disposals...); err != nil {
+		return err
+	}
+	return s.state.Do(ctx, func(tx sendstate.Tx) error {
+		for _, slot := range slots {
+			if err := tx.SetGone(slot); err != nil {
+				return err
+			}
+		}
+		return nil
+	})
 }
 
 // isSafeEverywhere reports whether this version of the file has reached all its queues.
@@ -50,12 +63,18 @@ func (s *Sender) isSafeEverywhere(ctx context.Context, t *sendstate.Transfer) (i
 	return isSafe, err
 }
 
-func (s *Sender) dispose(ctx context.Context, t *sendstate.Transfer) []events.Event {
+// dispose returns nil if it did not delete or archive the source.
+func (s *Sender) dispose(ctx context.Context, t *sendstate.Transfer) *events.Event {
 	name := s.name(t.File)
 	var archivedAs string
 	waiter := retry.Waiter{Log: s.waits, For: "room in the archive"}
 	err := waiter.While(ctx, isWorthWaiting(false), func() (err error) {
-		archivedAs, err = s.selection.Dispose(ctx, t.File)
+		if archivedAs, err = s.selection.Dispose(ctx, t.File); !isChanged(err) {
+			return err
+		}
+		if f, is := s.merelyTouched(ctx, t); is {
+			archivedAs, err = s.selection.Dispose(ctx, f)
+		}
 		return err
 	})
 	event := s.event(eventDeleted, t.File, "")
@@ -79,13 +98,26 @@ func (s *Sender) dispose(ctx context.Context, t *sendstate.Transfer) []events.Ev
 		event.Event, event.TargetFileInfo = eventArchived, &events.Target{Path: archivedAs, Filename: path.Base(archivedAs), Size: t.File.Size}
 	}
 	event.TransferID = t.ID
-	return []events.Event{event}
+	return &event
+}
+
+// merelyTouched returns a changed source as it is now, if it still holds what was sent:
+// a chmod changes its version, and so does the removal of a hard link to it.
+func (s *Sender) merelyTouched(ctx context.Context, t *sendstate.Transfer) (f source.File, is bool) {
+	f = t.File
+	now, err := s.selection.Store(f).Stat(ctx, f.Key)
+	if err != nil || now.Size != f.Size || !now.ModTime.Equal(f.ModTime) {
+		return f, false
+	}
+	f.Object = now
+	is, err = s.holdsWhatWasSent(ctx, t, f)
+	return f, is && err == nil
 }
 
 // wasDisposed reports whether an earlier attempt at this run sent a source that is
 // gone, and then deleted or archived it.
 func (s *Sender) wasDisposed(ctx context.Context, top source.File) (found bool) {
-	if s.settings.After == config.Keep {
+	if !s.removes() {
 		return false
 	}
 	_ = s.eachTransfer(ctx, sendstate.Tx.OfRun, func(t *sendstate.Transfer) error { // without the state, it is just missing
@@ -98,7 +130,7 @@ func (s *Sender) wasDisposed(ctx context.Context, top source.File) (found bool) 
 // syncDisposals covers an attempt that was killed between removing a source and
 // syncing that: once the run is over, a source that came back would be sent again.
 func (s *Sender) syncDisposals(ctx context.Context) error {
-	if s.settings.After == config.Keep || s.remembers() {
+	if !s.removes() || s.remembers() {
 		return nil
 	}
 	var last string

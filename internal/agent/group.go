@@ -1,6 +1,7 @@
 package agent
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -43,6 +44,7 @@ func NewGroup(ctx context.Context, file *config.File, env Environment, once bool
 		own.Log = env.Log.With(slog.String(console.AgentKey, *label))
 		return own, nil
 	}
+	var senders []*Sender
 	for i, settings := range file.Senders {
 		own, err := named(&settings.Label, "sender", i)
 		if err != nil {
@@ -52,6 +54,7 @@ func NewGroup(ctx context.Context, file *config.File, env Environment, once bool
 		if err != nil {
 			return nil, fmt.Errorf("%s: %w", settings.Label, err)
 		}
+		senders = append(senders, sender)
 		g.members = append(g.members, member{sender.reporter, sender.Run})
 	}
 	var finish <-chan struct{}
@@ -66,7 +69,7 @@ func NewGroup(ctx context.Context, file *config.File, env Environment, once bool
 		}
 		receiver, err := NewReceiver(ctx, settings, own, finish)
 		if err == nil {
-			err = checkApart(receiver, receivers)
+			err = cmp.Or(checkApart(receiver, receivers), checkNoCircle(receiver, senders))
 		}
 		if err != nil {
 			return nil, fmt.Errorf("%s: %w", settings.Label, err)
@@ -90,6 +93,21 @@ func checkApart(r *Receiver, others []*Receiver) error {
 			return &config.Error{Key: "into", Value: r.settings.Into, Err: fmt.Errorf("%s lands there too: give each receiver a folder of its own", other.settings.Label)}
 		case !amqp.IsURL(r.settings.From) && isSameQueue(r.queue, other.queue):
 			return &config.Error{Key: "from", Value: r.settings.From, Err: fmt.Errorf("%s reads it too: give each receiver a queue of its own", other.settings.Label)}
+		}
+	}
+	return nil
+}
+
+// checkNoCircle refuses a receiver whose files would come back to it for ever.
+func checkNoCircle(r *Receiver, senders []*Sender) error {
+	for _, s := range senders {
+		takesAll := s.settings.Watch && s.settings.Recursive && len(s.settings.Include)+len(s.settings.Exclude) == 0
+		feedsIt := slices.ContainsFunc(s.router.lanes, func(l *lane) bool { return isSameQueue(l.queue, r.queue) })
+		if !takesAll || !feedsIt || len(s.settings.Routes) > 0 {
+			continue
+		}
+		if around, found := s.selection.Containing(r.settings.Into); found {
+			return &config.Error{Key: "into", Value: r.settings.Into, Err: fmt.Errorf("%s watches %s, and would send each file again as it lands: land elsewhere", s.settings.Label, around)}
 		}
 	}
 	return nil

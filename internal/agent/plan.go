@@ -1,6 +1,7 @@
 package agent
 
 import (
+	"cmp"
 	"context"
 	"time"
 
@@ -30,17 +31,20 @@ func (s *Sender) plan(ctx context.Context, f source.File) (planned []plannedTran
 		if err != nil {
 			return nil, err
 		}
-		if stands, err := s.standsFor(ctx, latest, f); err != nil {
+		stands, err := s.standsFor(ctx, latest, f)
+		if err != nil {
 			return nil, err
-		} else if stands {
-			planned = append(planned, s.takeUp(latest, f, slots)...)
-			continue
 		}
-		if !isChecked {
+		// A file that has come again answers to its own control file before it is removed.
+		if !isChecked && (!stands || s.removes() && (latest.Gone || latest.File.Version != f.Version && latest.File.Control != nil)) {
 			if err := s.selection.Check(ctx, &f); err != nil {
 				return nil, err
 			}
 			isChecked = true
+		}
+		if stands {
+			planned = append(planned, s.takeUp(latest, f, slots)...)
+			continue
 		}
 		p := plannedTransfer{Transfer: s.newTransfer(f, routed.template, l, slots[i], slots), isNew: true}
 		if latest != nil && latest.Stage == sendstate.Awaiting && latest.Run == s.job.Run {
@@ -88,9 +92,12 @@ func checkTemplate(template *message.Piece) error {
 // remembers reports whether what other runs have sent counts as sent.
 func (s *Sender) remembers() bool { return s.settings.Watch || s.settings.ChangedOnly }
 
+// removes reports whether sources are deleted or archived once they are safe.
+func (s *Sender) removes() bool { return s.settings.After != config.Keep }
+
 // trustsTimes never holds where files are removed: that needs to know their content.
 func (s *Sender) trustsTimes() bool {
-	return s.settings.ChangedOnly && s.settings.ChangedBy == config.ByTime && s.settings.After == config.Keep
+	return s.settings.ChangedOnly && s.settings.ChangedBy == config.ByTime && !s.removes()
 }
 
 // isDelivered reports whether a transfer is as safe as this sender wants it.
@@ -114,17 +121,23 @@ func (s *Sender) standsFor(ctx context.Context, t *sendstate.Transfer, f source.
 	switch {
 	case t.Stage == sendstate.Sending:
 		return isSameVersion && t.Cut == s.cut && t.KeyID == s.keyID(), nil
-	case t.Stage == sendstate.Confirmed && s.settings.Wait && (t.Run == s.job.Run && !s.settings.Watch || s.settings.After != config.Keep):
+	case t.Stage == sendstate.Confirmed && s.settings.Wait && (t.Run == s.job.Run && !s.settings.Watch || s.removes()):
 		return false, nil // it went without asking for the receipt that is needed now
-	case isSameVersion && (!s.settings.ChangedOnly || s.selection.VersionIsProof(f)):
+	case t.Gone && s.removes() && !s.settings.ChangedOnly:
+		return false, nil // whatever has its name now is another delivery
+	case isSameVersion && (s.selection.VersionIsProof(f) || !s.settings.ChangedOnly && !s.removes()):
 		return true, nil
-	case !s.remembers() || t.File.Size != f.Size:
+	case !isSameVersion && !s.remembers() || t.File.Size != f.Size:
 		return false, nil
 	case s.trustsTimes():
 		return t.File.ModTime.Equal(f.ModTime), nil
-	case !s.settings.ChangedOnly && (!t.File.ModTime.Equal(f.ModTime) || s.settings.After != config.Keep):
+	case !s.settings.ChangedOnly && !t.File.ModTime.Equal(f.ModTime):
 		return false, nil
 	}
+	return s.holdsWhatWasSent(ctx, t, f)
+}
+
+func (s *Sender) holdsWhatWasSent(ctx context.Context, t *sendstate.Transfer, f source.File) (bool, error) {
 	algorithm, err := checksum.Parse(t.Cut.Checksum)
 	if err != nil {
 		return false, err
@@ -139,10 +152,10 @@ func (s *Sender) takeUp(t *sendstate.Transfer, f source.File, slots []string) []
 		f.Object = t.File.Object // nothing says that the version there now is what was sent
 	}
 	isOver := s.isDelivered(t) || t.Stage == sendstate.Confirmed
-	if isOver && t.File.Version == f.Version && (s.settings.After == config.Keep || f.IsFolder()) {
+	if isOver && t.File.Version == f.Version && (!s.removes() || f.IsFolder()) {
 		return nil
 	}
-	f.Control = t.File.Control
+	f.Control = cmp.Or(f.Control, t.File.Control)
 	t.File, t.Run, t.Slots, t.Template.ReplyTo = f, s.job.Run, slots, s.replyTo()
 	return []plannedTransfer{{Transfer: t}}
 }

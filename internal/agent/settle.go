@@ -104,20 +104,23 @@ func (s *Sender) judge(ctx context.Context, latest news, reports []flightReport)
 			changes = append(changes, func(tx sendstate.Tx) error { return tx.SetMissing(t.ID, r.Missing) })
 		default:
 			ended[t.ID] = true
-			endings = append(endings, endingOf(t, r))
+			endings = append(endings, s.endingOf(t, r))
 			changes = append(changes, func(tx sendstate.Tx) error { return tx.SetStage(t.ID, t.Stage) })
 		}
 	}
 	return endings, changes, nil
 }
 
-func endingOf(t *sendstate.Transfer, r receipt.Receipt) ending {
+func (s *Sender) endingOf(t *sendstate.Transfer, r receipt.Receipt) ending {
 	e := ending{Transfer: t, landedAs: r.Name}
 	switch t.Stage = sendstate.Failed; {
 	case r.Outcome != aggregator.Landed:
 		e.failure = "the receiver did not land it (" + string(r.Outcome) + "): " + r.Reason
 	case t.Checksum != "" && r.Checksum != t.Checksum:
 		e.failure = "the receiver landed something else under its id, with the checksum " + r.Checksum
+	case s.removes() && r.URL == s.name(t.File):
+		// A store may give the copy its source's version, and then both would go.
+		e.failure = "it landed on its own source, which is kept: give the receiver another --into"
 	default:
 		t.Stage, t.Checksum = sendstate.Landed, r.Checksum
 	}

@@ -49,7 +49,11 @@ func (r *Receiver) subscribe() {
 func (r *Receiver) sendReceipts(ctx context.Context, outcomes []aggregator.Outcome, heard func(aggregator.Outcome)) error {
 	byToken := map[string][]*message.Piece{}
 	for _, outcome := range outcomes {
-		piece, err := receipt.Piece(outcome, r.keys)
+		var url string
+		if r.landing.destination != nil && r.settings.Table == nil && outcome.Kind == aggregator.Landed {
+			url = r.landing.locate(outcome.Name)
+		}
+		piece, err := receipt.Piece(outcome, url, r.keys)
 		if err != nil {
 			r.warn("no receipt goes out for %s: %v", outcome.Properties.TargetName, err)
 			continue

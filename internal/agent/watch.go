@@ -8,7 +8,6 @@ import (
 	"slices"
 	"time"
 
-	"github.com/piecewise-mft/piecewise/config"
 	"github.com/piecewise-mft/piecewise/internal/source"
 	"github.com/piecewise-mft/piecewise/internal/watch"
 )
@@ -224,7 +223,7 @@ func (w *watcher) isNews(f source.File) bool {
 
 func (w *watcher) observe(f source.File) {
 	// A folder that --after has emptied is no news.
-	if w.isNews(f) && (!f.IsFolder() || w.settings.After == config.Keep) {
+	if w.isNews(f) && (!f.IsFolder() || !w.removes()) {
 		w.schedule(fileKey{f.Root, f.Key}, maphash.String(w.seed, f.Version), w.settings.Settle)
 	}
 }

@@ -25,9 +25,11 @@ type Receipt struct {
 	TransferID string          `json:"-"`
 	Outcome    aggregator.Kind `json:"outcome"`
 	Name       string          `json:"name,omitempty"`
-	Checksum   string          `json:"checksum,omitempty"`
-	Missing    string          `json:"missing,omitempty"`
-	Reason     string          `json:"reason,omitempty"`
+	// URL is where it landed, if that is in a store that the sender may reach too.
+	URL      string `json:"url,omitempty"`
+	Checksum string `json:"checksum,omitempty"`
+	Missing  string `json:"missing,omitempty"`
+	Reason   string `json:"reason,omitempty"`
 }
 
 // IsOwed reports whether a sender waits to hear of an outcome. Damage is not worth
@@ -37,9 +39,9 @@ func IsOwed(outcome aggregator.Outcome) bool {
 }
 
 // Piece returns an outcome's receipt, sealed if its transfer was.
-func Piece(outcome aggregator.Outcome, keys []seal.Key) (*message.Piece, error) {
+func Piece(outcome aggregator.Outcome, url string, keys []seal.Key) (*message.Piece, error) {
 	body, err := json.Marshal(Receipt{
-		Version: version, Outcome: outcome.Kind, Name: outcome.Name,
+		Version: version, Outcome: outcome.Kind, Name: outcome.Name, URL: url,
 		Checksum: outcome.Checksum, Missing: outcome.Missing, Reason: outcome.Reason,
 	})
 	if err != nil {

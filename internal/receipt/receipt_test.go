@@ -16,7 +16,7 @@ func TestOnlyTheReceiverCanSayThatASealedFileLanded(t *testing.T) {
 		for _, key := range sealedWith {
 			outcome.KeyID = key.ID()
 		}
-		p, err := Piece(outcome, sealedWith)
+		p, err := Piece(outcome, "", sealedWith)
 		if err != nil {
 			t.Fatal(err)
 		}

@@ -39,6 +39,8 @@ type Transfer struct {
 	Progress
 	Missing string // what the receiver has asked for again
 	Probes  int
+	// Gone says that its source was deleted or archived, or was missing at the last purge.
+	Gone bool
 	Record
 }
 
@@ -98,7 +100,7 @@ func (tx Tx) list(rest string, args ...any) (transfers []*Transfer, err error) {
 	var row Transfer
 	var touched int64
 	var record []byte
-	err = tx.db.Each("SELECT sequence, id, slot, run, stage, touched, total, confirmed, checkpoint, checksum, missing, probes, record FROM transfers "+rest,
+	err = tx.db.Each("SELECT sequence, id, slot, run, stage, touched, total, confirmed, checkpoint, checksum, missing, probes, gone, record FROM transfers "+rest,
 		args, func() error {
 			t := row
 			t.Touched = time.UnixMilli(touched)
@@ -108,7 +110,7 @@ func (tx Tx) list(rest string, args ...any) (transfers []*Transfer, err error) {
 			}
 			return nil
 		}, &row.Sequence, &row.ID, &row.Slot, &row.Run, &row.Stage, &touched, &row.Total, &row.Confirmed, &row.Checkpoint,
-		&row.Checksum, &row.Missing, &row.Probes, &record)
+		&row.Checksum, &row.Missing, &row.Probes, &row.Gone, &record)
 	return transfers, err
 }
 
@@ -186,6 +188,11 @@ func (tx Tx) SetProgress(id string, p Progress) error {
 // SetStage moves a transfer to a stage.
 func (tx Tx) SetStage(id string, stage Stage) error {
 	return tx.db.Exec("UPDATE transfers SET stage = ?, touched = ? WHERE id = ?", string(stage), time.Now().UnixMilli(), id)
+}
+
+// SetGone notes that the source of a slot's transfers was deleted or archived.
+func (tx Tx) SetGone(slot string) error {
+	return tx.db.Exec("UPDATE transfers SET gone = 1 WHERE slot = ?", slot)
 }
 
 // SetMissing stores what the receiver asks for.

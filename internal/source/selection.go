@@ -202,10 +202,17 @@ func (s *Selection) URL(f File) string { return s.Store(f).URL(f.Key) }
 
 // Avoids reports whether a local folder is one to stay out of.
 func (s *Selection) Avoids(folder string) bool {
-	if isStateFolder(filepath.Base(folder)) {
-		return true
-	}
-	info, err := os.Stat(folder)
+	return isStateFolder(filepath.Base(folder)) || s.isAvoided(folder)
+}
+
+// avoidsFile looks at the disk only for a file that is called like one to avoid.
+func (s *Selection) avoidsFile(f File) bool {
+	isNamesake := func(avoided string) bool { return filepath.Base(avoided) == path.Base(f.Key) }
+	return slices.ContainsFunc(s.avoided, isNamesake) && s.roots[f.Root].IsLocal() && s.isAvoided(f.Key)
+}
+
+func (s *Selection) isAvoided(name string) bool {
+	info, err := os.Stat(name)
 	return err == nil && slices.ContainsFunc(s.avoided, func(avoided string) bool {
 		other, err := os.Stat(avoided)
 		return err == nil && os.SameFile(info, other)

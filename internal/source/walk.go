@@ -8,7 +8,6 @@ import (
 	"io/fs"
 	"os"
 	"path"
-	"path/filepath"
 	"regexp"
 	"slices"
 	"strings"
@@ -22,6 +21,11 @@ import (
 var ErrNoSource = errors.New("no such file or folder")
 
 func isStateFolder(name string) bool { return strings.EqualFold(name, targetname.StateFolder) }
+
+// isUnfinished knows what Piecewise is still writing, on a disk or on a file server.
+func isUnfinished(name string) bool {
+	return durable.IsTemp(name) || strings.HasPrefix(name, ".piecewise-") && strings.HasSuffix(name, ".part")
+}
 
 // Walk visits every file and empty folder that the selection takes. What cannot be
 // taken is visited with an error: a *store.SkippedError for what is passed over on
@@ -117,7 +121,7 @@ func (s *Selection) takes(f File) bool {
 	relative, base := f.Relative, path.Base(f.Key)
 	if f.IsFolder() {
 		relative += "/"
-	} else if s.naming.IsControl(base) || durable.IsTemp(base) || slices.Contains(s.avoided, filepath.FromSlash(f.Key)) {
+	} else if s.naming.IsControl(base) || isUnfinished(base) || s.avoidsFile(f) {
 		return false
 	}
 	return !matchesAny(s.settings.Exclude, relative) && (len(s.settings.Include) == 0 || matchesAny(s.settings.Include, relative))

@@ -49,6 +49,12 @@ func (t Target) Applies(p *message.Piece) bool {
 	return t != Target{} && !p.IsFolder() && (p.SourceEncoding != "" || byRecords(p))
 }
 
+// WritesBOM reports whether the encoding starts each file with a byte order mark.
+func (t Target) WritesBOM() bool {
+	_, bom, _ := t.charset()
+	return len(bom) > 0
+}
+
 func byRecords(p *message.Piece) bool {
 	return strings.EqualFold(p.TransferUnitType, message.UnitRecords)
 }
