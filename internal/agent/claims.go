@@ -17,7 +17,7 @@ type claims struct {
 func newClaims() *claims { return &claims{seed: maphash.MakeSeed(), owners: map[uint64]uint64{}} }
 
 // claim fails if another file has taken the name on one of these queues.
-func (c *claims) claim(f source.File, name string, lanes []*lane) error {
+func (c *claims) claim(f source.File, name string, lanes ...*lane) error {
 	if c == nil || f.IsFolder() {
 		return nil
 	}

@@ -18,36 +18,39 @@ func (s *Sender) disposeAll(ctx context.Context, delivered []*sendstate.Transfer
 	if !s.removes() {
 		return nil
 	}
-	var disposals []events.Event
-	var slots []string
+	var safe []*sendstate.Transfer
+	var leaving, removed []string
+	family := map[string][]string{}
 	for _, t := range delivered {
-		isSafe, err := s.isSafeEverywhere(ctx, t)
+		ids, err := s.deliveredEverywhere(ctx, t)
 		if err != nil {
 			return err
 		}
-		if !isSafe || t.File.IsFolder() {
-			continue
+		if len(ids) > 0 && !t.File.IsFolder() {
+			safe, leaving, family[t.ID] = append(safe, t), append(leaving, ids...), ids
 		}
+	}
+	// After a crash, another file under one of these names must not pass for the old one.
+	if err := s.state.Do(ctx, func(tx sendstate.Tx) error { return tx.SetSources(leaving, sendstate.MaybeGone) }); err != nil {
+		return err
+	}
+	var disposals []events.Event
+	for _, t := range safe {
 		if event := s.dispose(ctx, t); event != nil {
-			disposals, slots = append(disposals, *event), append(slots, t.Slots...)
+			disposals, removed = append(disposals, *event), append(removed, family[t.ID]...)
 		}
 	}
 	if err := s.emit(ctx, disposals...); err != nil {
 		return err
 	}
-	return s.state.Do(ctx, func(tx sendstate.Tx) error {
-		for _, slot := range slots {
-			if err := tx.SetGone(slot); err != nil {
-				return err
-			}
-		}
-		return nil
-	})
+	return s.state.Do(ctx, func(tx sendstate.Tx) error { return tx.SetSources(removed, sendstate.Gone) })
 }
 
-// isSafeEverywhere reports whether this version of the file has reached all its queues.
-func (s *Sender) isSafeEverywhere(ctx context.Context, t *sendstate.Transfer) (isSafe bool, err error) {
+// deliveredEverywhere returns the ids under which this version of the file has reached
+// its queues, or none unless it has reached them all.
+func (s *Sender) deliveredEverywhere(ctx context.Context, t *sendstate.Transfer) (all []string, err error) {
 	err = s.state.Do(ctx, func(tx sendstate.Tx) error {
+		ids := []string{t.ID}
 		for _, slot := range t.Slots {
 			if slot == t.Slot {
 				continue
@@ -56,11 +59,12 @@ func (s *Sender) isSafeEverywhere(ctx context.Context, t *sendstate.Transfer) (i
 			if err != nil || sibling == nil || sibling.File.Version != t.File.Version || !s.isDelivered(sibling) {
 				return err
 			}
+			ids = append(ids, sibling.ID)
 		}
-		isSafe = true
+		all = ids
 		return nil
 	})
-	return isSafe, err
+	return all, err
 }
 
 // dispose returns nil if it did not delete or archive the source.
@@ -105,12 +109,10 @@ func (s *Sender) dispose(ctx context.Context, t *sendstate.Transfer) *events.Eve
 // a chmod changes its version, and so does the removal of a hard link to it.
 func (s *Sender) merelyTouched(ctx context.Context, t *sendstate.Transfer) (f source.File, is bool) {
 	f = t.File
-	now, err := s.selection.Store(f).Stat(ctx, f.Key)
-	if err != nil || now.Size != f.Size || !now.ModTime.Equal(f.ModTime) {
+	if f.Object = s.selection.Refresh(ctx, f, f.Object); f.Version == t.File.Version {
 		return f, false
 	}
-	f.Object = now
-	is, err = s.holdsWhatWasSent(ctx, t, f)
+	is, err := s.holdsWhatWasSent(ctx, t, f)
 	return f, is && err == nil
 }
 

@@ -1,6 +1,7 @@
 package agent
 
 import (
+	"cmp"
 	"context"
 	"encoding/json"
 	"os"
@@ -59,7 +60,7 @@ func (s *Sender) describePlan(ctx context.Context, f source.File) error {
 			return err
 		}
 	} else if s.selection != nil {
-		if err := s.selection.Check(ctx, &f); err != nil {
+		if err := cmp.Or(s.router.claims.claim(f, routed.template.TargetName, routed.lanes...), s.selection.Check(ctx, &f)); err != nil {
 			return err
 		}
 	}

@@ -35,8 +35,13 @@ func (s *Sender) plan(ctx context.Context, f source.File) (planned []plannedTran
 		if err != nil {
 			return nil, err
 		}
+		if !stands || latest.Run == s.job.Run && !s.settings.Watch {
+			if err := s.router.claims.claim(f, routed.template.TargetName, l); err != nil {
+				return nil, err
+			}
+		}
 		// A file that has come again answers to its own control file before it is removed.
-		if !isChecked && (!stands || s.removes() && (latest.Gone || latest.File.Version != f.Version && latest.File.Control != nil)) {
+		if !isChecked && (!stands || s.removes() && (latest.IsFollowedBy(f) || latest.File.Version != f.Version && latest.File.Control != nil)) {
 			if err := s.selection.Check(ctx, &f); err != nil {
 				return nil, err
 			}
@@ -123,8 +128,8 @@ func (s *Sender) standsFor(ctx context.Context, t *sendstate.Transfer, f source.
 		return isSameVersion && t.Cut == s.cut && t.KeyID == s.keyID(), nil
 	case t.Stage == sendstate.Confirmed && s.settings.Wait && (t.Run == s.job.Run && !s.settings.Watch || s.removes()):
 		return false, nil // it went without asking for the receipt that is needed now
-	case t.Gone && s.removes() && !s.settings.ChangedOnly:
-		return false, nil // whatever has its name now is another delivery
+	case s.removes() && !s.settings.ChangedOnly && (t.IsFollowedBy(f) || !isSameVersion && !s.selection.WasMerelyTouched(f, t.File.Object, f.Object)):
+		return false, nil // it is another delivery, whatever it holds
 	case isSameVersion && (s.selection.VersionIsProof(f) || !s.settings.ChangedOnly && !s.removes()):
 		return true, nil
 	case !isSameVersion && !s.remembers() || t.File.Size != f.Size:

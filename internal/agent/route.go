@@ -175,7 +175,7 @@ func (r *router) route(f source.File, info expression.FileInfo) (routing, error)
 			break
 		}
 	}
-	return result, r.claims.claim(f, env.TargetName, result.lanes)
+	return result, nil
 }
 
 func (r *router) assign(env *expression.Env) error {

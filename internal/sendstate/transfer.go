@@ -25,6 +25,17 @@ const (
 	Failed    Stage = "failed"
 )
 
+// Whereabouts say whether a transfer's source is still there.
+type Whereabouts int
+
+// A source is MaybeGone from just before it is deleted or archived, and if it was
+// missing at the last purge.
+const (
+	Present Whereabouts = iota
+	MaybeGone
+	Gone
+)
+
 const pageSize = 256
 
 // Transfer is one version of one file on its way to one queue.
@@ -39,9 +50,13 @@ type Transfer struct {
 	Progress
 	Missing string // what the receiver has asked for again
 	Probes  int
-	// Gone says that its source was deleted or archived, or was missing at the last purge.
-	Gone bool
+	Source  Whereabouts
 	Record
+}
+
+// IsFollowedBy reports whether a file has come after the transfer's own was removed.
+func (t *Transfer) IsFollowedBy(f source.File) bool {
+	return t.Source == Gone || t.Source == MaybeGone && t.File.Version != f.Version
 }
 
 // Progress is what the queue has confirmed.
@@ -110,7 +125,7 @@ func (tx Tx) list(rest string, args ...any) (transfers []*Transfer, err error) {
 			}
 			return nil
 		}, &row.Sequence, &row.ID, &row.Slot, &row.Run, &row.Stage, &touched, &row.Total, &row.Confirmed, &row.Checkpoint,
-		&row.Checksum, &row.Missing, &row.Probes, &row.Gone, &record)
+		&row.Checksum, &row.Missing, &row.Probes, &row.Source, &record)
 	return transfers, err
 }
 
@@ -190,9 +205,14 @@ func (tx Tx) SetStage(id string, stage Stage) error {
 	return tx.db.Exec("UPDATE transfers SET stage = ?, touched = ? WHERE id = ?", string(stage), time.Now().UnixMilli(), id)
 }
 
-// SetGone notes that the source of a slot's transfers was deleted or archived.
-func (tx Tx) SetGone(slot string) error {
-	return tx.db.Exec("UPDATE transfers SET gone = 1 WHERE slot = ?", slot)
+// SetSources stores the whereabouts of these transfers' sources.
+func (tx Tx) SetSources(ids []string, now Whereabouts) error {
+	for _, id := range ids {
+		if err := tx.db.Exec("UPDATE transfers SET gone = ? WHERE id = ?", int(now), id); err != nil {
+			return err
+		}
+	}
+	return nil
 }
 
 // SetMissing stores what the receiver asks for.

@@ -26,12 +26,26 @@ func (s *Selection) Dispose(ctx context.Context, f File) (archivedAs string, err
 	// The control file goes first: left by a crash, it would misjudge the next file
 	// of this name. One whose name is fixed serves other files too, and stays.
 	if f.Control != nil && strings.Contains(s.settings.ControlName, "$") {
-		_, err := s.dispose(ctx, f, *f.Control)
+		_, err := s.dispose(ctx, f, s.Refresh(ctx, f, *f.Control))
 		if err != nil && !errors.Is(err, fs.ErrNotExist) && !errors.Is(err, store.ErrChanged) {
 			return "", err
 		}
 	}
 	return s.dispose(ctx, f, f.Object)
+}
+
+// WasMerelyTouched reports whether an object that is f, or lies beside it, may have a new
+// version only through a chmod or a hard link. Only the local disk can tell.
+func (s *Selection) WasMerelyTouched(f File, before, now store.Object) bool {
+	return s.roots[f.Root].IsLocal() && local.IsSameFile(before, now)
+}
+
+// Refresh returns such an object as it is now if it was merely touched, and else as it was.
+func (s *Selection) Refresh(ctx context.Context, f File, object store.Object) store.Object {
+	if now, err := s.Store(f).Stat(ctx, object.Key); err == nil && s.WasMerelyTouched(f, object, now) {
+		return now
+	}
+	return object
 }
 
 // dispose takes an object that lies beside f, or is f.

@@ -7,6 +7,7 @@ import (
 	"io/fs"
 	"os/user"
 	"strconv"
+	"strings"
 	"sync"
 	"syscall"
 )
@@ -21,6 +22,15 @@ const (
 func version(info fs.FileInfo) string {
 	system := info.Sys().(*syscall.Stat_t)
 	return fmt.Sprintf("%d:%d:%d:%d", info.Size(), info.ModTime().UnixNano(), changeTime(system), system.Ino)
+}
+
+// withoutChangeTime keeps of a version what a chmod or another link leaves as it is.
+func withoutChangeTime(version string) string {
+	parts := strings.Split(version, ":")
+	if len(parts) == 4 {
+		parts[2] = ""
+	}
+	return strings.Join(parts, ":")
 }
 
 func owners(info fs.FileInfo) (owner, group string) {

@@ -18,4 +18,6 @@ func version(info fs.FileInfo) string {
 	return fmt.Sprintf("%d:%d:%d", info.Size(), info.ModTime().UnixNano(), created.Nanoseconds())
 }
 
+func withoutChangeTime(version string) string { return version }
+
 func owners(fs.FileInfo) (owner, group string) { return "", "" }

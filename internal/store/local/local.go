@@ -50,6 +50,11 @@ func describe(key string, info fs.FileInfo) store.Object {
 	return object
 }
 
+// IsSameFile reports whether two looks saw one file, of one size and modification time.
+func IsSameFile(a, b store.Object) bool {
+	return withoutChangeTime(a.Version) == withoutChangeTime(b.Version)
+}
+
 func (disk) Open(_ context.Context, object store.Object, offset int64) (io.ReadCloser, error) {
 	// A FIFO that took the file's place must not block the open.
 	file, err := os.OpenFile(object.Key, os.O_RDONLY|nonBlocking, 0)
