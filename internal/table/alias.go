@@ -31,9 +31,14 @@ func (l *load) keepAliases() error {
 	return nil
 }
 
+// isAliased reports whether the source was found under another file's name.
+func (l *load) isAliased() bool { return l.name != l.source.realName() }
+
+func (s Source) isBehindLink() bool { return s.realName() != s.FileName }
+
 // paths has the real one first.
 func (s Source) paths() []string {
-	if s.realName() == s.FileName {
+	if !s.isBehindLink() {
 		return []string{s.FileName}
 	}
 	return []string{s.RealName, s.FileName}

@@ -194,6 +194,7 @@ func TestRowsDoNotPassForFiller(t *testing.T) {
 func TestFillerIsLeftOut(t *testing.T) {
 	t.Parallel()
 	const stated = "record-separator: '\\n'\n" + twoTexts
+	const margin = "columns: [{name: a, start: 1, width: 3}, {name: b, start: 4, width: 3}]"
 	for name, c := range map[string]struct {
 		schema, content, want string
 		notes                 int
@@ -205,6 +206,8 @@ func TestFillerIsLeftOut(t *testing.T) {
 		"alike, as stated":   {stated, "01anna02bert\n", "01,anna\n", 1},
 		"CR, as stated":      {stated, "01anna\rx\n02bert\rx\n", "01,anna\n02,bert\n", 1},
 		"page breaks":        {twoTexts, "01anna\f\n\f02bert\n\f\n03carl\n\f", "01,anna\n02,bert\n03,carl\n", 0},
+		"carriage control":   {margin, "\f001abc\n 002def\n\f003ghi x\n", "001,abc\n002,def\n003,ghi\n", 1},
+		"empty pages":        {margin, " 001abc\n\f\n\r 002def\n\f", "001,abc\n002,def\n", 0},
 		"files joined":       {twoTexts, "\ufeff01anna\n\ufeff02bert\n", "01,anna\n02,bert\n", 0},
 		"lines for a length": {"record-length: 6\n" + twoTexts, "01a\n02bert\n", "01,\"a\n02\"\n", 1},
 		"LF CR":              {twoTexts, "01anna\n\r02bert\n\r", "01,anna\n02,bert\n", 0},
@@ -243,6 +246,15 @@ func TestSendersCutting(t *testing.T) {
 			equal(t, f.text(), c.want)
 		})
 	}
+}
+
+func TestLineEndInFillerSentAsBytes(t *testing.T) {
+	t.Parallel()
+	f := open(t, "columns: [{name: a, start: 0, width: 3}, {name: b, start: 3, width: 2}]", config.Table{})
+	file := source("/a", "né42\nnoo17\n")
+	file.TransferID, file.RecordLength, file.Binary = "1", 6, true
+	equal(t, lines(f.loadSource(file).Notes...), "")
+	equal(t, f.text(), "a,b\nné,42\nnoo,17\n")
 }
 
 func TestCSVRowEnds(t *testing.T) {

@@ -167,6 +167,14 @@ func (f *fixture) asParquet() *fixture {
 	return copied
 }
 
+// inFormat returns a data file with the rows of a CSV text.
+func inFormat(t *testing.T, format, csv string) string {
+	t.Helper()
+	f := open(t, "", config.Table{Format: format})
+	f.load("/a.csv", csv)
+	return f.text()
+}
+
 // readable returns a table that DuckDB reads without an extension.
 func (f *fixture) readable() *fixture {
 	if f.options.Format == "avro" {

@@ -66,13 +66,26 @@ func (l *load) inPlace(ctx context.Context) (err error) {
 	}
 	if stayed {
 		err = l.again(ctx, last, entry)
-	} else if err = l.book.Mark(l.name, ledger.Gone); err == nil {
-		err = l.add(ctx, entry)
+	} else {
+		err = l.addAsNew(ctx)
 	}
 	if err != nil {
 		return err
 	}
 	return l.keepAliases()
+}
+
+// addAsNew loads a file that has no rows of its own in the table, under its real name.
+func (l *load) addAsNew(ctx context.Context) error {
+	l.name = l.source.realName()
+	_, entry, _, err := l.nextEntry()
+	if err != nil {
+		return err
+	}
+	if err := l.book.Mark(l.name, ledger.Gone); err != nil {
+		return err
+	}
+	return l.add(ctx, entry)
 }
 
 // nextEntry returns the last load under the source's name, and what would follow it.
@@ -99,6 +112,9 @@ func (l *load) again(ctx context.Context, last, entry ledger.Entry) error {
 	}
 	// A file that gave no rows can be tried again, with a better schema or mended, and no row comes twice.
 	if last.Good == 0 && (same && last.Size > 0 || !same && last.Turn == 1) {
+		if !same && l.isAliased() {
+			return l.addAsNew(ctx)
+		}
 		entry.ID, entry.Turn = last.ID, last.Turn
 		if err := l.book.Forget(last.ID); err != nil {
 			return err
@@ -142,21 +158,18 @@ func (l *load) isUnchanged(last ledger.Entry) (bool, error) {
 	return digest == last.Digest, err
 }
 
-func (l *load) changed(ctx context.Context, entry ledger.Entry) (err error) {
+func (l *load) changed(ctx context.Context, entry ledger.Entry) error {
 	switch l.plan.changes.Action {
 	case "":
 		cause := "it has changed since its rows were loaded"
-		if l.name != l.source.realName() {
+		if l.isAliased() {
 			cause += " from " + l.name
 		}
 		return rows.Refusef("%s; say --on-change add to keep those and add these, or --on-change replace to have these in their place", cause)
-	case "add":
-		// Behind a link that was repointed there are two files, and each keeps its own rows.
-		l.name = l.source.realName()
-		if _, entry, _, err = l.nextEntry(); err != nil {
-			return err
-		}
 	case "replace":
+		if l.isAliased() && !l.source.isBehindLink() { // only a link makes one file the successor of another
+			break
+		}
 		l.result.Replaced = true
 		if err := l.target.Drop(l.name); err != nil {
 			return err
@@ -164,6 +177,9 @@ func (l *load) changed(ctx context.Context, entry ledger.Entry) (err error) {
 		if err := l.book.Mark(l.name, ledger.Replaced); err != nil {
 			return err
 		}
+	}
+	if l.isAliased() { // there are two files, and each keeps its own rows
+		return l.addAsNew(ctx)
 	}
 	return l.add(ctx, entry)
 }

@@ -153,6 +153,25 @@ func mergeSuite(t *testing.T, open database) {
 		f.load("/a.csv", "id,seq\n1,0A\n1,09\n")
 		equal(t, query("SELECT seq FROM texts"), "0A")
 	})
+	t.Run("ordered by the file's name", func(t *testing.T) {
+		f, query := open(t, "", config.Table{Table: "named", Key: []string{"id"}, OrderBy: "FileName", FilenameColumn: "FileName"})
+		f.load("/c_20240102.csv", "id,v\n1,new\n")
+		f.load("/c_20240101.csv", "id,v\n1,old\n")
+		equal(t, query("SELECT v FROM named"), "new")
+	})
+	for _, format := range []string{"avro", "parquet"} {
+		t.Run("ordered by a string of "+format, func(t *testing.T) {
+			content := inFormat(t, format, "id,lsn\n1,2A:0F\n1,2A:09\n")
+			f, query := open(t, "", config.Table{Table: format, Key: []string{"id"}, OrderBy: "lsn"})
+			f.load("/a", content)
+			equal(t, query("SELECT lsn FROM "+format), "2A:0F")
+
+			f, query = open(t, `columns: [{name: n, from-filename: '\d+'}]`, config.Table{Table: format + "_n", Key: []string{"id"}, OrderBy: "n"})
+			f.load("/10", content)
+			f.load("/9", content)
+			equal(t, query("SELECT n FROM "+format+"_n"), "10")
+		})
+	}
 	t.Run("names and values stay text", func(t *testing.T) {
 		f, query := open(t, "", config.Table{Table: `we"ird; $1`, Key: []string{"select"}})
 		f.load("/a.csv", "select,\"a\"\"); {c} ? $2 --\"\n1,\"'); DROP\t\\N\n\\.\"\n")

@@ -7,6 +7,7 @@ import (
 	"io"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 	"sync"
 	"testing"
@@ -131,6 +132,29 @@ func TestRepointedLink(t *testing.T) {
 	must(t, f.Left(context.Background(), behindLink("/2", ""), true))
 	f.loadSource(behindLink("/2", "2\n"))
 	equal(t, f.values(), "2 3 2")
+}
+
+func TestReplaceSparesAnotherFilesRows(t *testing.T) {
+	t.Parallel()
+	for name, c := range map[string]struct{ first, second, later, want string }{
+		"files that differ":    {"1\n", "2\n", "2\n", "1 2"},
+		"a copy that changes":  {"1\n", "1\n", "2\n", "1 2"},
+		"a first without rows": {"", "2\n", "2\n", "2"},
+	} {
+		t.Run(name, func(t *testing.T) {
+			t.Parallel()
+			f := open(t, oneInteger, config.Table{}).onChange(table.Changes{Action: "replace"})
+			for i, content := range []string{c.first, c.second} {
+				file := source("/current/a", content)
+				file.RealName = []string{"/1/a", "/2/a"}[i]
+				f.loadSource(file)
+			}
+			for range 2 {
+				equal(t, f.load("/2/a", c.later).Replaced || f.load("/1/a", c.first).Replaced, false)
+				equal(t, strings.Join(slices.Sorted(strings.FieldsSeq(f.values())), " "), c.want)
+			}
+		})
+	}
 }
 
 func TestArchivedNameAddsAgain(t *testing.T) {

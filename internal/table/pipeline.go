@@ -28,7 +28,7 @@ func (l *load) copyRows(ctx context.Context, id string, content *content) (err e
 	if p.constants, err = l.constants(p.fields); err != nil {
 		return err
 	}
-	if p.sink, err = l.target.NewSink(ctx, id, p.fields, p.constants); err != nil {
+	if p.sink, err = l.target.NewSink(ctx, id, p.fields, p.constants, read.IsTyped(p.source)); err != nil {
 		return err
 	}
 	group, working := errgroup.WithContext(ctx)

@@ -80,7 +80,7 @@ func (p *Plan) checkMerge() error {
 		return errors.New("table: names that start with piecewise_ are kept for bookkeeping")
 	}
 	p.changes.Action = "add"
-	p.merge.OrderAsText = slices.ContainsFunc(p.schema.Columns, func(c schema.Column) bool {
+	p.merge.OrderAsText = p.merge.OrderBy == p.settings.FilenameColumn || slices.ContainsFunc(p.schema.Columns, func(c schema.Column) bool {
 		return c.Name == p.merge.OrderBy && c.Type == rows.String.String()
 	})
 	return nil

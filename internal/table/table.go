@@ -27,7 +27,8 @@ type target interface {
 	Begin(context.Context) (ledger.Ledger, error)
 	// Arrange puts columns in the order that the table needs.
 	Arrange(rows.Fields) (rows.Fields, error)
-	NewSink(ctx context.Context, load string, fields rows.Fields, constants rows.Constants) (rows.Sink, error)
+	// NewSink is told whether the source itself gave its columns their types.
+	NewSink(ctx context.Context, load string, fields rows.Fields, constants rows.Constants, typed bool) (rows.Sink, error)
 	// Drop removes the rows of the file that now has a name.
 	Drop(fileName string) error
 	Clear(context.Context) error

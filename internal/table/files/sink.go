@@ -29,7 +29,7 @@ type load struct {
 }
 
 // NewSink returns the sink for a load's rows.
-func (t *Table) NewSink(_ context.Context, id string, fields rows.Fields, constants rows.Constants) (_ rows.Sink, err error) {
+func (t *Table) NewSink(_ context.Context, id string, fields rows.Fields, constants rows.Constants, _ bool) (_ rows.Sink, err error) {
 	l := &load{table: t, id: id, fields: fields, constants: constants}
 	if l.codec, err = write.NewCodec(t.settings.Format, fields, t.settings.GuardFormulas); err != nil {
 		return nil, err

@@ -21,7 +21,7 @@ var (
 
 // infersOrder reports whether the ordering column is text only because nobody gave it a type.
 func (s *sink) infersOrder() bool {
-	return s.fields[s.order].Type.Kind == rows.String && !s.settings.OrderAsText && !slices.Contains(s.key, s.order)
+	return s.fields[s.order].Type.Kind == rows.String && !s.orderAsText && !slices.Contains(s.key, s.order)
 }
 
 // storedOrder is the ordering column of a row t.

@@ -14,7 +14,7 @@ type Settings struct {
 	Table   string
 	Key     []string
 	OrderBy string // the column whose highest value wins; without it, the last row does
-	// OrderAsText says that the schema calls that column a string. Other text must hold numbers or times.
+	// OrderAsText says that that column is the file's name, or a string by the schema.
 	OrderAsText bool
 	// DeleteMarker is COLUMN=VALUE, or a boolean column's name.
 	DeleteMarker string

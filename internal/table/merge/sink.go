@@ -18,10 +18,12 @@ type sink struct {
 	stored []int // the fields that the table has
 	// hasDeleted says that an earlier file left keys in the table of deleted ones.
 	hasDeleted bool
+	// orderAsText says that the ordering column is meant as text. Other text must hold numbers or times.
+	orderAsText bool
 }
 
 // NewSink makes the table if it is missing.
-func (t *Table) NewSink(_ context.Context, _ string, fields rows.Fields, _ rows.Constants) (_ rows.Sink, err error) {
+func (t *Table) NewSink(_ context.Context, _ string, fields rows.Fields, constants rows.Constants, typed bool) (_ rows.Sink, err error) {
 	s := &sink{Table: t, fields: fields}
 	if s.roles, err = t.settings.roles(t.database, fields); err != nil {
 		return nil, err
@@ -35,6 +37,7 @@ func (t *Table) NewSink(_ context.Context, _ string, fields rows.Fields, _ rows.
 		}
 	}
 	if s.order >= 0 {
+		s.orderAsText = t.settings.OrderAsText || typed && constants[s.order] == nil
 		remembered, err := t.tx.columns(t.deleted())
 		if err != nil {
 			return nil, err

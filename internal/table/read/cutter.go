@@ -22,6 +22,8 @@ type cutter struct {
 	separator *charset.Matcher // used if length is 0
 	newline   bool             // records are lines, which may end in CR
 	space     byte
+	// hasMargin says that no column starts at 0, where a form feed may then be carriage control.
+	hasMargin bool
 
 	rest  []byte // read, but not yet cut
 	atEOF bool
@@ -35,6 +37,8 @@ type chunk struct {
 	lines []int64
 	// cutShort says that the last record lacks some of its fixed length.
 	cutShort bool
+	// formFeed is the first line that starts with a form feed in its margin, or 0.
+	formFeed int64
 }
 
 type span struct{ start, end uint32 }
@@ -46,7 +50,7 @@ func newCutter(content io.Reader, s *schema.Schema) (*cutter, error) {
 	if err != nil {
 		return nil, err
 	}
-	c := &cutter{text: text, length: s.RecordLength, space: ' '}
+	c := &cutter{text: text, length: s.RecordLength, space: ' ', hasMargin: s.Positioned() && s.InRows()[0].Start > 0}
 	if text.charset.IsSingleByte() {
 		c.page = newCodePage(text.charset)
 		c.space = byte(slices.Index(c.page[:], ' '))
@@ -135,6 +139,9 @@ func (c *cutter) cutAll(into *chunk, at, most int, keepBlank bool) int {
 		start := at
 		if first := into.data[at]; c.newline && (first <= '\r' || first == '\xef') {
 			start += c.leadIn(into.data[at : at+size])
+			if start < at+size && into.data[start] == '\f' {
+				into.formFeed = cmp.Or(into.formFeed, c.line+1)
+			}
 		}
 		record := into.data[start : at+size]
 		if !whole && (c.length == 0 || len(bytes.Trim(record, "\r\n\x1a\x15")) == 0) {
@@ -154,6 +161,9 @@ func (c *cutter) cutAll(into *chunk, at, most int, keepBlank bool) int {
 // LF CR, or the byte order mark of a file that was joined on.
 func (c *cutter) leadIn(line []byte) int {
 	rest := bytes.TrimLeft(line, "\f\r")
+	if c.hasMargin && !c.isBlank(rest) {
+		rest = bytes.TrimLeft(line, "\r")
+	}
 	if c.page == nil {
 		rest = bytes.TrimPrefix(rest, charset.UTF8.BOM)
 	}

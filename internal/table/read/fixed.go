@@ -77,9 +77,7 @@ func newSlice(s *schema.Schema, column schema.Column) slice {
 }
 
 func (f *fixedSource) nameIn(header []byte, s slice) string {
-	start, _ := f.unit.Skip(header, int64(s.start), true)
-	end, _ := f.unit.Skip(header, int64(s.end), true)
-	return strings.ToValidUTF8(string(s.trim(f.decode(header[start:end]))), string(utf8.RuneError))
+	return strings.ToValidUTF8(string(s.trim(f.between(header, s.start, s.end))), string(utf8.RuneError))
 }
 
 func (s *slice) trim(value []byte) []byte {

@@ -29,6 +29,8 @@ type framing struct {
 	lineEnds []byte // those still to look for
 	first    []byte // the first row, or the first line while there is none
 	count    int
+
+	notedFormFeed bool
 }
 
 func newFraming(c *cutter, s *schema.Schema, note func(string)) (*framing, error) {
@@ -68,6 +70,13 @@ func (f *framing) checkStart() (err error) {
 	return nil
 }
 
+// between returns a part of a record, as UTF-8.
+func (f *framing) between(record []byte, start, end int) []byte {
+	from, _ := f.unit.Skip(record, int64(start), true)
+	to, _ := f.unit.Skip(record, int64(end), true)
+	return f.decode(record[from:to])
+}
+
 // filler returns what lies past the last column.
 func (f *framing) filler(record []byte) []byte {
 	size, _ := f.unit.Skip(record, int64(f.width), true)
@@ -87,6 +96,11 @@ func (f *framing) checkChunk(c *chunk) error {
 		}
 	}
 	f.count += len(c.spans)
+	if f.hasMargin && c.formFeed > 0 && !f.notedFormFeed {
+		f.notedFormFeed = true
+		f.note(fmt.Sprintf("record %d starts with a form feed, which was counted as position 0; "+
+			"if it shifts the line's columns, give the schema a column that starts at 0", c.formFeed))
+	}
 	if !slices.ContainsFunc(c.spans, func(s span) bool { return int(s.end-s.start) > f.width }) {
 		return nil
 	}
@@ -103,10 +117,9 @@ func (f *framing) checkChunk(c *chunk) error {
 // noteLines looks at the first records of a fixed length for a sign that the file has lines of another.
 func (f *framing) noteLines(c *chunk) {
 	for row := range min(len(c.spans), 100) {
-		record := []rune(string(f.decode(c.record(row))))
 		for _, column := range f.columns {
-			value := string(record[min(column.Start, len(record)):min(column.End(), len(record))])
-			if column.Type != schema.Packed && strings.ContainsAny(value, "\n\u0085") {
+			value := f.between(c.record(row), column.Start, column.End())
+			if column.Type != schema.Packed && bytes.ContainsAny(value, "\n\u0085") {
 				f.note(fmt.Sprintf("record %d has a line end in a column, as if the record-length of %d were wrong; "+
 					`if its rows are lines, give the schema record-separator: '\n' in its place`, c.lines[row], f.length))
 				return
@@ -123,7 +136,8 @@ func (f *framing) rowThatGoesOn(c *chunk, end byte) int {
 	isText := func(b byte) bool { return b > ' ' && b != f.space && !slices.Contains(f.lineEnds, b) }
 	for row := range c.spans {
 		record := c.record(row)
-		if at := bytes.IndexByte(record, end); at >= 0 && slices.ContainsFunc(record[at:], isText) && slices.ContainsFunc(f.filler(record), isText) {
+		text := bytes.TrimLeft(record, "\f") // one in the margin ends no line
+		if at := bytes.IndexByte(text, end); at >= 0 && slices.ContainsFunc(text[at:], isText) && slices.ContainsFunc(f.filler(record), isText) {
 			return row
 		}
 	}

@@ -90,6 +90,15 @@ func Open(format Format, content io.Reader, s *schema.Schema, note func(string))
 	return openFixed(content, s, note)
 }
 
+// IsTyped reports whether a source's file gives its columns their types.
+func IsTyped(source Source) bool {
+	switch source.(type) {
+	case *avroSource, *parquetSource:
+		return true
+	}
+	return false
+}
+
 // rowSource is a source that is read row by row, all of it in Take.
 type rowSource interface {
 	// appendRow adds one row and returns about its size, and its text if it has one.
