@@ -207,6 +207,7 @@ func TestFillerIsLeftOut(t *testing.T) {
 		"CR, as stated":      {stated, "01anna\rx\n02bert\rx\n", "01,anna\n02,bert\n", 1},
 		"page breaks":        {twoTexts, "01anna\f\n\f02bert\n\f\n03carl\n\f", "01,anna\n02,bert\n03,carl\n", 0},
 		"carriage control":   {margin, "\f001abc\n 002def\n\f003ghi x\n", "001,abc\n002,def\n003,ghi\n", 1},
+		"its own column":     {"columns: [{name: a, start: 0, width: 1}, {name: b, start: 1, width: 3}]", "\f001\n+002\n", "\f,001\n+,002\n", 1},
 		"empty pages":        {margin, " 001abc\n\f\n\r 002def\n\f", "001,abc\n002,def\n", 0},
 		"files joined":       {twoTexts, "\ufeff01anna\n\ufeff02bert\n", "01,anna\n02,bert\n", 0},
 		"lines for a length": {"record-length: 6\n" + twoTexts, "01a\n02bert\n", "01,\"a\n02\"\n", 1},

@@ -22,7 +22,7 @@ type cutter struct {
 	separator *charset.Matcher // used if length is 0
 	newline   bool             // records are lines, which may end in CR
 	space     byte
-	// hasMargin says that no column starts at 0, where a form feed may then be carriage control.
+	// hasMargin says that position 0 is in no column or in one of its own, so a form feed there may be carriage control.
 	hasMargin bool
 
 	rest  []byte // read, but not yet cut
@@ -50,7 +50,7 @@ func newCutter(content io.Reader, s *schema.Schema) (*cutter, error) {
 	if err != nil {
 		return nil, err
 	}
-	c := &cutter{text: text, length: s.RecordLength, space: ' ', hasMargin: s.Positioned() && s.InRows()[0].Start > 0}
+	c := &cutter{text: text, length: s.RecordLength, space: ' ', hasMargin: s.Positioned() && (s.InRows()[0].Start > 0 || s.InRows()[0].End() == 1)}
 	if text.charset.IsSingleByte() {
 		c.page = newCodePage(text.charset)
 		c.space = byte(slices.Index(c.page[:], ' '))

@@ -99,7 +99,7 @@ func (f *framing) checkChunk(c *chunk) error {
 	if f.hasMargin && c.formFeed > 0 && !f.notedFormFeed {
 		f.notedFormFeed = true
 		f.note(fmt.Sprintf("record %d starts with a form feed, which was counted as position 0; "+
-			"if it shifts the line's columns, give the schema a column that starts at 0", c.formFeed))
+			"if it shifts the line's columns, remove it, or give the schema a column of two or more characters that starts at 0", c.formFeed))
 	}
 	if !slices.ContainsFunc(c.spans, func(s span) bool { return int(s.end-s.start) > f.width }) {
 		return nil
