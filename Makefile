@@ -18,7 +18,7 @@ build:
 test: lint unit integration cross
 
 lint:
-	test -z "$$(gofmt -l . | tee /dev/stderr)"
+	test -z "$$(gofmt -l . | tee -a /dev/stderr)"
 	go vet ./...
 	"$$(scripts/tool golangci-lint)/bin/golangci-lint" run
 
