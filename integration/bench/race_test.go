@@ -8,6 +8,7 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
+	"runtime/debug"
 	"slices"
 	"strconv"
 	"syscall"
@@ -65,6 +66,7 @@ func (a *arena) race(count int, contestants ...contestant) map[string]float64 {
 			dir, err := os.MkdirTemp(a.dir, "run")
 			a.must(err)
 			syscall.Sync()
+			warmMemory()
 			start := time.Now()
 			c.run(dir)
 			times[c.name] = append(times[c.name], time.Since(start).Seconds())
@@ -82,6 +84,16 @@ func (a *arena) race(count int, contestants ...contestant) map[string]float64 {
 		fmt.Printf("%-24s %6.2f s, of %.2f\n", c.name, medians[c.name], times[c.name])
 	}
 	return medians
+}
+
+// warmMemory uses and frees more memory than a run puts in the page cache. A virtual machine
+// may hand idle memory to its host, and fetching it back would slow the peers more than Piecewise.
+func warmMemory() {
+	memory := make([]byte, 4*gibibyte)
+	for at := 0; at < len(memory); at += os.Getpagesize() {
+		memory[at] = 1
+	}
+	debug.FreeOSMemory()
 }
 
 func median(values []float64) float64 { return slices.Sorted(slices.Values(values))[len(values)/2] }
