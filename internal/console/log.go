@@ -11,6 +11,8 @@ import (
 	"strings"
 	"unicode"
 	"unicode/utf8"
+
+	"github.com/piecewise-mft/piecewise/internal/health"
 )
 
 // AgentKey is the attribute that names the sender or receiver that speaks.
@@ -63,7 +65,7 @@ func (h textHandler) Handle(_ context.Context, record slog.Record) error {
 	add := func(attr slog.Attr) bool {
 		if attr.Key == AgentKey {
 			speaker += attr.Value.String() + ": "
-		} else {
+		} else if attr.Key != health.Key {
 			details += fmt.Sprintf("; %s: %v", attr.Key, attr.Value)
 		}
 		return true

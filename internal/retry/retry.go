@@ -7,6 +7,8 @@ import (
 	"fmt"
 	"log/slog"
 	"time"
+
+	"github.com/piecewise-mft/piecewise/internal/health"
 )
 
 const (
@@ -24,11 +26,11 @@ type Waiter struct {
 	said  time.Time
 }
 
-// Say logs the cause, at most once a minute.
+// Say logs the cause, at most once a minute. It is an open problem until Over.
 func (w *Waiter) Say(cause error) {
 	if time.Since(w.said) >= remindEvery {
 		w.said = time.Now()
-		w.Log.Warn(fmt.Sprintf("waiting for %s: %v", w.For, cause))
+		w.Log.Warn(fmt.Sprintf("waiting for %s: %v", w.For, cause), health.About(w.For))
 	}
 }
 
@@ -42,7 +44,7 @@ func (w *Waiter) Wait(ctx context.Context, cause error) error {
 // Over ends the wait, if there was one.
 func (w *Waiter) Over() {
 	if !w.said.IsZero() {
-		w.Log.Info("done waiting for " + w.For)
+		w.Log.Info("done waiting for "+w.For, health.About(w.For))
 	}
 	w.pause, w.said = 0, time.Time{}
 }

@@ -1,0 +1,31 @@
+package durable
+
+import (
+	"io/fs"
+	"os"
+)
+
+// PrivateMode returns the mode for a file of state, events or rejects in a folder.
+// It is closed to others, and open to the group only if that may write to the folder,
+// as when a service shares it with its operators.
+func PrivateMode(folder string) fs.FileMode {
+	if info, err := os.Stat(folder); err == nil && info.Mode()&0o020 != 0 {
+		return 0o660
+	}
+	return 0o600
+}
+
+// PrivateFolderMode is PrivateMode for a folder in a folder.
+func PrivateFolderMode(parent string) fs.FileMode {
+	mode := PrivateMode(parent)
+	return mode | mode&0o440>>2
+}
+
+// Narrow takes from a file or a folder the permissions that limit lacks.
+func Narrow(path string, limit fs.FileMode) error {
+	info, err := os.Stat(path)
+	if err != nil || info.Mode().Perm()&^limit == 0 {
+		return err
+	}
+	return os.Chmod(path, info.Mode()&^(fs.ModePerm&^limit))
+}

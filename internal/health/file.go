@@ -1,0 +1,186 @@
+package health
+
+import (
+	"crypto/sha256"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"strings"
+	"time"
+
+	"github.com/gofrs/flock"
+)
+
+const (
+	filePrefix = "problems-"
+	fileSuffix = ".json"
+	lockSuffix = ".lock"
+	// A file is written at most this often, and tried again as often if that fails.
+	saveEvery = 200 * time.Millisecond
+	// MaxListed bounds the problems of one kind that are shown or stored.
+	MaxListed = 1000
+)
+
+// inMemory are the kinds that only a running agent knows. The others follow from
+// its ledger or its state.
+var inMemory = []Kind{Waiting, Stopped, NotSent, NoRoom}
+
+// report is the content of an agent's file.
+type report struct {
+	Agent    string
+	IsDaemon bool
+	Problems []Problem
+}
+
+// Publisher shows a running agent's problems to the status command, in a file beside
+// its state. The file is locked while the agent lives, so one that is left unlocked
+// tells of an agent that was killed.
+type Publisher struct {
+	set    *Set
+	path   string
+	lock   *flock.Flock
+	report report
+	stop   chan struct{}
+	done   chan struct{}
+}
+
+// Publish keeps the file current until Close. It creates no folder, and writes
+// nothing while another agent of this identity runs. A one-shot agent has a file
+// only while it has problems.
+func Publish(set *Set, folder, identity, agent string, isDaemon bool) *Publisher {
+	path := filepath.Join(folder, fmt.Sprintf("%s%.8x%s", filePrefix, sha256.Sum256([]byte(identity)), fileSuffix))
+	p := &Publisher{
+		set: set, path: path, lock: flock.New(path+lockSuffix, flock.SetFlag(os.O_CREATE|os.O_RDWR), flock.SetPermissions(0o640)),
+		report: report{Agent: agent, IsDaemon: isDaemon}, stop: make(chan struct{}), done: make(chan struct{}),
+	}
+	go p.run()
+	return p
+}
+
+func (p *Publisher) run() {
+	defer close(p.done)
+	for {
+		changes := p.set.changes()
+		isSaved := p.save() == nil
+		select {
+		case <-time.After(saveEvery):
+		case <-p.stop:
+			return
+		}
+		if !isSaved {
+			continue
+		}
+		select {
+		case <-changes:
+		case <-p.stop:
+			return
+		}
+	}
+}
+
+// save syncs nothing: after a power loss the agent starts, and writes the file anew.
+func (p *Publisher) save() error {
+	p.report.Problems = nil
+	for _, kind := range inMemory {
+		problems := p.set.List(kind)
+		p.report.Problems = append(p.report.Problems, problems[:min(len(problems), MaxListed)]...)
+	}
+	if _, missing := os.Stat(p.path); missing != nil && !p.report.IsDaemon && len(p.report.Problems) == 0 {
+		return nil
+	}
+	if locked, err := p.lock.TryLock(); err != nil || !locked {
+		return errors.Join(err, fs.ErrExist)
+	}
+	text, err := json.Marshal(p.report)
+	if err != nil {
+		return err
+	}
+	if err := os.WriteFile(p.path+".new", text, 0o640); err != nil {
+		return err
+	}
+	return os.Rename(p.path+".new", p.path)
+}
+
+// Close removes the file, unless the agent ends with a problem of the kind Stopped.
+func (p *Publisher) Close() {
+	close(p.stop)
+	<-p.done
+	if p.save() == nil && p.lock.Locked() && p.set.Count(Stopped) == 0 {
+		remove(p.path)
+	}
+	_ = p.lock.Close() // the process's end would release it too
+}
+
+func remove(path string) {
+	for _, suffix := range []string{"", ".new", lockSuffix} {
+		_ = os.Remove(path + suffix) // the agent's next start replaces what stays
+	}
+}
+
+// Read returns the problems that the agents with their state in a folder have published.
+func Read(folder string) (problems []Problem, err error) {
+	entries, err := os.ReadDir(folder)
+	if errors.Is(err, fs.ErrNotExist) {
+		return nil, nil
+	}
+	for _, entry := range entries {
+		if id, is := fileID(entry.Name()); is {
+			problems = append(problems, readFile(filepath.Join(folder, entry.Name()), id)...)
+		}
+	}
+	return problems, err
+}
+
+func fileID(name string) (id string, is bool) {
+	id, hasPrefix := strings.CutPrefix(name, filePrefix)
+	id, hasSuffix := strings.CutSuffix(id, fileSuffix)
+	return id, hasPrefix && hasSuffix
+}
+
+func readFile(path, id string) []Problem {
+	info, err := os.Stat(path)
+	if err != nil {
+		return nil // the agent has just stopped
+	}
+	found := report{Agent: "an agent", IsDaemon: true}
+	if text, err := os.ReadFile(path); err == nil {
+		_ = json.Unmarshal(text, &found) // a power loss can leave it empty, and then its agent is dead
+	}
+	if isRunning(path) {
+		for i := range found.Problems {
+			found.Problems[i].Text = found.Agent + ": " + found.Problems[i].Text
+		}
+		return found.Problems
+	}
+	if !found.IsDaemon {
+		return nil
+	}
+	cause := "it was killed"
+	for _, p := range found.Problems {
+		if p.Kind == Stopped {
+			cause = p.Text
+		}
+	}
+	text := fmt.Sprintf("%s is not running (%s): start it again, or dismiss %s", found.Agent, cause, id)
+	return []Problem{{Kind: Stopped, Subject: id, Text: text, Since: info.ModTime().UTC()}}
+}
+
+func isRunning(path string) bool {
+	lock := flock.New(path+lockSuffix, flock.SetFlag(os.O_RDONLY))
+	defer lock.Close()
+	isFree, err := lock.TryRLock()
+	return err == nil && !isFree
+}
+
+// Dismiss forgets an agent that is not running, and reports whether there was one.
+func Dismiss(folder, id string) bool {
+	path := filepath.Join(folder, filePrefix+filepath.Base(id)+fileSuffix)
+	if _, err := os.Stat(path); err != nil || isRunning(path) {
+		return false
+	}
+	remove(path)
+	return true
+}
