@@ -67,6 +67,12 @@ type PutOptions struct {
 	Exclusive bool         // fail with fs.ErrExist in place of replacing
 	Mode      *fs.FileMode // nil is the store's default
 	ModTime   time.Time
+	// FolderModes limit the folders that Put makes. They are aligned to the end
+	// of the key's folder path: the last is for the file's own folder, or for the
+	// folder itself if the key ends in a slash. A new folder gets what both the
+	// store's default and its limit allow, and its owner keeps every right.
+	// Folders that exist are left alone.
+	FolderModes []fs.FileMode
 }
 
 // Features lists what a store can do.

@@ -107,7 +107,8 @@ func put(ctx context.Context, key string, content io.Reader, size int64, options
 	if err := durable.MkdirAll(filepath.Dir(key), 0o777); err != nil {
 		return err
 	}
-	return durable.WriteFile(key, durable.FileOptions(options), func(file io.Writer) error {
+	fileOptions := durable.FileOptions{Exclusive: options.Exclusive, Mode: options.Mode, ModTime: options.ModTime}
+	return durable.WriteFile(key, fileOptions, func(file io.Writer) error {
 		written, err := io.Copy(file, content)
 		if err == nil && written != size {
 			return fmt.Errorf("%s: got %d bytes in place of %d", key, written, size)
