@@ -20,6 +20,7 @@ import (
 
 	"github.com/piecewise-mft/piecewise/message"
 	"github.com/piecewise-mft/piecewise/queue"
+	"github.com/piecewise-mft/piecewise/queue/internal/waits"
 )
 
 // New checks a URL and the files that it names. It does not connect. Neither
@@ -41,6 +42,26 @@ type remoteQueue struct {
 	options queue.Options
 	isReply bool
 	invalid error // why this reply queue cannot be used
+	// waits is set on the copy that a publisher, a consumer or a Peek works with.
+	waits *waits.Set
+}
+
+// The things that publishers and consumers wait for.
+const (
+	forBroker   = "the broker"
+	forAlarm    = "the broker to lift its alarm"
+	forConfirm  = "the broker to confirm a piece"
+	forCount    = "the broker to count the queue"
+	forRoom     = "the queue to take pieces"
+	forTurn     = "the queue to be free"
+	forReceiver = "the receiver"
+)
+
+// as returns a copy with waits of its own, which the caller must close.
+func (q *remoteQueue) as(role string) *remoteQueue {
+	own := *q
+	own.waits = waits.New(q.log(), role, q.String())
+	return &own
 }
 
 func (q *remoteQueue) log() *slog.Logger { return q.options.Log().With("queue", q.String()) }

@@ -40,6 +40,7 @@ type consumer struct {
 }
 
 func (q *remoteQueue) Consumer(ctx context.Context) (queue.Consumer, error) {
+	q = q.as("consumer")
 	c := &consumer{queue: q, gauge: gauge{prefetch: cmp.Or(q.prefetch, firstPrefetch)}, pauses: backoff{most: maxReconnectPause}}
 	c.alive, c.stop = context.WithCancel(context.WithoutCancel(ctx))
 	err := q.connectFirst(ctx, func(ctx context.Context) (err error) {
@@ -49,6 +50,7 @@ func (q *remoteQueue) Consumer(ctx context.Context) (queue.Consumer, error) {
 	switch {
 	case err != nil:
 		c.stop()
+		q.waits.Close()
 		return nil, err
 	case q.isReply:
 		return replyConsumer{c}, nil
@@ -103,7 +105,7 @@ func (c *consumer) resubscribe() {
 		defer close(replacement)
 		// Both fail only on Close.
 		_ = retry.Sleep(c.alive, pause)
-		_ = c.queue.reconnect(c.alive, func(ctx context.Context) error {
+		_ = c.queue.reconnect(c.alive, forBroker, func(ctx context.Context) error {
 			s, err := c.subscribe(ctx, prefetch, true)
 			if err == nil {
 				c.queue.log().Info("connected to the broker again")
@@ -218,6 +220,7 @@ func (c *consumer) Close() error {
 		}
 	}
 	c.helpers.Wait()
+	c.queue.waits.Close()
 	c.current, c.replacement, c.early, c.lent = nil, nil, nil, nil
 	return nil
 }

@@ -13,6 +13,7 @@ import (
 	"github.com/rabbitmq/amqp091-go"
 
 	"github.com/piecewise-mft/piecewise/internal/retry"
+	"github.com/piecewise-mft/piecewise/queue/internal/waits"
 )
 
 const (
@@ -40,8 +41,7 @@ type courier struct {
 	incoming <-chan *flight
 	finish   func(*flight)
 	outlet   *outlet
-	// What the courier waits for: room in the queue, or any word from the broker.
-	forRoom, forBroker retry.Waiter
+	waits    *waits.Set
 
 	open   []*flight // not yet finished, in publishing order
 	unsent []*flight // in publishing order
@@ -56,11 +56,14 @@ type courier struct {
 	quietTicks int
 	maxBody    int  // the broker's limit, 0 until it complains
 	redeclared bool // nothing was confirmed since a returned piece led to a new link
+
+	isRejected bool // nothing was confirmed since the broker turned a piece away
+	lostLinks  int  // that ended with pieces on their way, since the last confirmation
 }
 
 func newCourier(q *remoteQueue, incoming <-chan *flight, finish func(*flight)) *courier {
 	return &courier{
-		queue: q, incoming: incoming, finish: finish, forRoom: q.waiter("the queue"), forBroker: q.waiter("the broker"),
+		queue: q, incoming: incoming, finish: finish, waits: q.waits,
 		allowed: windowPieces, pauses: backoff{most: maxRejectPause},
 	}
 }
@@ -68,6 +71,10 @@ func newCourier(q *remoteQueue, incoming <-chan *flight, finish func(*flight)) *
 func (c *courier) connect(ctx context.Context) (err error) {
 	c.outlet, err = c.queue.openOutlet(ctx)
 	c.alarm, c.quietTicks = "", 0
+	// The broker tells a new link of an alarm only when that publishes.
+	if err == nil && len(c.open) == 0 {
+		c.waits.GiveUp(forAlarm)
+	}
 	return err
 }
 
@@ -84,7 +91,7 @@ func (c *courier) run(ctx context.Context) {
 		}
 		outage := c.learn(cause)
 		c.finishSettled()
-		if retry.Sleep(ctx, c.pauses.next()) != nil || c.queue.reconnect(ctx, c.connect) != nil {
+		if retry.Sleep(ctx, c.pauses.next()) != nil || c.queue.reconnect(ctx, forBroker, c.connect) != nil {
 			return
 		}
 		if outage {
@@ -100,6 +107,9 @@ func (c *courier) serve(ctx context.Context) error {
 	for {
 		c.dispatch()
 		c.finishSettled()
+		if len(c.open) == 0 && !c.isRejected {
+			c.waits.Over(forRoom) // those that were held back have failed for reasons of their own
+		}
 		var err error
 		select {
 		case f := <-c.incoming:
@@ -151,21 +161,20 @@ func (c *courier) settle(result outcome) error {
 	c.quietTicks = 0
 	switch {
 	case result == confirmed:
-		f.settled, c.redeclared = true, false
+		c.confirm(f)
 		c.allowed = min(c.allowed+1, windowPieces)
 		c.pauses.reset()
-		c.endWaits()
 	case result == rejected:
-		c.forRoom.Say(errRejected)
+		c.isRejected = true
+		c.waits.Say(forRoom, errRejected)
 		c.sendAgain(f)
 		c.allowed = 1
 		if c.paused == nil {
 			c.paused = time.After(c.pauses.next())
 		}
 	case c.redeclared:
-		f.settled = true
-		f.err = fmt.Errorf("exchange %q routes the key %q to no queue: bind %q to it, or correct routing_key",
-			c.queue.exchange, f.route.key, f.route.queue)
+		c.refuse(f, fmt.Errorf("exchange %q routes the key %q to no queue: bind %q to it, or correct routing_key",
+			c.queue.exchange, f.route.key, f.route.queue))
 	default:
 		c.sendAgain(f)
 		return errUnroutable
@@ -173,21 +182,36 @@ func (c *courier) settle(result outcome) error {
 	return nil
 }
 
-// endWaits follows a confirmation. A queue that takes a piece now and then is
-// still full for as long as others are held back.
-func (c *courier) endWaits() {
+// confirm settles a flight, and ends the waits that it cures. A queue that takes a
+// piece now and then is still full for as long as others are held back.
+func (c *courier) confirm(f *flight) {
+	f.settled = true
+	c.redeclared = false
+	c.isRejected = false
+	c.lostLinks = 0
+	c.waits.Over(forConfirm)
 	if c.alarm == "" {
-		c.forBroker.Over()
+		c.waits.Over(forAlarm)
 	}
 	if len(c.unsent) == 0 {
-		c.forRoom.Over()
+		c.waits.Over(forRoom)
+	}
+}
+
+// refuse fails a flight for a reason that the next is likely to meet too. For a daemon,
+// which outlives the error, that is a problem until a piece is confirmed.
+func (c *courier) refuse(f *flight, reason error) {
+	f.settled = true
+	f.err = reason
+	if c.queue.options.Patient {
+		c.waits.Say(forConfirm, reason)
 	}
 }
 
 // salvage takes an outcome that came just before the link ended.
 func (c *courier) salvage(result outcome) {
 	if f := shift(&c.sent); result == confirmed {
-		f.settled = true
+		c.confirm(f)
 	} else {
 		c.sendAgain(f)
 	}
@@ -209,13 +233,13 @@ func (c *courier) learn(cause error) (outage bool) {
 	case hasCode(cause, amqp091.AccessRefused, amqp091.PreconditionFailed) && len(c.sent) > 0:
 		c.allowed = 1
 		if len(c.sent) == 1 {
-			f := shift(&c.sent)
-			f.settled, f.err = true, fmt.Errorf("the piece was refused: %w", cause)
+			c.refuse(shift(&c.sent), fmt.Errorf("the piece was refused: %w", cause))
 			c.pauses.reset()
 		}
 	default:
 		c.queue.log().Warn("lost the broker; reconnecting", "reason", cause.Error())
 		c.maxBody, outage = 0, true
+		c.countLostLink(cause)
 	}
 	for len(c.sent) > 0 {
 		c.sendAgain(shift(&c.sent))
@@ -223,10 +247,21 @@ func (c *courier) learn(cause error) (outage bool) {
 	return outage
 }
 
+// countLostLink notices a broker that takes each connection, and drops it over a piece.
+func (c *courier) countLostLink(cause error) {
+	if len(c.sent) == 0 {
+		return
+	}
+	c.lostLinks++
+	if c.lostLinks > 1 {
+		c.waits.Say(forConfirm, cause)
+	}
+}
+
 func (c *courier) noteAlarm(blocking amqp091.Blocking) {
 	if !blocking.Active {
 		c.alarm = ""
-		c.forBroker.Over()
+		c.waits.Over(forAlarm)
 		return
 	}
 	c.alarm = cmp.Or(blocking.Reason, "unknown")
@@ -234,7 +269,7 @@ func (c *courier) noteAlarm(blocking amqp091.Blocking) {
 }
 
 func (c *courier) sayAlarm() {
-	c.forBroker.Say(fmt.Errorf("an alarm blocks publishers (%s)", c.alarm))
+	c.waits.Say(forAlarm, fmt.Errorf("an alarm blocks publishers (%s)", c.alarm))
 }
 
 func (c *courier) checkProgress() error {
@@ -247,7 +282,7 @@ func (c *courier) checkProgress() error {
 		return fmt.Errorf("no piece was confirmed for %v", maxQuietTicks*quietTick)
 	default:
 		if c.quietTicks++; c.quietTicks > 1 {
-			c.forBroker.Say(errQuiet)
+			c.waits.Say(forConfirm, errQuiet)
 		}
 	}
 	return nil

@@ -22,6 +22,8 @@ const (
 // Peek borrows the pieces as a consumer that never acknowledges, since a quorum
 // queue with a single active consumer shows them in no other way.
 func (q *remoteQueue) Peek(ctx context.Context, visit func(queue.Delivery) bool) error {
+	q = q.as("reader")
+	defer q.waits.Close()
 	for _, one := range q.ownRoutes() {
 		more, err := q.peekRoute(ctx, one, visit)
 		switch {

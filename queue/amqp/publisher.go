@@ -54,20 +54,20 @@ type publisher struct {
 	queued  int64 // no fewer than the pieces in the queue, once counted is set
 	counted bool
 	largest int64 // of the pieces published since the queue was last seen empty
-	waiter  retry.Waiter
 }
 
 func (q *remoteQueue) Publisher(ctx context.Context) (queue.Publisher, error) {
+	q = q.as("publisher")
 	p := &publisher{
 		queue:   q,
 		routes:  q.routes(),
 		flights: make(chan *flight, windowPieces),
 		window:  semaphore.NewWeighted(windowSize),
 		stopped: make(chan struct{}),
-		waiter:  q.waiter("the receiver"),
 	}
 	courier := newCourier(q, p.flights, p.finish)
 	if err := q.connectFirst(ctx, courier.connect); err != nil {
+		q.waits.Close()
 		return nil, err
 	}
 	ctx, p.stop = context.WithCancel(context.WithoutCancel(ctx))
@@ -124,6 +124,7 @@ func (p *publisher) awaitRoom(ctx context.Context, size int64) error {
 	p.largest = max(p.largest, size)
 	hasRoom := func() bool { return p.counted && (p.queued == 0 || (p.queued+1)*p.largest <= limit) }
 	pauses, began := backoff{most: maxBacklogPause}, time.Now()
+	defer p.queue.waits.GiveUp(forReceiver)
 	for !hasRoom() {
 		flying := p.flying.Load() // first, so that a piece confirmed meanwhile is not missed
 		ready, err := p.Backlog(ctx)
@@ -138,13 +139,13 @@ func (p *publisher) awaitRoom(ctx context.Context, size int64) error {
 			break
 		}
 		if time.Since(began) > mentionAfter {
-			p.waiter.Say(fmt.Errorf("the queue holds as much as --max-queued allows (pieces: %d)", ready))
+			p.queue.waits.Say(forReceiver, fmt.Errorf("the queue holds as much as --max-queued allows (pieces: %d)", ready))
 		}
 		if err := retry.Sleep(ctx, pauses.next()); err != nil {
 			return err
 		}
 	}
-	p.waiter.Over()
+	p.queue.waits.Over(forReceiver)
 	return nil
 }
 
@@ -160,7 +161,7 @@ func (p *publisher) Backlog(ctx context.Context) (int, error) {
 	if p.counter != nil && p.counter.within(ctx, count) == nil {
 		return found.ready, nil
 	}
-	err := p.queue.reconnect(ctx, func(ctx context.Context) (err error) {
+	err := p.queue.reconnect(ctx, forCount, func(ctx context.Context) (err error) {
 		if p.counter, err = p.queue.open(ctx, p.routes, nil); err != nil {
 			return err
 		}
@@ -187,5 +188,6 @@ func (p *publisher) Close() error {
 		p.counter.close()
 	}
 	<-p.stopped
+	p.queue.waits.Close()
 	return nil
 }

@@ -31,7 +31,7 @@ func (q *remoteQueue) connectFirst(ctx context.Context, connect func(context.Con
 		bounded, cancel = context.WithTimeoutCause(ctx, firstTimeout, fmt.Errorf("no answer within %v", firstTimeout))
 		defer cancel()
 	}
-	err := q.persist(bounded, connect, func(err error) bool {
+	err := q.persist(bounded, forBroker, connect, func(err error) bool {
 		return isRefusal(err) || errors.Is(err, queue.ErrBusy) || !q.options.Patient && time.Since(started) > firstTries
 	})
 	switch {
@@ -47,32 +47,28 @@ func (q *remoteQueue) connectFirst(ctx context.Context, connect func(context.Con
 
 // reconnect ends only with the context. Settings that worked once may work
 // again, as when a password is being changed.
-func (q *remoteQueue) reconnect(ctx context.Context, connect func(context.Context) error) error {
-	return q.persist(ctx, connect, func(error) bool { return false })
+func (q *remoteQueue) reconnect(ctx context.Context, what string, connect func(context.Context) error) error {
+	return q.persist(ctx, what, connect, func(error) bool { return false })
 }
 
-func (q *remoteQueue) persist(ctx context.Context, connect func(context.Context) error, giveUp func(error) bool) error {
-	waiter := q.waiter("the broker")
+func (q *remoteQueue) persist(ctx context.Context, what string, connect func(context.Context) error, giveUp func(error) bool) error {
+	defer q.waits.GiveUp(what)
 	pauses := backoff{most: maxReconnectPause}
 	for {
 		err := connect(ctx)
 		if err == nil {
-			waiter.Over()
+			q.waits.Over(what)
 			return nil
 		}
 		if ctx.Err() != nil || giveUp(err) {
 			return err
 		}
-		waiter.Say(err)
+		q.waits.Say(what, err)
 		if retry.Sleep(ctx, pauses.next()) != nil {
 			return err
 		}
 	}
 }
-
-// waiter says why something waits. A health check follows the log, so every
-// wait must end with Over.
-func (q *remoteQueue) waiter(what string) retry.Waiter { return retry.Waiter{Log: q.log(), For: what} }
 
 // backoff gives pauses that double, and differ between agents that failed together.
 type backoff struct{ last, most time.Duration }

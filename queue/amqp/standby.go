@@ -8,6 +8,7 @@ import (
 
 	"github.com/piecewise-mft/piecewise/internal/retry"
 	"github.com/piecewise-mft/piecewise/queue"
+	"github.com/piecewise-mft/piecewise/queue/internal/waits"
 )
 
 const (
@@ -29,7 +30,7 @@ type standby struct {
 	returning bool // this receiver was active until it lost its connection
 	since     time.Time
 	pauses    backoff
-	waiter    retry.Waiter
+	waits     *waits.Set
 
 	last    census
 	changed time.Time
@@ -38,7 +39,7 @@ type standby struct {
 func (q *remoteQueue) newStandby(daemon, returning bool) *standby {
 	return &standby{
 		daemon: daemon, returning: returning, since: time.Now(),
-		pauses: backoff{most: maxStandbyPause}, waiter: q.waiter("the queue"),
+		pauses: backoff{most: maxStandbyPause}, waits: q.waits,
 	}
 }
 
@@ -53,7 +54,8 @@ func (b *standby) awaitTurn(ctx context.Context, s *subscription) (census, error
 			if !b.daemon && !b.returning {
 				return found, queue.ErrBusy
 			}
-			b.waiter.Say(fmt.Errorf("%w, so this one is a standby", queue.ErrBusy))
+			b.waits.Say(forTurn, fmt.Errorf("%w, so this one is a standby", queue.ErrBusy))
+			b.waits.Over(forBroker) // it has answered
 		}
 		if retry.Sleep(ctx, b.pauses.next()) != nil {
 			return found, context.Cause(ctx)
@@ -89,6 +91,6 @@ func (b *standby) claim(ctx context.Context, s *subscription, prefetch int) erro
 	case after.mostConsumers > before.mostConsumers+1:
 		return errContended
 	}
-	b.waiter.Over()
+	b.waits.Over(forTurn)
 	return nil
 }

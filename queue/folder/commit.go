@@ -10,6 +10,7 @@ import (
 
 	"github.com/piecewise-mft/piecewise/internal/durable"
 	"github.com/piecewise-mft/piecewise/internal/spool"
+	"github.com/piecewise-mft/piecewise/queue/internal/waits"
 )
 
 // linger is how long a piece waits for others to share its sync.
@@ -148,24 +149,35 @@ func (p *publisher) commitOneByOne(batch []*outgoing) {
 	for _, item := range batch {
 		p.removeTemp(item)
 	}
-	waiter := p.waiter()
 	for _, item := range batch {
-		for err := p.commitAlone(item); err != nil; err = p.commitAlone(item) {
-			p.removeTemp(item)
-			if p.isFinal(err) {
-				p.resolve([]*outgoing{item}, fmt.Errorf("writing to the queue %s: %w", p.path, err))
-				break
-			}
-			_ = waiter.Wait(p.closing, err) // the next try sees a close
+		if err := p.commitPatiently(item); err != nil {
+			p.resolve([]*outgoing{item}, fmt.Errorf("writing to the queue %s: %w", p.path, err))
 		}
 	}
 	if p.closing.Err() == nil {
-		waiter.Over()
+		p.waits.Over(p.forFolder())
 	}
 	p.mu.Lock()
 	p.troubled = false
 	p.announce()
 	p.mu.Unlock()
+}
+
+// commitPatiently leaves its wait open: a disk that takes a piece now and then is
+// still full while others are held back.
+func (p *publisher) commitPatiently(item *outgoing) error {
+	err := waits.Repeat(p.closing, func() error { return p.commitAlone(item) }, func(err error) bool {
+		p.removeTemp(item)
+		if p.isFinal(err) {
+			return false
+		}
+		p.waits.Say(p.forFolder(), err)
+		return true
+	})
+	if err != nil && p.closing.Err() != nil {
+		return errClosed
+	}
+	return err
 }
 
 func (p *publisher) commitAlone(item *outgoing) error {

@@ -14,9 +14,9 @@ import (
 	"golang.org/x/sync/errgroup"
 
 	"github.com/piecewise-mft/piecewise/internal/durable"
-	"github.com/piecewise-mft/piecewise/internal/retry"
 	"github.com/piecewise-mft/piecewise/internal/watch"
 	"github.com/piecewise-mft/piecewise/queue"
+	"github.com/piecewise-mft/piecewise/queue/internal/waits"
 )
 
 const (
@@ -35,9 +35,8 @@ const (
 
 type consumer struct {
 	*mount
-	outage retry.Waiter
-	lock   *flock.Flock
-	swept  time.Time
+	lock  *flock.Flock
+	swept time.Time
 
 	listed  []string
 	ahead   []chan *loaded
@@ -55,23 +54,40 @@ type consumer struct {
 }
 
 func (a address) Consumer(ctx context.Context) (queue.Consumer, error) {
-	m, err := a.open(ctx)
+	m, err := a.open(ctx, "consumer")
 	if err != nil {
 		return nil, err
 	}
 	c := &consumer{
 		mount:   m,
-		outage:  a.waiter(),
 		held:    heldBack{},
 		unacked: map[string]fs.FileInfo{},
 	}
-	if err = c.activate(); err != nil && a.options.Patient {
-		err = c.outage.Until(ctx, c.activate)
-	}
+	err = waits.Repeat(ctx, c.activate, func(err error) bool {
+		if a.options.Patient {
+			c.report(err)
+		}
+		return a.options.Patient
+	})
 	if err != nil {
-		return nil, errors.Join(err, c.Close())
+		return nil, errors.Join(cmp.Or(ctx.Err(), err), c.Close())
 	}
+	c.report(nil)
 	return c, nil
+}
+
+// report opens the wait that a look at the folder calls for, and ends those that it has disproved.
+func (c *consumer) report(err error) {
+	switch {
+	case err == nil:
+		c.waits.Over(c.forFolder())
+		c.waits.Over(c.forTurn())
+	case errors.Is(err, queue.ErrBusy):
+		c.waits.Say(c.forTurn(), err)
+		c.waits.Over(c.forFolder())
+	default:
+		c.waits.Say(c.forFolder(), err)
+	}
 }
 
 // activate makes sure that the folder is there and that this consumer holds its lock.
@@ -200,11 +216,10 @@ func (c *consumer) relist() bool {
 		})
 		c.held = present
 	}
+	c.report(err)
 	if err != nil {
-		c.outage.Say(err)
 		return false
 	}
-	c.outage.Over()
 	if c.token == "" && time.Since(c.swept) > sweepEvery {
 		c.swept = time.Now()
 		c.sweep()
@@ -293,5 +308,5 @@ func (c *consumer) Close() error {
 	if c.lock != nil {
 		err = errors.Join(err, c.lock.Close())
 	}
-	return errors.Join(err, c.root.Close())
+	return errors.Join(err, c.detach())
 }

@@ -16,10 +16,10 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/piecewise-mft/piecewise/internal/retry"
 	"github.com/piecewise-mft/piecewise/internal/spool"
 	"github.com/piecewise-mft/piecewise/message"
 	"github.com/piecewise-mft/piecewise/queue"
+	"github.com/piecewise-mft/piecewise/queue/internal/waits"
 )
 
 const (
@@ -51,9 +51,17 @@ func (a address) Replies(token string) queue.Queue {
 	return replies
 }
 
-func (a address) waiter() retry.Waiter {
-	return retry.Waiter{Log: a.options.Log(), For: "the queue " + a.path}
+func (a address) newWaits(role string) *waits.Set {
+	if a.token != "" {
+		role = "reply " + role
+	}
+	return waits.New(a.options.Log(), role, a.path)
 }
+
+// The things that publishers and consumers wait for.
+func (a address) forFolder() string { return "the queue " + filepath.Join(a.path, a.folder()) }
+func (a address) forTurn() string   { return a.forFolder() + " to be free" }
+func (a address) forRoom() string   { return a.forFolder() + " to have room" }
 
 // folder is where the pieces lie, relative to the queue's path.
 func (a address) folder() string {

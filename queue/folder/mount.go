@@ -13,6 +13,7 @@ import (
 
 	"github.com/piecewise-mft/piecewise/internal/durable"
 	"github.com/piecewise-mft/piecewise/queue"
+	"github.com/piecewise-mft/piecewise/queue/internal/waits"
 )
 
 const (
@@ -27,20 +28,26 @@ type mount struct {
 	address
 	root     *os.Root
 	identity fs.FileInfo
+	waits    *waits.Set
 }
 
 // open creates what is missing, and waits for it if the queue is patient.
-func (a address) open(ctx context.Context) (*mount, error) {
+func (a address) open(ctx context.Context, role string) (*mount, error) {
 	if a.invalid != nil {
 		return nil, a.invalid
 	}
-	m := &mount{address: a}
-	waiter := a.waiter()
+	m := &mount{address: a, waits: a.newWaits(role)}
 	mayPass := func(err error) bool { return a.options.Patient || durable.IsFull(err) }
-	if err := waiter.While(ctx, mayPass, m.create); err != nil {
+	if err := m.waits.While(ctx, a.forFolder(), mayPass, m.create); err != nil {
 		return nil, cmp.Or(ctx.Err(), err)
 	}
 	return m, nil
+}
+
+// detach lets go of the folder for good, and ends every wait.
+func (m *mount) detach() error {
+	m.waits.Close()
+	return m.root.Close()
 }
 
 func (m *mount) create() error {

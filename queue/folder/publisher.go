@@ -52,18 +52,18 @@ type publisher struct {
 }
 
 func (a address) Publisher(ctx context.Context) (queue.Publisher, error) {
-	m, err := a.open(ctx)
+	m, err := a.open(ctx, "publisher")
 	if err != nil {
 		return nil, err
 	}
 	if a.token == "" {
 		m.sweep()
 	} else if err := m.makeRepliesFolder(); err != nil {
-		return nil, errors.Join(err, m.root.Close())
+		return nil, errors.Join(err, m.detach())
 	}
 	p := &publisher{
 		mount:   m,
-		room:    room{limit: a.options.MaxQueued, waiter: a.waiter()},
+		room:    room{limit: a.options.MaxQueued, waits: m.waits, what: a.forRoom()},
 		id:      rand.Text()[:8],
 		toWrite: make(chan *outgoing, windowPieces),
 		changed: make(chan struct{}),
@@ -179,5 +179,5 @@ func (p *publisher) Close() error {
 		close(p.toWrite)
 		p.workers.Wait()
 	}
-	return p.root.Close()
+	return p.detach()
 }

@@ -8,6 +8,7 @@ import (
 	"github.com/dustin/go-humanize"
 
 	"github.com/piecewise-mft/piecewise/internal/retry"
+	"github.com/piecewise-mft/piecewise/queue/internal/waits"
 )
 
 const (
@@ -20,7 +21,8 @@ const (
 // room keeps the bytes in the folder under a limit.
 type room struct {
 	limit  int64
-	waiter retry.Waiter
+	waits  *waits.Set
+	what   string
 	queued int64 // as last measured, and what was added since
 	stale  time.Time
 }
@@ -31,6 +33,7 @@ func (r *room) await(ctx context.Context, size int64, measure func() (int64, err
 		r.queued += size
 		return nil
 	}
+	defer r.waits.GiveUp(r.what)
 	for began := time.Now(); ; {
 		start := time.Now()
 		var err error
@@ -40,7 +43,7 @@ func (r *room) await(ctx context.Context, size int64, measure func() (int64, err
 		r.stale = time.Now().Add(max(measureEvery, rest))
 		if err == nil && fits() {
 			r.queued += size
-			r.waiter.Over()
+			r.waits.Over(r.what)
 			return nil
 		}
 		if err == nil {
@@ -48,7 +51,7 @@ func (r *room) await(ctx context.Context, size int64, measure func() (int64, err
 		}
 		waited := time.Since(began)
 		if waited > mentionAfter {
-			r.waiter.Say(err)
+			r.waits.Say(r.what, err)
 		}
 		if err := retry.Sleep(ctx, max(rest, min(waited/4, pollEvery), 5*time.Millisecond)); err != nil {
 			return err
