@@ -110,13 +110,15 @@ type Leaver interface {
 // Deferrer is a Consumer that can keep pieces in the carrier, out of the way of the
 // rest, while its own disk has no room for them.
 type Deferrer interface {
-	// Defer takes the delivery that Next returned last, which must have a Piece. After
-	// the next Ack the carrier still holds it, on stable storage and without expiry, but
-	// neither Next nor Drained sees it. After an error the delivery is as it was.
+	// Defer takes the delivery that Next returned last, which must have a Piece, unchanged.
+	// After the next Ack the carrier still holds it, on stable storage and without expiry,
+	// but neither Next nor Drained sees it. A later consumer may, even before a Recall.
+	// After an error the delivery is as it was. That of a missing right is fs.ErrPermission.
 	Defer(ctx context.Context, delivery Delivery) error
 	// Recall makes Next deliver again, in their order, the pieces that were deferred
 	// up to now, by this consumer or an earlier one. Each comes once, though it may be
-	// deferred anew. Call it with everything acknowledged.
+	// deferred anew, and other pieces may come between them. Call it with everything
+	// acknowledged.
 	Recall(ctx context.Context) error
 }
 

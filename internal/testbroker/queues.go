@@ -42,12 +42,19 @@ func SharedURL(t testing.TB) string {
 func Queue(t testing.TB) string {
 	t.Helper()
 	queueURL := QueueAt(SharedURL(t))
-	t.Cleanup(func() {
-		if _, err := Channel(t, queueURL).QueueDelete(QueueName(queueURL), false, false, false); err != nil {
+	t.Cleanup(func() { Delete(t, queueURL, QueueName(queueURL)) })
+	return queueURL
+}
+
+// Delete deletes a queue, and the one beside it that holds its deferred pieces.
+func Delete(t testing.TB, anyURL, name string) {
+	t.Helper()
+	channel := Channel(t, anyURL)
+	for _, name := range []string{name, name + ".waiting"} {
+		if _, err := channel.QueueDelete(name, false, false, false); err != nil {
 			t.Error(err)
 		}
-	})
-	return queueURL
+	}
 }
 
 // QueueAt adds a new queue's name to a broker's URL.

@@ -6,7 +6,8 @@
 //
 // A missing queue is created as a durable quorum queue with a single active
 // consumer. An existing one is used as it is. Publishers and consumers
-// reconnect by themselves, and a consumer of replies is a [queue.Discarder].
+// reconnect by themselves. A consumer of replies is a [queue.Discarder], and any
+// other is a [queue.Deferrer].
 //
 // The password comes from the URL, from the file that its password_file
 // parameter names, or else from the variable PIECEWISE_AMQP_PASSWORD. The
@@ -52,6 +53,8 @@ const (
 	forAlarm    = "the broker to lift its alarm"
 	forConfirm  = "the broker to confirm a piece"
 	forCount    = "the broker to count the queue"
+	forDeferral = "the broker to keep a piece for later"
+	forRecall   = "the broker to count the pieces kept for later"
 	forRoom     = "the queue to take pieces"
 	forTurn     = "the queue to be free"
 	forReceiver = "the receiver"

@@ -28,10 +28,8 @@ func TestConformanceOfClassicShardsBehindAnExchange(t *testing.T) {
 func sharded(t *testing.T, shards int) string {
 	url := testbroker.Queue(t)
 	t.Cleanup(func() {
-		channel := testbroker.Channel(t, url)
 		for shard := range shards {
-			_, err := channel.QueueDelete(testbroker.QueueName(url)+"."+strconv.Itoa(shard), false, false, false)
-			must(t, err)
+			testbroker.Delete(t, url, testbroker.QueueName(url)+"."+strconv.Itoa(shard))
 		}
 	})
 	return url + "&shards=" + strconv.Itoa(shards)

@@ -40,6 +40,17 @@ type consumer struct {
 }
 
 func (q *remoteQueue) Consumer(ctx context.Context) (queue.Consumer, error) {
+	c, err := q.newConsumer(ctx)
+	switch {
+	case err != nil:
+		return nil, err
+	case q.isReply:
+		return replyConsumer{c}, nil
+	}
+	return &mainConsumer{consumer: c, deferrals: map[string]queue.Publisher{}, recall: recall{queue: c.queue}}, nil
+}
+
+func (q *remoteQueue) newConsumer(ctx context.Context) (*consumer, error) {
 	q = q.as("consumer")
 	c := &consumer{queue: q, gauge: gauge{prefetch: cmp.Or(q.prefetch, firstPrefetch)}, pauses: backoff{most: maxReconnectPause}}
 	c.alive, c.stop = context.WithCancel(context.WithoutCancel(ctx))
@@ -47,13 +58,10 @@ func (q *remoteQueue) Consumer(ctx context.Context) (queue.Consumer, error) {
 		c.current, err = c.subscribe(ctx, c.gauge.prefetch, false)
 		return err
 	})
-	switch {
-	case err != nil:
+	if err != nil {
 		c.stop()
 		q.waits.Close()
 		return nil, err
-	case q.isReply:
-		return replyConsumer{c}, nil
 	}
 	return c, nil
 }
@@ -149,13 +157,22 @@ func (c *consumer) await(ctx context.Context, wait time.Duration) (bool, error) 
 }
 
 func (c *consumer) Next(ctx context.Context, wait time.Duration) (queue.Delivery, error) {
+	c.releaseLent()
+	if arrived, err := c.await(ctx, wait); !arrived {
+		return queue.Delivery{}, cmp.Or(err, queue.ErrIdle)
+	}
+	return c.lend(), nil
+}
+
+func (c *consumer) releaseLent() {
 	if c.lent != nil {
 		c.current.inbox.release(c.lent)
 		c.lent = nil
 	}
-	if arrived, err := c.await(ctx, wait); !arrived {
-		return queue.Delivery{}, cmp.Or(err, queue.ErrIdle)
-	}
+}
+
+// lend delivers the arrival that await has found.
+func (c *consumer) lend() queue.Delivery {
 	c.lent, c.early = c.early, nil
 	c.lastTag = c.lent.tag
 	c.unacked.add(len(c.lent.body.bytes))
@@ -165,7 +182,7 @@ func (c *consumer) Next(ctx context.Context, wait time.Duration) (queue.Delivery
 	}
 	// The other half keeps coming while the caller syncs this one.
 	delivery.AckNow = 2*c.unacked.pieces >= int(c.current.prefetch.Load()) || 2*c.unacked.bytes >= prefetchBytes
-	return delivery, nil
+	return delivery
 }
 
 func (c *consumer) resize(s *subscription, prefetch int) {

@@ -4,8 +4,10 @@ import (
 	"crypto/tls"
 	"errors"
 	"fmt"
+	"io/fs"
 	"net"
 	"slices"
+	"strings"
 
 	"github.com/rabbitmq/amqp091-go"
 )
@@ -15,6 +17,22 @@ type brokerError struct{ reported *amqp091.Error }
 
 func (e brokerError) Error() string { return fmt.Sprintf("the broker says %q", e.reported.Reason) }
 func (e brokerError) Unwrap() error { return e.reported }
+
+// Is tells a missing right from the broker's other uses of its code, such as for a reserved name.
+func (e brokerError) Is(target error) bool {
+	return target == fs.ErrPermission && e.reported.Code == amqp091.AccessRefused && strings.Contains(e.reported.Reason, "access to ")
+}
+
+// defaultExchange is the name under which rights on the nameless exchange are granted.
+const defaultExchange = "amq.default"
+
+// nameRights adds the cure to the error of a missing right, which older brokers do not name.
+func nameRights(err error, rights string) error {
+	if !errors.Is(err, fs.ErrPermission) {
+		return err
+	}
+	return fmt.Errorf("%w: the account needs %s", err, rights)
+}
 
 func hasCode(err error, codes ...int) bool {
 	reported, ok := errors.AsType[*amqp091.Error](err)

@@ -81,6 +81,7 @@ func (b *standby) claim(ctx context.Context, s *subscription, prefetch int) erro
 	if err != nil {
 		return err
 	}
+	s.readyAtStart.Store(int64(before.ready))
 	if err := s.subscribe(ctx, prefetch); err != nil {
 		return err
 	}

@@ -22,6 +22,8 @@ type subscription struct {
 	tags     []string
 	serial   int
 	prefetch atomic.Int64 // of each queue
+	// readyAtStart counts the pieces that an only consumer found when it subscribed.
+	readyAtStart atomic.Int64
 }
 
 func newSubscription(l *link, inbox *inbox, routes []route) *subscription {

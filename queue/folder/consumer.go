@@ -42,6 +42,8 @@ type consumer struct {
 	ahead   []chan *loaded
 	current *loaded
 	held    heldBack
+	// deferred has base names, which no listing includes.
+	deferred map[string]struct{}
 
 	smallInARow int
 
@@ -59,9 +61,10 @@ func (a address) Consumer(ctx context.Context) (queue.Consumer, error) {
 		return nil, err
 	}
 	c := &consumer{
-		mount:   m,
-		held:    heldBack{},
-		unacked: map[string]fs.FileInfo{},
+		mount:    m,
+		held:     heldBack{},
+		deferred: map[string]struct{}{},
+		unacked:  map[string]fs.FileInfo{},
 	}
 	err = waits.Repeat(ctx, c.activate, func(err error) bool {
 		if a.options.Patient {
@@ -210,6 +213,9 @@ func (c *consumer) relist() bool {
 	if err == nil {
 		present := heldBack{}
 		c.listed, err = c.list(c.root, func(name string) bool {
+			if _, isDeferred := c.deferred[name]; isDeferred {
+				return false
+			}
 			name = c.file(name)
 			_, delivered := c.unacked[name]
 			return !delivered && c.held.isDue(name, present)
