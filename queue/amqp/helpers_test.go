@@ -5,11 +5,13 @@ import (
 	"errors"
 	"fmt"
 	"log/slog"
+	"slices"
 	"strings"
 	"sync"
 	"testing"
 	"time"
 
+	"github.com/piecewise-mft/piecewise/internal/health"
 	"github.com/piecewise-mft/piecewise/internal/testtool"
 	"github.com/piecewise-mft/piecewise/message"
 	"github.com/piecewise-mft/piecewise/queue"
@@ -124,14 +126,28 @@ func receive(t testing.TB, c queue.Consumer, count int) map[string]bool {
 	return seen
 }
 
-// journal collects what a driver logs.
+// journal collects what a driver logs, and the problems that this opens.
 type journal struct {
 	mu   sync.Mutex
 	text strings.Builder
+	open health.Set
 }
 
 func (j *journal) options() queue.Options {
-	return queue.Options{Logger: slog.New(slog.NewTextHandler(j, nil))}
+	return queue.Options{Logger: j.open.Watch(slog.New(slog.NewTextHandler(j, nil)))}
+}
+
+func (j *journal) problems() []health.Problem { return j.open.List(health.Waiting) }
+
+func (j *journal) hasProblem(text string) bool {
+	return slices.ContainsFunc(j.problems(), func(p health.Problem) bool { return strings.Contains(p.Text, text) })
+}
+
+func (j *journal) expectProblems(t testing.TB, count int) {
+	t.Helper()
+	if open := j.problems(); len(open) != count {
+		t.Fatalf("the problems are %v, want %d", open, count)
+	}
 }
 
 func (j *journal) Write(line []byte) (int, error) {

@@ -34,12 +34,7 @@ func stored(body string) []byte {
 }
 
 func consume(t *testing.T, path string) queue.Consumer {
-	c, err := New(path, queue.Options{}).Consumer(t.Context())
-	if err != nil {
-		t.Fatal(err)
-	}
-	t.Cleanup(func() { _ = c.Close() })
-	return c
+	return consumeFrom(t, New(path, queue.Options{}))
 }
 
 func expectIdle(t *testing.T, c queue.Consumer, wait time.Duration, wantDrained bool) {
