@@ -29,7 +29,8 @@ func (a *Aggregator) Add(p *message.Piece) error {
 		return err
 	}
 	var heldHash string
-	if t == nil || t.stage == dropped {
+	isNew := t == nil || t.stage == refused
+	if isNew {
 		t, reason = a.begin(in)
 	} else if heldHash, err = a.ledger.hashOf(t, in.PieceNumber); err != nil {
 		return err
@@ -39,23 +40,31 @@ func (a *Aggregator) Add(p *message.Piece) error {
 	switch {
 	case reason != nil:
 		return a.refusePiece(p, in, reason)
-	case t.stage == finished && in.IsLast() && in.ReplyTo != "":
+	case t.isOver() && in.IsLast() && in.ReplyTo != "":
 		return a.repeatOutcome(t, in)
 	case t.stage != incomplete:
 		return nil
+	case isNew:
+		if err := cmp.Or(a.dropAbandoned(t), a.noteOrder(t)); err != nil {
+			return err
+		}
 	}
 	a.change(t)
-	t.touched = a.ledger.now()
 	if heldHash == "" {
+		t.touched = a.ledger.now()
+		t.isStalled = false
 		err = a.hold(t, in)
 	}
 	if t.Staged > 0 && t.Staged == t.Head.TotalPieceCount {
 		t.stage = complete
 	}
-	t.ask = t.Head.ReplyTo != "" && t.Held > t.Staged
+	t.ask = t.Head.ReplyTo != "" && t.Highest > t.Staged
 	a.mayAsk = a.mayAsk || t.ask
 	return err
 }
+
+// isOver reports whether the transfer takes no more pieces.
+func (t *transfer) isOver() bool { return t.stage == finished || t.stage == abandoned }
 
 // head returns the properties that describe the transfer, not the piece.
 func (in *arrival) head() *message.Piece {
@@ -90,12 +99,12 @@ func algorithmOf(head *message.Piece) checksum.Algorithm {
 // join checks a piece against its transfer, and adds what is new in its properties.
 func (a *Aggregator) join(t *transfer, in *arrival, heldHash string) error {
 	if err := t.disagreement(in, heldHash); err != nil {
-		if t.stage == finished {
+		if t.isOver() {
 			return fmt.Errorf("a finished transfer has this TransferId, and %w: give every transfer a new id", err)
 		}
 		return fmt.Errorf("it disagrees with its transfer: %w", err)
 	}
-	if t.stage == finished {
+	if t.isOver() {
 		return nil
 	}
 	if in.ReplyTo != "" && in.ReplyTo != t.Head.ReplyTo {
@@ -116,6 +125,7 @@ func (a *Aggregator) join(t *transfer, in *arrival, heldHash string) error {
 		return fmt.Errorf("with those of its transfer's other pieces, %w", err)
 	}
 	t.Head = merged
+	t.facts = nil
 	return nil
 }
 
@@ -160,7 +170,7 @@ func (a *Aggregator) hold(t *transfer, in *arrival) error {
 		t.LastHash = in.hash
 	}
 	if in.PieceNumber > t.Staged+1 {
-		parked := a.stager.at(place{path: a.path(t, parkedFile), offset: t.ParkedSize})
+		parked := a.stager.at(place{path: a.path(t, parkedFile), offset: t.ParkedSize, check: &t.parked})
 		t.ParkedSize += in.size
 		return a.writeContent(parked, in)
 	}
@@ -175,7 +185,7 @@ func (a *Aggregator) hold(t *transfer, in *arrival) error {
 
 // stageNext returns where the transfer's next piece is to be written.
 func (a *Aggregator) stageNext(t *transfer, size int64) io.Writer {
-	w := a.stager.at(place{path: a.path(t, stagedFile), offset: t.StagedSize, digest: t.digest})
+	w := a.stager.at(place{path: a.path(t, stagedFile), offset: t.StagedSize, digest: t.digest, check: &t.staged})
 	t.Staged++
 	t.StagedSize += size
 	return w
@@ -186,30 +196,25 @@ func (a *Aggregator) unpark(t *transfer) error {
 	var parked *os.File
 	var buffer []byte
 	defer func() { _ = parked.Close() }() // it is only read, and may be nil
-	return a.ledger.eachPiece(t, t.Staged, func(p heldPiece) (more bool, err error) {
+	isSound := true
+	err := a.ledger.eachPiece(t, t.Staged, func(p heldPiece) (more bool, err error) {
 		if p.number != t.Staged+1 {
 			return false, nil
 		}
-		if parked == nil && p.size > 0 {
+		if parked == nil {
 			if err := a.stager.awaitWrites(); err != nil {
 				return false, err
 			}
-			if parked, err = os.Open(a.path(t, parkedFile)); err != nil {
+			if parked, err = openStaged(a.path(t, parkedFile)); err != nil {
 				return false, err
 			}
-			buffer = make([]byte, min(t.ParkedSize, 256<<10))
+			buffer = copyBuffer(t.ParkedSize)
 		}
-		return true, copyExactly(a.stageNext(t, p.size), io.NewSectionReader(parked, p.parkedAt, p.size), buffer)
+		isSound, err = p.isSound(parked, p.parkedAt, a.stageNext(t, p.size), buffer)
+		return isSound, err
 	})
-}
-
-func copyExactly(w io.Writer, section *io.SectionReader, buffer []byte) error {
-	if section.Size() == 0 {
-		return nil
-	}
-	count, err := io.CopyBuffer(w, section, buffer)
-	if err == nil && count < section.Size() {
-		return io.ErrUnexpectedEOF
+	if err == nil && !isSound {
+		return ignore(a.audit(t), errDataLost)
 	}
 	return err
 }

@@ -8,7 +8,8 @@
 //
 // A bad piece or transfer is no error. It is set aside in .piecewise/rejected,
 // which is a folder queue, and reported as an [Outcome]. An error means that the
-// disk failed: close the aggregator, acknowledge nothing, and open it again
+// disk failed, or with fs.ErrNotExist that somebody removed a part of the state:
+// close the aggregator, acknowledge nothing, and open it again
 // later. It then goes on from its last Sync, as it does after a crash.
 //
 // An Aggregator is for one goroutine.
@@ -50,9 +51,11 @@ var ErrBusy = errors.New("another receiver is active on this folder")
 // Policy says what happens to a file whose name is taken.
 type Policy string
 
-// The policies. Under Replace, an older transfer never replaces a newer one from
-// the same SourceHost.
+// The policies. Update replaces a file only with a newer version of itself, and gives
+// any other file a numbered name. Under Replace, an older transfer never replaces a
+// newer one from the same SourceHost.
 const (
+	Update  Policy = "update"
 	Replace Policy = "replace"
 	Fail    Policy = "fail"
 	Skip    Policy = "skip"
@@ -60,11 +63,11 @@ const (
 	Append  Policy = "append"
 )
 
-// ParsePolicy reads a policy's name in any letter case. An empty name is Replace.
+// ParsePolicy reads a policy's name in any letter case. An empty name is Update.
 func ParsePolicy(name string) (Policy, error) {
-	policy := cmp.Or(Policy(strings.ToLower(name)), Replace)
-	if !slices.Contains([]Policy{Replace, Fail, Skip, Rename, Append}, policy) {
-		return "", errors.New("use replace, fail, skip, rename or append")
+	policy := cmp.Or(Policy(strings.ToLower(name)), Update)
+	if !slices.Contains([]Policy{Update, Replace, Fail, Skip, Rename, Append}, policy) {
+		return "", errors.New("use update, replace, fail, skip, rename or append")
 	}
 	return policy, nil
 }
@@ -78,7 +81,7 @@ type Options struct {
 	// KeyFiles hold the keys for sealed pieces. With any, unsealed pieces are refused.
 	KeyFiles []string
 	// Expire is how long a transfer may be idle, and Retain is how long finished
-	// ids and what was set aside are kept.
+	// ids are kept, and those pieces that were set aside and are known to be spare.
 	Expire, Retain time.Duration
 
 	// Prepare sees each verified file before it lands, and may rename, rewrite or
@@ -91,7 +94,10 @@ type Options struct {
 	Report func(Outcome)
 	// Subscribers names those who must hear an outcome even so: see Pending.
 	Subscribers func(Outcome) []string
-	Logger      *slog.Logger
+	// Reader names the subscriber, if any, that reads each landed file. No other file
+	// lands under that name until it is done: see Due.
+	Reader string
+	Logger *slog.Logger
 }
 
 // Aggregator reassembles files under one root.
@@ -115,6 +121,13 @@ type Aggregator struct {
 	refused  map[refusalKey]time.Time
 	mayAsk   bool // some transfer may have gaps that nobody was told of
 	landing  landingProgress
+	room     room
+	// exportAt is when to turn refused transfers into pieces, or zero if none waits for that.
+	exportAt time.Time
+	// hasWarnedOfModes says that the disk is known to refuse modes.
+	hasWarnedOfModes bool
+	// problems holds until the ledger or the folder of rejected pieces changes.
+	problems problemCache
 }
 
 // Open takes over a root, which it creates if it is missing, and cleans up after
@@ -151,7 +164,10 @@ func (a *Aggregator) open(root string) (err error) {
 		return err
 	}
 	a.state = filepath.Join(root, StateFolder)
-	a.rejected = &rejected{folder: filepath.Join(a.state, "rejected")}
+	a.rejected = &rejected{folder: filepath.Join(a.state, rejectedName)}
+	if err := a.makeStateFolder(root); err != nil {
+		return err
+	}
 	// These two hold users' data before it has its permissions.
 	for _, folder := range []string{a.stagingFolder(), a.rejected.folder} {
 		if err := durable.MkdirAll(folder, 0o700); err != nil {
@@ -165,17 +181,34 @@ func (a *Aggregator) open(root string) (err error) {
 	if a.ledger, err = openLedger(a.state); err != nil {
 		return err
 	}
-	if a.target, err = openTarget(root, a.stagingFolder()); err != nil {
+	a.ledger.ordersByHost = a.options.IfExists == Replace
+	if a.target, err = openTarget(root); err != nil {
 		return err
 	}
 	a.stager = newStager()
 	return a.recover()
 }
 
+// makeStateFolder closes the state to others, since it has the names of all files.
+func (a *Aggregator) makeStateFolder(root string) error {
+	if err := durable.MkdirAll(root, 0o777); err != nil {
+		return err
+	}
+	mode := durable.PrivateFolderMode(root)
+	if err := durable.MkdirAll(a.state, mode); err != nil {
+		return err
+	}
+	_ = durable.Narrow(a.state, 0o770) // shares refuse it
+	return nil
+}
+
 func (a *Aggregator) stagingFolder() string { return filepath.Join(a.state, "staging") }
 
 // Sync puts everything that was added or set aside on stable storage.
 func (a *Aggregator) Sync() error {
+	if err := a.auditBroken(); err != nil {
+		return err
+	}
 	written, err := a.stager.flush()
 	if err != nil {
 		return err
@@ -206,7 +239,7 @@ func (a *Aggregator) commitAfter(syncFiles func() error) error {
 	if err := a.rejected.sync(); err != nil {
 		return err
 	}
-	if err := a.ledger.Commit(); err != nil {
+	if err := a.ledger.commit(); err != nil {
 		return err
 	}
 	for _, path := range a.obsolete {
@@ -215,12 +248,14 @@ func (a *Aggregator) commitAfter(syncFiles func() error) error {
 	a.evict()
 	outcomes := a.outcomes
 	a.changed, a.obsolete, a.outcomes = nil, nil, nil
+	a.room.isMeasured = false
+	err = a.exportRefused()
 	if a.options.Report != nil {
 		for _, outcome := range outcomes {
 			a.options.Report(outcome)
 		}
 	}
-	return nil
+	return err
 }
 
 func (a *Aggregator) saveChanged() error {

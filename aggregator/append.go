@@ -2,29 +2,92 @@ package aggregator
 
 import (
 	"bytes"
+	"cmp"
+	"context"
 	"errors"
 	"io"
 	"io/fs"
 	"os"
+
+	"github.com/piecewise-mft/piecewise/internal/sqlite"
 )
 
 // errTargetChanged asks for a new plan.
 var errTargetChanged = errors.New("the target has changed since the landing was planned")
 
+// placeAppend plans to grow the target, or to create it.
+func (a *Aggregator) placeAppend(t *transfer, found *Stored) error {
+	if err := a.checkIsNext(t); err != nil {
+		return err
+	}
+	if err := a.keepNewEnd(t); err != nil {
+		return err
+	}
+	if found == nil {
+		t.Plan.Exclusive = true
+	} else {
+		t.Plan.AppendAt = &found.Size
+	}
+	return nil
+}
+
+// keepNewEnd cuts off the front of a source that has grown since it was last appended.
+func (a *Aggregator) keepNewEnd(t *transfer) error {
+	p := t.Plan
+	if p.Whole != nil || !t.source().Kept {
+		return nil
+	}
+	var earlier fingerprint
+	found, err := a.ledger.Get("SELECT size, algorithm, checksum FROM appended WHERE origin = ?",
+		sqlite.Args{t.origin(p.Wanted)}, &earlier.Size, &earlier.Algorithm, &earlier.Checksum)
+	if !found || earlier.Size == 0 || earlier.Size >= p.Size {
+		return err
+	}
+	if _, err := a.checkContent(t); err != nil {
+		return err
+	}
+	file := a.file(t)
+	hasGrown := false
+	err = file.Rewrite(func(dst io.Writer, src io.Reader) (err error) {
+		if hasGrown, err = earlier.matches(src); !hasGrown {
+			return cmp.Or(err, ErrUnchanged)
+		}
+		_, err = io.Copy(dst, src)
+		return err
+	})
+	if err != nil || !hasGrown {
+		return err
+	}
+	p.Whole = new(t.fingerprint())
+	t.checkedVersion = ""
+	return p.takeRewritten(file)
+}
+
+// recordAppend remembers how much of a kept source the target has.
+func (a *Aggregator) recordAppend(t *transfer) error {
+	if !a.ordersAppends() || !t.source().Kept || t.Head.IsFolder() {
+		return nil
+	}
+	whole := cmp.Or(t.Plan.Whole, new(t.fingerprint()))
+	return a.ledger.Exec("INSERT OR REPLACE INTO appended VALUES (?, ?, ?, ?)", t.origin(t.Plan.Wanted), whole.Size, string(whole.Algorithm), whole.Checksum)
+}
+
 // appendTo writes the content at the place that the plan recorded, so doing it
 // again after a crash adds nothing twice.
-func (a *Aggregator) appendTo(t *transfer) error {
+func (a *Aggregator) appendTo(ctx context.Context, t *transfer) error {
+	if _, err := a.checkContent(t); err != nil {
+		return err
+	}
 	content, err := a.file(t).Open()
 	if err != nil {
 		return err
 	}
 	defer content.Close()
-	if _, exists, err := a.target.look(t.Plan.Name); err != nil {
-		return err
-	} else if !exists {
-		return errTargetChanged
+	found, err := a.look(ctx, t.Plan.Name)
+	if found == nil {
+		return cmp.Or(err, errTargetChanged)
 	}
-	grown, err := a.openToGrow(t)
+	grown, err := a.openToGrow(t, found.Mode)
 	if err != nil {
 		return ownFault(err)
 	}
@@ -32,6 +95,7 @@ func (a *Aggregator) appendTo(t *transfer) error {
 	if err := checkTail(grown, *t.Plan.AppendAt, content); err != nil {
 		return err
 	}
+	a.narrow(t, found.Mode, grown.Chmod)
 	if _, err := io.Copy(io.NewOffsetWriter(grown, *t.Plan.AppendAt), io.NewSectionReader(content, 0, t.Plan.Size)); err != nil {
 		return err
 	}
@@ -39,13 +103,16 @@ func (a *Aggregator) appendTo(t *transfer) error {
 	return grown.Sync()
 }
 
-// openToGrow opens a target that our own Mode may have made read-only.
-func (a *Aggregator) openToGrow(t *transfer) (*os.File, error) {
+// openToGrow opens a target that our own Mode, or a source's, may have made read-only.
+func (a *Aggregator) openToGrow(t *transfer, mode fs.FileMode) (*os.File, error) {
 	root := a.target.root
 	grown, err := root.OpenFile(t.Plan.Name, os.O_RDWR, 0)
-	if errors.Is(err, fs.ErrPermission) && t.Plan.Mode != nil && root.Chmod(t.Plan.Name, *t.Plan.Mode|0o600) == nil {
-		return root.OpenFile(t.Plan.Name, os.O_RDWR, 0)
+	isOurDoing := t.Plan.Mode != nil || t.limit()&0o200 == 0
+	if !errors.Is(err, fs.ErrPermission) || !isOurDoing || root.Chmod(t.Plan.Name, mode|0o600) != nil {
+		return grown, err
 	}
+	grown, err = root.OpenFile(t.Plan.Name, os.O_RDWR, 0)
+	_ = root.Chmod(t.Plan.Name, mode) // it worked just now
 	return grown, err
 }
 

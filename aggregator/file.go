@@ -7,12 +7,18 @@ import (
 	"io"
 	"io/fs"
 	"os"
+	"time"
 
+	"github.com/piecewise-mft/piecewise/internal/checksum"
 	"github.com/piecewise-mft/piecewise/internal/durable"
 	"github.com/piecewise-mft/piecewise/message"
 )
 
-const rewritingFile = ".rewriting"
+const (
+	rewritingFile = ".rewriting"
+	// rewriteAlgorithm tells later whether a rewritten file is still as it was written.
+	rewriteAlgorithm = checksum.XXH64
+)
 
 // File is a verified transfer that is about to land. Options.Prepare may change
 // all but its Properties.
@@ -20,8 +26,13 @@ type File struct {
 	Properties *message.Piece
 	// Name has forward slashes, and must stay inside the root.
 	Name string
-	// Mode is nil for the destination's default.
+	// Mode is nil for the destination's default, less what Limit lacks.
 	Mode *fs.FileMode
+	// Limit is the widest mode that lets nobody read the file whom its source, or the file
+	// that it replaces, shuts out. FolderLimits are the same for the last folders of Name.
+	// Only a Destination gets them.
+	Limit        fs.FileMode
+	FolderLimits []fs.FileMode
 	// Owner and Group are numeric ids, or nil to leave them.
 	Owner, Group *int
 	// Details are passed on in the Outcome.
@@ -29,6 +40,7 @@ type File struct {
 
 	staged    string
 	rewritten bool
+	checksum  string // of what was rewritten
 }
 
 func (f *File) path() string {
@@ -56,7 +68,8 @@ func (f *File) Rewrite(rewrite func(dst io.Writer, src io.Reader) error) error {
 		return errors.Join(err, src.Close())
 	}
 	defer os.Remove(dst.Name())
-	buffered := bufio.NewWriterSize(dst, 256<<10)
+	digest := rewriteAlgorithm.New()
+	buffered := bufio.NewWriterSize(io.MultiWriter(dst, digest), 256<<10)
 	if err = rewrite(buffered, src); err == nil {
 		err = errors.Join(buffered.Flush(), dst.Sync())
 	}
@@ -66,6 +79,7 @@ func (f *File) Rewrite(rewrite func(dst io.Writer, src io.Reader) error) error {
 		return err
 	}
 	f.rewritten = true
+	f.checksum = checksum.Hex(digest)
 	return durable.Rename(dst.Name(), f.path(), false)
 }
 
@@ -78,6 +92,25 @@ type Destination interface {
 	// for a file if a crash comes between its return and the record of that. If
 	// exclusive, it fails with fs.ErrExist where the name holds other content.
 	Deliver(ctx context.Context, file *File, exclusive bool) error
+}
+
+// Inspector is a Destination that shows what a name holds. Without that, Update never
+// replaces a file, and takes none for identical.
+type Inspector interface {
+	// Inspect fails with fs.ErrNotExist for a free name.
+	Inspect(ctx context.Context, name string) (Stored, error)
+	// Open reads what Inspect described.
+	Open(ctx context.Context, name string) (io.ReadCloser, error)
+}
+
+// Stored describes a file at a destination.
+type Stored struct {
+	Size    int64
+	ModTime time.Time
+	// Mode is 0 where files have none.
+	Mode fs.FileMode
+	// Version changes whenever the content may have.
+	Version string
 }
 
 // Refuse marks an error from Prepare or a Destination as the file's own fault. The

@@ -1,17 +1,14 @@
 package aggregator
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
 	"io/fs"
 	"maps"
 	"math"
-	"os"
-	"strings"
 	"time"
-
-	"github.com/piecewise-mft/piecewise/internal/durable"
 )
 
 const (
@@ -25,6 +22,10 @@ type landingProgress struct {
 	cause   error // why the last postponed transfer could not land
 	pause   time.Duration
 	retryAt time.Time
+	// hasHeldBack says that a transfer before tried waits for something else to go first,
+	// and mayRelease that something has gone since.
+	hasHeldBack, mayRelease bool
+	hasWitness              bool
 }
 
 // round is a batch of landings that share their syncs. No two have one name.
@@ -49,15 +50,24 @@ func (a *Aggregator) Land(ctx context.Context) error {
 		progress.tried, progress.cause = cursor{}, nil
 	}
 	for !a.isHeldUp() {
+		if progress.hasHeldBack && progress.mayRelease {
+			progress.tried = cursor{}
+			progress.hasHeldBack = false
+		}
+		progress.mayRelease = false
 		ids, err := a.ledger.idsAfter(&progress.tried, complete, math.MaxInt64)
-		if err != nil || len(ids) == 0 {
+		if err != nil {
 			return err
+		}
+		if len(ids) == 0 {
+			break
 		}
 		a.stager.awaitDigests()
 		if err := a.landPage(ctx, ids); err != nil {
 			return err
 		}
 	}
+	a.removeWitness()
 	return nil
 }
 
@@ -94,17 +104,25 @@ func (a *Aggregator) enter(ctx context.Context, r *round, t *transfer) error {
 			return a.fail(ctx, t, err)
 		}
 	}
-	if r.names[strings.ToLower(p.Wanted)] {
+	if r.names[fold(p.Wanted)] {
 		if err := a.finishRound(ctx, r); err != nil || a.isHeldUp() {
 			return err
 		}
 	}
 	a.change(t)
 	t.Plan, t.Waiting = p, ""
+	wasPlaced := p.Name != ""
 	if err := a.settlePlace(ctx, t); err != nil {
 		return a.fail(ctx, t, err)
 	}
-	r.names[strings.ToLower(p.Wanted)], r.names[strings.ToLower(p.Name)] = true, true
+	if r.names[fold(p.Name)] && !wasPlaced { // its numbered name is another's wanted one
+		p.unplace()
+		if err := a.finishRound(ctx, r); err != nil {
+			return err
+		}
+		return a.enter(ctx, r, t)
+	}
+	r.names[fold(p.Wanted)], r.names[fold(p.Name)] = true, true
 	r.transfers = append(r.transfers, t)
 	return nil
 }
@@ -117,9 +135,25 @@ func (a *Aggregator) fail(ctx context.Context, t *transfer, cause error) error {
 	if refused, is := errors.AsType[*refusal](cause); is {
 		return a.setAside(t, t.outcome(refused.kind, refused.Error()))
 	}
+	if errors.Is(cause, errDataLost) && t.stage == complete {
+		// The loss may be only that of a converted copy, which the next try makes anew.
+		if err := a.audit(t); err != nil {
+			return ignore(err, errDataLost)
+		}
+	}
+	if t.stage != complete {
+		return nil
+	}
 	a.change(t)
 	t.Waiting = cause.Error()
+	if t.Plan != nil {
+		t.Plan.Version = t.contentVersion()
+	}
 	progress := &a.landing
+	if _, is := errors.AsType[heldBack](cause); is {
+		progress.hasHeldBack = true
+		return nil
+	}
 	if progress.cause == nil {
 		progress.pause = min(max(2*progress.pause, firstRetry), longestRetry)
 	}
@@ -140,13 +174,20 @@ func (a *Aggregator) finishRound(ctx context.Context, r *round) error {
 	if err != nil {
 		return err
 	}
+	hasPartial, err := a.ledger.Get("SELECT 1 FROM transfers WHERE origin IS NOT NULL AND stage = 'incomplete' LIMIT 1", nil, new(int))
+	if err != nil {
+		return err
+	}
 	var overtaken []*transfer
 	for i, t := range planned {
 		switch result := results[i]; {
 		case result == nil:
-			err = a.finish(t)
-		case errors.Is(result, fs.ErrExist) && t.Plan.Exclusive || errors.Is(result, errTargetChanged):
-			t.Plan.Name = ""
+			err = a.finish(ctx, t)
+			if err == nil && hasPartial {
+				err = a.dropOlderVersions(t)
+			}
+		case (errors.Is(result, fs.ErrExist) && t.Plan.Exclusive) || errors.Is(result, errTargetChanged):
+			t.Plan.unplace()
 			overtaken = append(overtaken, t)
 		default:
 			err = a.fail(ctx, t, result)
@@ -170,82 +211,56 @@ func (a *Aggregator) finishRound(ctx context.Context, r *round) error {
 	return nil
 }
 
-// dress gives files their times and modes before they get their names, durably.
-func (a *Aggregator) dress(planned []*transfer) error {
-	var paths []string
-	hasNewFiles := false
-	for _, t := range planned {
-		hasNewFiles = hasNewFiles || t.Plan.Rewritten
-		if a.options.Destination != nil || t.Plan.Skipped || t.Plan.AppendAt != nil || t.Head.IsFolder() {
-			continue
-		}
-		path := a.file(t).path()
-		if _, err := os.Lstat(path); errors.Is(err, fs.ErrNotExist) {
-			continue // it landed just before a crash
-		}
-		_ = os.Chtimes(path, time.Time{}, t.Head.ModTime) // shares refuse times
-		a.setAccess(t, func(owner, group int) error { return os.Chown(path, owner, group) },
-			func(mode fs.FileMode) error { return os.Chmod(path, mode) })
-		paths = append(paths, path)
-	}
-	// The content is synced already, so a mode that shuts us out costs little.
-	if err := ignore(durable.SyncFiles(durable.Paths{}, paths), fs.ErrPermission); err != nil || !hasNewFiles {
-		return err
-	}
-	return durable.SyncFolder(a.stagingFolder())
-}
-
-func (a *Aggregator) setAccess(t *transfer, chown func(owner, group int) error, chmod func(fs.FileMode) error) {
-	warn := func(what string, err error) {
-		if err != nil {
-			a.options.Logger.Warn(fmt.Sprintf("%q lands without the %s asked for: %v", t.Plan.Name, what, err))
-		}
-	}
-	id := func(given *int) int {
-		if given == nil {
-			return -1
-		}
-		return *given
-	}
-	if t.Plan.Mode != nil {
-		warn("permissions", chmod(*t.Plan.Mode))
-	}
-	if t.Plan.Owner != nil || t.Plan.Group != nil {
-		warn("owner and group", chown(id(t.Plan.Owner), id(t.Plan.Group)))
-	}
-}
-
 // carryOut returns each transfer's own result. Those that are nil are durable.
 func (a *Aggregator) carryOut(ctx context.Context, planned []*transfer) ([]error, error) {
 	if a.options.Destination == nil {
-		return a.moveIn(planned)
+		return a.moveIn(ctx, planned)
 	}
 	results := make([]error, len(planned))
 	for i, t := range planned {
-		if !t.Plan.Skipped {
-			file := a.file(t)
-			file.Details = map[string]string{}
-			maps.Copy(file.Details, t.Plan.Details)
-			if results[i] = a.options.Destination.Deliver(ctx, file, t.Plan.Exclusive); results[i] == nil {
-				t.Plan.Details = file.Details
-			}
+		if t.Plan.writes() {
+			results[i] = a.deliver(ctx, t)
 		}
 	}
 	return results, nil
 }
 
-func (a *Aggregator) finish(t *transfer) error {
+func (a *Aggregator) deliver(ctx context.Context, t *transfer) error {
+	if _, err := a.checkContent(t); err != nil {
+		return err
+	}
+	if err := a.checkReplaceable(ctx, t); err != nil {
+		return err
+	}
+	file := a.file(t)
+	file.Limit = t.limit()
+	file.FolderLimits = t.folderLimits()
+	file.Details = map[string]string{}
+	maps.Copy(file.Details, t.Plan.Details)
+	err := a.options.Destination.Deliver(ctx, file, t.Plan.Exclusive)
+	// A file that was removed meanwhile was read to its end. One that was altered was not.
+	if err != nil || versionOf(file.path()) != "" {
+		_, lost := a.checkContent(t)
+		err = cmp.Or(lost, err)
+	}
+	if err == nil {
+		t.Plan.Details = file.Details
+	}
+	return err
+}
+
+func (a *Aggregator) finish(ctx context.Context, t *transfer) error {
 	a.change(t)
 	t.stage, t.touched = finished, a.ledger.now()
 	if t.KeyID != "" && t.Head.StartTime.After(time.Now()) {
 		// Its pieces pass for fresh until Retain after their StartTime.
 		t.touched = t.Head.StartTime.UnixNano()
 	}
-	if p := t.Plan; p.Rewritten || p.Skipped || p.AppendAt != nil || t.Head.IsFolder() || a.options.Destination != nil {
+	if t.Plan.Rewritten || !a.isRenamed(t) {
 		a.release(t)
 	}
-	if err := a.ledger.dropPieces(t, rememberedPieces); err != nil {
-		return err
-	}
-	return a.announce(t.finalOutcome())
+	return cmp.Or(
+		a.ledger.dropPieces(t, rememberedPieces), a.recordLanding(ctx, t), a.recordAppend(t),
+		a.stopAwaiting(t.Head.TransferID), a.ledger.closeRefusalsOf(t), a.announce(t.finalOutcome()),
+	)
 }

@@ -42,7 +42,7 @@ func TestPolicies(t *testing.T) {
 }
 
 func TestAnOlderTransferNeverReplacesANewerOne(t *testing.T) {
-	r := newRig(t, aggregator.Options{})
+	r := newRig(t, aggregator.Options{IfExists: aggregator.Replace})
 	from := func(host string, age time.Duration, body string) []*message.Piece {
 		return with(transfer(body, "f", body), func(p *message.Piece) { p.SourceHost, p.StartTime = host, time.Now().Add(-age) })
 	}

@@ -1,6 +1,7 @@
 package aggregator
 
 import (
+	"cmp"
 	"fmt"
 	"path/filepath"
 	"strings"
@@ -31,7 +32,29 @@ CREATE TABLE refusals (
 CREATE TABLE outbox (sequence INTEGER PRIMARY KEY AUTOINCREMENT, subscriber TEXT NOT NULL, touched INTEGER NOT NULL, outcome BLOB NOT NULL);
 CREATE INDEX outbox_by_subscriber ON outbox (subscriber, sequence);
 CREATE TABLE forgotten (up_to INTEGER NOT NULL);
-INSERT INTO forgotten VALUES (0)`}
+INSERT INTO forgotten VALUES (0)`, `
+ALTER TABLE transfers ADD COLUMN origin BLOB;
+ALTER TABLE transfers ADD COLUMN stalled INTEGER NOT NULL DEFAULT 0;
+CREATE INDEX transfers_by_origin ON transfers (origin) WHERE origin IS NOT NULL AND stage = 'incomplete';
+CREATE TABLE landings (
+	folded TEXT, name TEXT, origin BLOB NOT NULL, numbered INTEGER NOT NULL, kept INTEGER NOT NULL, host TEXT NOT NULL,
+	started INTEGER NOT NULL, touched INTEGER NOT NULL, size INTEGER NOT NULL, version TEXT NOT NULL,
+	algorithm TEXT NOT NULL, checksum TEXT NOT NULL, PRIMARY KEY (folded, name)) WITHOUT ROWID;
+CREATE INDEX landings_numbered ON landings (origin, started) WHERE numbered;
+CREATE TABLE appends_due (id TEXT PRIMARY KEY, host TEXT NOT NULL, name TEXT NOT NULL, started INTEGER NOT NULL, touched INTEGER NOT NULL);
+CREATE INDEX appends_due_by_host ON appends_due (host, started);
+CREATE TABLE appended (origin BLOB PRIMARY KEY, size INTEGER NOT NULL, algorithm TEXT NOT NULL, checksum TEXT NOT NULL);
+ALTER TABLE refusals ADD COLUMN host TEXT NOT NULL DEFAULT '';
+ALTER TABLE refusals ADD COLUMN key_id TEXT NOT NULL DEFAULT '';
+ALTER TABLE refusals ADD COLUMN at_source INTEGER NOT NULL DEFAULT 0;
+ALTER TABLE refusals ADD COLUMN open INTEGER NOT NULL DEFAULT 0;
+CREATE INDEX refusals_open ON refusals (name) WHERE open;
+ALTER TABLE outbox ADD COLUMN holds TEXT;
+ALTER TABLE outbox ADD COLUMN attempts INTEGER NOT NULL DEFAULT 0;
+ALTER TABLE outbox ADD COLUMN retry_at INTEGER NOT NULL DEFAULT 0;
+ALTER TABLE outbox ADD COLUMN failure TEXT NOT NULL DEFAULT '';
+CREATE INDEX outbox_holding ON outbox (holds) WHERE holds IS NOT NULL;
+CREATE INDEX outbox_failing ON outbox (sequence) WHERE attempts > 0`}
 
 const (
 	pageSize = 2048
@@ -46,6 +69,11 @@ type ledger struct {
 	lastTouched int64
 	// forgottenUpTo is the latest time at which a forgotten transfer can have started.
 	forgottenUpTo int64
+	commits       int64
+	// ordersByHost has landings recorded for hasNewer.
+	ordersByHost bool
+	// These two spare most landings a query each.
+	hasNumbered, hasOpenRefusals bool
 }
 
 func openLedger(state string) (*ledger, error) {
@@ -54,8 +82,18 @@ func openLedger(state string) (*ledger, error) {
 		return nil, err
 	}
 	l := &ledger{DB: db}
-	_, err = db.Get("SELECT (SELECT coalesce(max(key), 0) FROM transfers), up_to FROM forgotten", nil, &l.lastKey, &l.forgottenUpTo)
+	_, err = db.Get(`SELECT (SELECT coalesce(max(key), 0) FROM transfers), up_to, EXISTS (SELECT 1 FROM landings WHERE numbered),
+		EXISTS (SELECT 1 FROM refusals WHERE open) FROM forgotten`, nil, &l.lastKey, &l.forgottenUpTo, &l.hasNumbered, &l.hasOpenRefusals)
 	return l, err
+}
+
+// commit fails if what it has written is not where a restart would look for it.
+func (l *ledger) commit() error {
+	if !l.IsWriting() {
+		return nil
+	}
+	l.commits++
+	return cmp.Or(l.Commit(), l.CheckInPlace())
 }
 
 // now never repeats, so that it orders transfers.
@@ -68,13 +106,14 @@ func (l *ledger) now() int64 {
 func (l *ledger) each(rest string, args sqlite.Args, visit func(*transfer) error) error {
 	var row transfer
 	var record []byte
-	return l.Each("SELECT key, stage, touched, ask, record FROM transfers "+rest, args, func() error {
-		t := &transfer{key: row.key, stage: row.stage, touched: row.touched, ask: row.ask, isStored: true}
+	stalled := l.Since(2, "stalled", "0")
+	return l.Each("SELECT key, stage, touched, ask, "+stalled+", record FROM transfers "+rest, args, func() error {
+		t := &transfer{key: row.key, stage: row.stage, touched: row.touched, ask: row.ask, isStalled: row.isStalled, isStored: true}
 		if err := msgpack.Unmarshal(record, t); err != nil {
 			return fmt.Errorf("the ledger's transfer %d is damaged: %w", t.key, err)
 		}
 		return visit(t)
-	}, &row.key, &row.stage, &row.touched, &row.ask, &record)
+	}, &row.key, &row.stage, &row.touched, &row.ask, &row.isStalled, &record)
 }
 
 func (l *ledger) load(id string) (found *transfer, err error) {
@@ -99,16 +138,8 @@ func (l *ledger) idsAfter(at *cursor, s stage, before int64) (ids []string, err 
 }
 
 func (l *ledger) save(t *transfer) error {
-	if t.stage == dropped {
-		return nil
-	}
-	// A finished transfer's record was stored with its plan. Only its details can be new.
-	if t.stage == finished && !t.Plan.Skipped {
-		err := l.Exec("UPDATE transfers SET stage = ?, touched = ?, landed_as = ?, started = ? WHERE key = ?",
-			string(t.stage), t.touched, nameFromHost(t.Plan.Name, t), t.Started, t.key)
-		if err != nil || len(t.Plan.Details) == 0 {
-			return err
-		}
+	if t.stage == finished {
+		return l.saveFinished(t)
 	}
 	record, err := msgpack.Marshal(t)
 	switch {
@@ -116,13 +147,33 @@ func (l *ledger) save(t *transfer) error {
 		return err
 	case !t.isStored:
 		t.isStored = true
-		return l.Exec("INSERT INTO transfers (key, id, stage, touched, ask, record) VALUES (?, ?, ?, ?, ?, ?)",
-			t.key, t.Head.TransferID, string(t.stage), t.touched, t.ask, record)
+		var origin []byte
+		if t.stage == incomplete && t.source().Kept {
+			origin = t.origin(t.Head.TargetName)
+		}
+		return l.Exec("INSERT INTO transfers (key, id, stage, touched, ask, origin, record) VALUES (?, ?, ?, ?, ?, ?, ?)",
+			t.key, t.Head.TransferID, string(t.stage), t.touched, t.ask, origin, record)
 	case t.stage == complete && t.Plan != nil:
-		return l.Exec("UPDATE transfers SET record = ? WHERE key = ?", record, t.key)
+		return l.Exec("UPDATE transfers SET stalled = ?, record = ? WHERE key = ?", t.isStalled, record, t.key)
 	}
-	return l.Exec("UPDATE transfers SET stage = ?, touched = ?, ask = ?, record = ? WHERE key = ?",
-		string(t.stage), t.touched, t.ask, record, t.key)
+	return l.Exec("UPDATE transfers SET stage = ?, touched = ?, ask = ?, stalled = ?, record = ? WHERE key = ?",
+		string(t.stage), t.touched, t.ask, t.isStalled, record, t.key)
+}
+
+// saveFinished writes little, since the record was stored with its plan. Only its details can be new.
+func (l *ledger) saveFinished(t *transfer) error {
+	err := l.Exec("UPDATE transfers SET stage = ?, touched = ? WHERE key = ?", string(t.stage), t.touched, t.key)
+	if err == nil && l.ordersByHost && !t.Plan.Skipped {
+		err = l.Exec("UPDATE transfers SET landed_as = ?, started = ? WHERE key = ?", nameFromHost(t.Plan.Name, t), t.Started, t.key)
+	}
+	if err != nil || len(t.Plan.Details) == 0 {
+		return err
+	}
+	record, err := msgpack.Marshal(t)
+	if err != nil {
+		return err
+	}
+	return l.Exec("UPDATE transfers SET record = ? WHERE key = ?", record, t.key)
 }
 
 func nameFromHost(name string, t *transfer) string {
@@ -147,6 +198,15 @@ func (l *ledger) dropPieces(t *transfer, keep int64) error {
 		return nil
 	}
 	return l.Exec("DELETE FROM pieces WHERE transfer = ? AND number > ?", t.key, keep)
+}
+
+// forgetPieces takes a stretch of held pieces from a transfer.
+func (l *ledger) forgetPieces(t *transfer, first, last int64) error {
+	t.Held -= last - first + 1
+	if last == t.Head.TotalPieceCount {
+		t.LastHash = ""
+	}
+	return l.Exec("DELETE FROM pieces WHERE transfer = ? AND number BETWEEN ? AND ?", t.key, first, last)
 }
 
 type heldPiece struct {
@@ -174,16 +234,16 @@ func (l *ledger) hashOf(t *transfer, number int64) (hash string, err error) {
 
 // eachPiece visits the held pieces after a number, in order, while visit returns true.
 func (l *ledger) eachPiece(t *transfer, after int64, visit func(heldPiece) (bool, error)) error {
-	if t.Head.TotalPieceCount == 1 && after == 0 {
-		_, err := visit(heldPiece{number: 1, size: t.StagedSize})
+	if t.Head.TotalPieceCount == 1 && after == 0 && t.Held == 1 {
+		_, err := visit(heldPiece{number: 1, size: t.StagedSize, hash: t.LastHash})
 		return err
 	}
 	// Most visits stop at once, so pages start small.
 	for limit := 1; ; limit = min(8*limit, pageSize) {
 		var page []heldPiece
 		var p heldPiece
-		err := l.Each("SELECT number, size, parked_at FROM pieces WHERE transfer = ? AND number > ? ORDER BY number LIMIT ?",
-			sqlite.Args{t.key, after, limit}, func() error { page = append(page, p); return nil }, &p.number, &p.size, &p.parkedAt)
+		err := l.Each("SELECT number, size, hash, parked_at FROM pieces WHERE transfer = ? AND number > ? ORDER BY number LIMIT ?",
+			sqlite.Args{t.key, after, limit}, func() error { page = append(page, p); return nil }, &p.number, &p.size, &p.hash, &p.parkedAt)
 		if err != nil || len(page) == 0 {
 			return err
 		}
@@ -206,17 +266,22 @@ func (l *ledger) gaps(t *transfer) (gaps ranges.Set, err error) {
 		next = p.number + 1
 		return true, nil
 	})
+	if next <= t.Highest { // it came, and was lost here
+		gaps = append(gaps, ranges.Range{First: next, Last: t.Highest})
+	}
 	return gaps, err
 }
 
 // missing returns every piece that an incomplete transfer lacks.
 func (l *ledger) missing(t *transfer) (ranges.Set, error) {
 	set, err := l.gaps(t)
-	switch total := t.Head.TotalPieceCount; {
-	case total == 0 && t.Highest < ranges.Open:
-		set = append(set, ranges.Range{First: t.Highest + 1, Last: ranges.Open})
-	case total > t.Highest:
-		set = append(set, ranges.Range{First: t.Highest + 1, Last: total})
+	end := cmp.Or(t.Head.TotalPieceCount, ranges.Open)
+	switch last := len(set) - 1; {
+	case t.Highest >= end:
+	case last >= 0 && set[last].Last == t.Highest:
+		set[last].Last = end
+	default:
+		set = append(set, ranges.Range{First: t.Highest + 1, Last: end})
 	}
 	return set, err
 }

@@ -1,24 +1,22 @@
 package aggregator
 
 import (
-	"crypto/rand"
 	"time"
 
-	"github.com/vmihailenco/msgpack/v5"
-
-	"github.com/piecewise-mft/piecewise/internal/sqlite"
 	"github.com/piecewise-mft/piecewise/message"
 )
 
 // Kind says what became of a piece or a transfer.
 type Kind string
 
-// The kinds of Outcome. All but the first three have set something aside.
+// The kinds of Outcome. All but the first four have set something aside, unless IsDropped.
 const (
 	Landed  Kind = "landed"
 	Skipped Kind = "skipped"
 	// Gaps tells a sender that asked for receipts which pieces to send again.
 	Gaps Kind = "gaps"
+	// Stalled says that a transfer has been unable to finish for a while: see MarkStalled.
+	Stalled Kind = "stalled"
 	// Damaged is a refusal that sending the piece again can cure.
 	Damaged    Kind = "damaged"
 	Refused    Kind = "refused"
@@ -49,20 +47,47 @@ type Outcome struct {
 	ChecksumAlgorithm string
 	Details           map[string]string // see File
 
-	// Sequence is set by Pending.
+	// Wanted is the name that a file asked for, if it landed under a numbered one.
+	Wanted string
+	// Replaced describes the file that a landing took the place of.
+	Replaced string
+	// IsIdentical says that Name held the same content already.
+	IsIdentical bool
+	// IsNewEnd says that only what a source had grown by was appended.
+	IsNewEnd bool
+	// IsDropped says that the pieces of a superseded transfer were not kept: it could never land.
+	IsDropped bool
+
+	// Sequence is set by Pending and Due, and Attempts by Due.
 	Sequence int64 `msgpack:"-"`
+	Attempts int   `msgpack:"-"`
 }
 
 func (t *transfer) outcome(kind Kind, reason string) Outcome {
 	outcome := Outcome{Kind: kind, Properties: t.Head, KeyID: t.KeyID, Reason: reason}
-	if t.stage == finished {
-		outcome.Name, outcome.Size, outcome.Details = t.Plan.Name, t.Plan.Size, t.Plan.Details
-		outcome.Checksum, outcome.ChecksumAlgorithm = t.Plan.Checksum, string(algorithmOf(t.Head))
+	if t.stage != finished {
+		return outcome
+	}
+	p := t.Plan
+	outcome.Name, outcome.Size, outcome.Details = p.Name, p.Size, p.Details
+	outcome.Checksum, outcome.ChecksumAlgorithm = p.Checksum, string(algorithmOf(t.Head))
+	outcome.IsIdentical = p.IsIdentical
+	outcome.IsNewEnd = p.Whole != nil
+	if p.Name != p.Wanted {
+		outcome.Wanted = p.Wanted
+	}
+	if p.Replaces != nil {
+		outcome.Replaced = p.Replaces.Description
 	}
 	return outcome
 }
 
 func (t *transfer) finalOutcome() Outcome {
+	if t.stage == abandoned {
+		outcome := t.outcome(Superseded, "it was incomplete, and a newer transfer of the same file has taken its place")
+		outcome.IsDropped = true
+		return outcome
+	}
 	if t.Plan.Skipped {
 		return t.outcome(Skipped, "the target exists, and --if-exists is skip")
 	}
@@ -73,46 +98,4 @@ func (a *Aggregator) repeatOutcome(t *transfer, in *arrival) error {
 	outcome := t.finalOutcome()
 	outcome.Repeat, outcome.Properties, outcome.KeyID = true, in.head(), in.keyID
 	return a.announce(outcome)
-}
-
-// announce takes effect with the next commit.
-func (a *Aggregator) announce(outcome Outcome) error {
-	outcome.ID, outcome.Time = rand.Text(), time.Now().UTC()
-	a.outcomes = append(a.outcomes, outcome)
-	if a.options.Subscribers == nil {
-		return nil
-	}
-	for _, subscriber := range a.options.Subscribers(outcome) {
-		encoded, err := msgpack.Marshal(outcome)
-		if err != nil {
-			return err
-		}
-		err = a.ledger.Exec("INSERT INTO outbox (subscriber, touched, outcome) VALUES (?, ?, ?)", subscriber, outcome.Time.UnixNano(), encoded)
-		if err != nil {
-			return err
-		}
-	}
-	return nil
-}
-
-// Pending returns, in order, up to limit of a subscriber's outcomes after a
-// Sequence. They stay pending, across crashes too, until Heard. Call it after Sync
-// or Land, or from Options.Report.
-func (a *Aggregator) Pending(subscriber string, after int64, limit int) (outcomes []Outcome, err error) {
-	var sequence int64
-	var encoded []byte
-	err = a.ledger.Each("SELECT sequence, outcome FROM outbox WHERE subscriber = ? AND sequence > ? ORDER BY sequence LIMIT ?",
-		sqlite.Args{subscriber, after, limit}, func() error {
-			outcomes = append(outcomes, Outcome{Sequence: sequence})
-			return msgpack.Unmarshal(encoded, &outcomes[len(outcomes)-1])
-		}, &sequence, &encoded)
-	return outcomes, err
-}
-
-// Heard drops a subscriber's outcomes up to a Sequence, and syncs.
-func (a *Aggregator) Heard(subscriber string, sequence int64) error {
-	if err := a.ledger.Exec("DELETE FROM outbox WHERE subscriber = ? AND sequence <= ?", subscriber, sequence); err != nil {
-		return err
-	}
-	return a.Sync()
 }

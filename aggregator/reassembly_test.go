@@ -152,12 +152,14 @@ func TestStagedDataIsVerifiedAfterARestart(t *testing.T) {
 	r, p := newRig(t, aggregator.Options{}), transfer("id", "f", "aaa", "bbb")
 	r.run(p[0])
 	testtool.WriteFile(t, r.state("staging/*")[0], "axa")
-	r.expect(r.run(p[1]), "checksum is")
-	r.lacks("f")
+	r.expect(r.run(p[1]))
+	if r.lacks("f"); r.status().Incomplete[0].Missing != "1-2" {
+		t.Errorf("the status is %+v", r.status())
+	}
 
 	r.run(p[0])
 	r.check(os.Remove(r.state("staging/*")[0]))
-	r.expect(r.run(p...), "staged data has gone", "landed f")
+	r.expect(r.run(p...), "landed f")
 	r.holds("f", "aaabbb")
 }
 
@@ -217,16 +219,17 @@ func TestAnExpiredTransferIsReplayableAndStaysSealed(t *testing.T) {
 	r.holds("f", "secret1secret22secret333secret4444")
 }
 
-func TestForgetBoundsTheState(t *testing.T) {
+func TestForgetBoundsTheStateAndKeepsWhatMayBeALastCopy(t *testing.T) {
 	r := newRig(t, aggregator.Options{})
-	r.run(slices.Concat(transfer("1", "f", "a", "b"), transfer("2", "../g", "c"), transfer("3", "h", "d", "e")[:1])...)
+	damaged := with(transfer("1", "f", "a", "b")[:1], func(p *message.Piece) { p.Body = []byte("x") })
+	r.run(slices.Concat(damaged, transfer("1", "f", "a", "b"), transfer("2", "../g", "c"), transfer("3", "h", "d", "e")[:1])...)
 	for _, r.options.Retain = range []time.Duration{time.Hour, time.Nanosecond} {
 		a := r.open()
 		r.check(a.Forget())
 		r.check(a.Forget())
 		r.check(a.Close())
 		status, kept := r.status(), int64(r.options.Retain/time.Hour)
-		if status.LandedCount != kept || status.RefusedCount != kept || len(r.state("rejected/*")) != 2*int(kept) || len(status.Incomplete) != 1 {
+		if status.LandedCount != kept || status.RefusedCount != 1+kept || len(r.state("rejected/*")) != 2*int(1+kept) || len(status.Incomplete) != 1 {
 			t.Errorf("with a retention of %v: %+v", r.options.Retain, status)
 		}
 	}

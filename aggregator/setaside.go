@@ -2,14 +2,14 @@ package aggregator
 
 import (
 	"bytes"
+	"cmp"
 	"errors"
 	"fmt"
 	"io"
-	"os"
 	"time"
 
-	"github.com/piecewise-mft/piecewise/internal/compression"
-	"github.com/piecewise-mft/piecewise/internal/seal"
+	"github.com/piecewise-mft/piecewise/internal/provenance"
+	"github.com/piecewise-mft/piecewise/internal/sqlite"
 	"github.com/piecewise-mft/piecewise/internal/targetname"
 	"github.com/piecewise-mft/piecewise/message"
 )
@@ -24,7 +24,7 @@ type refusalKey struct{ id, reason string }
 // stored. Origin names it for people.
 func (a *Aggregator) SetAside(stored io.Reader, origin string, reason error) error {
 	outcome := Outcome{Kind: Damaged, Properties: &message.Piece{}, Reason: fmt.Sprintf("%.300q: %v", origin, reason)}
-	if err := a.rejected.add(stored, outcome.Reason); err != nil {
+	if err := a.rejected.add(a.rejected.newName(""), stored, outcome.Reason); err != nil {
 		return err
 	}
 	return a.recordRefusal(outcome, 1, false)
@@ -35,7 +35,7 @@ func (a *Aggregator) refusePiece(p *message.Piece, in *arrival, reason error) er
 	if errors.Is(reason, message.ErrCorrupt) {
 		outcome.Kind, outcome.Reason = Damaged, fmt.Sprintf("piece %d: %v", p.PieceNumber, reason)
 	}
-	if err := a.rejectPiece(p, outcome.Reason); err != nil {
+	if err := a.rejectPiece(a.rejected.newName(outcome.Properties.TransferID), p, outcome.Reason); err != nil {
 		return err
 	}
 	return a.recordRefusal(outcome, 1, p.IsLast())
@@ -49,13 +49,14 @@ func summary(p *message.Piece) *message.Piece {
 		TargetName: clip(p.TargetName), SourceName: clip(p.SourceName), SourceHost: clip(p.SourceHost),
 		FileSize: p.FileSize, ModTime: p.ModTime,
 	}
+	provenance.Facts{Kept: provenance.Of(p).Kept}.AddTo(short)
 	if message.IsReplyToken(p.ReplyTo) {
 		short.ReplyTo = p.ReplyTo
 	}
 	return short
 }
 
-func (a *Aggregator) rejectPiece(p *message.Piece, reason string) error {
+func (a *Aggregator) rejectPiece(name string, p *message.Piece, reason string) error {
 	header, err := p.EncodeHeader()
 	if err != nil {
 		// The body matters more than a foreign property that cannot be stored.
@@ -65,15 +66,23 @@ func (a *Aggregator) rejectPiece(p *message.Piece, reason string) error {
 			return err
 		}
 	}
-	return a.rejected.add(io.MultiReader(bytes.NewReader(header), bytes.NewReader(p.Body)), reason)
+	return a.rejected.add(name, io.MultiReader(bytes.NewReader(header), bytes.NewReader(p.Body)), reason)
 }
 
 // recordRefusal announces a merged refusal too if a sender may be asking again.
 func (a *Aggregator) recordRefusal(outcome Outcome, pieces int64, mayBeAsking bool) error {
 	key := refusalKey{outcome.Properties.TransferID, outcome.Reason}
-	err := a.ledger.Exec(`INSERT INTO refusals VALUES (?, ?, ?, ?, ?, ?)
-		ON CONFLICT DO UPDATE SET pieces = pieces + excluded.pieces, touched = excluded.touched`,
-		key.id, key.reason, string(outcome.Kind), outcome.Properties.TargetName, pieces, a.ledger.now())
+	head := outcome.Properties
+	isKept := provenance.Of(head).Kept
+	// Damage leaves a gap, which is a problem of its own. An old version of a kept source is none.
+	isOpen := outcome.Kind != Damaged && (outcome.Kind != Superseded || !isKept)
+	a.ledger.hasOpenRefusals = a.ledger.hasOpenRefusals || isOpen
+	err := a.ledger.Exec(`INSERT INTO refusals VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?)
+		ON CONFLICT DO UPDATE SET pieces = pieces + excluded.pieces, touched = excluded.touched, open = excluded.open`,
+		key.id, key.reason, string(outcome.Kind), head.TargetName, pieces, a.ledger.now(), head.SourceHost, outcome.KeyID, atSourceOf(head), isOpen)
+	if err == nil && outcome.Kind != Damaged {
+		err = a.stopAwaiting(key.id)
+	}
 	if err != nil {
 		return err
 	}
@@ -88,81 +97,73 @@ func (a *Aggregator) recordRefusal(outcome Outcome, pieces int64, mayBeAsking bo
 	return a.announce(outcome)
 }
 
-// setAside turns what a transfer holds back into pieces, and forgets its id.
-func (a *Aggregator) setAside(t *transfer, outcome Outcome) error {
-	_ = os.Chmod(a.path(t, stagedFile), 0o600) // it may have its target's mode already
-	var stagedAt int64
-	err := a.ledger.eachPiece(t, 0, func(held heldPiece) (bool, error) {
-		path, offset := a.path(t, parkedFile), held.parkedAt
-		if held.number <= t.Staged {
-			path, offset = a.path(t, stagedFile), stagedAt
-			stagedAt += held.size
-		}
-		p, err := a.rebuild(t, held, path, offset)
-		if errors.Is(err, os.ErrNotExist) || errors.Is(err, io.EOF) {
-			return true, nil // see checkStaged
-		} else if err != nil {
-			return false, err
-		}
-		if len(a.rejected.unsynced) >= maxChanged {
-			if err := a.rejected.sync(); err != nil {
-				return false, err
-			}
-		}
-		return true, a.rejectPiece(p, outcome.Reason)
-	})
-	if err != nil {
-		return err
+// What a refusal's column at_source says of the file's source.
+const (
+	sourceUnknown = iota
+	sourceAwaitsReceipt
+	sourceKept
+)
+
+func atSourceOf(head *message.Piece) int {
+	switch {
+	case provenance.Of(head).Kept:
+		return sourceKept
+	case head.ReplyTo != "":
+		return sourceAwaitsReceipt
 	}
+	return sourceUnknown
+}
+
+// setAside refuses a transfer and frees its id. That takes no room: its data stays
+// where it is until exportRefused can turn it back into pieces.
+func (a *Aggregator) setAside(t *transfer, outcome Outcome) error {
 	a.change(t)
-	t.stage = dropped
-	a.release(t)
-	if err := a.ledger.drop(t); err != nil {
+	t.stage = refused
+	t.Waiting = outcome.Reason
+	t.touched = a.ledger.now()
+	a.exportAt = time.Now()
+	// No id equals a blob.
+	if err := a.ledger.Exec("UPDATE transfers SET id = CAST(key AS BLOB) WHERE key = ?", t.key); err != nil {
 		return err
 	}
 	delete(a.refused, refusalKey{t.Head.TransferID, outcome.Reason})
 	return a.recordRefusal(outcome, t.Held, true)
 }
 
-// rebuild makes a piece that stands for the one that came, and is as secret.
-func (a *Aggregator) rebuild(t *transfer, held heldPiece, path string, offset int64) (*message.Piece, error) {
-	p := *t.Head
-	if p.PieceNumber = held.number; p.IsLast() {
-		p.Priority = 1
+// closeRefusalsOf ends the problem of the refused transfers whose sender has sent the file again.
+func (l *ledger) closeRefusalsOf(landed *transfer) error {
+	if !l.hasOpenRefusals {
+		return nil
 	}
-	if held.size > 0 {
-		file, err := os.Open(path)
-		if err != nil {
-			return nil, err
-		}
-		defer file.Close()
-		if err := readBody(&p, io.NewSectionReader(file, offset, held.size), t.Compressed); err != nil {
-			return nil, err
-		}
-	}
-	p.PieceHash = message.HashBody(p.Body)
-	if t.KeyID == "" || len(a.keys) == 0 {
-		return &p, nil
-	}
-	key, found := seal.Find(a.keys, t.KeyID)
-	if !found {
-		key = a.keys[0]
-	}
-	return &p, a.sealer.Seal(&p, key)
+	return l.Exec("UPDATE refusals SET open = 0 WHERE open AND name = ? AND host = ? AND at_source != ?",
+		landed.Head.TargetName, landed.Head.SourceHost, sourceUnknown)
 }
 
-// readBody compresses what came compressed, so that it needs no more memory than it did.
-func readBody(p *message.Piece, content *io.SectionReader, compress bool) (err error) {
-	if _, err := content.ReadAt(make([]byte, 1), content.Size()-1); err != nil {
+// forgetRefusals purges the old pieces that are spare: damaged ones of a transfer that has
+// landed, and older versions of a kept source. It forgets a refusal once its pieces are gone.
+func (a *Aggregator) forgetRefusals(before time.Time) error {
+	const isSpare = `(kind = 'superseded' AND at_source = ?2) OR
+		(kind = 'damaged' AND EXISTS (SELECT 1 FROM transfers WHERE id = refusals.id AND stage = 'finished'))`
+	spare := map[string]bool{}
+	var oldIDs []string
+	var id, name string
+	var areAllSpare bool
+	err := a.ledger.Each("SELECT id, name, min("+isSpare+") FROM refusals GROUP BY id HAVING max(touched) < ?1", sqlite.Args{before.UnixNano(), sourceKept}, func() error {
+		oldIDs = append(oldIDs, id)
+		if areAllSpare {
+			spare[tagOf(id)] = true
+			a.options.Logger.Info(fmt.Sprintf("purging what was set aside of %.300q (TransferId %.100s): the file, or a newer version, has landed", name, id))
+		}
+		return nil
+	}, &id, &name, &areAllSpare)
+	if err := cmp.Or(err, a.rejected.sweep(spare)); err != nil || len(oldIDs) == 0 || !a.exportAt.IsZero() {
 		return err
 	}
-	if compress {
-		p.Compression = compression.Zstd
-		if p.Body, err = compression.Frame(content); err != nil || int64(len(p.Body)) < content.Size() {
-			return err
+	present, err := tagsIn(a.rejected.folder)
+	for _, id := range oldIDs {
+		if err == nil && !present[tagOf(id)] {
+			err = a.ledger.Exec("DELETE FROM refusals WHERE id = ?", id)
 		}
 	}
-	p.Compression, p.Body = "", make([]byte, content.Size())
-	_, err = content.ReadAt(p.Body, 0)
 	return err
 }

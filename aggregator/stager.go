@@ -50,6 +50,7 @@ type place struct {
 	path   string
 	offset int64
 	digest hash.Hash // may be nil
+	check  *fileCheck
 }
 
 func newStager() *stager {
@@ -148,11 +149,16 @@ func (s *stager) writeBlocks() {
 
 func writeSegment(p place, data []byte) error {
 	// O_NONBLOCK means nothing to a file, and spares os four calls to set and clear it.
-	file, err := os.OpenFile(p.path, os.O_WRONLY|os.O_CREATE|syscall.O_NONBLOCK, 0o666)
+	flags := os.O_WRONLY | os.O_CREATE | syscall.O_NONBLOCK
+	if p.offset == 0 {
+		flags |= os.O_TRUNC
+	}
+	file, err := os.OpenFile(p.path, flags, 0o666)
 	if err != nil {
 		return err
 	}
-	return errors.Join(durable.WriteAt(file, data, p.offset), file.Close())
+	err = p.check.around(file, p.offset, func() error { return durable.WriteAt(file, data, p.offset) })
+	return errors.Join(err, file.Close())
 }
 
 func (s *stager) hashBlocks() {

@@ -3,10 +3,13 @@ package aggregator
 import (
 	"errors"
 	"io/fs"
+	"maps"
 	"os"
 	"path/filepath"
+	"slices"
 	"time"
 
+	"github.com/piecewise-mft/piecewise/internal/health"
 	"github.com/piecewise-mft/piecewise/internal/sqlite"
 )
 
@@ -18,6 +21,8 @@ type Status struct {
 	LandedCount  int64        `json:"landedCount"`
 	Refused      []Refusal    `json:"refused"`
 	RefusedCount int64        `json:"refusedCount"`
+	// Problems are those of the ledger, and those that a running receiver has published.
+	Problems []Problem `json:"problems"`
 }
 
 // IncompleteTransfer is a transfer that has not landed yet.
@@ -25,7 +30,8 @@ type IncompleteTransfer struct {
 	TransferID      string `json:"TransferId"`
 	TargetName      string
 	SourceHost      string
-	TotalPieceCount int64 // 0 where the last piece has yet to say
+	KeyID           string `json:"KeyId,omitempty"`
+	TotalPieceCount int64  // 0 where the last piece has yet to say
 	Received        int64
 	Missing         string // such as "2,5-7", or "9-" without a total
 	Reason          string
@@ -34,9 +40,13 @@ type IncompleteTransfer struct {
 
 // LandedFile is a finished transfer.
 type LandedFile struct {
-	TransferID        string `json:"TransferId"`
-	TargetName        string
-	Name              string // where it landed
+	TransferID string `json:"TransferId"`
+	TargetName string
+	Name       string // where it landed
+	SourceHost string
+	KeyID      string `json:"KeyId,omitempty"`
+	// Replaced describes the file that it took the place of.
+	Replaced          string `json:",omitempty"`
 	Skipped           bool
 	Size              int64
 	Checksum          string
@@ -49,35 +59,59 @@ type LandedFile struct {
 type Refusal struct {
 	TransferID string `json:"TransferId"`
 	TargetName string
+	SourceHost string
+	KeyID      string `json:"KeyId,omitempty"`
 	Kind       Kind
 	Reason     string
 	Pieces     int64
 	Time       time.Time
 }
 
+func readLedger(root string) (*ledger, error) {
+	db, err := sqlite.OpenToRead(filepath.Join(root, StateFolder, ledgerName), len(migrations))
+	return &ledger{DB: db}, err
+}
+
 // ReadStatus reads a root's ledger, while an Aggregator uses it or not. It lists at
 // most limit landed files and refusals.
 func ReadStatus(root string, limit int) (*Status, error) {
-	status := &Status{Incomplete: []IncompleteTransfer{}, Landed: []LandedFile{}, Refused: []Refusal{}}
-	db, err := sqlite.OpenToRead(filepath.Join(root, StateFolder, ledgerName), len(migrations))
+	status := &Status{Incomplete: []IncompleteTransfer{}, Landed: []LandedFile{}, Refused: []Refusal{}, Problems: []Problem{}}
+	state := filepath.Join(root, StateFolder)
+	published, err := health.Read(state)
+	if err != nil {
+		return nil, err
+	}
+	status.Problems = append(status.Problems, published...)
+	l, err := readLedger(root)
 	if errors.Is(err, fs.ErrNotExist) {
 		_, err = os.Stat(root)
 		return status, err
 	} else if err != nil {
 		return nil, err
 	}
-	defer db.Close()
-	l := &ledger{DB: db}
+	defer l.Close()
 	_, err = l.Get("SELECT (SELECT count(*) FROM transfers WHERE stage = ?), count(*) FROM refusals",
 		sqlite.Args{string(finished)}, &status.LandedCount, &status.RefusedCount)
-	return status, errors.Join(err, l.readIncomplete(status), l.readLanded(status, limit), l.readRefused(status, limit))
+	return status, errors.Join(err, l.readIncomplete(status), l.readLanded(status, limit), l.readRefused(status, limit), l.readProblems(status, state))
+}
+
+func (l *ledger) readProblems(status *Status, state string) error {
+	problems, err := l.problems(filepath.Join(state, rejectedName))
+	dismissed, _ := dismissals(state) // the folder was listed just now
+	ids := slices.Collect(maps.Values(dismissed))
+	for _, p := range problems {
+		if !slices.Contains(ids, p.Subject) {
+			status.Problems = append(status.Problems, p)
+		}
+	}
+	return err
 }
 
 func instant(nanoseconds int64) time.Time { return time.Unix(0, nanoseconds).UTC() }
 
 func (l *ledger) describe(t *transfer) (IncompleteTransfer, error) {
 	entry := IncompleteTransfer{
-		TransferID: t.Head.TransferID, TargetName: t.Head.TargetName, SourceHost: t.Head.SourceHost,
+		TransferID: t.Head.TransferID, TargetName: t.Head.TargetName, SourceHost: t.Head.SourceHost, KeyID: t.KeyID,
 		TotalPieceCount: t.Head.TotalPieceCount, Received: t.Held, LastPieceTime: instant(t.touched),
 	}
 	switch {
@@ -111,6 +145,7 @@ func (l *ledger) readLanded(status *Status, limit int) error {
 		status.Landed = append(status.Landed, LandedFile{
 			TransferID: t.Head.TransferID, TargetName: t.Head.TargetName, Name: t.Plan.Name, Skipped: t.Plan.Skipped, Size: t.Plan.Size,
 			Checksum: t.Plan.Checksum, ChecksumAlgorithm: string(algorithmOf(t.Head)), Time: instant(t.touched), Details: t.Plan.Details,
+			SourceHost: t.Head.SourceHost, KeyID: t.KeyID, Replaced: t.finalOutcome().Replaced,
 		})
 		return nil
 	})
@@ -119,11 +154,12 @@ func (l *ledger) readLanded(status *Status, limit int) error {
 func (l *ledger) readRefused(status *Status, limit int) error {
 	var r Refusal
 	var touched int64
-	return l.Each("SELECT id, name, kind, reason, pieces, touched FROM refusals ORDER BY touched DESC LIMIT ?", sqlite.Args{limit}, func() error {
+	sender := l.Since(2, "host, key_id", "'', ''")
+	return l.Each("SELECT id, name, "+sender+", kind, reason, pieces, touched FROM refusals ORDER BY touched DESC LIMIT ?", sqlite.Args{limit}, func() error {
 		r.Time = instant(touched)
 		status.Refused = append(status.Refused, r)
 		return nil
-	}, &r.TransferID, &r.TargetName, &r.Kind, &r.Reason, &r.Pieces, &touched)
+	}, &r.TransferID, &r.TargetName, &r.SourceHost, &r.KeyID, &r.Kind, &r.Reason, &r.Pieces, &touched)
 }
 
 // Incomplete visits the transfers that got a piece since a time and have not

@@ -1,17 +1,17 @@
 package aggregator
 
 import (
+	"context"
 	"errors"
 	"fmt"
+	"io"
 	"io/fs"
-	"maps"
 	"os"
 	"path"
 	"path/filepath"
-	"slices"
 	"syscall"
 
-	"github.com/piecewise-mft/piecewise/internal/durable"
+	"github.com/piecewise-mft/piecewise/internal/store/local"
 	"github.com/piecewise-mft/piecewise/internal/targetname"
 )
 
@@ -20,14 +20,13 @@ var errNotAFile = errors.New("is not a regular file")
 // target is the folder that files land in. All that changes it goes through root,
 // which no symlink can lead out of.
 type target struct {
-	path    string // without symlinks
-	root    *os.Root
-	staging *os.File
+	path string // without symlinks
+	root *os.Root
 	// resolved maps folders to where they really are, for the length of a round.
 	resolved map[string]string
 }
 
-func openTarget(root, staging string) (*target, error) {
+func openTarget(root string) (*target, error) {
 	real, err := filepath.EvalSymlinks(root)
 	if err != nil {
 		return nil, err
@@ -36,13 +35,10 @@ func openTarget(root, staging string) (*target, error) {
 	if t.root, err = os.OpenRoot(real); err != nil {
 		return nil, err
 	}
-	if t.staging, err = os.Open(staging); err != nil {
-		return nil, errors.Join(err, t.root.Close())
-	}
 	return t, nil
 }
 
-func (t *target) close() error { return errors.Join(t.root.Close(), t.staging.Close()) }
+func (t *target) close() error { return t.root.Close() }
 
 // resolve follows the symlinks among a clean name's folders, and refuses those that
 // lead out of the root or into its state.
@@ -85,18 +81,21 @@ func (t *target) resolveFolder(folder string) (string, error) {
 	return t.resolved[folder], nil
 }
 
-// look says what a resolved name holds.
-func (t *target) look(name string) (size int64, exists bool, err error) {
+// Inspect says what a resolved name holds.
+func (t *target) Inspect(_ context.Context, name string) (Stored, error) {
 	info, err := os.Lstat(filepath.Join(t.path, name))
 	switch {
-	case errors.Is(err, fs.ErrNotExist):
-		return 0, false, nil
 	case err != nil:
-		return 0, false, ownFault(err)
+		return Stored{}, ownFault(err)
 	case !info.Mode().IsRegular():
-		return 0, false, Refuse(fmt.Errorf("the target %q %w, but a folder, a symlink or the like: move it away, then replay the pieces", name, errNotAFile))
+		return Stored{}, Refuse(fmt.Errorf("the target %q %w, but a folder, a symlink or the like: move it away, then replay the pieces", name, errNotAFile))
 	}
-	return info.Size(), true, nil
+	return Stored{Size: info.Size(), ModTime: info.ModTime(), Mode: info.Mode(), Version: local.Version(info)}, nil
+}
+
+// Open reads what a resolved name holds.
+func (t *target) Open(_ context.Context, name string) (io.ReadCloser, error) {
+	return t.root.OpenFile(name, os.O_RDONLY|syscall.O_NONBLOCK, 0)
 }
 
 // ownFault refuses a transfer for the errors that concern its name, not the disk.
@@ -120,80 +119,4 @@ func (t *transfer) folder() string {
 		return t.Plan.Name
 	}
 	return path.Dir(t.Plan.Name)
-}
-
-// moveIn lands planned transfers in the root.
-func (a *Aggregator) moveIn(planned []*transfer) ([]error, error) {
-	clear(a.target.resolved)
-	results := make([]error, len(planned))
-	if err := a.target.makeFolders(planned, results); err != nil {
-		return nil, err
-	}
-	folders := map[string]bool{}
-	var open *os.File
-	var openName string
-	defer func() { _ = open.Close() }() // it is only read, and may be nil
-	for i, t := range planned {
-		switch {
-		case results[i] != nil || t.Plan.Skipped || t.Head.IsFolder():
-			continue
-		case t.Plan.AppendAt != nil:
-			// Whoever made the file may not have synced its name.
-			if results[i] = a.appendTo(t); results[i] == nil {
-				folders[t.folder()] = true
-			}
-			continue
-		case openName != t.folder():
-			_ = open.Close()
-			if open, results[i] = a.target.root.Open(t.folder()); results[i] != nil {
-				results[i], openName = ownFault(results[i]), ""
-				continue
-			}
-			openName = t.folder()
-		}
-		folders[openName] = true
-		results[i] = a.rename(t, open)
-	}
-	if len(folders) == 0 {
-		return results, nil
-	}
-	if err := durable.SyncFolders(a.target.root, slices.Collect(maps.Keys(folders))...); err != nil {
-		return nil, err
-	}
-	return results, durable.SyncFolder(a.stagingFolder())
-}
-
-// makeFolders syncs every folder on the way, since a killed run may have made it.
-func (t *target) makeFolders(planned []*transfer, results []error) error {
-	made, above := map[string]error{".": nil}, map[string]bool{}
-	for i, planned := range planned {
-		folder := planned.folder()
-		if _, found := made[folder]; !found {
-			made[folder] = ownFault(t.root.MkdirAll(folder, 0o777))
-			for parent := folder; parent != "." && made[folder] == nil; {
-				parent = path.Dir(parent)
-				above[parent] = true
-			}
-		}
-		results[i] = made[folder]
-	}
-	return durable.SyncFolders(t.root, slices.Collect(maps.Keys(above))...)
-}
-
-func (a *Aggregator) rename(t *transfer, folder *os.File) error {
-	content := a.file(t).path()
-	err := durable.RenameAt(a.target.staging, filepath.Base(content), folder, path.Base(t.Plan.Name), t.Plan.Exclusive)
-	if err == nil {
-		return nil
-	}
-	if _, missing := os.Lstat(content); errors.Is(missing, fs.ErrNotExist) {
-		if _, err := os.Lstat(a.stagingFolder()); err != nil {
-			return err
-		}
-		return nil // it was renamed just before a crash
-	}
-	if errors.Is(err, fs.ErrExist) && t.Plan.Exclusive {
-		return err
-	}
-	return ownFault(err)
 }

@@ -1,11 +1,14 @@
 package aggregator
 
 import (
+	"crypto/sha256"
 	"hash"
 	"path/filepath"
 	"strconv"
+	"strings"
 
 	"github.com/piecewise-mft/piecewise/internal/checksum"
+	"github.com/piecewise-mft/piecewise/internal/provenance"
 	"github.com/piecewise-mft/piecewise/message"
 )
 
@@ -15,7 +18,10 @@ const (
 	incomplete stage = "incomplete"
 	complete   stage = "complete"
 	finished   stage = "finished"
-	dropped    stage = "dropped" // set aside, and no longer in the ledger
+	// abandoned is a partial transfer that a newer one has made useless. Only its id is kept.
+	abandoned stage = "abandoned"
+	// refused has given up its id, and waits for room to be turned back into pieces.
+	refused stage = "refused"
 )
 
 // A transfer's files in the staging folder are its key with these suffixes.
@@ -48,17 +54,40 @@ type transfer struct {
 	// Started is StartTime, or the arrival if that was earlier, in Unix nanoseconds.
 	Started int64
 	Plan    *plan
-	Waiting string // why it could not land
+	Waiting string // why it could not land, or was refused
 
 	key     int64
 	stage   stage
 	touched int64 // the last piece's arrival, or the finish, in Unix nanoseconds
 	ask     bool  // a piece came since the sender was last told of gaps
 
+	isStalled bool // that was announced, and no piece has come since
+
 	isStored, isChanged bool
+	// staged and parked follow its two files while they are written.
+	staged, parked fileCheck
+	// checkedVersion is newer than Plan.Version, and is not stored.
+	checkedVersion string
+	// landedVersion is that of the file under its name in the root, if it is known.
+	landedVersion string
+	facts         *provenance.Facts // of Head, once they were needed
 	// digest has seen every staged byte, or is nil.
 	digest    hash.Hash
 	algorithm checksum.Algorithm
+}
+
+func (t *transfer) source() provenance.Facts {
+	if t.facts == nil {
+		t.facts = new(provenance.Of(t.Head))
+	}
+	return *t.facts
+}
+
+// origin stands for the host, the key and the path that a transfer comes from, and a name for it here.
+func (t *transfer) origin(name string) []byte {
+	parts := []string{strings.ToLower(t.Head.SourceHost), t.KeyID, t.Head.SourceName, name}
+	digest := sha256.Sum256([]byte(strings.Join(parts, "\x00")))
+	return digest[:16]
 }
 
 func (a *Aggregator) path(t *transfer, suffix string) string {
@@ -95,7 +124,7 @@ func (a *Aggregator) evict() {
 	}
 	for _, t := range a.changed {
 		t.isChanged = false
-		isIdle := t.stage == finished || t.stage == dropped || t.Waiting != "" || len(a.cached) > 2*maxChanged
+		isIdle := (t.stage != incomplete && t.stage != complete) || t.Waiting != "" || len(a.cached) > 2*maxChanged
 		if isIdle && a.cached[t.Head.TransferID] == t {
 			delete(a.cached, t.Head.TransferID)
 		}

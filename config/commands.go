@@ -36,6 +36,7 @@ func (*Process) Validate() error { return nil }
 // Relay holds the settings of the relay command.
 type Relay struct {
 	From, To string
+	State    string
 }
 
 // Settings implements Group.
@@ -43,6 +44,7 @@ func (r *Relay) Settings() []Setting {
 	return []Setting{
 		single("from", &r.From, queueAddress, "", "the `QUEUE` to empty"),
 		single("to", &r.To, queueAddress, "", "the `QUEUE` to fill"),
+		stateFolder(&r.State, "remember which receipts are to go back in this `DIR`"),
 	}
 }
 
@@ -52,7 +54,7 @@ func (r *Relay) Validate() error {
 	if err == nil && filepath.Clean(r.From) == filepath.Clean(r.To) {
 		return invalid("to", r.To, "it is the queue that pieces are taken from")
 	}
-	return err
+	return first(err, settleState(&r.State))
 }
 
 // Resend holds the settings of the resend command.
@@ -87,17 +89,35 @@ func (s *Status) Settings() []Setting {
 		single("into", &s.Into, verbatim, "", "the receiver's `DIR` or URL"),
 		toggle("json", &s.JSON, "", "print JSON, which resend reads"),
 		single("limit", &s.Limit, number, "1000", "list the latest `N` landed files and refusals"),
-		stateFolder(&s.State, "for a URL, the `DIR` that the receiver keeps its state in"),
+		stateFolder(&s.State, stateOfAgent),
 	}
 }
 
 // Validate implements Group.
-func (s *Status) Validate() error {
-	if err := required("into", s.Into != "", "the receiver's folder"); err != nil || !looksLikeURL.MatchString(s.Into) {
-		return err
+func (s *Status) Validate() error { return settleAgent(s.Into, &s.State) }
+
+const stateOfAgent = "the senders' `DIR`, or with a URL as --into, the receiver's"
+
+// settleAgent checks the two keys that pick a receiver, or else the senders of one state folder.
+func settleAgent(into string, state *string) error {
+	if looksLikeURL.MatchString(into) {
+		return settleState(state)
 	}
-	return settleState(&s.State)
+	return required("into", into != "" || *state != "", "the receiver's folder, or --state with the senders'")
 }
+
+// Dismiss holds the settings of the dismiss command.
+type Dismiss struct {
+	Into, State string
+}
+
+// Settings implements Group.
+func (d *Dismiss) Settings() []Setting {
+	return []Setting{single("into", &d.Into, verbatim, "", "the receiver's `DIR` or URL"), stateFolder(&d.State, stateOfAgent)}
+}
+
+// Validate implements Group.
+func (d *Dismiss) Validate() error { return settleAgent(d.Into, &d.State) }
 
 // Mode says whether a command is a daemon.
 type Mode struct {

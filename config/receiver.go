@@ -26,7 +26,7 @@ type Receiver struct {
 	IfExists aggregator.Policy
 	KeyFiles []string
 
-	Expire, Retain time.Duration
+	Overdue, Expire, Retain time.Duration
 
 	Name         string // a template
 	Permissions  string // FromSource, or a template that gives a mode
@@ -50,7 +50,7 @@ func (r *Receiver) Settings() []Setting {
 		single("from", &r.From, queueAddress, "", "the `QUEUE`: a folder or an amqp:// URL").asPath(),
 		single("into", &r.Into, outputFolder, "", "the `DIR` or store URL that files land in").asPath(),
 		single("host", &r.Host, trimmed, "", "this receiver's `NAME`, for pieces that name their host (default: the machine's)"),
-		single("if-exists", &r.IfExists, policy, "replace", "the `POLICY` for a name that is taken: replace, fail, skip, rename or append"),
+		single("if-exists", &r.IfExists, policy, "update", "the `POLICY` for a name that is taken: update, replace, fail, skip, rename or append"),
 		single("name", &r.Name, template, "", "land under this `TEMPLATE`, such as '${fileInfo.filename}.json'"),
 		single("permissions", &r.Permissions, permissions, "", "the files' `MODE`: 0444, -r--r--r--, source, or a template"),
 		single("owner", &r.Owner, trimmed, "", "the files' owner: a `USER`, or source"),
@@ -66,8 +66,9 @@ func (r *Receiver) Settings() []Setting {
 		single("event-checksum", &r.EventChecksum, algorithm, "", "events give the checksum by this `ALGORITHM`, not the sender's"),
 		list("on-arrival", &r.OnArrival, verbatim, "run this program for each landed file; repeat the flag for each `ARGUMENT`").asCommand(),
 		single("on-arrival-timeout", &r.OnArrivalTimeout, positiveDuration, "1m", "the `TIME` that the program has for one file"),
+		overdueSetting(&r.Overdue, "a transfer that gets no piece for this `TIME` has stalled"),
 		single("expire", &r.Expire, positiveDuration, "168h", "set a transfer aside once it has been idle for this `TIME`"),
-		single("retain", &r.Retain, positiveDuration, "720h", "keep finished ids, and what was set aside, for this `TIME`"),
+		single("retain", &r.Retain, positiveDuration, "720h", "remember finished transfers for this `TIME`"),
 		stateFolder(&r.State, "where files land at a URL, keep the state in this `DIR`"),
 		labelSetting(&r.Label),
 	}

@@ -11,6 +11,7 @@ import (
 	"go.yaml.in/yaml/v3"
 
 	"github.com/piecewise-mft/piecewise/internal/expression"
+	"github.com/piecewise-mft/piecewise/internal/hook"
 	"github.com/piecewise-mft/piecewise/internal/seal"
 	"github.com/piecewise-mft/piecewise/internal/targetname"
 	"github.com/piecewise-mft/piecewise/iterator"
@@ -28,6 +29,9 @@ type Sender struct {
 	Routes     []Route
 	TargetName string
 	TargetHost string
+	SourceHost string // empty for the machine's name
+	// FromCommand is a program and its arguments, whose output takes the place of standard input.
+	FromCommand []string
 
 	Cut      iterator.Options
 	Compress bool
@@ -39,6 +43,9 @@ type Sender struct {
 	MaxQueued   int64
 	Wait        bool
 	WaitTimeout time.Duration
+	// TrustQueue lets a confirm, in place of a receipt, delete a source.
+	TrustQueue bool
+	Overdue    time.Duration
 
 	Watch          bool
 	Settle, Rescan time.Duration
@@ -65,15 +72,19 @@ func (s *Sender) Settings() []Setting {
 		{Key: "routes", Form: Section, Help: "a list of when and to; the first that holds picks the queue", section: s.readRoutes},
 		single("target-name", &s.TargetName, targetName, "", "land under this `NAME`; . is the root, and a final / a folder in it"),
 		single("target-host", &s.TargetHost, trimmed, "", "only the receiver on this `HOST` may land the files"),
+		single("source-host", &s.SourceHost, trimmed, "", "this sender's `NAME`, which must stay the same from run to run (default: the machine's)"),
+		list("from-command", &s.FromCommand, verbatim, "send this program's output, if it exits 0; repeat the flag for each `ARGUMENT`").asCommand(),
 	}, s.cutSettings(), []Setting{
 		single("compress", &s.Compress, compression, "", "compress each piece that shrinks, with `zstd`"),
 		keyFileSetting(&s.KeyFile),
 		toggle("wait", &s.Wait, "", "wait until the receiver has verified and landed each file, and repair gaps"),
 		single("wait-timeout", &s.WaitTimeout, duration, "10m", "give up this `TIME` after the last piece that the queue took; 0 is never"),
+		toggle("trust-queue", &s.TrustQueue, "", "with --after delete, delete once the queue has a file, and ask for no receipt"),
+		overdueSetting(&s.Overdue, "a receipt that has not come after this `TIME` is a problem"),
 		single("rate", &s.Rate, expression.ParseRate, "", "send at most this many `BYTES` a second, such as 10MB"),
 		single("max-queued", &s.MaxQueued, expression.ParseSize, "", "pause while the queue holds this `SIZE`, such as 1GiB"),
 		toggle("watch", &s.Watch, "", "keep running, and send files as they appear or change"),
-		single("settle", &s.Settle, duration, "2s", "with --watch, send a file once it has been still for this `TIME`"),
+		single("settle", &s.Settle, duration, "2s", "with --watch, or to dispose of a file on a share or a server, it must be still for this `TIME`"),
 		single("rescan", &s.Rescan, positiveDuration, "5s", "with --watch, the least `TIME` between full listings"),
 		toggle("changed-only", &s.ChangedOnly, "", "leave files that were sent before and have not changed"),
 	}, s.Selection.Settings(), []Setting{
@@ -104,6 +115,9 @@ func (s *Sender) cutSettings() []Setting {
 
 // Validate implements Group.
 func (s *Sender) Validate() error {
+	if err := s.settleCommand(); err != nil {
+		return err
+	}
 	hasDefault := len(s.To) > 0 || slices.ContainsFunc(s.Routes, func(r Route) bool { return r.When == "" })
 	err := first(s.Selection.Validate(), required("to", hasDefault, "the default queue, a folder or an amqp:// URL"), s.Cut.Validate())
 	switch {
@@ -111,6 +125,8 @@ func (s *Sender) Validate() error {
 		return err
 	case s.CutsRecords() && strings.ContainsAny(s.countText, "bB"):
 		return invalid("count", s.countText, "pieces are cut by records here: give a number of records, or leave it out")
+	case s.TrustQueue && s.After != Delete:
+		return invalid("trust-queue", "", "it says when to delete a source: add --after delete, or drop it")
 	case s.Watch && s.DryRun:
 		s.Watch, s.ChangedOnly = false, true // one pass, over what a watch would send
 	}
@@ -121,10 +137,30 @@ func (s *Sender) Validate() error {
 	case len(s.Source) > 1:
 		return invalid("source", Stdin, "standard input must be the only source")
 	case s.Watch || s.ChangedOnly || s.After != Keep || s.ControlPattern != "":
-		return invalid("source", Stdin, "standard input cannot be watched, compared, deleted, archived or checked by a control file")
+		return invalid("source", Stdin, "standard input or a command's output cannot be watched, compared, deleted, archived or checked by a control file")
 	}
-	return required("target-name", path.Clean(s.TargetName) != "." && !strings.HasSuffix(s.TargetName, "/"), "the file name that standard input lands under")
+	return required("target-name", path.Clean(s.TargetName) != "." && !strings.HasSuffix(s.TargetName, "/"), "the file name that standard input or a command's output lands under")
 }
+
+// settleCommand has a command's output sent as standard input would be.
+func (s *Sender) settleCommand() error {
+	switch {
+	case len(s.FromCommand) == 0:
+		return nil
+	case len(s.Source) > 0 && !slices.Equal(s.Source, []string{Stdin}):
+		return invalid("from-command", "", "it takes the place of a source: repeat the flag for each of the command's arguments")
+	case s.DryRun:
+		return invalid("dry-run", "", "it would have to run the command: drop one of the two")
+	}
+	s.Source = []string{Stdin}
+	if err := hook.Check(s.FromCommand); err != nil {
+		return &Error{Key: "from-command", Err: err}
+	}
+	return nil
+}
+
+// NeedsReceipts reports whether a file is safe only once its receiver says so.
+func (s *Sender) NeedsReceipts() bool { return s.Wait || (s.After == Delete && !s.TrustQueue) }
 
 // CutsRecords reports whether pieces hold whole records.
 func (s *Sender) CutsRecords() bool {
@@ -154,6 +190,9 @@ func (r *Route) Settings() []Setting {
 func (r *Route) Validate() error { return required("to", len(r.To) > 0, "the route's queue") }
 
 func targetName(value string) (string, error) {
+	if placeholder.MatchString(value) {
+		return "", errors.New("it is no template: to build names, use --set filename=TEMPLATE here or --name TEMPLATE on the receiver")
+	}
 	if path.Clean(value) == "." {
 		return value, nil
 	}
@@ -210,4 +249,8 @@ func eventsSetting(field *string) Setting {
 
 func labelSetting(field *string) Setting {
 	return single("label", field, trimmed, "", "the agent's `NAME` in logs and metrics")
+}
+
+func overdueSetting(field *time.Duration, help string) Setting {
+	return single("overdue", field, positiveDuration, "1m", help)
 }

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"slices"
 	"strings"
+	"time"
 
 	"go.yaml.in/yaml/v3"
 
@@ -111,7 +112,7 @@ func (r *Receiver) settleTable() error {
 	switch {
 	case r.ToParquet:
 		return invalid("convert", "parquet", "for a table, put format: parquet in its section")
-	case r.IfExists != aggregator.Replace && r.IfExists != aggregator.Append:
+	case !slices.Contains([]aggregator.Policy{aggregator.Update, aggregator.Replace, aggregator.Append}, r.IfExists):
 		return invalid("if-exists", string(r.IfExists), "a received file always adds its rows to a table: drop this key")
 	case looksLikeURL.MatchString(r.Table.Into):
 		return settleState(&r.State)
@@ -124,6 +125,7 @@ type Ingest struct {
 	Selection
 	Table    Table
 	OnChange string
+	Settle   time.Duration
 	Events   string
 }
 
@@ -131,6 +133,7 @@ type Ingest struct {
 func (i *Ingest) Settings() []Setting {
 	return slices.Concat(i.Table.Settings(), []Setting{
 		single("on-change", &i.OnChange, oneOf("add", "replace"), "", "a file that changed in place: `add|replace` its rows (default: refuse it)"),
+		single("settle", &i.Settle, duration, "2s", "on a share or a server, a file to delete or archive must be still for this `TIME`"),
 	}, i.Selection.Settings(), []Setting{eventsSetting(&i.Events)})
 }
 

@@ -123,7 +123,25 @@ var looksLikeURL = regexp.MustCompile(`^\s*[A-Za-z][A-Za-z0-9+.-]+:/`)
 // would become a folder with a password in its name.
 var brokenURL = regexp.MustCompile(`(?i)[?&]queue=|(^|[/\\])(amqps?:|[^/\\]+:[^/\\]*@)`)
 
+// placeholder matches what a shell or a template would have replaced. Left as it is, it
+// would become the name of a folder or a queue.
+var placeholder = regexp.MustCompile(`\$\{[^}]*\}`)
+
+// checkNoPlaceholder passes over the password of a URL, which may hold anything.
+func checkNoPlaceholder(value string) error {
+	if looksLikeURL.MatchString(value) {
+		value = value[strings.LastIndex(value, "@")+1:]
+	}
+	if placeholder.MatchString(value) {
+		return errors.New("${...} is not replaced here: write the value itself, or leave the key out and set its PIECEWISE_ variable")
+	}
+	return nil
+}
+
 func queueAddress(value string) (string, error) {
+	if err := checkNoPlaceholder(value); err != nil {
+		return "", err
+	}
 	switch {
 	case amqp.IsURL(value):
 		_, err := amqp.New(value, queue.Options{})
@@ -157,6 +175,9 @@ func outputFolder(value string) (string, error) {
 	if value == "-" || !looksLikeURL.MatchString(value) && brokenURL.MatchString(value) {
 		return "", errors.New("give a folder's path, or a whole URL such as sftp://user@host/folder")
 	}
+	if err := checkNoPlaceholder(value); err != nil {
+		return "", err
+	}
 	return location(value)
 }
 
@@ -165,7 +186,7 @@ func stateSetting(field *string) Setting {
 }
 
 func stateFolder(field *string, help string) Setting {
-	return single("state", field, verbatim, "", help+" (default: piecewise in the user's state folder)").asPath()
+	return single("state", field, func(value string) (string, error) { return value, checkNoPlaceholder(value) }, "", help+" (default: piecewise in the user's state folder)").asPath()
 }
 
 // settleState fills in the user's state folder where none was given.

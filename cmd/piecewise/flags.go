@@ -13,10 +13,11 @@ import (
 	"github.com/piecewise-mft/piecewise/config"
 )
 
-const (
-	sourceKey    = "source"     // is given as arguments, not as a flag
-	onArrivalKey = "on-arrival" // takes another program's flags as its values
-)
+// sourceKey is given as arguments, not as a flag.
+const sourceKey = "source"
+
+// commandKeys take another program's flags as their values.
+var commandKeys = []string{"on-arrival", "from-command"}
 
 // bind gives a command a flag for each setting of the groups. The function that it
 // returns fills and validates them. The sources go to the first group.
@@ -66,7 +67,7 @@ func (f flagValues) Set(value string) error {
 	// With an empty $QUEUE, "--to $QUEUE --wait" would send to a folder named --wait.
 	name, _, _ := strings.Cut(value, "=")
 	isOwnWord := !slices.Contains(os.Args, "--"+f.setting.Key+"="+value)
-	if isOwnWord && strings.HasPrefix(name, "--") && f.flags.Lookup(name[2:]) != nil && f.setting.Key != onArrivalKey {
+	if isOwnWord && strings.HasPrefix(name, "--") && f.flags.Lookup(name[2:]) != nil && !slices.Contains(commandKeys, f.setting.Key) {
 		return errors.New("that is another flag, so the value is missing")
 	}
 	if f.setting.Form != config.List {

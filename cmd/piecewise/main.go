@@ -94,7 +94,7 @@ configuration; 3 nothing failed, but something is incomplete.`,
 		SilenceUsage:  true,
 	}
 	root.AddCommand(
-		sendCommand(), receiveCommand(), runCommand(), statusCommand(), resendCommand(), relayCommand(),
+		sendCommand(), receiveCommand(), runCommand(), statusCommand(), dismissCommand(), resendCommand(), relayCommand(),
 		inspectCommand(), keygenCommand(), ingestCommand(), schemaCommand(), tableCommand(), versionCommand(), manCommand(),
 	)
 	root.SetVersionTemplate(versionLine())

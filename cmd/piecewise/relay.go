@@ -12,7 +12,7 @@ func relayCommand() *cobra.Command {
 		Use:   "relay --from QUEUE --to QUEUE",
 		Short: "Move pieces from one queue to another",
 		Long: `Move pieces as they are, sealed ones too. A piece leaves the first queue only once the
-second has confirmed it. Receipts do not travel back through a relay.`,
+second has confirmed it. Receipts travel back, in this run or a later one.`,
 		Example: `  piecewise relay --from /media/usb/queue --to 'amqp://app@broker/?queue=files' --once
   piecewise relay --from inbox/.piecewise/rejected --to queue --once    # replay what was refused`,
 		Args: onlyFlags,

@@ -16,11 +16,13 @@ ftps://), or - for standard input. A file lands under its base name, and a folde
 under its own name, as with cp -r.
 
 A run that was killed or timed out goes on where it stopped when the same command
-is run again. After a completed run, the same command sends again.`,
+is run again. After a completed run, the same command sends again. With --after
+delete, a source goes only once its receipt has come: with --wait in the same run,
+and otherwise in the next.`,
 		Example: `  piecewise send payroll.dat --to /mnt/share/queue
   piecewise send reports --to 'amqp://app@broker/?queue=files' --wait --after delete
   piecewise send extract.dat --to queue --encoding IBM-037 --record-length 80 --count 1000
-  pg_dump shop | piecewise send - --to queue --target-name shop.sql --compress zstd
+  piecewise send --from-command pg_dump --from-command shop --to queue --target-name shop.sql
   piecewise send outbox --to queue --target-name . --watch --after archive --archive sent`,
 		Args: onlySources,
 	}

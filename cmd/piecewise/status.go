@@ -2,6 +2,7 @@ package main
 
 import (
 	"bufio"
+	"context"
 	"fmt"
 	"log/slog"
 	"os"
@@ -17,18 +18,22 @@ import (
 
 func statusCommand() *cobra.Command {
 	command := &cobra.Command{
-		Use:   "status --into DIR",
-		Short: "Show what landed, what is incomplete and why, and what was refused",
-		Long:  "Read a receiver's ledger, whether the receiver is running or not.",
+		Use:   "status --into DIR | --state DIR",
+		Short: "Show what landed, what is incomplete or refused, and the open problems",
+		Long:  "Read a receiver's ledger, or with --state alone what senders wait for. They may be\nrunning or not.",
 		Example: `  piecewise status --into inbox
-  piecewise status --into inbox --json > status.json`,
+  piecewise status --into inbox --json > status.json
+  piecewise status --state ~/.local/state/piecewise`,
 		Args: onlyFlags,
 	}
 	var settings config.Status
 	load := bind(command, &settings)
-	command.RunE = func(*cobra.Command, []string) error {
+	command.RunE = func(command *cobra.Command, _ []string) error {
 		if err := load(); err != nil {
 			return err
+		}
+		if settings.Into == "" {
+			return ran(showSenders(command.Context(), settings), false)
 		}
 		root := agent.StateRoot(settings.Into, settings.State)
 		status, err := aggregator.ReadStatus(root, settings.Limit)
@@ -46,4 +51,21 @@ func statusCommand() *cobra.Command {
 		return ran(out.Flush(), false)
 	}
 	return command
+}
+
+func showSenders(ctx context.Context, settings config.Status) error {
+	status, err := agent.ReadSenderStatus(ctx, settings.State, settings.Limit)
+	if err != nil {
+		return fmt.Errorf("the senders' state cannot be read (check --state): %w", err)
+	}
+	if settings.JSON {
+		return console.PrintJSON(os.Stdout, status, "  ")
+	}
+	out := bufio.NewWriter(os.Stdout)
+	console.Line(out, "Awaiting a receipt: %d", status.AwaitingCount)
+	for _, t := range status.Awaiting {
+		console.Line(out, "  %s  %s  (TransferId %s, through %s)", console.Clock(t.StartTime), t.SourceName, t.TransferID, t.Queue)
+	}
+	console.PrintProblems(out, status.Problems)
+	return out.Flush()
 }

@@ -3,6 +3,7 @@
 package agent
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -19,6 +20,7 @@ import (
 	"github.com/piecewise-mft/piecewise/internal/console"
 	"github.com/piecewise-mft/piecewise/internal/durable"
 	"github.com/piecewise-mft/piecewise/internal/events"
+	"github.com/piecewise-mft/piecewise/internal/health"
 	"github.com/piecewise-mft/piecewise/internal/metrics"
 	"github.com/piecewise-mft/piecewise/queue"
 	"github.com/piecewise-mft/piecewise/queue/amqp"
@@ -41,6 +43,8 @@ type Environment struct {
 	Stdin   io.Reader
 	Bars    *console.Bars     // may be nil
 	Metrics *metrics.Registry // may be nil
+	// problems is set for an agent that is restarted, so that they outlast each attempt.
+	problems *health.Set
 }
 
 // OpenQueue returns the queue at a folder's path or an AMQP URL.
@@ -55,8 +59,8 @@ func OpenQueue(address string, options queue.Options) (queue.Queue, error) {
 type reporter struct {
 	Environment
 	metrics *metrics.Agent
-	// waits is for those who wait: what it warns of is the agent's problem, for the
-	// health check, until it says something calmer.
+	name    string // such as "sender payroll"
+	// waits is for those who wait: see health.Key.
 	waits  *slog.Logger
 	events *events.Sink
 	quiet  bool // standard output is for events
@@ -64,8 +68,9 @@ type reporter struct {
 }
 
 func newReporter(env Environment, role, label, eventTarget string) (*reporter, error) {
-	r := &reporter{Environment: env, metrics: env.Metrics.Agent(role, label)}
-	r.waits = slog.New(healthHandler{env.Log.Handler(), r.metrics})
+	env.problems = cmp.Or(env.problems, new(health.Set))
+	r := &reporter{Environment: env, name: role + " " + label, metrics: env.Metrics.Agent(role, label, env.problems)}
+	r.waits = r.problems.Watch(env.Log)
 	switch {
 	case eventTarget == "":
 	case eventTarget == "-":
@@ -80,6 +85,14 @@ func newReporter(env Environment, role, label, eventTarget string) (*reporter, e
 		r.events = events.ToFile(eventTarget)
 	}
 	return r, nil
+}
+
+// identityOf names a queue in the same way from any working directory.
+func identityOf(q queue.Queue) string {
+	if absolute, err := filepath.Abs(q.String()); err == nil && !amqp.IsURL(q.String()) {
+		return absolute
+	}
+	return q.String()
 }
 
 // isSameQueue sees through the spellings of a folder's path.
@@ -126,22 +139,26 @@ func (r *reporter) verdict(incomplete bool) error {
 	return nil
 }
 
-type healthHandler struct {
-	slog.Handler
-	metrics *metrics.Agent
+// isVerdict tells the end of a completed run from what has cut one short.
+func isVerdict(err error) bool { return errors.Is(err, ErrFailed) || errors.Is(err, ErrIncomplete) }
+
+// place is where an agent shows its problems to the status command.
+type place struct {
+	folder, identity string
+	isDaemon         bool
 }
 
-func (h healthHandler) Handle(ctx context.Context, record slog.Record) error {
-	if record.Level >= slog.LevelWarn {
-		h.metrics.SetProblem(errors.New(record.Message))
+// published runs an agent while its problems are shown. If a daemon fails, that stays on show.
+func (r *reporter) published(ctx context.Context, at place, run func(context.Context) error) error {
+	publisher := health.Publish(r.problems, at.folder, at.identity, r.name, at.isDaemon)
+	defer publisher.Close()
+	err := run(ctx)
+	if at.isDaemon && err != nil && ctx.Err() == nil {
+		r.problems.Open(health.Problem{Kind: health.Stopped, Text: "it has stopped: " + err.Error()})
 	} else {
-		h.metrics.SetProblem(nil)
+		r.problems.Close(health.Stopped, "")
 	}
-	return h.Handler.Handle(ctx, record)
-}
-
-func (h healthHandler) WithAttrs(attrs []slog.Attr) slog.Handler {
-	return healthHandler{h.Handler.WithAttrs(attrs), h.metrics}
+	return err
 }
 
 // lingering returns a context that ends stopGrace after its parent, or by cancel.

@@ -1,29 +1,21 @@
 package agent
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
-	"io/fs"
 	"time"
 
 	"golang.org/x/sync/errgroup"
 
-	"github.com/piecewise-mft/piecewise/internal/ranges"
 	"github.com/piecewise-mft/piecewise/internal/receipt"
 	"github.com/piecewise-mft/piecewise/internal/retry"
 	"github.com/piecewise-mft/piecewise/internal/sendstate"
 	"github.com/piecewise-mft/piecewise/queue"
 )
 
-const (
-	// A transfer that stays silent although its queue is empty may have lost its last
-	// piece or its receipt. Its last piece then goes again, ever more rarely.
-	firstProbeAfter  = 3 * time.Second
-	maxProbeDoubling = 7
-	lookEvery        = time.Second
-	receiptsAtOnce   = 1024
-)
+const lookEvery = time.Second
 
 var errWaitTimeout = errors.New("--wait-timeout ran out")
 
@@ -43,7 +35,7 @@ func (s *Sender) listen(parent context.Context, abort context.CancelCauseFunc) (
 			if err != nil {
 				consumers[i] = nil
 			} else {
-				err = s.collect(ctx, consumers[i])
+				err = eachReplies(ctx, consumers[i], false, s.takeReceipts)
 			}
 			if ctx.Err() == nil {
 				abort(fmt.Errorf("collecting receipts: %w", err))
@@ -54,53 +46,111 @@ func (s *Sender) listen(parent context.Context, abort context.CancelCauseFunc) (
 	return func(isComplete bool) {
 		cancel()
 		_ = group.Wait() // abort has heard every error
-		ctx, cancel := context.WithTimeout(context.WithoutCancel(parent), stopGrace)
-		defer cancel()
-		for _, consumer := range consumers {
-			if disposable, is := consumer.(queue.Discarder); is && isComplete {
-				_ = disposable.Discard(ctx) // else it expires
-			}
-			if consumer != nil {
-				_ = consumer.Close() // nothing is unsaved
-			}
-		}
+		closeReplies(parent, consumers, isComplete)
 	}
 }
 
-func (s *Sender) collect(ctx context.Context, consumer queue.Consumer) error {
+// takeReceipts returns once they are settled.
+func (s *Sender) takeReceipts(ctx context.Context, deliveries []queue.Delivery) error {
 	var receipts []receipt.Receipt
-	for unacked := 0; ; {
-		wait := time.Minute
-		if unacked > 0 {
-			wait = time.Millisecond
+	for _, delivery := range deliveries {
+		r, problem := receipt.Receipt{}, delivery.Err
+		if problem == nil {
+			r, problem = receipt.Read(delivery.Piece, s.keys)
 		}
-		delivery, err := consumer.Next(ctx, wait)
-		if err != nil && !errors.Is(err, queue.ErrIdle) {
-			return err
-		}
-		if err == nil {
-			unacked++
-			r, problem := receipt.Receipt{}, delivery.Err
-			if problem == nil {
-				r, problem = receipt.Read(delivery.Piece, s.keys)
-			}
-			if problem == nil {
-				receipts = append(receipts, r)
-			} else {
-				s.warn("a receipt was ignored: %v", problem)
-			}
-		}
-		if unacked > 0 && (err != nil || delivery.AckNow || unacked >= receiptsAtOnce) {
-			if err := s.keeper.flush(context.WithoutCancel(ctx), receipts...); err != nil {
-				return err
-			}
-			if err := consumer.Ack(context.WithoutCancel(ctx)); err != nil {
-				return err
-			}
-			receipts, unacked = nil, 0
+		if problem == nil {
+			receipts = append(receipts, r)
+		} else {
+			s.warn("a receipt was ignored: %v", problem)
 		}
 	}
+	return s.keeper.flush(ctx, receipts...)
 }
+
+// peekForeignReceipts reads the receipts that went to the jobs whose transfers this one has
+// taken up. It leaves them there, among that job's others.
+func (s *Sender) peekForeignReceipts(ctx context.Context) error {
+	for token := range s.foreignTokens {
+		for _, l := range s.router.lanes {
+			var deliveries []queue.Delivery
+			var failure error
+			// If this fails, a probe brings the receipt to our own queue.
+			_ = l.queue.Replies(token).Peek(ctx, func(delivery queue.Delivery) bool {
+				if deliveries = append(deliveries, keep(delivery)); len(deliveries) == repliesAtOnce {
+					failure = s.takeReceipts(ctx, deliveries)
+					deliveries = nil
+				}
+				return failure == nil
+			})
+			if err := cmp.Or(failure, s.takeReceipts(ctx, deliveries)); err != nil {
+				return err
+			}
+		}
+	}
+	clear(s.foreignTokens)
+	return nil
+}
+
+// noteEmptyQueues prepares a run that does not stay for its receipts to tell which of the
+// earlier transfers have gone missing.
+func (s *Sender) noteEmptyQueues(ctx context.Context) error {
+	if s.staysForReceipts() || !s.settings.NeedsReceipts() {
+		return nil
+	}
+	s.began = time.Now()
+	var count int64
+	err := s.state.Do(ctx, func(tx sendstate.Tx) (err error) {
+		count, err = tx.CountAwaiting("")
+		return err
+	})
+	if err != nil || count == 0 {
+		return err
+	}
+	for _, l := range s.router.lanes {
+		publisher, err := l.open(ctx)
+		if err != nil {
+			return err
+		}
+		backlog, err := publisher.Backlog(ctx)
+		l.wasEmpty = err == nil && backlog == 0
+	}
+	return nil
+}
+
+// collectReceipts takes the receipts that are there, and repairs what it can, without waiting.
+func (s *Sender) collectReceipts(ctx context.Context) error {
+	if awaits, err := s.isAwaiting(ctx); err != nil || !awaits {
+		return err
+	}
+	if err := s.router.openAll(ctx); err != nil {
+		return err
+	}
+	var consumers []queue.Consumer
+	var kept int64 = -1
+	defer func() { closeReplies(ctx, consumers, kept == 0 && !s.settings.Watch) }()
+	for _, l := range s.router.lanes {
+		consumer, err := l.queue.Replies(s.job.Token).Consumer(ctx)
+		if err == nil {
+			consumers = append(consumers, consumer)
+			err = eachReplies(ctx, consumer, true, s.takeReceipts)
+		}
+		if err != nil {
+			return fmt.Errorf("collecting the receipts that --after delete needs (see --trust-queue): %w", err)
+		}
+	}
+	if _, err := s.repair(ctx); err != nil {
+		return err
+	}
+	err := cmp.Or(s.flush(ctx), s.state.Do(ctx, func(tx sendstate.Tx) (err error) {
+		kept, err = tx.CountAwaiting(s.job.Run)
+		return err
+	}))
+	if kept > 0 {
+		s.result("%s to come: a source is kept until it lands, and the next run then deletes it", counted(kept, "receipt"))
+	}
+	return err
+}
+
 
 // awaitReceipts repairs until no transfer of the run is without its receipt.
 func (s *Sender) awaitReceipts(parent context.Context) (err error) {
@@ -112,7 +162,7 @@ func (s *Sender) awaitReceipts(parent context.Context) (err error) {
 	}
 	ctx, abort := context.WithCancelCause(parent)
 	defer abort(nil)
-	if timeout := s.settings.WaitTimeout; timeout > 0 {
+	if timeout := s.settings.WaitTimeout; s.settings.Wait && timeout > 0 {
 		defer time.AfterFunc(timeout, func() { abort(errWaitTimeout) }).Stop()
 	}
 	stop := s.listen(ctx, abort)
@@ -142,7 +192,7 @@ func (s *Sender) repairUntilDone(ctx context.Context) error {
 		if awaits, err := s.repair(ctx); err != nil {
 			return err
 		} else if !awaits {
-			return s.keeper.flush(ctx)
+			return cmp.Or(s.keeper.flush(ctx), s.showOverdue(ctx))
 		}
 		select {
 		case <-s.keeper.receiptCame:
@@ -167,87 +217,4 @@ func (s *Sender) reportTimeout(ctx context.Context) error {
 	}
 	return fmt.Errorf("timed out: --wait-timeout of %v ran out, with no receipt for %s: check the receiver, then run the same command again to go on waiting",
 		s.settings.WaitTimeout, counted(count, "file"))
-}
-
-// repair sends again what receivers have asked for, and probes silent transfers. It
-// reports whether any transfer still awaits its receipt.
-func (s *Sender) repair(ctx context.Context) (awaits bool, err error) {
-	if awaits, err = s.isAwaiting(ctx); err != nil || !awaits {
-		return false, err
-	}
-	err = s.eachTransfer(ctx, sendstate.Tx.WithGaps, func(t *sendstate.Transfer) error { return s.fillGaps(ctx, t) })
-	if err != nil || time.Since(s.lastProbing) < lookEvery/2 {
-		return true, err
-	}
-	s.lastProbing = time.Now()
-	return true, s.probe(ctx)
-}
-
-func (s *Sender) fillGaps(ctx context.Context, t *sendstate.Transfer) error {
-	if err := s.state.Do(ctx, func(tx sendstate.Tx) error { return tx.SetMissing(t.ID, "") }); err != nil {
-		return err
-	}
-	wanted, err := ranges.Parse(t.Missing)
-	if err != nil || len(wanted) == 0 {
-		s.warn("a receipt was ignored: it asks for pieces %.100q", t.Missing)
-		return nil //nolint:nilerr // a probe brings a new one
-	}
-	s.Log.Info(fmt.Sprintf("sending pieces %.200s of %s again: the receiver lacks them", wanted, s.name(t.File)))
-	err = s.sendAgain(ctx, t, wanted)
-	if err == nil || isQueueError(err) || ctx.Err() != nil {
-		return err
-	}
-	if !isChanged(err) && !errors.Is(err, fs.ErrNotExist) {
-		s.warn("%s cannot be repaired now: %v", s.name(t.File), err)
-		return nil
-	}
-	s.leave(t.File, fmt.Errorf("pieces %.200s were lost, and the source is no longer what was sent", wanted))
-	return s.state.Do(ctx, func(tx sendstate.Tx) error { return tx.SetStage(t.ID, sendstate.Failed) })
-}
-
-func (s *Sender) sendAgain(ctx context.Context, t *sendstate.Transfer, wanted ranges.Set) error {
-	l := s.router.lane(t.Queue)
-	publisher, err := l.open(ctx)
-	if err != nil {
-		return err
-	}
-	l.emptySince = time.Time{}
-	return s.transmit(ctx, pass{transfer: t, origin: s.originOf(t.File), wanted: wanted, publisher: publisher,
-		done: func(sendstate.Progress, error) {}, // a piece that fails is asked for again
-	})
-}
-
-func (s *Sender) probe(ctx context.Context) error {
-	isQuiet := map[string]bool{}
-	for _, l := range s.router.lanes {
-		publisher, err := l.open(ctx)
-		if err != nil {
-			return err
-		}
-		if backlog, err := publisher.Backlog(ctx); err != nil || backlog > 0 {
-			l.emptySince = time.Time{}
-		} else if l.emptySince.IsZero() {
-			l.emptySince = time.Now()
-		} else if time.Since(l.emptySince) >= firstProbeAfter-lookEvery {
-			isQuiet[l.identity] = true
-		}
-	}
-	if len(isQuiet) == 0 {
-		return nil
-	}
-	// While receipts keep coming, the rest are probably on their way.
-	patience := firstProbeAfter
-	if time.Since(s.lastReceipt) < firstProbeAfter {
-		patience = time.Minute
-	}
-	return s.eachTransfer(ctx, sendstate.Tx.Awaiting, func(t *sendstate.Transfer) error {
-		if !isQuiet[t.Queue] || time.Since(t.Touched) < max(patience, firstProbeAfter<<min(t.Probes, maxProbeDoubling)) {
-			return nil
-		}
-		err := s.sendAgain(ctx, t, ranges.Set{{First: t.Total, Last: t.Total}})
-		if isQueueError(err) {
-			return err
-		}
-		return s.state.Do(ctx, func(tx sendstate.Tx) error { return tx.CountProbe(t.ID) })
-	})
 }

@@ -4,11 +4,14 @@ import (
 	"context"
 	"errors"
 	"io"
+	"strings"
 	"time"
 
+	"github.com/piecewise-mft/piecewise/internal/provenance"
 	"github.com/piecewise-mft/piecewise/internal/ranges"
 	"github.com/piecewise-mft/piecewise/internal/sendstate"
 	"github.com/piecewise-mft/piecewise/internal/source"
+	"github.com/piecewise-mft/piecewise/message"
 )
 
 // Files are recorded in batches, each with one sync, before their first piece goes.
@@ -17,6 +20,9 @@ const (
 	batchBytes = 32 << 20
 	batchTime  = 250 * time.Millisecond
 )
+
+// A file that was merely touched while it was being sent goes again this often.
+const maxRetries = 3
 
 // batch collects files whose transfers are decided and not yet recorded.
 type batch struct {
@@ -27,6 +33,8 @@ type batch struct {
 	planned []plannedTransfer
 	bytes   int64
 	begun   time.Time
+	// retries counts how often the files of this batch were merely touched before.
+	retries int
 }
 
 // plannedTransfer is a new transfer, or a known one that this run takes up.
@@ -55,6 +63,7 @@ func (b *batch) add(ctx context.Context, f source.File) error {
 		b.leave(f, err)
 		return nil
 	}
+	b.sender.closeProblem(f, "")
 	if len(b.planned) == 0 {
 		b.begun, b.bytes = time.Now(), 0
 	}
@@ -71,21 +80,68 @@ func (b *batch) send(ctx context.Context) error {
 	if err := s.state.Do(ctx, func(tx sendstate.Tx) error { return record(tx, planned) }); err != nil {
 		return err
 	}
+	touched := map[fileKey]source.File{}
 	for _, p := range planned {
-		var err error
+		var failure error
 		switch {
 		case p.Stage == sendstate.Sending:
-			err = s.sendRest(ctx, p.Transfer)
+			failure = s.sendRest(ctx, p.Transfer)
 		case s.isDelivered(p.Transfer):
 			s.keeper.dispose(p.Transfer)
 		}
-		if isQueueError(err) || ctx.Err() != nil {
-			return errors.Join(err, ctx.Err())
-		} else if err != nil {
-			b.leave(p.File, err)
+		if isQueueError(failure) || ctx.Err() != nil {
+			return errors.Join(failure, ctx.Err())
+		}
+		if failure == nil {
+			continue
+		}
+		if err := s.giveUp(ctx, p.Transfer, failure); err != nil {
+			return err
+		}
+		if b.wasMerelyTouched(ctx, p.File, failure) {
+			touched[fileKey{p.File.Root, p.File.Key}] = p.File
+		} else {
+			b.leave(p.File, failure)
 		}
 	}
+	if len(touched) > 0 {
+		return b.sendAgain(ctx, touched)
+	}
 	return s.keeper.catchUp(ctx)
+}
+
+// giveUp abandons a transfer that has failed, unless a later attempt can resume it.
+func (s *Sender) giveUp(ctx context.Context, t *sendstate.Transfer, failure error) error {
+	if s.remembers() && !isChanged(failure) {
+		return nil
+	}
+	s.mayFindEarlier = true
+	return s.state.Do(ctx, func(tx sendstate.Tx) error { return tx.Abandon(t.ID) })
+}
+
+// wasMerelyTouched reports whether a file is worth another try at once. Our own removal of
+// a hard link to it is enough to change its version.
+func (b *batch) wasMerelyTouched(ctx context.Context, f source.File, failure error) bool {
+	if !isChanged(failure) || b.retries == maxRetries {
+		return false
+	}
+	return b.sender.selection.Refresh(ctx, f, f.Object).Version != f.Version
+}
+
+// sendAgain first lets the removals that are due happen, so that they touch the files no more.
+func (b *batch) sendAgain(ctx context.Context, files map[fileKey]source.File) error {
+	s := b.sender
+	if err := s.flush(ctx); err != nil {
+		return err
+	}
+	again := &batch{sender: s, left: b.left, retries: b.retries + 1}
+	for _, f := range files {
+		f.Object = s.selection.Refresh(ctx, f, f.Object)
+		if err := again.add(ctx, f); err != nil {
+			return err
+		}
+	}
+	return again.send(ctx)
 }
 
 func record(tx sendstate.Tx, planned []plannedTransfer) error {
@@ -108,7 +164,8 @@ func record(tx sendstate.Tx, planned []plannedTransfer) error {
 
 // sendRest publishes the pieces after the last confirmed one.
 func (s *Sender) sendRest(ctx context.Context, t *sendstate.Transfer) error {
-	publisher, err := s.router.lane(t.Queue).open(ctx)
+	l := s.router.lane(t.Queue)
+	publisher, err := l.open(ctx)
 	if err != nil {
 		return err
 	}
@@ -116,10 +173,29 @@ func (s *Sender) sendRest(ctx context.Context, t *sendstate.Transfer) error {
 		s.Log.Info("resuming " + s.name(t.File) + " after " + counted(t.Confirmed, "piece"))
 	}
 	f := s.keeper.follow(t)
-	return s.transmit(ctx, pass{
+	err = s.transmit(ctx, pass{
 		transfer: t, origin: s.originOf(t.File), wanted: ranges.Set{{First: t.Confirmed + 1, Last: ranges.Open}},
-		publisher: publisher, done: f.hear, isLost: f.isLost,
+		publisher: publisher, done: f.hear, isLost: f.isLost, follows: l.last,
 	})
+	if err == nil && !f.isLost() && l.ordersAfter(t) {
+		l.last = following(t)
+	}
+	return err
+}
+
+// ordersAfter reports whether the next transfer may name this one as the one that it
+// follows. With shards, the two may go to different receivers.
+func (l *lane) ordersAfter(t *sendstate.Transfer) bool {
+	return !t.File.IsFolder() && !strings.Contains(l.identity, "&shards=")
+}
+
+func following(t *sendstate.Transfer) provenance.Facts {
+	return provenance.Facts{Follows: t.ID, FollowsName: message.HashBody([]byte(t.Template.TargetName)), FollowsTime: t.Template.StartTime.UnixNano()}
+}
+
+// orderKey stands for the transfers that reach one receiver through a lane, from one host.
+func (s *Sender) orderKey(l *lane) string {
+	return sendstate.Key(l.identity, s.settings.TargetHost, s.router.base.SourceHost)
 }
 
 func (s *Sender) originOf(f source.File) origin {

@@ -132,6 +132,25 @@ func (d storeDestination) Exists(ctx context.Context, name string) (bool, error)
 	return exists, refuseInvalid(err)
 }
 
+func (d storeDestination) Inspect(ctx context.Context, name string) (aggregator.Stored, error) {
+	object, err := d.store.Stat(ctx, d.key(name))
+	if object.Mode.IsDir() {
+		return aggregator.Stored{}, err // taken, and no file to compare
+	}
+	return aggregator.Stored{Size: object.Size, ModTime: object.ModTime, Mode: object.Mode, Version: object.Version}, refuseInvalid(err)
+}
+
+func (d storeDestination) Open(ctx context.Context, name string) (io.ReadCloser, error) {
+	object, err := d.store.Stat(ctx, d.key(name))
+	if err != nil {
+		return nil, err
+	}
+	return d.store.Open(ctx, object, 0)
+}
+
+// usualMode stands in for a server's default, which cannot be asked for.
+const usualMode = 0o644
+
 func refuseInvalid(err error) error {
 	if errors.Is(err, fs.ErrInvalid) {
 		return aggregator.Refuse(err)
@@ -142,7 +161,7 @@ func refuseInvalid(err error) error {
 func (d storeDestination) Deliver(ctx context.Context, f *aggregator.File, exclusive bool) error {
 	key := d.key(f.Name)
 	if f.Properties.IsFolder() {
-		err := d.store.Put(ctx, key+"/", strings.NewReader(""), 0, store.PutOptions{})
+		err := d.store.Put(ctx, key+"/", strings.NewReader(""), 0, store.PutOptions{FolderModes: f.FolderLimits})
 		if errors.Is(err, fs.ErrExist) {
 			return aggregator.Refuse(err)
 		}
@@ -157,7 +176,11 @@ func (d storeDestination) Deliver(ctx context.Context, f *aggregator.File, exclu
 	if err != nil {
 		return err
 	}
-	err = d.store.Put(ctx, key, content, info.Size(), store.PutOptions{Exclusive: exclusive, Mode: f.Mode, ModTime: f.Properties.ModTime})
+	options := store.PutOptions{Exclusive: exclusive, Mode: f.Mode, ModTime: f.Properties.ModTime, FolderModes: f.FolderLimits}
+	if f.Mode == nil && f.Limit != fs.ModePerm {
+		options.Mode = new(f.Limit & usualMode)
+	}
+	err = d.store.Put(ctx, key, content, info.Size(), options)
 	if !errors.Is(err, fs.ErrExist) {
 		return refuseInvalid(err)
 	}

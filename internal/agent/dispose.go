@@ -1,17 +1,29 @@
 package agent
 
 import (
+	"cmp"
 	"context"
 	"errors"
+	"fmt"
 	"io/fs"
+	"maps"
 	"path"
 	"path/filepath"
+	"slices"
+	"time"
 
+	"github.com/piecewise-mft/piecewise/internal/checksum"
 	"github.com/piecewise-mft/piecewise/internal/durable"
 	"github.com/piecewise-mft/piecewise/internal/events"
+	"github.com/piecewise-mft/piecewise/internal/fileinfo"
+	"github.com/piecewise-mft/piecewise/internal/redact"
 	"github.com/piecewise-mft/piecewise/internal/retry"
 	"github.com/piecewise-mft/piecewise/internal/sendstate"
 	"github.com/piecewise-mft/piecewise/internal/source"
+	"github.com/piecewise-mft/piecewise/internal/store"
+	"github.com/piecewise-mft/piecewise/internal/store/local"
+	"github.com/piecewise-mft/piecewise/internal/store/locate"
+	"github.com/piecewise-mft/piecewise/queue/amqp"
 )
 
 func (s *Sender) disposeAll(ctx context.Context, delivered []*sendstate.Transfer) error {
@@ -19,37 +31,59 @@ func (s *Sender) disposeAll(ctx context.Context, delivered []*sendstate.Transfer
 		return nil
 	}
 	var safe []*sendstate.Transfer
-	var leaving, removed []string
+	var leaving, removed, staying []string
 	family := map[string][]string{}
+	isTaken := map[string]bool{}
 	for _, t := range delivered {
 		ids, err := s.deliveredEverywhere(ctx, t)
-		if err != nil {
+		switch {
+		case err != nil:
 			return err
-		}
-		if len(ids) > 0 && !t.File.IsFolder() {
-			safe, leaving, family[t.ID] = append(safe, t), append(leaving, ids...), ids
+		case len(ids) == 0 || t.File.IsFolder() || isTaken[t.ID]:
+		case s.selection.LinkAbove(t.File) != "":
+			s.links.add(s.selection.LinkAbove(t.File), t.File)
+		default:
+			safe = append(safe, t)
+			leaving = append(leaving, t.ID)
+			family[t.ID] = ids
+			for _, id := range ids {
+				isTaken[id] = true
+			}
 		}
 	}
-	// After a crash, another file under one of these names must not pass for the old one.
-	if err := s.state.Do(ctx, func(tx sendstate.Tx) error { return tx.SetSources(leaving, sendstate.MaybeGone) }); err != nil {
+	// After a crash, another file under one of these names must not pass for the old one,
+	// and the event of each that has gone must still be written.
+	err := s.state.Do(ctx, func(tx sendstate.Tx) error {
+		return cmp.Or(tx.SetSources(slices.Collect(maps.Keys(isTaken)), sendstate.MaybeGone), tx.SetSources(leaving, sendstate.Leaving))
+	})
+	if err != nil {
 		return err
 	}
 	var disposals []events.Event
+	disposal := s.selection.NewDisposal()
 	for _, t := range safe {
-		if event := s.dispose(ctx, t); event != nil {
-			disposals, removed = append(disposals, *event), append(removed, family[t.ID]...)
+		if event := s.dispose(ctx, disposal, t); event != nil {
+			disposals = append(disposals, *event)
+			removed = append(removed, family[t.ID]...)
+		} else if ctx.Err() == nil {
+			staying = append(staying, t.ID)
 		}
 	}
 	if err := s.emit(ctx, disposals...); err != nil {
 		return err
 	}
-	return s.state.Do(ctx, func(tx sendstate.Tx) error { return tx.SetSources(removed, sendstate.Gone) })
+	return s.state.Do(ctx, func(tx sendstate.Tx) error {
+		return cmp.Or(tx.SetSources(removed, sendstate.Gone), tx.SetSources(staying, sendstate.MaybeGone))
+	})
 }
 
 // deliveredEverywhere returns the ids under which this version of the file has reached
 // its queues, or none unless it has reached them all.
 func (s *Sender) deliveredEverywhere(ctx context.Context, t *sendstate.Transfer) (all []string, err error) {
 	err = s.state.Do(ctx, func(tx sendstate.Tx) error {
+		if isLatest, err := tx.IsLatest(t); !isLatest {
+			return err // the file's fate is up to its newer transfer
+		}
 		ids := []string{t.ID}
 		for _, slot := range t.Slots {
 			if slot == t.Slot {
@@ -68,22 +102,21 @@ func (s *Sender) deliveredEverywhere(ctx context.Context, t *sendstate.Transfer)
 }
 
 // dispose returns nil if it did not delete or archive the source.
-func (s *Sender) dispose(ctx context.Context, t *sendstate.Transfer) *events.Event {
+func (s *Sender) dispose(ctx context.Context, disposal *source.Disposal, t *sendstate.Transfer) *events.Event {
 	name := s.name(t.File)
 	var archivedAs string
 	waiter := retry.Waiter{Log: s.waits, For: "room in the archive"}
 	err := waiter.While(ctx, isWorthWaiting(false), func() (err error) {
-		if archivedAs, err = s.selection.Dispose(ctx, t.File); !isChanged(err) {
+		if archivedAs, err = disposal.Dispose(ctx, t.File); !isChanged(err) {
 			return err
 		}
 		if f, is := s.merelyTouched(ctx, t); is {
-			archivedAs, err = s.selection.Dispose(ctx, f)
+			archivedAs, err = disposal.Dispose(ctx, f)
 		}
 		return err
 	})
-	event := s.event(eventDeleted, t.File, "")
 	switch {
-	case errors.Is(err, fs.ErrNotExist) || ctx.Err() != nil && err != nil:
+	case errors.Is(err, fs.ErrNotExist) || (ctx.Err() != nil && err != nil):
 		return nil
 	case isChanged(err) && s.settings.Watch:
 		s.warn("%s is kept: it has changed since it was sent", name)
@@ -92,17 +125,112 @@ func (s *Sender) dispose(ctx context.Context, t *sendstate.Transfer) *events.Eve
 		s.fail("%s is kept: it has changed since it was sent, so send it again", name)
 		return nil
 	case err != nil:
-		s.fail("%s was sent, but --after %s failed: %s", name, s.settings.After, withoutPath(err, name))
+		s.failFile(t.File, stepDispose, fmt.Sprintf("%s was sent, but --after %s failed: %s", name, s.settings.After, withoutPath(err, name)))
 		s.keeper.retryLater(t.File)
 		return nil
 	case archivedAs == "":
 		s.result("deleted %s", name)
 	default:
 		s.result("archived %s as %s", name, archivedAs)
-		event.Event, event.TargetFileInfo = eventArchived, &events.Target{Path: archivedAs, Filename: path.Base(archivedAs), Size: t.File.Size}
 	}
-	event.TransferID = t.ID
-	return &event
+	s.closeProblem(t.File, stepDispose)
+	return new(disposalEvent(t, archivedAs))
+}
+
+// disposalEvent needs only the record, so that any later run can write it too.
+func disposalEvent(t *sendstate.Transfer, archivedAs string) events.Event {
+	info := fileinfo.Get(t.Template)
+	info.Size = t.File.Size
+	event := events.Event{
+		Event: eventDeleted, Time: time.Now().UTC(), TransferID: t.ID, TargetName: t.File.TargetName, SourceHost: t.Template.SourceHost, SourceFileInfo: &info,
+	}
+	if t.Archive != "" {
+		event.Event = eventArchived
+	}
+	if archivedAs != "" {
+		event.TargetFileInfo = &events.Target{Path: archivedAs, Filename: path.Base(archivedAs), Size: t.File.Size}
+	}
+	event.ID = sendstate.Key(event.Event, t.ID)
+	return event
+}
+
+// eventsKey stands for the sink, whose address may hold a password. It is "" if there is none.
+func (s *Sender) eventsKey() string {
+	address := s.settings.Events
+	if address == "" {
+		return ""
+	}
+	if absolute, err := filepath.Abs(address); err == nil && address != "-" && !amqp.IsURL(address) {
+		address = absolute
+	}
+	return sendstate.Key(redact.URLs(address))
+}
+
+// announceLeftDisposals writes the events of the sources that went just before a crash.
+func (s *Sender) announceLeftDisposals(ctx context.Context) error {
+	var list []events.Event
+	var ids []string
+	sink := s.eventsKey()
+	err := s.eachTransfer(ctx, sendstate.Tx.Leaving, func(t *sendstate.Transfer) error {
+		if t.Events == sink && s.hasLeft(ctx, t) {
+			ids = append(ids, t.ID)
+			list = append(list, disposalEvent(t, s.archivedAs(ctx, t)))
+		}
+		return nil
+	})
+	if err := cmp.Or(err, s.emit(ctx, list...)); err != nil {
+		return err
+	}
+	return s.state.Do(ctx, func(tx sendstate.Tx) error { return tx.SetSources(ids, sendstate.Gone) })
+}
+
+// hasLeft also knows a source whose name another file has taken since.
+func (s *Sender) hasLeft(ctx context.Context, t *sendstate.Transfer) bool {
+	now, err := s.lookAtSource(ctx, t)
+	if err != nil {
+		return errors.Is(err, fs.ErrNotExist)
+	}
+	return !local.IsSameFile(now.Version, t.File.Version)
+}
+
+// archivedAs returns "" if the copy cannot be found, or no event needs it.
+func (s *Sender) archivedAs(ctx context.Context, t *sendstate.Transfer) string {
+	if t.Archive == "" || s.events == nil {
+		return ""
+	}
+	archive, object, err := openArchived(ctx, t)
+	if err != nil {
+		return ""
+	}
+	defer archive.store.Close()
+	return archive.store.URL(object.Key)
+}
+
+// openArchived finds what a transfer has sent in its archive. The caller closes the store.
+func openArchived(ctx context.Context, t *sendstate.Transfer) (origin, store.Object, error) {
+	algorithm, err := checksum.Parse(t.Cut.Checksum)
+	if err != nil {
+		return origin{}, store.Object{}, err
+	}
+	archive, key, err := openOrigin(ctx, t.Archive)
+	if err != nil {
+		return origin{}, store.Object{}, err
+	}
+	object, err := source.FindArchived(ctx, archive.store, key, t.File, algorithm, t.Checksum)
+	if err != nil {
+		return origin{}, object, errors.Join(err, archive.store.Close())
+	}
+	return archive, object, nil
+}
+
+// openOrigin opens a location that the state names, and returns its key too.
+func openOrigin(ctx context.Context, text string) (origin, string, error) {
+	location, err := locate.Parse(text)
+	if err != nil {
+		return origin{}, "", err
+	}
+	opened, err := location.Open(ctx)
+	return origin{store: opened, isLocal: location.IsLocal()}, location.Key, err
 }
 
 // merelyTouched returns a changed source as it is now, if it still holds what was sent:

@@ -25,6 +25,7 @@ func (s *Sender) dryRun(ctx context.Context) (err error) {
 			return err
 		}
 		defer s.state.Close()
+		s.mayFindEarlier = true
 	}
 	err = s.selection.Walk(ctx, func(f source.File, problem error) error {
 		if problem == nil {
@@ -40,7 +41,7 @@ func (s *Sender) dryRun(ctx context.Context) (err error) {
 	if err != nil {
 		return err
 	}
-	return s.verdict(s.awaitsControl)
+	return s.verdict(s.hasLeftFiles)
 }
 
 func (s *Sender) preview(ctx context.Context, f source.File) {

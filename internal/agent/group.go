@@ -11,26 +11,23 @@ import (
 
 	"github.com/piecewise-mft/piecewise/config"
 	"github.com/piecewise-mft/piecewise/internal/console"
+	"github.com/piecewise-mft/piecewise/internal/health"
 	"github.com/piecewise-mft/piecewise/queue/amqp"
 )
 
 // Group is the senders and receivers of one config file.
 type Group struct {
-	members []member
+	members []*member
+	once    bool
 	// sent is closed once every sender has ended.
 	sent    chan struct{}
 	senders int
 }
 
-type member struct {
-	*reporter
-	run func(context.Context) error
-}
-
 // NewGroup checks every agent before any starts. With once, each sender makes one
 // pass, and each receiver then empties its queue.
 func NewGroup(ctx context.Context, file *config.File, env Environment, once bool) (*Group, error) {
-	g := &Group{sent: make(chan struct{}), senders: len(file.Senders)}
+	g := &Group{sent: make(chan struct{}), senders: len(file.Senders), once: once}
 	labels := map[string]bool{}
 	named := func(label *string, role string, index int) (Environment, error) {
 		if *label == "" {
@@ -41,6 +38,7 @@ func NewGroup(ctx context.Context, file *config.File, env Environment, once bool
 		}
 		labels[role+*label] = true
 		own := env
+		own.problems = new(health.Set)
 		own.Log = env.Log.With(slog.String(console.AgentKey, *label))
 		return own, nil
 	}
@@ -55,7 +53,10 @@ func NewGroup(ctx context.Context, file *config.File, env Environment, once bool
 			return nil, fmt.Errorf("%s: %w", settings.Label, err)
 		}
 		senders = append(senders, sender)
-		g.members = append(g.members, member{sender.reporter, sender.Run})
+		g.members = append(g.members, &member{
+			agent: sender, place: sender.place(), isOnlyOnce: sender.stdin != nil && len(settings.FromCommand) == 0,
+			renew: func(ctx context.Context) (restartable, error) { return NewSender(ctx, settings, own, !once) },
+		})
 	}
 	var finish <-chan struct{}
 	if once {
@@ -75,12 +76,15 @@ func NewGroup(ctx context.Context, file *config.File, env Environment, once bool
 			return nil, fmt.Errorf("%s: %w", settings.Label, err)
 		}
 		receivers = append(receivers, receiver)
-		g.members = append(g.members, member{receiver.reporter, receiver.Run})
+		g.members = append(g.members, &member{
+			agent: receiver, place: receiver.place(),
+			renew: func(ctx context.Context) (restartable, error) { return NewReceiver(ctx, settings, own, finish) },
+		})
 	}
 	// Standard output that carries one agent's events carries nothing else.
-	quiet := slices.ContainsFunc(g.members, func(m member) bool { return m.quiet })
+	quiet := slices.ContainsFunc(g.members, func(m *member) bool { return m.agent.voice().quiet })
 	for _, m := range g.members {
-		m.quiet = quiet
+		m.agent.voice().quiet = quiet
 	}
 	return g, nil
 }
@@ -102,8 +106,7 @@ func checkApart(r *Receiver, others []*Receiver) error {
 func checkNoCircle(r *Receiver, senders []*Sender) error {
 	for _, s := range senders {
 		takesAll := s.settings.Watch && s.settings.Recursive && len(s.settings.Include)+len(s.settings.Exclude) == 0
-		feedsIt := slices.ContainsFunc(s.router.lanes, func(l *lane) bool { return isSameQueue(l.queue, r.queue) })
-		if !takesAll || !feedsIt || len(s.settings.Routes) > 0 {
+		if !takesAll || !s.feeds(r) || len(s.settings.Routes) > 0 {
 			continue
 		}
 		if around, found := s.selection.Containing(r.settings.Into); found {
@@ -113,9 +116,19 @@ func checkNoCircle(r *Receiver, senders []*Sender) error {
 	return nil
 }
 
-// Run runs all the agents side by side. One that fails stops no other.
+func (s *Sender) feeds(r *Receiver) bool {
+	return slices.ContainsFunc(s.router.lanes, func(l *lane) bool { return isSameQueue(l.queue, r.queue) })
+}
+
+// Run runs all the agents side by side. One that fails stops no other. It is restarted,
+// unless each is to run once.
 func (g *Group) Run(ctx context.Context) error {
 	results := make([]error, len(g.members))
+	contexts := make([]context.Context, len(g.members))
+	for i, m := range g.members {
+		contexts[i], m.abort = context.WithCancelCause(ctx)
+		defer m.abort(nil)
+	}
 	var senders, receivers sync.WaitGroup
 	for i, m := range g.members {
 		group := &receivers
@@ -123,13 +136,11 @@ func (g *Group) Run(ctx context.Context) error {
 			group = &senders
 		}
 		group.Go(func() {
-			err := m.run(ctx)
-			if err != nil && !errors.Is(err, ErrFailed) && !errors.Is(err, ErrIncomplete) && !errors.Is(err, context.Canceled) {
-				m.Log.Error(err.Error())
-				m.metrics.SetProblem(fmt.Errorf("it has stopped: %w", err))
-				err = ErrFailed
+			if g.once {
+				results[i] = g.runOnce(contexts[i], m)
+			} else {
+				results[i] = m.agent.voice().published(contexts[i], m.place, m.keepRunning)
 			}
-			results[i] = err
 		})
 	}
 	senders.Wait()
@@ -142,4 +153,24 @@ func (g *Group) Run(ctx context.Context) error {
 		}
 	}
 	return nil
+}
+
+// runOnce ends the senders that would wait in vain for a receiver that has failed.
+func (g *Group) runOnce(ctx context.Context, m *member) error {
+	err := m.agent.voice().published(ctx, m.place, m.agent.run)
+	if err != nil && ctx.Err() != nil {
+		err = context.Cause(ctx)
+	}
+	if err == nil || isVerdict(err) || errors.Is(err, context.Canceled) {
+		return err
+	}
+	m.agent.voice().Log.Error(err.Error())
+	receiver, isReceiver := m.agent.(*Receiver)
+	for _, other := range g.members {
+		s, isSender := other.agent.(*Sender)
+		if isReceiver && isSender && s.feeds(receiver) && (s.settings.Wait || s.settings.MaxQueued > 0) {
+			other.abort(fmt.Errorf("%s has failed, so there is nobody to wait for: mend that, then run the same command again", receiver.settings.Label))
+		}
+	}
+	return ErrFailed
 }

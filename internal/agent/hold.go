@@ -31,7 +31,7 @@ type held struct {
 func (w *watcher) putOff(ctx context.Context, f source.File, problem error) {
 	key := fileKey{f.Root, f.Key}
 	if isChanged(problem) {
-		w.schedule(key, 0, w.settings.Settle)
+		w.backOff(f)
 		return
 	}
 	h := &held{problem: problem.Error(), retryAt: time.Now().Add(retryAfter)}

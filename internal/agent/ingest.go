@@ -11,7 +11,6 @@ import (
 	"github.com/piecewise-mft/piecewise/internal/events"
 	"github.com/piecewise-mft/piecewise/internal/ingest"
 	"github.com/piecewise-mft/piecewise/internal/sendstate"
-	"github.com/piecewise-mft/piecewise/internal/source"
 	"github.com/piecewise-mft/piecewise/internal/store"
 )
 
@@ -21,7 +20,7 @@ type Ingester struct {
 	job *ingest.Job
 
 	loaded, repeated, good, bad int64
-	awaitsControl               bool
+	hasLeftFiles                bool
 }
 
 // NewIngester checks the settings and the schema. It changes nothing and connects nowhere.
@@ -46,7 +45,7 @@ func (i *Ingester) Run(ctx context.Context) error {
 		summary += fmt.Sprintf("; %d loaded before", i.repeated)
 	}
 	i.result("%s", summary)
-	return i.verdict(i.awaitsControl)
+	return i.verdict(i.hasLeftFiles)
 }
 
 func (i *Ingester) report(ctx context.Context, o ingest.Outcome) error {
@@ -67,8 +66,8 @@ func (i *Ingester) report(ctx context.Context, o ingest.Outcome) error {
 	switch _, skipped := errors.AsType[*store.SkippedError](o.Err); {
 	case skipped:
 		i.warn("skipped %s: %v", name, o.Err)
-	case errors.Is(o.Err, source.ErrAwaitsControl):
-		i.awaitsControl = true
+	case isNotReady(o.Err) && !o.Loaded:
+		i.hasLeftFiles = true
 		i.warn("%s is not loaded yet: %v", name, o.Err)
 	case o.Err != nil && o.Loaded:
 		i.fail("%s: %v", name, o.Err)

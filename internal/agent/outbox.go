@@ -1,8 +1,10 @@
 package agent
 
 import (
+	"cmp"
 	"context"
 	"fmt"
+	"slices"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -20,8 +22,6 @@ type subscriber struct {
 	wants func(aggregator.Outcome) bool
 	// hear calls heard for what it is done with, and fails only if its context ends.
 	hear func(ctx context.Context, outcomes []aggregator.Outcome, heard func(aggregator.Outcome)) error
-	// isBounded says that hear ends by itself, so that a one-shot run can wait for it.
-	isBounded bool
 
 	mayHaveNews bool
 	isBusy      atomic.Bool
@@ -33,6 +33,7 @@ type subscriber struct {
 // for the goroutine that owns the aggregator.
 type outbox struct {
 	all          []*subscriber
+	arrivals     *arrivals // nil without a command
 	ctx          context.Context
 	working      sync.WaitGroup
 	lastDispatch time.Time
@@ -44,6 +45,9 @@ func (o *outbox) subscribers(outcome aggregator.Outcome) (names []string) {
 			s.mayHaveNews = true
 			names = append(names, s.name)
 		}
+	}
+	if o.arrivals.wants(outcome) {
+		names = append(names, arrivalsName)
 	}
 	return names
 }
@@ -70,6 +74,9 @@ func (o *outbox) pump(a *aggregator.Aggregator) error {
 			s.recorded = heard
 		}
 	}
+	if err := o.arrivals.record(a); err != nil {
+		return err
+	}
 	return o.dispatch(a)
 }
 
@@ -92,41 +99,40 @@ func (o *outbox) dispatch(a *aggregator.Aggregator) error {
 			_ = s.hear(o.ctx, outcomes, func(outcome aggregator.Outcome) { s.heard.Store(outcome.Sequence) }) // the rest stays pending
 		})
 	}
-	return nil
+	outcomes, err := o.arrivals.take(a)
+	if len(outcomes) > 0 {
+		o.lastDispatch = time.Now()
+		o.working.Go(func() { o.arrivals.runAll(o.ctx, outcomes) })
+	}
+	return err
 }
 
 func (s *subscriber) isBehind() bool { return s.mayHaveNews || s.heard.Load() > s.recorded }
 
 // patience shortens a wait while a subscriber may be about to finish.
 func (o *outbox) patience(longest time.Duration) time.Duration {
-	for _, s := range o.all {
-		if s.isBehind() {
-			return min(max(time.Since(o.lastDispatch)/4, 2*time.Millisecond), longest)
-		}
+	if o.arrivals.isBehind() || slices.ContainsFunc(o.all, (*subscriber).isBehind) {
+		return min(max(time.Since(o.lastDispatch)/4, 2*time.Millisecond), longest)
 	}
 	return longest
 }
 
 // drain waits until every outcome was heard, or a subscriber has been stuck for too long.
-func (o *outbox) drain(ctx context.Context, a *aggregator.Aggregator) error {
+// It calls between, which may make more outcomes, each time that it has recorded some.
+func (o *outbox) drain(ctx context.Context, a *aggregator.Aggregator, between func() error) error {
 	for began := time.Now(); ; {
-		if err := o.pump(a); err != nil {
+		if err := cmp.Or(o.pump(a), between(), o.dispatch(a)); err != nil {
 			return err
 		}
-		var stuck *subscriber
-		isWaiting := false
-		for _, s := range o.all {
-			if s.isBehind() && (s.isBounded || min(time.Since(began), time.Since(o.lastDispatch)) < oneShotPatience) {
-				isWaiting = true
-			} else if s.isBehind() {
-				stuck = s
+		// An arrival command has a time limit of its own.
+		if !o.arrivals.isBehind() {
+			behind := slices.IndexFunc(o.all, (*subscriber).isBehind)
+			if behind < 0 {
+				return nil
 			}
-		}
-		if !isWaiting && stuck != nil {
-			return fmt.Errorf("the %s could not be written: they are kept for the next run", stuck.name)
-		}
-		if !isWaiting {
-			return nil
+			if min(time.Since(began), time.Since(o.lastDispatch)) >= oneShotPatience {
+				return fmt.Errorf("the %s could not be written: they are kept for the next run", o.all[behind].name)
+			}
 		}
 		if err := retry.Sleep(ctx, o.patience(50*time.Millisecond)); err != nil {
 			return err

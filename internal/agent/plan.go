@@ -3,10 +3,13 @@ package agent
 import (
 	"cmp"
 	"context"
+	"strconv"
+	"strings"
 	"time"
 
 	"github.com/piecewise-mft/piecewise/config"
 	"github.com/piecewise-mft/piecewise/internal/checksum"
+	"github.com/piecewise-mft/piecewise/internal/provenance"
 	"github.com/piecewise-mft/piecewise/internal/sendstate"
 	"github.com/piecewise-mft/piecewise/internal/source"
 	"github.com/piecewise-mft/piecewise/message"
@@ -35,13 +38,12 @@ func (s *Sender) plan(ctx context.Context, f source.File) (planned []plannedTran
 		if err != nil {
 			return nil, err
 		}
-		if !stands || latest.Run == s.job.Run && !s.settings.Watch {
+		if !stands || (latest.Run == s.job.Run && !s.settings.Watch) {
 			if err := s.router.claims.claim(f, routed.template.TargetName, l); err != nil {
 				return nil, err
 			}
 		}
-		// A file that has come again answers to its own control file before it is removed.
-		if !isChecked && (!stands || s.removes() && (latest.IsFollowedBy(f) || latest.File.Version != f.Version && latest.File.Control != nil)) {
+		if !isChecked && (!stands || s.hasComeAgain(latest, f)) {
 			if err := s.selection.Check(ctx, &f); err != nil {
 				return nil, err
 			}
@@ -51,10 +53,14 @@ func (s *Sender) plan(ctx context.Context, f source.File) (planned []plannedTran
 			planned = append(planned, s.takeUp(latest, f, slots)...)
 			continue
 		}
-		p := plannedTransfer{Transfer: s.newTransfer(f, routed.template, l, slots[i], slots), isNew: true}
-		if latest != nil && latest.Stage == sendstate.Awaiting && latest.Run == s.job.Run {
+		p := plannedTransfer{isNew: true}
+		template, facts := routed.template, s.provenanceOf(ctx, f)
+		if s.abandons(latest, f) {
 			p.replaces = latest.ID
+			facts.Abandons = withEarlier(latest)
 		}
+		facts.AddTo(&template)
+		p.Transfer = s.newTransfer(f, template, l, slots[i], slots)
 		if err := checkTemplate(p.Template); err != nil {
 			return nil, err
 		}
@@ -63,9 +69,49 @@ func (s *Sender) plan(ctx context.Context, f source.File) (planned []plannedTran
 	return planned, nil
 }
 
+// hasComeAgain reports whether a file that needs no sending must answer to its own
+// control file before it is removed.
+func (s *Sender) hasComeAgain(t *sendstate.Transfer, f source.File) bool {
+	isOtherVersion := t.File.Version != f.Version && t.File.Control != nil
+	return s.removes() && (t.IsFollowedBy(f) || isOtherVersion)
+}
+
+func (s *Sender) provenanceOf(ctx context.Context, f source.File) (facts provenance.Facts) {
+	if s.selection == nil {
+		return facts
+	}
+	facts.Kept = !s.removes()
+	if s.router.setsPermissions {
+		return facts
+	}
+	for i, mode := range s.selection.FolderModes(ctx, f) {
+		if i > 0 {
+			facts.Folders += "/"
+		}
+		facts.Folders += "0" + strconv.FormatUint(uint64(mode), 8)
+	}
+	return facts
+}
+
+// abandons reports whether a new transfer of a file ends the hope of finishing an earlier one.
+func (s *Sender) abandons(t *sendstate.Transfer, f source.File) bool {
+	if t == nil || t.Stage != sendstate.Sending {
+		return t != nil && t.Stage == sendstate.Abandoned
+	}
+	// Another job may be sending that stream, or this very version, right now.
+	return s.stdin == nil && (t.Run == s.job.Run || t.File.Version != f.Version)
+}
+
+// withEarlier returns a transfer's id, and the last few that it has abandoned in turn:
+// none of its pieces may have gone to say so.
+func withEarlier(t *sendstate.Transfer) string {
+	ids := append([]string{t.ID}, strings.Fields(provenance.Of(t.Template).Abandons)...)
+	return strings.Join(ids[:min(len(ids), 8)], " ")
+}
+
 // latest returns what was last sent to a slot, if that can matter to this run.
 func (s *Sender) latest(ctx context.Context, slot string) (t *sendstate.Transfer, err error) {
-	if s.job.IsNew && !s.remembers() {
+	if !s.mayFindEarlier {
 		return nil, nil
 	}
 	err = s.state.Do(ctx, func(tx sendstate.Tx) (err error) {
@@ -86,7 +132,7 @@ func (s *Sender) slots(f source.File, routed routing) []string {
 
 // checkTemplate refuses properties that the user's expressions have made too large.
 func checkTemplate(template *message.Piece) error {
-	if len(template.Extra) == 0 && template.FileInfo == "" {
+	if len(template.Extra) == 0 && len(template.FileInfo) < 1024 {
 		return nil
 	}
 	probe := *template
@@ -105,13 +151,18 @@ func (s *Sender) trustsTimes() bool {
 	return s.settings.ChangedOnly && s.settings.ChangedBy == config.ByTime && !s.removes()
 }
 
+// awaitsReceiptFor leaves out an empty folder that is never removed anyway.
+func (s *Sender) awaitsReceiptFor(f source.File) bool {
+	return s.settings.Wait || (s.settings.NeedsReceipts() && !f.IsFolder())
+}
+
 // isDelivered reports whether a transfer is as safe as this sender wants it.
 func (s *Sender) isDelivered(t *sendstate.Transfer) bool {
 	switch t.Stage {
 	case sendstate.Landed:
 		return true
 	case sendstate.Confirmed, sendstate.Awaiting:
-		return !s.settings.Wait
+		return !s.awaitsReceiptFor(t.File)
 	}
 	return false
 }
@@ -119,20 +170,24 @@ func (s *Sender) isDelivered(t *sendstate.Transfer) bool {
 // standsFor reports whether a known transfer carries what a file holds now, so that
 // no new one is needed.
 func (s *Sender) standsFor(ctx context.Context, t *sendstate.Transfer, f source.File) (bool, error) {
-	if t == nil || t.Stage == sendstate.Failed || t.Run != s.job.Run && !s.remembers() {
+	if t == nil || !s.counts(t) {
 		return false, nil
 	}
 	isSameVersion := t.File.Version == f.Version
+	if t.Stage == sendstate.Sending {
+		return isSameVersion && s.cutsAlike(t.Cut) && t.KeyID == s.keyID(), nil
+	}
+	wasMerelyTouched := !isSameVersion && s.selection.WasMerelyTouched(f, t.File.Object, f.Object)
+	isNewDelivery := t.IsFollowedBy(f) || (!isSameVersion && !wasMerelyTouched)
+	needsProof := s.settings.ChangedOnly || s.removes()
 	switch {
-	case t.Stage == sendstate.Sending:
-		return isSameVersion && t.Cut == s.cut && t.KeyID == s.keyID(), nil
-	case t.Stage == sendstate.Confirmed && s.settings.Wait && (t.Run == s.job.Run && !s.settings.Watch || s.removes()):
-		return false, nil // it went without asking for the receipt that is needed now
-	case s.removes() && !s.settings.ChangedOnly && (t.IsFollowedBy(f) || !isSameVersion && !s.selection.WasMerelyTouched(f, t.File.Object, f.Object)):
-		return false, nil // it is another delivery, whatever it holds
-	case isSameVersion && (s.selection.VersionIsProof(f) || !s.settings.ChangedOnly && !s.removes()):
+	case s.removes() && !s.settings.ChangedOnly && isNewDelivery:
+		return false, nil
+	case isSameVersion && (s.selection.VersionIsProof(f) || !needsProof):
 		return true, nil
-	case !isSameVersion && !s.remembers() || t.File.Size != f.Size:
+	case t.File.Size != f.Size:
+		return false, nil
+	case !isSameVersion && !s.remembers() && !s.removes():
 		return false, nil
 	case s.trustsTimes():
 		return t.File.ModTime.Equal(f.ModTime), nil
@@ -140,6 +195,32 @@ func (s *Sender) standsFor(ctx context.Context, t *sendstate.Transfer, f source.
 		return false, nil
 	}
 	return s.holdsWhatWasSent(ctx, t, f)
+}
+
+// counts reports whether a known transfer can serve this run, whatever its file holds.
+func (s *Sender) counts(t *sendstate.Transfer) bool {
+	isOurs := t.Run == s.job.Run
+	switch {
+	case t.Stage == sendstate.Failed || t.Stage == sendstate.Abandoned || s.stdin != nil:
+		return false
+	case s.removes() && provenance.Of(t.Template).Kept && !t.File.IsFolder():
+		return false // its receiver would let a later file replace what is about to be the last copy
+	case t.Stage == sendstate.Awaiting && s.removes():
+		return true // a command line with other sources may have sent it
+	case t.Stage == sendstate.Awaiting && !s.settings.Wait:
+		return s.remembers()
+	case t.Stage == sendstate.Confirmed && s.awaitsReceiptFor(t.File) && (s.removes() || (isOurs && !s.settings.Watch)):
+		return false // it went without asking for the receipt that is needed now
+	}
+	return isOurs || s.remembers()
+}
+
+// cutsAlike lets a transfer go on with its own piece size where the user has asked for none.
+func (s *Sender) cutsAlike(cut sendstate.Cut) bool {
+	if s.choosesPieceSize() {
+		cut.Count = s.cut.Count
+	}
+	return cut == s.cut
 }
 
 func (s *Sender) holdsWhatWasSent(ctx context.Context, t *sendstate.Transfer, f source.File) (bool, error) {
@@ -160,9 +241,26 @@ func (s *Sender) takeUp(t *sendstate.Transfer, f source.File, slots []string) []
 	if isOver && t.File.Version == f.Version && (!s.removes() || f.IsFolder()) {
 		return nil
 	}
+	if t.Stage != sendstate.Awaiting {
+		t.Template.ReplyTo = s.replyTo(f)
+	} else if t.Template.ReplyTo != s.job.Token {
+		s.foreignTokens[t.Template.ReplyTo] = true
+	}
+	if s.staysForReceipts() {
+		t.Probes = 0
+	}
 	f.Control = cmp.Or(f.Control, t.File.Control)
-	t.File, t.Run, t.Slots, t.Template.ReplyTo = f, s.job.Run, slots, s.replyTo()
+	t.File, t.Run, t.Slots = f, s.job.Run, slots
+	s.noteDisposal(&t.Record)
 	return []plannedTransfer{{Transfer: t}}
+}
+
+// noteDisposal records what resend and a later run need to know of a source's removal.
+func (s *Sender) noteDisposal(record *sendstate.Record) {
+	if s.removes() {
+		record.Archive = s.selection.Archive()
+		record.Events = s.eventsKey()
+	}
 }
 
 func (s *Sender) newTransfer(f source.File, template message.Piece, l *lane, slot string, slots []string) *sendstate.Transfer {
@@ -171,7 +269,7 @@ func (s *Sender) newTransfer(f source.File, template message.Piece, l *lane, slo
 	if s.lastStart = s.lastStart.Add(1); now.After(s.lastStart) {
 		s.lastStart = now
 	}
-	template.StartTime, template.ReplyTo = s.lastStart, s.replyTo()
+	template.StartTime, template.ReplyTo = s.lastStart, s.replyTo(f)
 	template.TransferID = template.NewTransferID()
 	t := &sendstate.Transfer{ID: template.TransferID, Slot: slot, Run: s.job.Run, Stage: sendstate.Sending}
 	t.Record = sendstate.Record{
@@ -180,12 +278,13 @@ func (s *Sender) newTransfer(f source.File, template message.Piece, l *lane, slo
 	}
 	if s.selection != nil {
 		t.Location = s.selection.Source(f).String()
+		s.noteDisposal(&t.Record)
 	}
 	return t
 }
 
-func (s *Sender) replyTo() string {
-	if s.settings.Wait {
+func (s *Sender) replyTo(f source.File) string {
+	if s.awaitsReceiptFor(f) {
 		return s.job.Token
 	}
 	return ""

@@ -27,6 +27,9 @@ const (
 	detailAlgorithm = "checksumAlgorithm"
 )
 
+// detailNotConverted says why a file has landed as it was, though a conversion was asked for.
+const detailNotConverted = "notConverted"
+
 func isLandingDetail(name string) bool { return name == detailChecksum || name == detailAlgorithm }
 
 // step does one thing to a verified file before it lands.
@@ -87,6 +90,7 @@ func checksumStep(name string) (step, error) {
 func textStep(target textconv.Target) step {
 	return func(_ context.Context, f *aggregator.File) error {
 		if !target.Applies(f.Properties) {
+			f.Details[detailNotConverted] = "its sender named no encoding, so it may not be text: send it with --encoding"
 			return nil
 		}
 		err := f.Rewrite(func(dst io.Writer, src io.Reader) error { return textconv.Convert(dst, src, f.Properties, target) })

@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"io/fs"
 	"os"
 	"path/filepath"
 	"time"
@@ -19,8 +20,12 @@ import (
 	"github.com/piecewise-mft/piecewise/queue/amqp"
 )
 
-// The most bytes that are taken from the queue between two syncs.
-const largestBatch = 256 << 20
+const (
+	// The most bytes that are taken from the queue between two syncs.
+	largestBatch = 256 << 20
+	// A one-shot run starts over this often when somebody removes a part of its state.
+	oneShotRestarts = 8
+)
 
 // Receiver lands the pieces of one queue.
 type Receiver struct {
@@ -36,8 +41,9 @@ type Receiver struct {
 	// the queue is drained.
 	finish <-chan struct{}
 
-	started   time.Time
-	hasOpened bool
+	started time.Time
+	// openedRoot is the folder that the state was last opened in.
+	openedRoot fs.FileInfo
 	// isUnheardOf says that the queue's folder was missing at the start, and no piece has come.
 	isUnheardOf bool
 	waiter      retry.Waiter
@@ -75,12 +81,21 @@ func NewReceiver(ctx context.Context, settings *config.Receiver, env Environment
 		Host: settings.Host, IfExists: r.landing.policy, KeyFiles: settings.KeyFiles, Expire: settings.Expire, Retain: settings.Retain,
 		Prepare: r.landing.prepare, Destination: r.landing.destination, Subscribers: r.outbox.subscribers, Logger: r.Log,
 	}
+	if r.outbox.arrivals != nil {
+		r.options.Reader = arrivalsName
+	}
 	return r, nil
 }
 
 // Run receives until the context ends or the receiver's work is done. After a
 // failure of the disk it starts over from the last sync, as it would after a crash.
-func (r *Receiver) Run(ctx context.Context) error {
+func (r *Receiver) Run(ctx context.Context) error { return r.published(ctx, r.place(), r.run) }
+
+func (r *Receiver) place() place {
+	return place{folder: filepath.Join(r.root, aggregator.StateFolder), isDaemon: r.finish == nil}
+}
+
+func (r *Receiver) run(ctx context.Context) error {
 	defer r.events.Close()
 	defer r.landing.close()
 	r.started = time.Now()
@@ -91,9 +106,16 @@ func (r *Receiver) Run(ctx context.Context) error {
 		_, err := os.Stat(r.settings.From)
 		r.isUnheardOf = !amqp.IsURL(r.settings.From) && errors.Is(err, os.ErrNotExist)
 	}
+	restartsLeft := oneShotRestarts
 	waits := func(err error) bool {
-		isVerdict := errors.Is(err, ErrFailed) || errors.Is(err, ErrIncomplete)
-		return !isQueueError(err) && !isVerdict && !errors.Is(err, sqlite.ErrNewer) && isWorthWaiting(r.finish == nil)(err)
+		if isQueueError(err) || isVerdict(err) || errors.Is(err, sqlite.ErrNewer) {
+			return false
+		}
+		if errors.Is(err, fs.ErrNotExist) && r.openedRoot != nil && restartsLeft > 0 {
+			restartsLeft--
+			return true
+		}
+		return isWorthWaiting(r.finish == nil)(err)
 	}
 	err := r.waiter.While(ctx, waits, func() error { return r.runSession(ctx) })
 	if err != nil && ctx.Err() != nil && waits(err) {
@@ -102,10 +124,23 @@ func (r *Receiver) Run(ctx context.Context) error {
 	return err
 }
 
+// checkRootStays keeps a receiver off the disk beneath a mount that has gone. A state
+// that was removed from the same folder is made anew.
+func (r *Receiver) checkRootStays(state string) error {
+	if _, err := os.Stat(state); r.openedRoot == nil || !errors.Is(err, os.ErrNotExist) {
+		return nil
+	}
+	if root, err := os.Stat(r.root); err == nil && os.SameFile(root, r.openedRoot) {
+		r.warn("%s was removed, with the pieces of unfinished files: keep tidy-up jobs out of it", state)
+		return nil
+	}
+	return fmt.Errorf("%s has vanished, as when its mount goes away: mount it again, or restart the receiver to start afresh", state)
+}
+
 func (r *Receiver) runSession(ctx context.Context) (err error) {
 	state := filepath.Join(r.root, aggregator.StateFolder)
-	if _, err := os.Stat(state); r.hasOpened && errors.Is(err, os.ErrNotExist) {
-		return fmt.Errorf("%s has vanished, as when its mount goes away: mount it again, or restart the receiver to start afresh", state)
+	if err := r.checkRootStays(state); err != nil {
+		return err
 	}
 	s := &session{Receiver: r}
 	options := r.options
@@ -114,12 +149,15 @@ func (r *Receiver) runSession(ctx context.Context) (err error) {
 		return err
 	}
 	defer s.aggregator.Close()
-	r.hasOpened = true
+	s.began = time.Now()
+	if r.openedRoot, err = os.Stat(r.root); err != nil {
+		return err
+	}
 
 	working, stopWorking := lingering(ctx)
 	defer stopWorking()
 	defer r.outbox.start(working)()
-	if err := s.land(ctx); err != nil {
+	if err := cmp.Or(s.aggregator.TakeDismissals(), r.outbox.arrivals.retryAll(s.aggregator), s.land(ctx), s.showProblems()); err != nil {
 		return err
 	}
 	if err := r.checkRoom(state); err != nil {
@@ -130,6 +168,9 @@ func (r *Receiver) runSession(ctx context.Context) (err error) {
 	}
 	defer s.consumer.Close()
 
+	if err := s.recall(ctx); err != nil {
+		return err
+	}
 	err = s.receive(ctx)
 	switch {
 	case durable.IsFull(err):

@@ -1,12 +1,15 @@
 package agent
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
+	"path/filepath"
 	"sync"
 	"time"
 
+	"github.com/piecewise-mft/piecewise/aggregator"
 	"github.com/piecewise-mft/piecewise/config"
 	"github.com/piecewise-mft/piecewise/queue"
 )
@@ -16,6 +19,7 @@ type Relay struct {
 	*reporter
 	from, to queue.Queue
 	once     bool
+	receipts *receiptRelay // nil for a replay
 
 	consumer  queue.Consumer
 	publisher queue.Publisher
@@ -47,6 +51,10 @@ func NewRelay(settings *config.Relay, env Environment, once bool) (r *Relay, err
 	if isSameQueue(r.from, r.to) {
 		return nil, fmt.Errorf("--from and --to are the same queue, %s", r.from)
 	}
+	// The sender of what was set aside listens beside the queue that it is replayed to.
+	if filepath.Base(filepath.Dir(identityOf(r.from))) != aggregator.StateFolder {
+		r.receipts = newReceiptRelay(r, settings.State)
+	}
 	return r, nil
 }
 
@@ -60,6 +68,11 @@ func (r *Relay) Run(ctx context.Context) (err error) {
 		return err
 	}
 	defer r.consumer.Close()
+	stop, err := r.receipts.start(ctx)
+	if err != nil {
+		return err
+	}
+	defer stop()
 	defer func() { r.result("relayed %s from %s to %s", counted(r.moved, "piece"), r.from, r.to) }()
 	for {
 		wait := time.Minute
@@ -76,7 +89,7 @@ func (r *Relay) Run(ctx context.Context) (err error) {
 		default:
 			var drained bool
 			if drained, err = r.consumer.Drained(ctx); err == nil && drained && r.once {
-				return r.verdict(false)
+				return cmp.Or(r.receipts.carryAll(ctx), r.verdict(false))
 			}
 		}
 		if err != nil {
@@ -100,6 +113,7 @@ func (r *Relay) pass(ctx context.Context, delivery queue.Delivery) error {
 		return err
 	} else {
 		r.metrics.AddBytes(int64(len(delivery.Piece.Body)))
+		r.receipts.note(delivery.Piece)
 	}
 	if delivery.AckNow {
 		return r.commit(ctx)
@@ -108,7 +122,7 @@ func (r *Relay) pass(ctx context.Context, delivery queue.Delivery) error {
 }
 
 func (r *Relay) commit(ctx context.Context) error {
-	if err := r.publisher.Flush(ctx); err != nil {
+	if err := cmp.Or(r.receipts.record(ctx), r.publisher.Flush(ctx)); err != nil {
 		return err
 	}
 	for _, piece := range r.stuck {

@@ -16,7 +16,6 @@ import (
 	"github.com/piecewise-mft/piecewise/internal/ranges"
 	"github.com/piecewise-mft/piecewise/internal/seal"
 	"github.com/piecewise-mft/piecewise/internal/sendstate"
-	"github.com/piecewise-mft/piecewise/internal/store/locate"
 	"github.com/piecewise-mft/piecewise/queue"
 )
 
@@ -111,27 +110,25 @@ func (x *transmitter) resend(ctx context.Context, t *sendstate.Transfer, wanted 
 	if last := wanted[len(wanted)-1]; t.Total > 0 && (last.First > t.Total || last.Last > t.Total && last.Last != ranges.Open) {
 		return 0, fmt.Errorf("pieces %.200s are asked for, but it has only %d", wanted, t.Total)
 	}
-	location, err := locate.Parse(t.Location)
-	if err != nil {
+	from, err := findSent(ctx, t)
+	if isGoneOrChanged(err) {
+		return 0, errChangedOrGone
+	} else if err != nil {
 		return 0, err
 	}
-	from, err := location.Open(ctx)
-	if err != nil {
-		return 0, err
-	}
-	defer from.Close()
+	defer from.store.Close()
 	var count atomic.Int64
 	var failure atomic.Pointer[error]
 	err = x.transmit(ctx, pass{
-		transfer: t, origin: origin{store: from, isLocal: location.IsLocal()}, wanted: wanted, publisher: publisher,
+		transfer: t, origin: from, wanted: wanted, publisher: publisher,
 		done: func(_ sendstate.Progress, err error) {
 			if count.Add(1); err != nil {
 				failure.Store(&err)
 			}
 		},
 	})
-	if isChanged(err) || errors.Is(err, fs.ErrNotExist) {
-		return 0, errors.New("it has changed or gone since it was sent: send the whole file again")
+	if isGoneOrChanged(err) {
+		return 0, errChangedOrGone
 	} else if err != nil {
 		return 0, err
 	}
@@ -142,4 +139,23 @@ func (x *transmitter) resend(ctx context.Context, t *sendstate.Transfer, wanted 
 		return 0, *failed
 	}
 	return count.Load(), nil
+}
+
+var errChangedOrGone = errors.New("it has changed or gone since it was sent: send the whole file again")
+
+// findSent opens the store that holds what a transfer has sent: its source's, or else its
+// archive's. It points the transfer at the copy there.
+func findSent(ctx context.Context, t *sendstate.Transfer) (origin, error) {
+	if t.Archive != "" {
+		archive, object, err := openArchived(ctx, t)
+		if err == nil {
+			t.File.Object = object
+			t.Checkpoint = nil
+		}
+		if !errors.Is(err, fs.ErrNotExist) {
+			return archive, err
+		}
+	}
+	from, _, err := openOrigin(ctx, t.Location)
+	return from, err
 }

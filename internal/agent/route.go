@@ -5,7 +5,6 @@ import (
 	"errors"
 	"fmt"
 	"path"
-	"path/filepath"
 	"slices"
 	"strings"
 	"time"
@@ -13,11 +12,11 @@ import (
 	"github.com/piecewise-mft/piecewise/config"
 	"github.com/piecewise-mft/piecewise/internal/expression"
 	"github.com/piecewise-mft/piecewise/internal/fileinfo"
+	"github.com/piecewise-mft/piecewise/internal/provenance"
 	"github.com/piecewise-mft/piecewise/internal/source"
 	"github.com/piecewise-mft/piecewise/internal/targetname"
 	"github.com/piecewise-mft/piecewise/message"
 	"github.com/piecewise-mft/piecewise/queue"
-	"github.com/piecewise-mft/piecewise/queue/amqp"
 )
 
 // lane is one of a sender's queues.
@@ -27,6 +26,10 @@ type lane struct {
 	publisher queue.Publisher
 	// emptySince is when the queue was first seen empty, in a row of such looks.
 	emptySince time.Time
+	// wasEmpty says that it was empty before this run sent anything.
+	wasEmpty bool
+	// last says which transfer the next one follows.
+	last provenance.Facts
 }
 
 func (l *lane) open(ctx context.Context) (queue.Publisher, error) {
@@ -57,7 +60,8 @@ type router struct {
 	set, properties []assignment
 	base            message.Piece
 	renamings       []string // the templates that set filename
-	claims          *claims  // nil if names need no watching
+	setsPermissions bool
+	claims          *claims // nil if names need no watching
 }
 
 func newRouter(settings *config.Sender, options queue.Options) (r *router, err error) {
@@ -84,6 +88,7 @@ func newRouter(settings *config.Sender, options queue.Options) (r *router, err e
 		return nil, err
 	}
 	for _, a := range settings.Set {
+		r.setsPermissions = r.setsPermissions || strings.HasSuffix(strings.ToLower(a.Name), "permissions")
 		if strings.HasSuffix(strings.ToLower(a.Name), "filename") {
 			r.renamings = append(r.renamings, a.Template)
 		}
@@ -97,12 +102,7 @@ func (r *router) laneTo(address string, options queue.Options) (*lane, error) {
 	if err != nil {
 		return nil, err
 	}
-	identity := q.String()
-	if !amqp.IsURL(address) {
-		if identity, err = filepath.Abs(address); err != nil {
-			return nil, err
-		}
-	}
+	identity := identityOf(q)
 	if r.lane(identity) == nil {
 		r.lanes = append(r.lanes, &lane{queue: q, identity: identity})
 	}

@@ -11,12 +11,14 @@ import (
 	"time"
 
 	"github.com/piecewise-mft/piecewise/config"
+	"github.com/piecewise-mft/piecewise/internal/durable"
 	"github.com/piecewise-mft/piecewise/internal/expression"
 	"github.com/piecewise-mft/piecewise/internal/retry"
 	"github.com/piecewise-mft/piecewise/internal/seal"
 	"github.com/piecewise-mft/piecewise/internal/sendstate"
 	"github.com/piecewise-mft/piecewise/internal/source"
 	"github.com/piecewise-mft/piecewise/internal/store"
+	"github.com/piecewise-mft/piecewise/internal/store/local"
 	"github.com/piecewise-mft/piecewise/internal/store/locate"
 	"github.com/piecewise-mft/piecewise/iterator"
 	"github.com/piecewise-mft/piecewise/queue"
@@ -42,11 +44,20 @@ type Sender struct {
 	state       *sendstate.State
 	job         sendstate.Job
 	keeper      *keeper
+	began       time.Time
 	lastStart   time.Time
 	lastProbing time.Time
 	lastReceipt time.Time
-	// awaitsControl says that a file was left for want of its control file.
-	awaitsControl bool
+	// hasLeftFiles says that a file was not ready: it lacks its control file, or is being written.
+	hasLeftFiles bool
+	// mayFindEarlier says that transfers of other runs can matter to this one.
+	mayFindEarlier bool
+	// foreignTokens are those of the other jobs whose transfers this one has taken up.
+	foreignTokens map[string]bool
+	// landedEarly has the transfers whose receipt overtook their last confirm. It is the keeper's.
+	landedEarly map[string]bool
+	links       pendingLinks
+	undelivered undelivered
 }
 
 // NewSender checks what the settings alone cannot show. It changes nothing and
@@ -58,8 +69,10 @@ func NewSender(ctx context.Context, settings *config.Sender, env Environment, is
 		return nil, err
 	}
 	s := &Sender{settings: settings, isDaemon: isDaemon, cut: sendstate.CutOf(settings.Cut)}
+	s.foreignTokens = map[string]bool{}
+	s.landedEarly = map[string]bool{}
 	s.reporter, s.limiter = reporter, newLimiter(settings.Rate)
-	if paced := settings.Rate / burstsPerSecond; settings.Rate > 0 && paced < iterator.DefaultPieceSize && s.cut.Count == 0 && !settings.CutsRecords() {
+	if paced := settings.Rate / burstsPerSecond; settings.Rate > 0 && paced < iterator.DefaultPieceSize && s.choosesPieceSize() {
 		s.cut.Count = max(paced, smallestPacedPiece)
 	}
 	if settings.KeyFile != "" {
@@ -74,14 +87,22 @@ func NewSender(ctx context.Context, settings *config.Sender, env Environment, is
 	if len(s.router.renamings) > 0 && (!isDaemon || !settings.Watch) {
 		s.router.claims = newClaims()
 	}
-	if s.router.base.SourceHost, err = os.Hostname(); err != nil {
-		return nil, err
+	s.router.base.SourceHost = settings.SourceHost
+	if settings.SourceHost == "" {
+		if s.router.base.SourceHost, err = os.Hostname(); err != nil {
+			return nil, err
+		}
 	}
 	if settings.Source[0] == config.Stdin {
-		s.stdin = &standardInput{stream: env.Stdin}
+		s.stdin = &standardInput{stream: env.Stdin, command: settings.FromCommand}
 		return s, nil
 	}
 	return s, s.selectSources(ctx)
+}
+
+// choosesPieceSize reports whether the user has left the size of a piece to us.
+func (s *Sender) choosesPieceSize() bool {
+	return s.settings.Cut.Count == 0 && !s.settings.CutsRecords()
 }
 
 func (s *Sender) selectSources(ctx context.Context) (err error) {
@@ -106,7 +127,22 @@ func (s *Sender) selectSources(ctx context.Context) (err error) {
 }
 
 // Run sends the job's files: once, or as they come if it is a daemon that watches.
-func (s *Sender) Run(ctx context.Context) (err error) {
+func (s *Sender) Run(ctx context.Context) error {
+	if s.settings.DryRun {
+		return s.run(ctx)
+	}
+	return s.published(ctx, s.place(), s.run)
+}
+
+func (s *Sender) place() place {
+	identity := s.settings.TargetName
+	if s.selection != nil {
+		identity = s.jobKey()
+	}
+	return place{folder: s.settings.State, identity: identity, isDaemon: s.isDaemon}
+}
+
+func (s *Sender) run(ctx context.Context) (err error) {
 	defer s.events.Close()
 	if s.selection != nil {
 		defer s.selection.Close()
@@ -123,19 +159,43 @@ func (s *Sender) Run(ctx context.Context) (err error) {
 		return err
 	}
 	defer release()
-
-	if err := s.syncDisposals(ctx); err != nil {
+	if err := s.recallEarlierRuns(ctx); err != nil {
 		return err
 	}
 	if err := s.work(ctx); err != nil {
 		return err
 	}
-	if !s.settings.Watch {
-		if err := s.state.Do(ctx, func(tx sendstate.Tx) error { return tx.EndJob(s.job) }); err != nil {
+	return cmp.Or(s.endJob(ctx), s.verdict(s.hasLeftFiles))
+}
+
+// recallEarlierRuns reads what they have left, and finishes what a crash has cut short.
+func (s *Sender) recallEarlierRuns(ctx context.Context) error {
+	err := s.state.Do(ctx, func(tx sendstate.Tx) error {
+		hasAbandoned, err := tx.HasAbandoned()
+		s.mayFindEarlier = hasAbandoned || !s.job.IsNew || s.remembers() || s.removes()
+		for _, l := range s.router.lanes {
+			if err == nil {
+				l.last, err = tx.LastSent(s.orderKey(l))
+			}
+		}
+		return err
+	})
+	return cmp.Or(err, s.syncDisposals(ctx), s.announceLeftDisposals(ctx))
+}
+
+// endJob makes the next run of this command a new one. That waits while receipts are
+// to come, or while a daemon is going to try again.
+func (s *Sender) endJob(ctx context.Context) error {
+	if s.settings.Watch || (s.isDaemon && s.verdict(s.hasLeftFiles) != nil) {
+		return nil
+	}
+	return s.state.Do(ctx, func(tx sendstate.Tx) error {
+		awaits, err := tx.IsAwaiting(s.job.Run)
+		if err != nil || (awaits && s.settings.NeedsReceipts()) {
 			return err
 		}
-	}
-	return s.verdict(s.awaitsControl)
+		return tx.EndJob(s.job)
+	})
 }
 
 // jobKey leaves out what may change between two attempts at one run.
@@ -188,10 +248,10 @@ func (s *Sender) work(parent context.Context) error {
 	if timeout := s.settings.WaitTimeout; s.settings.Wait && timeout > 0 && (!s.settings.Watch || !s.isDaemon) {
 		s.stall = &stallTimer{limit: timeout, abort: stop}
 	}
-	var err error
-	if s.settings.Watch {
+	err := s.noteEmptyQueues(ctx)
+	if err == nil && s.settings.Watch {
 		err = s.watch(ctx)
-	} else {
+	} else if err == nil {
 		err = s.sendOnce(ctx)
 	}
 	if err == nil {
@@ -214,12 +274,22 @@ func (s *Sender) finish(ctx context.Context) error {
 	if err := s.flush(ctx); err != nil {
 		return err
 	}
-	if s.settings.Wait {
-		if err := s.awaitReceipts(ctx); err != nil {
-			return err
-		}
+	var err error
+	switch {
+	case s.staysForReceipts():
+		err = s.awaitReceipts(ctx)
+	case s.settings.NeedsReceipts():
+		err = s.collectReceipts(ctx)
 	}
-	return s.purgeIfDue(ctx)
+	if err != nil {
+		return err
+	}
+	return cmp.Or(s.removeLinks(ctx), s.purgeIfDue(ctx))
+}
+
+// staysForReceipts is false for a run that leaves them to the next.
+func (s *Sender) staysForReceipts() bool {
+	return s.settings.Wait || (s.isDaemon && s.settings.NeedsReceipts())
 }
 
 func (s *Sender) flush(ctx context.Context) error {
@@ -240,18 +310,44 @@ func (s *Sender) sendOnce(ctx context.Context) error {
 	if s.stdin != nil {
 		return cmp.Or(b.add(ctx, s.stdinFile()), b.send(ctx))
 	}
+	// A file that may be unfinished goes last, so that it holds up no other.
+	var unfinished []source.File
 	err := s.selection.Walk(ctx, func(f source.File, problem error) error {
-		if errors.Is(problem, source.ErrNoSource) && s.wasDisposed(ctx, f) {
-			return nil
-		}
-		if problem != nil {
+		switch {
+		case errors.Is(problem, source.ErrNoSource) && s.wasDisposed(ctx, f):
+		case problem != nil:
 			s.leave(f, problem)
-			return nil
+		case s.removes() && s.selection.Writers(f) != durable.NoWriter:
+			unfinished = append(unfinished, f)
+		default:
+			return b.add(ctx, f)
 		}
-		return b.add(ctx, f)
+		return nil
 	})
 	if err != nil {
 		return err
+	}
+	return s.sendWhenFinished(ctx, b, unfinished)
+}
+
+func (s *Sender) sendWhenFinished(ctx context.Context, b *batch, files []source.File) error {
+	settling := source.Settling{Listed: time.Now(), Settle: s.settings.Settle}
+	if err := b.send(ctx); err != nil {
+		return err
+	}
+	for _, f := range files {
+		f, err := s.selection.AwaitFinished(ctx, f, settling)
+		switch {
+		case ctx.Err() != nil:
+			return ctx.Err()
+		case errors.Is(err, fs.ErrNotExist): // its writer has renamed it, so the next run finds it
+		case err != nil:
+			s.leave(f, err)
+		default:
+			if err := b.add(ctx, f); err != nil {
+				return err
+			}
+		}
 	}
 	return b.send(ctx)
 }
@@ -283,7 +379,7 @@ func (s *Sender) stdinFile() source.File {
 // name returns how a file is called in messages.
 func (s *Sender) name(f source.File) string {
 	if s.stdin != nil {
-		return "standard input"
+		return s.stdin.name()
 	}
 	return s.selection.URL(f)
 }
@@ -295,6 +391,11 @@ func (s *Sender) info(f source.File) expression.FileInfo {
 	return s.selection.Info(f)
 }
 
+// isNotReady picks the reasons for leaving a file that are no failure.
+func isNotReady(problem error) bool {
+	return errors.Is(problem, source.ErrAwaitsControl) || errors.Is(problem, source.ErrBeingWritten)
+}
+
 // leave reports why a file is not sent.
 func (s *Sender) leave(f source.File, problem error) {
 	name := s.name(f)
@@ -302,8 +403,8 @@ func (s *Sender) leave(f source.File, problem error) {
 		s.warn("skipped %s: %v", name, skipped)
 		return
 	}
-	if errors.Is(problem, source.ErrAwaitsControl) {
-		s.awaitsControl = true
+	if isNotReady(problem) {
+		s.hasLeftFiles = true
 		s.warn("%s is not sent yet: %v", name, problem)
 		return
 	}
@@ -311,7 +412,7 @@ func (s *Sender) leave(f source.File, problem error) {
 	if isChanged(problem) {
 		reason = "it changed while it was being read: send it again once it is still"
 	}
-	s.fail("%s was not sent: %s", name, reason)
+	s.failFile(f, "", fmt.Sprintf("%s was not sent: %s", name, reason))
 	if s.keeper != nil {
 		s.keeper.announce(s.event(eventRefused, f, reason))
 	}
@@ -328,18 +429,24 @@ func (s *Sender) purgeIfDue(ctx context.Context) error {
 	return s.state.Do(ctx, func(tx sendstate.Tx) error { return tx.SaveJob(s.job) })
 }
 
-// isGone asks only the disk and this job's own stores.
 func (s *Sender) isGone(ctx context.Context, t *sendstate.Transfer) bool {
+	_, err := s.lookAtSource(ctx, t)
+	return errors.Is(err, fs.ErrNotExist)
+}
+
+// lookAtSource describes the source of any job's transfer. It asks only the disk and this job's own stores.
+func (s *Sender) lookAtSource(ctx context.Context, t *sendstate.Transfer) (store.Object, error) {
 	location, err := locate.Parse(t.Location)
 	if t.Location == config.Stdin || err != nil {
-		return true
+		return store.Object{}, fs.ErrNotExist
 	}
 	if location.IsLocal() {
-		_, err = os.Lstat(t.File.Key)
-	} else if s.selection != nil {
+		return local.New().Stat(ctx, t.File.Key)
+	}
+	if s.selection != nil {
 		if root := slices.IndexFunc(s.selection.Sources(), location.SameStore); root >= 0 {
-			_, err = s.selection.Store(source.File{Root: root}).Stat(ctx, t.File.Key)
+			return s.selection.Store(source.File{Root: root}).Stat(ctx, t.File.Key)
 		}
 	}
-	return errors.Is(err, fs.ErrNotExist)
+	return store.Object{}, errors.ErrUnsupported
 }

@@ -1,18 +1,17 @@
 package agent
 
 import (
+	"cmp"
 	"context"
 	"errors"
-	"fmt"
 	"io/fs"
-	"maps"
-	"slices"
 	"time"
 
 	"golang.org/x/sync/errgroup"
 
 	"github.com/piecewise-mft/piecewise/aggregator"
 	"github.com/piecewise-mft/piecewise/internal/durable"
+	"github.com/piecewise-mft/piecewise/internal/health"
 	"github.com/piecewise-mft/piecewise/internal/retry"
 	"github.com/piecewise-mft/piecewise/queue"
 )
@@ -35,6 +34,8 @@ type session struct {
 	aggregator *aggregator.Aggregator
 	consumer   queue.Consumer
 
+	began          time.Time
+	isRecallDue    bool
 	unacked        int
 	unackedBytes   int64
 	batchBegan     time.Time
@@ -97,10 +98,7 @@ func (s *session) take(ctx context.Context, delivery queue.Delivery) (err error)
 	}
 	switch {
 	case delivery.Piece != nil:
-		s.lastPieceSize = int64(len(delivery.Piece.Body))
-		s.unackedBytes += s.lastPieceSize
-		s.Bars.Show(delivery.Piece, 0)
-		err = s.aggregator.Add(delivery.Piece)
+		err = s.takePiece(ctx, delivery)
 	case delivery.Raw != nil:
 		err = s.aggregator.SetAside(delivery.Raw, delivery.Origin, delivery.Err)
 	default:
@@ -110,6 +108,16 @@ func (s *session) take(ctx context.Context, delivery queue.Delivery) (err error)
 		return s.commit(ctx)
 	}
 	return err
+}
+
+func (s *session) takePiece(ctx context.Context, delivery queue.Delivery) error {
+	if isDeferred, err := s.deferIfNoRoom(ctx, delivery); isDeferred || err != nil {
+		return err
+	}
+	s.lastPieceSize = int64(len(delivery.Piece.Body))
+	s.unackedBytes += s.lastPieceSize
+	s.Bars.Show(delivery.Piece, 0)
+	return s.aggregator.Add(delivery.Piece)
 }
 
 // commit acknowledges the batch once it is synced, while its files are landing.
@@ -129,7 +137,7 @@ func (s *session) commit(ctx context.Context) error {
 		return queueError{failure}
 	}
 	if err == nil && time.Since(s.lastUpkeep) >= upkeepEvery {
-		return s.upkeep(false)
+		return s.upkeep(ctx, false)
 	}
 	return err
 }
@@ -172,16 +180,19 @@ func (s *session) idle(ctx context.Context) (isOver bool, err error) {
 	if drained && mayFinish && !s.awaitsLanding() {
 		return true, s.conclude(ctx)
 	}
-	return false, s.upkeep(drained)
+	return false, s.upkeep(ctx, drained)
 }
 
-// awaitsLanding reports whether a one-shot run should stay for a postponed file.
+// awaitsLanding reports whether a one-shot run should stay for a postponed file, or for room.
 func (s *session) awaitsLanding() bool {
+	if _, hopeful := s.aggregator.AwaitsRoom(); hopeful > 0 || s.isRecallDue {
+		return true
+	}
 	cause := s.aggregator.Postponed()
 	return cause != nil && !errors.Is(cause, fs.ErrPermission) && (durable.IsFull(cause) || time.Since(s.postponedSince) < oneShotPatience)
 }
 
-func (s *session) upkeep(drained bool) error {
+func (s *session) upkeep(ctx context.Context, drained bool) error {
 	s.lastUpkeep = time.Now()
 	idleFor := gapsWhileBusy
 	if drained {
@@ -190,8 +201,14 @@ func (s *session) upkeep(drained bool) error {
 			return err
 		}
 	}
-	if err := s.aggregator.AskForGaps(idleFor); err != nil {
+	if err := cmp.Or(s.aggregator.AskForGaps(idleFor), s.aggregator.TakeDismissals()); err != nil {
 		return err
+	}
+	// Just after a start, the pieces that a transfer lacks may well be in the queue.
+	if drained || time.Since(s.began) > s.settings.Overdue {
+		if err := s.aggregator.MarkStalled(time.Now().Add(-s.settings.Overdue)); err != nil {
+			return err
+		}
 	}
 	if time.Since(s.lastForget) >= min(forgetEvery, s.settings.Retain/2) {
 		s.lastForget = time.Now()
@@ -206,27 +223,52 @@ func (s *session) upkeep(drained bool) error {
 		}
 		s.metrics.SetIncomplete(count, oldest)
 	}
-	return s.pump()
+	if s.aggregator.HasRoomAgain() || s.isRecallDue {
+		if err := s.recall(ctx); err != nil {
+			return err
+		}
+	}
+	return cmp.Or(s.showProblems(), s.pump())
+}
+
+// showProblems passes the aggregator's problems on to the health check. The others were
+// logged as outcomes.
+func (s *session) showProblems() error {
+	problems, err := s.aggregator.Problems()
+	for _, p := range problems {
+		if p.Kind == health.NoRoom && s.problems.Open(p) {
+			s.Log.Warn(p.Text)
+		}
+	}
+	for _, kind := range []health.Kind{health.Stalled, health.NoRoom, health.SetAside, health.ArrivalCommand} {
+		s.problems.Replace(kind, problems)
+	}
+	return err
 }
 
 // conclude ends a one-shot run whose queue is drained.
 func (s *session) conclude(ctx context.Context) error {
-	if err := errors.Join(s.aggregator.AskForGaps(0), s.upkeep(true)); err != nil {
+	awaitingRoom, _ := s.aggregator.AwaitsRoom()
+	if err := cmp.Or(s.showProblems(), s.aggregator.AskForGaps(0), s.upkeep(ctx, true)); err != nil {
+		return err
+	}
+	// An arrival command that ends lets the next file of its name land.
+	if err := s.outbox.drain(ctx, s.aggregator, func() error { return s.aggregator.Land(ctx) }); err != nil {
 		return err
 	}
 	if cause := s.aggregator.Postponed(); cause != nil {
 		s.fail("a file could not land, and is kept for the next run: %v", cause)
 	}
-	if err := s.outbox.drain(ctx, s.aggregator); err != nil {
-		return err
-	}
 	if s.isUnheardOf {
 		s.warn("nothing came: the queue folder %s did not exist, and was created. If you expected files, check its path", s.queue)
 	}
-	var count int
-	err := s.aggregator.Incomplete(s.started, func(t aggregator.IncompleteTransfer) {
-		if count++; t.Missing != "" {
+	count := awaitingRoom
+	err := s.aggregator.Incomplete(time.Time{}, func(t aggregator.IncompleteTransfer) {
+		count++
+		if t.Missing != "" {
 			s.warn("%s is incomplete (TransferId %s): missing pieces %.200s", t.TargetName, t.TransferID, t.Missing)
+		} else if s.aggregator.Postponed() == nil {
+			s.warn("%s has not landed (TransferId %s): %s", t.TargetName, t.TransferID, t.Reason)
 		}
 	})
 	if err != nil {
@@ -245,44 +287,6 @@ func (s *session) windDown(ctx context.Context) error {
 	if s.landing.destination == nil {
 		_ = s.aggregator.Land(ctx)
 	}
-	_ = s.outbox.drain(ctx, s.aggregator)
+	_ = s.outbox.drain(ctx, s.aggregator, func() error { return nil })
 	return nil
-}
-
-func (s *session) report(outcome aggregator.Outcome) {
-	head := outcome.Properties
-	if outcome.Kind != aggregator.Gaps {
-		s.Bars.Remove(head.TransferID)
-	}
-	switch {
-	case outcome.Repeat || outcome.Kind == aggregator.Gaps:
-		return
-	case outcome.Kind == aggregator.Landed:
-		s.metrics.AddFile()
-		s.result("landed %s (%s)", s.landing.show(outcome), describeLanded(outcome))
-	case outcome.Kind == aggregator.Skipped:
-		s.result("skipped %s: it exists", s.landing.show(outcome))
-	case head.TargetName == "":
-		s.fail("refused a piece: %s (set aside in %s)", outcome.Reason, s.landing.rejected())
-	default:
-		s.fail("refused %.300s (TransferId %.100s): %s (set aside in %s)", head.TargetName, head.TransferID, outcome.Reason, s.landing.rejected())
-	}
-	// A long row of uploads must not hold back the receipts of the first.
-	if s.landing.destination != nil && time.Since(s.lastPump) > 100*time.Millisecond {
-		s.lastPump = time.Now()
-		_ = s.outbox.dispatch(s.aggregator) // the next pump meets the same error
-	}
-}
-
-func describeLanded(outcome aggregator.Outcome) string {
-	if outcome.Properties.IsFolder() {
-		return "an empty folder"
-	}
-	description := size(outcome.Size)
-	for _, name := range slices.Sorted(maps.Keys(outcome.Details)) {
-		if !isLandingDetail(name) {
-			description += fmt.Sprintf(", %s %s", name, outcome.Details[name])
-		}
-	}
-	return description
 }

@@ -2,6 +2,8 @@ package agent
 
 import (
 	"context"
+	"fmt"
+	"path"
 	"time"
 
 	"github.com/piecewise-mft/piecewise/aggregator"
@@ -18,13 +20,16 @@ const (
 	eventRefused  = "fileRefused"
 	eventDeleted  = "fileDeleted"
 	eventArchived = "fileArchived"
+	eventOverdue  = "receiptOverdue"
 )
 
 // ending is what a confirm or a receipt has made of a transfer.
 type ending struct {
 	*sendstate.Transfer
-	failure  string // empty if it is delivered
+	failure  string // empty if the queue or the receiver has it
 	landedAs string
+	// wasAnnounced says that its confirm has made its event already.
+	wasAnnounced bool
 }
 
 // settle runs on the keeper's goroutine. Events are written before the state, so
@@ -36,7 +41,9 @@ func (s *Sender) settle(ctx context.Context, latest news, reports []flightReport
 	}
 	if s.events != nil {
 		for _, e := range endings {
-			latest.events = append(latest.events, s.endingEvent(e))
+			if !e.wasAnnounced {
+				latest.events = append(latest.events, s.endingEvent(e))
+			}
 		}
 		if err := s.emit(ctx, latest.events...); err != nil {
 			return err
@@ -59,7 +66,8 @@ func (s *Sender) settle(ctx context.Context, latest news, reports []flightReport
 		}
 	}
 	for _, e := range endings {
-		if s.tell(e); e.failure == "" {
+		s.tell(e)
+		if e.failure == "" && s.isDelivered(e.Transfer) {
 			latest.delivered = append(latest.delivered, e.Transfer)
 		}
 	}
@@ -68,42 +76,78 @@ func (s *Sender) settle(ctx context.Context, latest news, reports []flightReport
 
 type change func(sendstate.Tx) error
 
+// judge takes the receipts first, since one may have overtaken its transfer's last confirm.
 func (s *Sender) judge(ctx context.Context, latest news, reports []flightReport) (endings []ending, changes []change, err error) {
+	if endings, changes, err = s.judgeReceipts(ctx, latest.receipts); err != nil {
+		return nil, nil, err
+	}
+	lastOf := map[*lane]*sendstate.Transfer{}
 	for i, report := range reports {
 		t := *latest.flights[i].transfer
 		t.Progress = report.progress
-		switch isWhole := t.Confirmed == t.Total && t.Total > 0; {
+		isWhole := t.Confirmed == t.Total && t.Total > 0
+		switch {
 		case report.failure != nil:
-			t.Stage = sendstate.Failed
+			t.Stage = sendstate.Abandoned
 			endings = append(endings, ending{Transfer: &t, failure: report.failure.Error()})
-		case isWhole && s.settings.Wait:
+		case isWhole && s.landedEarly[t.ID]:
+			delete(s.landedEarly, t.ID)
+		case isWhole && s.awaitsReceiptFor(t.File):
 			t.Stage = sendstate.Awaiting
+			t.Due = time.Now().Add(s.overdueAfter())
+			if !s.settings.Wait {
+				endings = append(endings, ending{Transfer: &t})
+			}
 		case isWhole:
 			t.Stage = sendstate.Confirmed
 			endings = append(endings, ending{Transfer: &t})
 		}
+		if l := s.router.lane(t.Queue); isWhole && l.ordersAfter(&t) {
+			lastOf[l] = &t
+		}
 		changes = append(changes, func(tx sendstate.Tx) error {
-			if wasSending, err := tx.Advance(t.ID, t.Progress, t.Stage); err != nil || wasSending {
+			if wasSending, err := tx.Advance(&t); err != nil || wasSending {
 				return err
 			}
 			return tx.SetProgress(t.ID, t.Progress)
 		})
 	}
+	for l, t := range lastOf {
+		changes = append(changes, func(tx sendstate.Tx) error { return tx.SetLastSent(s.orderKey(l), following(t)) })
+	}
+	return endings, changes, nil
+}
+
+// judgeReceipts believes a landing even of a transfer that was given up or refused: its
+// pieces may have been replayed since.
+func (s *Sender) judgeReceipts(ctx context.Context, receipts []receipt.Receipt) (endings []ending, changes []change, err error) {
+	hasLanded := map[string]bool{}
+	for _, r := range receipts {
+		hasLanded[r.TransferID] = hasLanded[r.TransferID] || r.Outcome == aggregator.Landed
+	}
 	ended := map[string]bool{}
-	for _, r := range latest.receipts {
+	for _, r := range receipts {
 		var t *sendstate.Transfer
 		err := s.state.Do(ctx, func(tx sendstate.Tx) (err error) {
 			t, err = tx.ByID(r.TransferID)
 			return err
 		})
-		switch {
-		case err != nil:
+		if err != nil {
 			return nil, nil, err
-		case t == nil || t.Run != s.job.Run || ended[t.ID] || t.Stage != sendstate.Sending && t.Stage != sendstate.Awaiting:
+		}
+		if t == nil || t.Run != s.job.Run || ended[t.ID] || t.Stage == sendstate.Landed {
+			continue
+		}
+		isOpen := t.Stage == sendstate.Sending || t.Stage == sendstate.Awaiting
+		switch {
+		case r.Outcome != aggregator.Landed && (hasLanded[t.ID] || !isOpen):
 		case r.Outcome == aggregator.Gaps:
 			changes = append(changes, func(tx sendstate.Tx) error { return tx.SetMissing(t.ID, r.Missing) })
 		default:
 			ended[t.ID] = true
+			if t.Stage == sendstate.Sending {
+				s.landedEarly[t.ID] = true
+			}
 			endings = append(endings, s.endingOf(t, r))
 			changes = append(changes, func(tx sendstate.Tx) error { return tx.SetStage(t.ID, t.Stage) })
 		}
@@ -113,7 +157,9 @@ func (s *Sender) judge(ctx context.Context, latest news, reports []flightReport)
 
 func (s *Sender) endingOf(t *sendstate.Transfer, r receipt.Receipt) ending {
 	e := ending{Transfer: t, landedAs: r.Name}
-	switch t.Stage = sendstate.Failed; {
+	e.wasAnnounced = t.Stage == sendstate.Awaiting && !s.settings.Wait
+	t.Stage = sendstate.Failed
+	switch {
 	case r.Outcome != aggregator.Landed:
 		e.failure = "the receiver did not land it (" + string(r.Outcome) + "): " + r.Reason
 	case t.Checksum != "" && r.Checksum != t.Checksum:
@@ -124,17 +170,22 @@ func (s *Sender) endingOf(t *sendstate.Transfer, r receipt.Receipt) ending {
 	default:
 		t.Stage, t.Checksum = sendstate.Landed, r.Checksum
 	}
+	e.wasAnnounced = e.wasAnnounced && e.failure == ""
 	return e
 }
 
 func (s *Sender) tell(e ending) {
 	name, to := s.name(e.File), s.router.lane(e.Queue).queue
 	if e.failure != "" {
-		s.fail("%s was not delivered to %s: %s", name, to, e.failure)
+		s.failFile(e.File, to.String(), fmt.Sprintf("%s was not delivered to %s: %s", name, to, e.failure))
 		return
 	}
-	s.metrics.AddFile()
-	s.metrics.SetProblem(nil)
+	if !e.wasAnnounced {
+		s.metrics.AddFile()
+	}
+	if s.isDelivered(e.Transfer) {
+		s.closeProblem(e.File, to.String())
+	}
 	amount := size(e.File.Size) + ", " + counted(e.Total, "piece")
 	switch {
 	case e.File.IsFolder():
@@ -144,9 +195,12 @@ func (s *Sender) tell(e ending) {
 	case s.stdin != nil:
 		amount = counted(e.Total, "piece")
 	}
-	if e.Stage == sendstate.Landed {
+	switch e.Stage {
+	case sendstate.Landed:
 		s.result("delivered %s through %s: it landed as %s (%s)", name, to, e.landedAs, amount)
-	} else {
+	case sendstate.Awaiting:
+		s.result("sent %s to %s as %s (%s); the source is kept until it lands", name, to, e.Template.TargetName, amount)
+	default:
 		s.result("sent %s to %s as %s (%s)", name, to, e.Template.TargetName, amount)
 	}
 }
@@ -166,7 +220,10 @@ func (s *Sender) endingEvent(e ending) events.Event {
 	} else {
 		event.Checksum, event.ChecksumAlgorithm = e.Checksum, e.Cut.Checksum
 	}
-	event.ID, event.TransferID = sendstate.Key(event.Event, e.ID), e.ID
+	if e.failure == "" && e.landedAs != "" {
+		event.TargetFileInfo = &events.Target{Path: e.landedAs, Filename: path.Base(e.landedAs), Size: e.File.Size}
+	}
+	event.ID, event.TransferID, event.KeyID = sendstate.Key(event.Event, e.ID), e.ID, e.KeyID
 	event.TargetName, event.Queue = e.Template.TargetName, s.router.lane(e.Queue).queue.String()
 	return event
 }

@@ -6,16 +6,30 @@ import (
 	"io"
 	"math"
 	"os"
+	"path/filepath"
 	"sync/atomic"
+
+	"github.com/piecewise-mft/piecewise/internal/hook"
 )
 
 // standardInput can be read once, or again and again if it has a spool: a nameless
 // file that keeps it for repairs and for further queues.
 type standardInput struct {
 	stream io.Reader
-	spool  *os.File
-	begun  bool
-	ended  atomic.Bool
+	// command, if there is one, gives the stream in its place.
+	command []string
+	output  io.Closer
+	spool   *os.File
+	begun   bool
+	ended   atomic.Bool
+}
+
+// name leaves out a command's arguments, which may hold a password.
+func (s *standardInput) name() string {
+	if len(s.command) > 0 {
+		return "the output of " + filepath.Base(s.command[0])
+	}
+	return "standard input"
 }
 
 func (s *standardInput) keepIn(folder string) (err error) {
@@ -25,13 +39,19 @@ func (s *standardInput) keepIn(folder string) (err error) {
 	return err
 }
 
-func (s *standardInput) open(context.Context) (io.ReadCloser, error) {
+func (s *standardInput) open(ctx context.Context) (io.ReadCloser, error) {
 	switch {
+	case !s.begun && len(s.command) > 0:
+		s.begun = true
+		output, err := hook.Output(ctx, s.command)
+		s.stream = output
+		s.output = output
+		return io.NopCloser(s), err
 	case !s.begun:
 		s.begun = true
 		return io.NopCloser(s), nil
 	case s.spool == nil || !s.ended.Load():
-		return nil, errors.New("standard input cannot be read again")
+		return nil, errors.New("it cannot be read again")
 	}
 	return io.NopCloser(io.NewSectionReader(s.spool, 0, math.MaxInt64)), nil
 }
@@ -48,6 +68,9 @@ func (s *standardInput) Read(buffer []byte) (int, error) {
 }
 
 func (s *standardInput) close() {
+	if s.output != nil {
+		_ = s.output.Close() // it never fails
+	}
 	if s.spool != nil {
 		_ = s.spool.Close() // nothing reads it any more
 		_ = os.Remove(s.spool.Name())

@@ -6,13 +6,12 @@ import (
 	"errors"
 	"io/fs"
 	"path"
-	"strconv"
 	"time"
 
 	"github.com/piecewise-mft/piecewise/aggregator"
 	"github.com/piecewise-mft/piecewise/internal/events"
 	"github.com/piecewise-mft/piecewise/internal/fileinfo"
-	"github.com/piecewise-mft/piecewise/internal/hook"
+	"github.com/piecewise-mft/piecewise/internal/health"
 	"github.com/piecewise-mft/piecewise/internal/receipt"
 	"github.com/piecewise-mft/piecewise/internal/retry"
 	"github.com/piecewise-mft/piecewise/message"
@@ -30,6 +29,7 @@ var eventNames = map[aggregator.Kind]string{
 	aggregator.Refused:    "transferRefused",
 	aggregator.Superseded: "transferSuperseded",
 	aggregator.Expired:    "transferExpired",
+	aggregator.Stalled:    "transferStalled",
 }
 
 func (r *Receiver) subscribe() {
@@ -39,10 +39,7 @@ func (r *Receiver) subscribe() {
 		r.outbox.all = append(r.outbox.all, &subscriber{name: "events", wants: wants, hear: r.writeEvents})
 	}
 	if len(r.settings.OnArrival) > 0 {
-		wants := func(o aggregator.Outcome) bool {
-			return !o.Repeat && o.Kind == aggregator.Landed && !o.Properties.IsFolder()
-		}
-		r.outbox.all = append(r.outbox.all, &subscriber{name: "arrivals", wants: wants, hear: r.runCommands, isBounded: true})
+		r.outbox.arrivals = &arrivals{run: r.runCommand, retries: r.finish == nil}
 	}
 }
 
@@ -69,7 +66,10 @@ func (r *Receiver) sendReceipts(ctx context.Context, outcomes []aggregator.Outco
 			return ctx.Err()
 		} else if err != nil {
 			r.warn("%s could not be sent: %v", counted(int64(len(pieces)), "receipt"), err)
-			r.metrics.SetProblem(nil) // the wait is over, and nothing else would say so
+			// It stays a problem until a receipt goes out.
+			r.problems.Open(health.Problem{Kind: health.Waiting, Subject: waiter.For, Text: "receipts cannot be sent: " + err.Error()})
+		} else {
+			r.problems.Close(health.Waiting, waiter.For)
 		}
 	}
 	heard(outcomes[len(outcomes)-1])
@@ -89,7 +89,7 @@ func (r *Receiver) event(outcome aggregator.Outcome) events.Event {
 	head := outcome.Properties
 	event := events.Event{
 		Event: eventNames[outcome.Kind], ID: outcome.ID, Time: outcome.Time, TransferID: head.TransferID,
-		TargetName: head.TargetName, SourceHost: head.SourceHost, Reason: outcome.Reason, Missing: outcome.Missing,
+		TargetName: head.TargetName, SourceHost: head.SourceHost, KeyID: outcome.KeyID, Reason: outcome.Reason, Missing: outcome.Missing,
 		Checksum:          cmp.Or(outcome.Details[detailChecksum], outcome.Checksum),
 		ChecksumAlgorithm: cmp.Or(outcome.Details[detailAlgorithm], outcome.ChecksumAlgorithm),
 		Details:           map[string]events.Detail{},
@@ -106,6 +106,14 @@ func (r *Receiver) event(outcome aggregator.Outcome) events.Event {
 	}
 	if outcome.Kind == aggregator.Landed && head.IsFolder() {
 		event.Event = "folderCreated"
+	}
+	for name, value := range map[string]string{"wantedName": outcome.Wanted, "replaced": outcome.Replaced} {
+		if value != "" {
+			event.Details[name] = events.Detail(value)
+		}
+	}
+	if outcome.IsIdentical {
+		event.Details["identical"] = "true"
 	}
 	for name, value := range outcome.Details {
 		if !isLandingDetail(name) {
@@ -130,38 +138,4 @@ func (r *Receiver) writeEvents(ctx context.Context, outcomes []aggregator.Outcom
 	}
 	heard(outcomes[len(outcomes)-1])
 	return nil
-}
-
-func (r *Receiver) runCommands(ctx context.Context, outcomes []aggregator.Outcome, heard func(aggregator.Outcome)) error {
-	for _, outcome := range outcomes {
-		event := r.event(outcome)
-		err := hook.Run(ctx, r.settings.OnArrival, arrivalFacts(event, outcome), r.settings.OnArrivalTimeout)
-		if ctx.Err() != nil {
-			return ctx.Err()
-		}
-		if err != nil {
-			r.fail("%s has landed, but its on-arrival command failed: %v", event.TargetFileInfo.Path, err)
-			event.Event, event.ID, event.Time, event.Reason = "arrivalCommandFailed", event.ID+"-command", time.Now().UTC(), err.Error()
-			if err := r.emit(ctx, event); err != nil {
-				return err
-			}
-		}
-		heard(outcome)
-	}
-	return nil
-}
-
-// arrivalFacts avoids the names of settings, so that the command can run piecewise itself.
-func arrivalFacts(event events.Event, outcome aggregator.Outcome) map[string]string {
-	return map[string]string{
-		"PIECEWISE_FILE":                    event.TargetFileInfo.Path,
-		"PIECEWISE_FILE_NAME":               outcome.Name,
-		"PIECEWISE_FILE_SIZE":               strconv.FormatInt(outcome.Size, 10),
-		"PIECEWISE_FILE_CHECKSUM":           event.Checksum,
-		"PIECEWISE_FILE_CHECKSUM_ALGORITHM": event.ChecksumAlgorithm,
-		"PIECEWISE_SOURCE_FILE":             event.SourceFileInfo.File,
-		"PIECEWISE_SOURCE_HOST":             event.SourceHost,
-		"PIECEWISE_TRANSFER_ID":             event.TransferID,
-		"PIECEWISE_EVENT_ID":                event.ID,
-	}
 }

@@ -11,6 +11,7 @@ import (
 
 	"github.com/piecewise-mft/piecewise/internal/checksum"
 	"github.com/piecewise-mft/piecewise/internal/compression"
+	"github.com/piecewise-mft/piecewise/internal/provenance"
 	"github.com/piecewise-mft/piecewise/internal/ranges"
 	"github.com/piecewise-mft/piecewise/internal/seal"
 	"github.com/piecewise-mft/piecewise/internal/sendstate"
@@ -76,6 +77,8 @@ type pass struct {
 	done func(sendstate.Progress, error)
 	// isLost says that a piece has failed, so that the rest is not worth sending.
 	isLost func() bool
+	// follows is added to what the pieces say of their source.
+	follows provenance.Facts
 }
 
 // queueError is a failure of the queue as a whole, not of one file.
@@ -159,6 +162,7 @@ func (x *transmitter) offer(ctx context.Context, p pass, piece *message.Piece, p
 func (x *transmitter) open(ctx context.Context, p pass) (pieces *iterator.Iterator, closeSource func(), err error) {
 	t := p.transfer
 	options := t.Options()
+	p.follows.AddTo(&options.Template)
 	options.Warn = func(warning string) { x.warn("%s: %s", t.Template.SourceName, warning) }
 	first := p.wanted[0].First
 	resumes := p.origin.open == nil && len(t.Checkpoint) > 0 &&

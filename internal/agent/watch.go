@@ -4,11 +4,16 @@ import (
 	"context"
 	"errors"
 	"hash/maphash"
+	"maps"
 	"path/filepath"
 	"slices"
 	"time"
 
+	"github.com/piecewise-mft/piecewise/internal/durable"
+	"github.com/piecewise-mft/piecewise/internal/retry"
+	"github.com/piecewise-mft/piecewise/internal/sendstate"
 	"github.com/piecewise-mft/piecewise/internal/source"
+	"github.com/piecewise-mft/piecewise/internal/store"
 	"github.com/piecewise-mft/piecewise/internal/watch"
 )
 
@@ -29,6 +34,7 @@ type fileKey struct {
 type sighting struct {
 	version uint64
 	scan    uint32 // the last that saw it
+	root    uint32
 }
 
 // settling is a file that is sent if it stays as it is.
@@ -48,7 +54,8 @@ type watcher struct {
 	nextDue   time.Time
 	held      map[fileKey]*held
 	byControl map[string]map[fileKey]struct{}
-	troubled  map[int]string // the sources that could not be listed, and why
+	restless  map[fileKey]*restless
+	troubled  map[int]*retry.Waiter // for the sources that could not be listed
 }
 
 // watch runs until the context ends if the sender is a daemon, and else until every
@@ -56,14 +63,15 @@ type watcher struct {
 func (s *Sender) watch(parent context.Context) error {
 	w := &watcher{
 		Sender: s, seed: maphash.MakeSeed(), seen: map[uint64]sighting{}, settling: map[fileKey]settling{},
-		held: map[fileKey]*held{}, byControl: map[string]map[fileKey]struct{}{}, troubled: map[int]string{},
+		held: map[fileKey]*held{}, byControl: map[string]map[fileKey]struct{}{}, troubled: map[int]*retry.Waiter{},
+		restless: map[fileKey]*restless{},
 	}
 	if !s.isDaemon {
 		return w.runOnce(parent)
 	}
 	ctx, abort := context.WithCancelCause(parent)
 	defer abort(nil)
-	if s.settings.Wait {
+	if s.settings.NeedsReceipts() {
 		if err := s.router.openAll(ctx); err != nil {
 			return err
 		}
@@ -124,7 +132,7 @@ func (w *watcher) run(ctx context.Context) error {
 			_, err = w.repair(ctx)
 		case <-timer.C:
 			if start := time.Now(); start.After(nextList) {
-				err = errors.Join(w.list(ctx), w.purgeIfDue(ctx))
+				err = errors.Join(w.removeLinks(ctx), w.list(ctx), w.purgeIfDue(ctx))
 				nextList = time.Now().Add(max(w.settings.Rescan, min(rest*time.Since(start), time.Hour)))
 			}
 			err = errors.Join(err, w.attend(ctx))
@@ -136,7 +144,7 @@ func (w *watcher) run(ctx context.Context) error {
 		if len(w.settling) > 0 {
 			pause = min(pause, time.Until(w.nextDue))
 		}
-		if w.settings.Wait || len(w.held) > 0 {
+		if w.settings.NeedsReceipts() || len(w.held) > 0 {
 			pause = min(pause, time.Until(time.Now().Truncate(lookEvery).Add(lookEvery)))
 		}
 		timer.Reset(pause)
@@ -149,7 +157,7 @@ func (w *watcher) attend(ctx context.Context) error {
 			w.release(key, h)
 		}
 	}
-	if err := w.sendSettled(ctx); err != nil || !w.settings.Wait {
+	if err := w.sendSettled(ctx); err != nil || !w.settings.NeedsReceipts() {
 		return err
 	}
 	_, err := w.repair(ctx)
@@ -159,17 +167,22 @@ func (w *watcher) attend(ctx context.Context) error {
 // list looks at every file, and forgets those that are gone.
 func (w *watcher) list(ctx context.Context) error {
 	w.scan++
-	troubled := map[int]string{}
+	isTroubled := map[int]bool{}
 	err := w.selection.Walk(ctx, func(f source.File, problem error) error {
-		switch isSource := f.Key == w.selection.Source(f).Key; {
+		_, isSkipped := errors.AsType[*store.SkippedError](problem)
+		isSource := f.Key == w.selection.Source(f).Key && !isSkipped
+		switch {
 		case problem == nil:
 			w.observe(f)
 		case isSource && errors.Is(problem, source.ErrNoSource) && w.selection.Source(f).IsBucket():
 			// An empty prefix does not exist.
+		case isSource && errors.Is(problem, source.ErrNoSource) && w.hasDisposedOf(ctx, f):
 		case isSource && w.isDaemon:
-			if troubled[f.Root] = problem.Error(); w.troubled[f.Root] == "" {
-				w.waits.Warn("waiting for the source " + w.name(f) + ": " + withoutPath(problem, w.name(f)))
+			isTroubled[f.Root] = true
+			if w.troubled[f.Root] == nil {
+				w.troubled[f.Root] = &retry.Waiter{Log: w.waits, For: "the source " + w.name(f)}
 			}
+			w.troubled[f.Root].Say(errors.New(withoutPath(problem, w.name(f))))
 		default:
 			// The problem counts as part of the version, so that its end is news too.
 			if f.Version += "\x00" + problem.Error(); w.isNews(f) {
@@ -178,25 +191,50 @@ func (w *watcher) list(ctx context.Context) error {
 		}
 		return nil
 	})
-	if len(w.troubled) > 0 && len(troubled) == 0 {
-		w.waits.Info("done waiting for the source")
-	}
-	if w.troubled = troubled; err != nil || len(troubled) > 0 {
+	if err != nil {
 		return err
 	}
-	for id, s := range w.seen {
-		if s.scan != w.scan {
-			delete(w.seen, id)
+	for root, waiter := range w.troubled {
+		if !isTroubled[root] {
+			waiter.Over()
+			delete(w.troubled, root)
 		}
 	}
+	w.forgetUnseen(ctx, isTroubled)
+	return nil
+}
+
+// hasDisposedOf reports whether a source that is missing is a single file that this job
+// removes, and so merely yet to come again.
+func (w *watcher) hasDisposedOf(ctx context.Context, top source.File) bool {
+	if !w.removes() {
+		return false
+	}
+	f := w.selection.AsFile(top.Root)
+	routed, err := w.router.route(f, w.info(f))
+	if err != nil {
+		return false
+	}
+	t, err := w.latest(ctx, w.slots(f, routed)[0])
+	return err == nil && t != nil && t.Source == sendstate.Gone
+}
+
+// forgetUnseen keeps what it knows of the sources that could not be listed.
+func (w *watcher) forgetUnseen(ctx context.Context, isTroubled map[int]bool) {
+	maps.DeleteFunc(w.seen, func(_ uint64, s sighting) bool { return s.scan != w.scan && !isTroubled[int(s.root)] })
+	isGone := func(key fileKey) bool {
+		_, exists := w.seen[maphash.Comparable(w.seed, key)]
+		return !exists
+	}
 	for key, h := range w.held {
-		if _, exists := w.seen[maphash.Comparable(w.seed, key)]; !exists {
+		if isGone(key) {
 			w.unhold(key)
-		} else if h.controlKey != "" {
+		} else if h.controlKey != "" && !isTroubled[key.root] {
 			w.checkControl(ctx, key, h)
 		}
 	}
-	return nil
+	maps.DeleteFunc(w.restless, func(key fileKey, _ *restless) bool { return isGone(key) })
+	w.closeProblemsIf(isGone)
 }
 
 func (w *watcher) notice(ctx context.Context, path string) {
@@ -217,14 +255,14 @@ func (w *watcher) notice(ctx context.Context, path string) {
 func (w *watcher) isNews(f source.File) bool {
 	id, version := maphash.Comparable(w.seed, fileKey{f.Root, f.Key}), maphash.String(w.seed, f.Version)
 	last, found := w.seen[id]
-	w.seen[id] = sighting{version: version, scan: w.scan}
+	w.seen[id] = sighting{version: version, scan: w.scan, root: uint32(f.Root)}
 	return !found || last.version != version
 }
 
 func (w *watcher) observe(f source.File) {
 	// A folder that --after has emptied is no news.
 	if w.isNews(f) && (!f.IsFolder() || !w.removes()) {
-		w.schedule(fileKey{f.Root, f.Key}, maphash.String(w.seed, f.Version), w.settings.Settle)
+		w.schedule(fileKey{f.Root, f.Key}, maphash.String(w.seed, f.Version), w.settleTime(fileKey{f.Root, f.Key}))
 	}
 }
 
@@ -272,6 +310,7 @@ func (w *watcher) sendSettled(ctx context.Context) error {
 		if h := w.held[key]; h != nil && h.isTried && h.setbacks == 0 {
 			w.unhold(key)
 		}
+		w.calmIfSent(key)
 	}
 	return err
 }
@@ -287,8 +326,13 @@ func (w *watcher) sendIfStill(ctx context.Context, b *batch, key fileKey) error 
 		delete(w.seen, maphash.Comparable(w.seed, key))
 	case maphash.String(w.seed, f.Version) != expected:
 		w.isNews(f)
-		w.schedule(key, maphash.String(w.seed, f.Version), w.settings.Settle)
+		w.schedule(key, maphash.String(w.seed, f.Version), w.settleTime(key))
+	case w.removes() && w.selection.Writers(f) == durable.HasWriter:
+		w.awaitWriter(f)
 	default:
+		if r := w.restless[key]; r != nil {
+			r.isTried = true
+		}
 		if h := w.held[key]; h != nil {
 			h.isTried = true
 		}

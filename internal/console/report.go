@@ -6,19 +6,23 @@ import (
 	"io"
 	"maps"
 	"slices"
+	"strings"
 	"time"
 
 	"github.com/dustin/go-humanize"
 
 	"github.com/piecewise-mft/piecewise/aggregator"
+	"github.com/piecewise-mft/piecewise/internal/health"
 	"github.com/piecewise-mft/piecewise/queue"
 )
 
-func line(w io.Writer, format string, args ...any) {
+// Line prints one line that cannot steer a terminal.
+func Line(w io.Writer, format string, args ...any) {
 	fmt.Fprintln(w, Printable(fmt.Sprintf(format, args...)))
 }
 
-func clock(t time.Time) string { return t.Local().Format(time.DateTime) }
+// Clock shows a time as this host's clock does.
+func Clock(t time.Time) string { return t.Local().Format(time.DateTime) }
 
 // PrintJSON writes a value on one line, or indented for a value that stands alone.
 func PrintJSON[T any](w io.Writer, value T, indent string) error {
@@ -32,9 +36,9 @@ func PrintJSON[T any](w io.Writer, value T, indent string) error {
 func PrintStatus(w io.Writer, status *aggregator.Status) {
 	heading := func(title string, shown int, all int64) {
 		if int64(shown) < all {
-			line(w, "%s: %d (the latest %d; see --limit)", title, all, shown)
+			Line(w, "%s: %d (the latest %d; see --limit)", title, all, shown)
 		} else {
-			line(w, "%s: %d", title, all)
+			Line(w, "%s: %d", title, all)
 		}
 	}
 	heading("Landed", len(status.Landed), status.LandedCount)
@@ -43,7 +47,19 @@ func PrintStatus(w io.Writer, status *aggregator.Status) {
 		if f.Skipped {
 			note = "skipped: the target existed"
 		}
-		line(w, "  %s  %s  (%s)", clock(f.Time), f.Name, note)
+		if !f.Skipped && f.Name != strings.TrimSuffix(f.TargetName, "/") {
+			note += ", sent as " + f.TargetName
+		}
+		if f.SourceHost != "" {
+			note += ", from " + f.SourceHost
+		}
+		if f.KeyID != "" {
+			note += ", key " + f.KeyID
+		}
+		if f.Replaced != "" {
+			note += ", replaced " + f.Replaced
+		}
+		Line(w, "  %s  %s  (%s)", Clock(f.Time), f.Name, note)
 	}
 	heading("Incomplete", len(status.Incomplete), int64(len(status.Incomplete)))
 	for _, t := range status.Incomplete {
@@ -53,15 +69,24 @@ func PrintStatus(w io.Writer, status *aggregator.Status) {
 		} else if t.Missing != "" {
 			why = fmt.Sprintf("%d of an unknown number of pieces are here; missing %.200s", t.Received, t.Missing)
 		}
-		line(w, "  %s  %s  (TransferId %s): %s", clock(t.LastPieceTime), t.TargetName, t.TransferID, why)
+		Line(w, "  %s  %s  (TransferId %s): %s", Clock(t.LastPieceTime), t.TargetName, t.TransferID, why)
 	}
 	heading("Refused", len(status.Refused), status.RefusedCount)
 	for _, r := range slices.Backward(status.Refused) {
 		if r.TargetName == "" {
-			line(w, "  %s  %s", clock(r.Time), r.Reason)
+			Line(w, "  %s  %s", Clock(r.Time), r.Reason)
 		} else {
-			line(w, "  %s  %s  (TransferId %s; pieces set aside: %d): %s", clock(r.Time), r.TargetName, r.TransferID, r.Pieces, r.Reason)
+			Line(w, "  %s  %s  (TransferId %s; pieces set aside: %d): %s", Clock(r.Time), r.TargetName, r.TransferID, r.Pieces, r.Reason)
 		}
+	}
+	PrintProblems(w, status.Problems)
+}
+
+// PrintProblems lists what needs attention.
+func PrintProblems(w io.Writer, problems []health.Problem) {
+	Line(w, "Problems: %d", len(problems))
+	for _, p := range problems {
+		Line(w, "  %s  %s: %s", Clock(p.Since), p.Kind, p.Text)
 	}
 }
 
@@ -83,12 +108,12 @@ func PrintPiece(w io.Writer, delivery queue.Delivery, asJSON bool) (isSound bool
 		}
 		return PrintJSON(w, properties, "") == nil && problem == nil
 	}
-	line(w, "%s", delivery.Origin)
+	Line(w, "%s", delivery.Origin)
 	for _, name := range slices.Sorted(maps.Keys(properties)) {
-		line(w, "  %-22s %v", name+":", properties[name])
+		Line(w, "  %-22s %v", name+":", properties[name])
 	}
 	if problem != nil {
-		line(w, "  This piece would be refused: %v", problem)
+		Line(w, "  This piece would be refused: %v", problem)
 	}
 	return problem == nil
 }

@@ -3,6 +3,7 @@ package durable
 import (
 	"io/fs"
 	"os"
+	"runtime"
 )
 
 // PrivateMode returns the mode for a file of state, events or rejects in a folder.
@@ -22,9 +23,10 @@ func PrivateFolderMode(parent string) fs.FileMode {
 }
 
 // Narrow takes from a file or a folder the permissions that limit lacks.
+// Windows has none to take.
 func Narrow(path string, limit fs.FileMode) error {
 	info, err := os.Stat(path)
-	if err != nil || info.Mode().Perm()&^limit == 0 {
+	if err != nil || info.Mode().Perm()&^limit == 0 || runtime.GOOS == "windows" {
 		return err
 	}
 	return os.Chmod(path, info.Mode()&^(fs.ModePerm&^limit))

@@ -82,19 +82,26 @@ func syncAll(in Opener, names []string, flag int, sync func(*os.File) error) err
 	return group.Wait()
 }
 
-// MkdirAll makes a folder and those above it, so that they survive a power loss.
-func MkdirAll(path string, perm fs.FileMode) error {
+// MkdirAll makes a folder and those above it, so that they survive a power loss. The
+// last of the modes is for the folder itself, the one before for its parent, and so on.
+// The rest get the default, and the owner always has every right.
+func MkdirAll(path string, modes ...fs.FileMode) error {
 	parent := filepath.Dir(path)
 	if info, err := os.Stat(path); err == nil && info.IsDir() {
 		syncFound(path)
 		return nil
 	}
+	mode := fs.ModePerm
+	if last := len(modes) - 1; last >= 0 {
+		mode = modes[last] | 0o700
+		modes = modes[:last]
+	}
 	if parent != path {
-		if err := MkdirAll(parent, 0o777); err != nil {
+		if err := MkdirAll(parent, modes...); err != nil {
 			return err
 		}
 	}
-	if err := os.MkdirAll(path, perm); err != nil {
+	if err := os.MkdirAll(path, mode); err != nil {
 		return err
 	}
 	return SyncFolder(parent)

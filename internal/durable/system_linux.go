@@ -2,24 +2,42 @@ package durable
 
 import (
 	"errors"
+	"fmt"
 	"os"
+	"slices"
+	"sync"
 
 	"golang.org/x/sys/unix"
 )
 
+func fileSystem(file *os.File) uint32 {
+	var info unix.Statfs_t
+	if unix.Fstatfs(int(file.Fd()), &info) != nil {
+		return 0
+	}
+	return uint32(info.Type)
+}
+
 // isLocalDisk picks the file systems on which syncfs is as good as fsync and
 // direct I/O is fast. On shares and FUSE neither holds.
 func isLocalDisk(file *os.File) bool {
-	var info unix.Statfs_t
-	if unix.Fstatfs(int(file.Fd()), &info) != nil {
-		return false
-	}
-	kind := uint32(info.Type)
+	kind := fileSystem(file)
 	return kind == unix.EXT4_SUPER_MAGIC || kind == unix.XFS_SUPER_MAGIC || kind == unix.BTRFS_SUPER_MAGIC
 }
 
+// syncfsReportsErrors holds from Linux 5.8. Before that, syncfs succeeds although a write failed.
+var syncfsReportsErrors = sync.OnceValue(func() bool {
+	var system unix.Utsname
+	if unix.Uname(&system) != nil {
+		return false
+	}
+	var major, minor int
+	_, _ = fmt.Sscanf(unix.ByteSliceToString(system.Release[:]), "%d.%d", &major, &minor) // an odd release counts as old
+	return major > 5 || (major == 5 && minor >= 8)
+})
+
 func syncWholeDisk(file *os.File) error {
-	if !isLocalDisk(file) {
+	if !syncfsReportsErrors() || !isLocalDisk(file) {
 		return errors.ErrUnsupported
 	}
 	if err := unix.Syncfs(int(file.Fd())); err != nil {
@@ -71,12 +89,39 @@ func descriptor(folder *os.File) int {
 	return int(folder.Fd())
 }
 
-// IsBeingWritten reports whether a process of this host is known to have the
-// file open for writing: the kernel grants no read lease then.
-func IsBeingWritten(file *os.File) bool {
+// unshared are the file systems that no other host writes to.
+var unshared = []uint32{
+	unix.EXT4_SUPER_MAGIC, unix.XFS_SUPER_MAGIC, unix.BTRFS_SUPER_MAGIC, unix.F2FS_SUPER_MAGIC, unix.TMPFS_MAGIC,
+	unix.OVERLAYFS_SUPER_MAGIC, unix.MSDOS_SUPER_MAGIC, unix.EXFAT_SUPER_MAGIC, zfsMagic,
+}
+
+const zfsMagic = 0x2fc12fc1
+
+// AskForWriters asks the kernel whether a process has the file open for writing: it
+// grants no read lease then. It answers only the file's owner, or a holder of CAP_LEASE.
+func AskForWriters(file *os.File) Writers {
 	_, err := unix.FcntlInt(file.Fd(), unix.F_SETLEASE, unix.F_RDLCK)
 	if err == nil {
 		_, _ = unix.FcntlInt(file.Fd(), unix.F_SETLEASE, unix.F_UNLCK) // closing releases it too
 	}
-	return errors.Is(err, unix.EAGAIN) && isLocalDisk(file)
+	kind := fileSystem(file)
+	isUnshared := slices.Contains(unshared, kind)
+	switch {
+	case err == nil && isUnshared:
+		return NoWriter
+	case errors.Is(err, unix.EAGAIN) && (isUnshared || kind == unix.FUSE_SUPER_MAGIC):
+		return HasWriter // NFS and SMB refuse leases for other reasons too
+	}
+	return WritersUnknown
+}
+
+// HasHoles reports whether a file is known to have stretches that were never written.
+func HasHoles(path string, size int64) bool {
+	file, err := os.Open(path)
+	if err != nil {
+		return false
+	}
+	defer file.Close()
+	firstHole, err := file.Seek(0, unix.SEEK_HOLE)
+	return err == nil && firstHole < size
 }

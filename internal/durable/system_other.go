@@ -22,6 +22,8 @@ func renameAt(fromFolder *os.File, from string, toFolder *os.File, to string, ex
 	return os.Rename(pathIn(fromFolder, from), pathIn(toFolder, to))
 }
 
-// IsBeingWritten reports whether a process is known to have the file open for
-// writing, which only Linux tells.
-func IsBeingWritten(*os.File) bool { return false }
+// AskForWriters asks whether a process has the file open for writing, which only Linux tells.
+func AskForWriters(*os.File) Writers { return WritersUnknown }
+
+// HasHoles reports whether a file is known to have stretches that were never written.
+func HasHoles(string, int64) bool { return false }

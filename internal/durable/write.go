@@ -63,7 +63,7 @@ func writeSynced(path string, options FileOptions, write func(io.Writer) error) 
 	if options.Mode != nil {
 		_ = file.Chmod(perm)
 	}
-	_ = os.Chtimes(path, time.Time{}, options.ModTime)
+	_ = SetModTime(path, options.ModTime)
 	return errors.Join(file.Sync(), file.Close())
 }
 

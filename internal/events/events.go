@@ -18,6 +18,7 @@ type Event struct {
 	TransferID        string               `json:"transferId,omitempty"`
 	TargetName        string               `json:"targetName,omitempty"`
 	SourceHost        string               `json:"sourceHost,omitempty"`
+	KeyID             string               `json:"keyId,omitempty"`
 	Queue             string               `json:"queue,omitempty"`
 	SourceFileInfo    *expression.FileInfo `json:"sourceFileInfo,omitempty"`
 	TargetFileInfo    *Target              `json:"targetFileInfo,omitempty"`

@@ -80,7 +80,7 @@ func appendLines(path string, text []byte) error {
 	if err := durable.MkdirAll(filepath.Dir(path), 0o777); err != nil {
 		return err
 	}
-	file, err := os.OpenFile(path, os.O_RDWR|os.O_CREATE|os.O_APPEND, 0o666)
+	file, err := os.OpenFile(path, os.O_RDWR|os.O_CREATE|os.O_APPEND, durable.PrivateMode(filepath.Dir(path)))
 	if err != nil {
 		return err
 	}
@@ -141,5 +141,6 @@ func piece(event Event) (*message.Piece, error) {
 	return &message.Piece{
 		TransferID: event.ID, PieceNumber: 1, TotalPieceCount: 1, TargetName: "events/" + event.ID + ".json", Priority: 1,
 		StartTime: event.Time, FormatVersion: message.FormatVersion, PieceHash: message.HashBody(body), Body: body,
+		Permissions: "0660", // an event names files, so it is closed to others
 	}, err
 }

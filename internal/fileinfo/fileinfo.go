@@ -9,6 +9,7 @@ import (
 	"strings"
 
 	"github.com/piecewise-mft/piecewise/internal/expression"
+	"github.com/piecewise-mft/piecewise/internal/provenance"
 	"github.com/piecewise-mft/piecewise/message"
 )
 
@@ -51,7 +52,10 @@ func Get(p *message.Piece) expression.FileInfo {
 		return info
 	}
 	info.Filename = cmp.Or(further[filenameKey], info.Filename)
-	delete(further, filenameKey)
+	maps.DeleteFunc(further, func(name, _ string) bool { return name == filenameKey || strings.HasPrefix(name, provenance.Prefix) })
+	if len(further) == 0 {
+		return info
+	}
 	info.Facts, info.Metadata = map[string]string{}, map[string]string{}
 	for name, value := range further {
 		if own, isMetadata := strings.CutPrefix(name, metadataPrefix); isMetadata {

@@ -1,4 +1,4 @@
-// Package hook runs the user's on-arrival command.
+// Package hook runs the user's commands: one for each arrival, or one whose output is sent.
 package hook
 
 import (

@@ -10,6 +10,7 @@ import (
 	"os"
 	"path/filepath"
 	"slices"
+	"time"
 
 	"github.com/piecewise-mft/piecewise/config"
 	"github.com/piecewise-mft/piecewise/internal/expression"
@@ -34,11 +35,14 @@ type Job struct {
 	plan     *table.Plan
 	sources  sources
 	table    *table.Table
+	settling source.Settling
+	// behindLinks has the versions of the loaded files that lie behind a symlink, by key.
+	behindLinks map[string]string
 }
 
 // New refuses settings that cannot work. It reads the schema, but no source.
 func New(ctx context.Context, settings config.Ingest, log *slog.Logger) (j *Job, err error) {
-	j = &Job{settings: settings}
+	j = &Job{settings: settings, behindLinks: map[string]string{}}
 	changes := table.Changes{Action: settings.OnChange, ByTime: settings.ChangedBy == config.ByTime}
 	if j.plan, err = table.Check(settings.Table, settings.State, changes); err != nil {
 		return nil, err
@@ -73,6 +77,7 @@ func (j *Job) Run(ctx context.Context, report func(Outcome) error) (err error) {
 	if err != nil {
 		return err
 	}
+	j.settling = source.Settling{Listed: time.Now(), Settle: j.settings.Settle}
 	if j.table, err = j.plan.Open(ctx); err != nil {
 		return err
 	}
@@ -93,6 +98,24 @@ func (j *Job) Run(ctx context.Context, report func(Outcome) error) (err error) {
 		}
 		if outcome.Err != nil { // the table itself may have gone away
 			if err := j.table.Recover(ctx); err != nil {
+				return err
+			}
+		}
+	}
+	return j.removeLinks(ctx, files)
+}
+
+// removeLinks removes each symlink to a folder whose files are all loaded.
+func (j *Job) removeLinks(ctx context.Context, files []file) error {
+	isLoaded := func(f source.File) (bool, error) { return j.behindLinks[f.Key] == f.Version, nil }
+	tried := map[string]bool{}
+	for _, f := range files {
+		if j.behindLinks[f.Key] == "" {
+			continue
+		}
+		if link := f.selection.LinkAbove(f.File); !tried[link] {
+			tried[link] = true
+			if _, err := f.selection.RemoveLink(ctx, f.File, isLoaded); err != nil {
 				return err
 			}
 		}
@@ -121,6 +144,12 @@ func isSameFile(a, b string) bool {
 }
 
 func (j *Job) take(ctx context.Context, f file, outcome *Outcome) (err error) {
+	leaving := j.settings.After != config.Keep
+	if leaving {
+		if f.File, err = f.selection.AwaitFinished(ctx, f.File, j.settling); err != nil {
+			return err
+		}
+	}
 	if f.File, err = f.selection.Describe(ctx, f.File); err != nil {
 		return err
 	}
@@ -128,7 +157,6 @@ func (j *Job) take(ctx context.Context, f file, outcome *Outcome) (err error) {
 	if err := f.selection.Check(ctx, &f.File); err != nil {
 		return err
 	}
-	leaving := j.settings.After != config.Keep
 	loaded := table.Source{
 		FileName: f.url(), Open: func() (io.ReadCloser, error) { return f.selection.Open(ctx, f.File) },
 		Stamp: f.Version, StampIsProof: f.selection.VersionIsProof(f.File), Size: f.Size, ModTime: f.ModTime, Leaving: leaving,
@@ -140,7 +168,11 @@ func (j *Job) take(ctx context.Context, f file, outcome *Outcome) (err error) {
 	if outcome.Loaded = err == nil; err != nil || !leaving {
 		return err
 	}
-	outcome.ArchivedAs, err = f.selection.Dispose(ctx, f.File)
+	outcome.ArchivedAs, err = f.disposal.Dispose(ctx, f.File)
+	if errors.Is(err, source.ErrBehindLink) {
+		j.behindLinks[f.Key] = f.Version
+		return j.table.Left(context.WithoutCancel(ctx), loaded, false)
+	}
 	if err != nil {
 		err = fmt.Errorf("its rows are loaded, but it could not be %sd: %w", j.settings.After, err)
 	}

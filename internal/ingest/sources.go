@@ -17,6 +17,7 @@ type sources []*source.Selection
 type file struct {
 	source.File
 	selection *source.Selection
+	disposal  *source.Disposal
 	problem   error
 }
 
@@ -45,9 +46,10 @@ func (s sources) close() (err error) {
 func (s sources) list(ctx context.Context) (files []file, err error) {
 	for _, selection := range s {
 		start := len(files)
+		disposal := selection.NewDisposal()
 		err := selection.Walk(ctx, func(found source.File, problem error) error {
 			if !found.IsFolder() || problem != nil {
-				files = append(files, file{File: found, selection: selection, problem: problem})
+				files = append(files, file{File: found, selection: selection, disposal: disposal, problem: problem})
 			}
 			return nil
 		})

@@ -9,6 +9,8 @@ import (
 
 	"github.com/prometheus/client_golang/prometheus"
 	"github.com/prometheus/client_golang/prometheus/collectors"
+
+	"github.com/piecewise-mft/piecewise/internal/health"
 )
 
 // Registry holds the metrics of one process.
@@ -29,6 +31,7 @@ func New() *Registry {
 // Agent holds the metrics of one sender or receiver.
 type Agent struct {
 	role, name string
+	problems   *health.Set
 
 	mu    sync.Mutex
 	state state
@@ -39,11 +42,11 @@ type state struct {
 	lastFile               time.Time
 	incomplete             int
 	oldest                 time.Time
-	problem                error
 }
 
-// Agent returns the metrics with these labels, which start at zero.
-func (r *Registry) Agent(role, name string) *Agent {
+// Agent returns the metrics with these labels, which start at zero. The agent is
+// healthy while the set that it was first given is empty.
+func (r *Registry) Agent(role, name string, problems *health.Set) *Agent {
 	if r == nil {
 		return nil
 	}
@@ -55,7 +58,7 @@ func (r *Registry) Agent(role, name string) *Agent {
 			return agent
 		}
 	}
-	agent := &Agent{role: role, name: name}
+	agent := &Agent{role: role, name: name, problems: problems}
 	r.agents = append(r.agents, agent)
 	agent.register(r.prometheus)
 	return agent
@@ -77,7 +80,14 @@ func (a *Agent) register(registry *prometheus.Registry) {
 	gauge("incomplete_transfers", "Transfers that have begun and not landed.", func(s state) float64 { return float64(s.incomplete) })
 	gauge("oldest_incomplete_transfer_age_seconds", "Age of the oldest incomplete transfer, or 0.", state.oldestAge)
 	gauge("last_file_timestamp_seconds", "When the last file was sent or landed, or 0.", state.lastFileTimestamp)
-	gauge("healthy", "1 while the agent works, 0 while it has a problem.", state.healthy)
+	gauge("healthy", "1 while the agent works, 0 while it has a problem.", a.healthy)
+	for _, kind := range health.Kinds {
+		options := prometheus.GaugeOpts{
+			Namespace: "piecewise", Name: "open_problems", Help: "Problems that are not cured yet.",
+			ConstLabels: prometheus.Labels{"role": a.role, "name": a.name, "kind": string(kind)},
+		}
+		registry.MustRegister(prometheus.NewGaugeFunc(options, func() float64 { return float64(a.problems.Count(kind)) }))
+	}
 }
 
 func (s state) oldestAge() float64 {
@@ -89,9 +99,11 @@ func (s state) oldestAge() float64 {
 
 func (s state) lastFileTimestamp() float64 { return float64(max(0, s.lastFile.Unix())) }
 
-func (s state) healthy() float64 {
-	if s.problem != nil {
-		return 0
+func (a *Agent) healthy(state) float64 {
+	for _, kind := range health.Kinds {
+		if a.problems.Count(kind) > 0 {
+			return 0
+		}
 	}
 	return 1
 }
@@ -109,10 +121,6 @@ func (a *Agent) AddRefusal() { a.update(func(s *state) { s.refusals++ }) }
 func (a *Agent) SetIncomplete(count int, oldest time.Time) {
 	a.update(func(s *state) { s.incomplete, s.oldest = count, oldest })
 }
-
-// SetProblem records why the agent cannot work; nil says that it can. The
-// health check shows the text, so it must hold no secret.
-func (a *Agent) SetProblem(problem error) { a.update(func(s *state) { s.problem = problem }) }
 
 func (a *Agent) update(change func(*state)) {
 	if a == nil {

@@ -2,7 +2,6 @@ package metrics
 
 import (
 	"context"
-	"errors"
 	"fmt"
 	"io"
 	"net"
@@ -12,6 +11,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/piecewise-mft/piecewise/internal/health"
 	"github.com/piecewise-mft/piecewise/internal/testtool"
 )
 
@@ -44,10 +44,10 @@ func get(t *testing.T, address, path string, wantStatus int) string {
 
 func TestMetricsShowEachAgent(t *testing.T) {
 	r := New()
-	r.Agent("sender", "in\xff\"")
-	agent := r.Agent("receiver", "out")
+	r.Agent("sender", "in\xff\"", new(health.Set))
+	agent := r.Agent("receiver", "out", new(health.Set))
 	agent.AddBytes(40)
-	r.Agent("receiver", "out").AddBytes(2)
+	r.Agent("receiver", "out", new(health.Set)).AddBytes(2)
 	agent.AddFile()
 	agent.AddRefusal()
 	agent.SetIncomplete(3, time.Now().Add(-2000*time.Second))
@@ -71,13 +71,18 @@ func TestMetricsShowEachAgent(t *testing.T) {
 func TestHealthNamesTheAgentWithAProblem(t *testing.T) {
 	r := New()
 	address := serve(t.Context(), t, r)
-	r.Agent("receiver", "out")
-	agent := r.Agent("sender", "payroll")
-	agent.SetProblem(errors.New("the broker is down"))
+	r.Agent("receiver", "out", new(health.Set))
+	var problems health.Set
+	r.Agent("sender", "payroll", &problems)
+	problems.Open(health.Problem{Kind: health.Waiting, Subject: "broker", Text: "the broker is down"})
+	problems.Close(health.Waiting, "disk")
+	if body := get(t, address, "/metrics", http.StatusOK); !strings.Contains(body, `open_problems{kind="waiting",name="payroll",role="sender"} 1`) {
+		t.Errorf("got %s", body)
+	}
 	if body := get(t, address, "/healthz", http.StatusServiceUnavailable); body != "sender payroll: the broker is down\n" {
 		t.Errorf("got %q", body)
 	}
-	agent.SetProblem(nil)
+	problems.Close(health.Waiting, "broker")
 	get(t, address, "/healthz", http.StatusOK)
 }
 
@@ -98,7 +103,7 @@ func TestServingEndsWithTheContextAndBadAddressesFail(t *testing.T) {
 
 func TestNilDoesNothing(t *testing.T) {
 	var r *Registry
-	agent := r.Agent("sender", "in")
+	agent := r.Agent("sender", "in", new(health.Set))
 	agent.AddFile()
 	if err := r.Serve(t.Context(), ""); err != nil || agent != nil {
 		t.Fatalf("got %v, %v", agent, err)

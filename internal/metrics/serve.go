@@ -9,7 +9,12 @@ import (
 	"time"
 
 	"github.com/prometheus/client_golang/prometheus/promhttp"
+
+	"github.com/piecewise-mft/piecewise/internal/health"
 )
+
+// The health check shows this many of an agent's problems.
+const maxShown = 100
 
 // Serve starts to listen and returns. It answers /metrics and /healthz until ctx ends.
 func (r *Registry) Serve(ctx context.Context, address string) error {
@@ -45,8 +50,12 @@ func (r *Registry) problems() []string {
 	defer r.mu.Unlock()
 	var problems []string
 	for _, agent := range r.agents {
-		if problem := agent.snapshot().problem; problem != nil {
-			problems = append(problems, fmt.Sprintf("%s %s: %v", agent.role, agent.name, problem))
+		open := agent.problems.List(health.Kinds...)
+		for _, problem := range open[:min(len(open), maxShown)] {
+			problems = append(problems, fmt.Sprintf("%s %s: %s", agent.role, agent.name, strings.Join(strings.Fields(problem.Text), " ")))
+		}
+		if len(open) > maxShown {
+			problems = append(problems, fmt.Sprintf("%s %s: and %d more", agent.role, agent.name, len(open)-maxShown))
 		}
 	}
 	return problems

@@ -32,10 +32,11 @@ type Receipt struct {
 	Reason   string `json:"reason,omitempty"`
 }
 
-// IsOwed reports whether a sender waits to hear of an outcome. Damage is not worth
-// telling: it leaves a gap, which is.
+// IsOwed reports whether a sender waits to hear of an outcome. Damage and a stall are
+// not worth telling: the gap that goes with them is.
 func IsOwed(outcome aggregator.Outcome) bool {
-	return outcome.Properties.ReplyTo != "" && outcome.Properties.TransferID != "" && outcome.Kind != aggregator.Damaged
+	isNews := outcome.Kind != aggregator.Damaged && outcome.Kind != aggregator.Stalled
+	return isNews && outcome.Properties.ReplyTo != "" && outcome.Properties.TransferID != ""
 }
 
 // Piece returns an outcome's receipt, sealed if its transfer was.

@@ -14,7 +14,7 @@ const Retention = 30 * 24 * time.Hour
 func (s *State) Purge(ctx context.Context, isGone func(*Transfer) bool) error {
 	before := time.Now().Add(-Retention)
 	err := s.Do(ctx, func(tx Tx) error {
-		err := tx.db.Exec(`DELETE FROM transfers AS old WHERE touched < ? AND
+		err := tx.db.Exec(`DELETE FROM transfers AS old WHERE touched < ? AND gone != 3 AND
 			EXISTS (SELECT 1 FROM transfers WHERE slot = old.slot AND sequence > old.sequence)`, before.UnixMilli())
 		if err != nil {
 			return err

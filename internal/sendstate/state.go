@@ -22,6 +22,8 @@ import (
 	"github.com/piecewise-mft/piecewise/internal/sqlite"
 )
 
+const databaseName = "sender.db"
+
 var migrations = []string{`
 CREATE TABLE jobs (key TEXT PRIMARY KEY, run TEXT NOT NULL, token TEXT NOT NULL, purged INTEGER NOT NULL);
 CREATE TABLE transfers (
@@ -31,7 +33,12 @@ CREATE TABLE transfers (
 	gone INTEGER NOT NULL DEFAULT 0, record BLOB NOT NULL);
 CREATE INDEX transfers_by_slot ON transfers (slot);
 CREATE INDEX transfers_awaiting ON transfers (run) WHERE stage = 'awaiting';
-CREATE INDEX transfers_with_gaps ON transfers (run) WHERE stage = 'awaiting' AND missing != ''`}
+CREATE INDEX transfers_with_gaps ON transfers (run) WHERE stage = 'awaiting' AND missing != ''`, `
+ALTER TABLE transfers ADD COLUMN due INTEGER NOT NULL DEFAULT 0;
+CREATE INDEX transfers_abandoned ON transfers (slot) WHERE stage = 'abandoned';
+CREATE INDEX transfers_leaving ON transfers (sequence) WHERE gone = 3;
+CREATE TABLE last_sent (queue TEXT PRIMARY KEY, id TEXT NOT NULL, name TEXT NOT NULL, started INTEGER NOT NULL);
+CREATE TABLE relayed (route TEXT, token TEXT, id TEXT, touched INTEGER NOT NULL, PRIMARY KEY (route, token, id)) WITHOUT ROWID`}
 
 // ErrBusy says that the same job is running already.
 var ErrBusy = errors.New("another sender is running this job: the same sources to the same queue")
@@ -52,24 +59,25 @@ func Open(ctx context.Context, folder string, log *slog.Logger) (*State, error) 
 		if err := durable.MkdirAll(folder, 0o700); err != nil {
 			return err
 		}
-		// The state holds a little of each file, in its checkpoint.
-		path := filepath.Join(folder, "sender.db")
-		if _, err := os.Stat(path); err != nil {
-			file, err := os.OpenFile(path, os.O_CREATE|os.O_EXCL|os.O_WRONLY, 0o600)
-			if err == nil {
-				err = file.Close()
-			}
-			if err != nil && !errors.Is(err, os.ErrExist) {
-				return err
-			}
-		}
-		s.db, err = sqlite.Open(path, migrations...)
+		s.db, err = sqlite.Open(filepath.Join(folder, databaseName), migrations...)
 		return err
 	})
 	if err != nil {
 		return nil, fmt.Errorf("opening the sender's state (see --state): %w", err)
 	}
 	return s, nil
+}
+
+// Exists reports whether a folder holds a state.
+func Exists(folder string) bool {
+	_, err := os.Stat(filepath.Join(folder, databaseName))
+	return err == nil
+}
+
+// OpenToRead opens a state as it is, while senders use it or not.
+func OpenToRead(folder string) (*State, error) {
+	db, err := sqlite.OpenToRead(filepath.Join(folder, databaseName), len(migrations))
+	return &State{folder: folder, db: db}, err
 }
 
 func (s *State) whenThereIsRoom(ctx context.Context, try func() error) error {

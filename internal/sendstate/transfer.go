@@ -16,24 +16,27 @@ import (
 type Stage string
 
 // The stages. After its last confirm a transfer is Awaiting if its sender waits
-// for receipts, and else Confirmed.
+// for receipts, and else Confirmed. An Abandoned one can no longer be finished, so the
+// next transfer of its slot tells the receiver to drop it, and it is then Failed.
 const (
 	Sending   Stage = "sending"
 	Confirmed Stage = "confirmed"
 	Awaiting  Stage = "awaiting"
 	Landed    Stage = "landed"
 	Failed    Stage = "failed"
+	Abandoned Stage = "abandoned"
 )
 
 // Whereabouts say whether a transfer's source is still there.
 type Whereabouts int
 
-// A source is MaybeGone from just before it is deleted or archived, and if it was
-// missing at the last purge.
+// A source is Leaving from just before it is deleted or archived until the event of that
+// is written. It is MaybeGone if it was missing at the last purge.
 const (
 	Present Whereabouts = iota
 	MaybeGone
 	Gone
+	Leaving
 )
 
 const pageSize = 256
@@ -50,13 +53,15 @@ type Transfer struct {
 	Progress
 	Missing string // what the receiver has asked for again
 	Probes  int
-	Source  Whereabouts
+	// Due is when its receipt becomes overdue.
+	Due    time.Time
+	Source Whereabouts
 	Record
 }
 
 // IsFollowedBy reports whether a file has come after the transfer's own was removed.
 func (t *Transfer) IsFollowedBy(f source.File) bool {
-	return t.Source == Gone || t.Source == MaybeGone && t.File.Version != f.Version
+	return t.Source == Gone || (t.Source != Present && t.File.Version != f.Version)
 }
 
 // Progress is what the queue has confirmed.
@@ -79,6 +84,10 @@ type Record struct {
 	Template *message.Piece
 	Compress bool
 	KeyID    string
+	// Archive is where the source goes once it is sent, without a password.
+	Archive string `msgpack:",omitempty"`
+	// Events stands for the sink that is to hear of the source's removal.
+	Events string `msgpack:",omitempty"`
 }
 
 // Cut holds the options that decide a file's pieces.
@@ -113,19 +122,20 @@ func (r *Record) Options() iterator.Options {
 
 func (tx Tx) list(rest string, args ...any) (transfers []*Transfer, err error) {
 	var row Transfer
-	var touched int64
+	var touched, due int64
 	var record []byte
-	err = tx.db.Each("SELECT sequence, id, slot, run, stage, touched, total, confirmed, checkpoint, checksum, missing, probes, gone, record FROM transfers "+rest,
+	err = tx.db.Each("SELECT sequence, id, slot, run, stage, touched, total, confirmed, checkpoint, checksum, missing, probes, gone, "+tx.db.Since(2, "due", "0")+", record FROM transfers "+rest,
 		args, func() error {
 			t := row
 			t.Touched = time.UnixMilli(touched)
+			t.Due = time.UnixMilli(due)
 			transfers = append(transfers, &t)
 			if err := msgpack.Unmarshal(record, &t.Record); err != nil {
 				return fmt.Errorf("the state of the transfer %s is damaged: %w", t.ID, err)
 			}
 			return nil
 		}, &row.Sequence, &row.ID, &row.Slot, &row.Run, &row.Stage, &touched, &row.Total, &row.Confirmed, &row.Checkpoint,
-		&row.Checksum, &row.Missing, &row.Probes, &row.Source, &record)
+		&row.Checksum, &row.Missing, &row.Probes, &row.Source, &due, &record)
 	return transfers, err
 }
 
@@ -159,6 +169,52 @@ func (tx Tx) Awaiting(run string, after int64) ([]*Transfer, error) {
 	return tx.list("WHERE stage = 'awaiting' AND run = ? AND sequence > ? ORDER BY sequence LIMIT ?", run, after, pageSize)
 }
 
+// Silent returns a page of those that have waited for at least a time, which doubles
+// with each probe, up to a number of times.
+func (tx Tx) Silent(run string, after int64, first time.Duration, doublings int) ([]*Transfer, error) {
+	return tx.list("WHERE stage = 'awaiting' AND run = ? AND sequence > ? AND touched + (? << min(probes, ?)) <= ? ORDER BY sequence LIMIT ?",
+		run, after, first.Milliseconds(), doublings, time.Now().UnixMilli(), pageSize)
+}
+
+// AllAwaiting returns the first of any run's transfers that wait for their receipt.
+func (tx Tx) AllAwaiting(limit int) ([]*Transfer, error) {
+	return tx.list("WHERE stage = 'awaiting' ORDER BY sequence LIMIT ?", limit)
+}
+
+// CountAwaiting counts those of a run, or of all runs for "".
+func (tx Tx) CountAwaiting(run string) (count int64, err error) {
+	_, err = tx.db.Get("SELECT count(*) FROM transfers WHERE stage = 'awaiting' AND ? IN (run, '')", sqlite.Args{run}, &count)
+	return count, err
+}
+
+// Overdue returns the ids of the first of a run's transfers whose receipt is overdue.
+func (tx Tx) Overdue(run string, limit int) (ids []string, err error) {
+	var id string
+	err = tx.db.Each("SELECT id FROM transfers WHERE stage = 'awaiting' AND run = ? AND due < ? ORDER BY sequence LIMIT ?",
+		sqlite.Args{run, time.Now().UnixMilli(), limit}, func() error {
+			ids = append(ids, id)
+			return nil
+		}, &id)
+	return ids, err
+}
+
+// Leaving returns a page of any run's transfers whose source is Leaving.
+func (tx Tx) Leaving(_ string, after int64) ([]*Transfer, error) {
+	return tx.list("WHERE gone = 3 AND sequence > ? ORDER BY sequence LIMIT ?", after, pageSize)
+}
+
+// HasAbandoned reports whether any transfer is Abandoned.
+func (tx Tx) HasAbandoned() (bool, error) {
+	return tx.db.Get("SELECT 1 FROM transfers WHERE stage = 'abandoned' LIMIT 1", nil, new(int))
+}
+
+// IsLatest reports whether no later transfer has gone to a transfer's slot.
+func (tx Tx) IsLatest(t *Transfer) (bool, error) {
+	var id string
+	_, err := tx.db.Get("SELECT id FROM transfers WHERE slot = ? ORDER BY sequence DESC LIMIT 1", sqlite.Args{t.Slot}, &id)
+	return id == t.ID, err
+}
+
 // IsAwaiting reports whether any transfer of a run waits for its receipt.
 func (tx Tx) IsAwaiting(run string) (bool, error) {
 	return tx.db.Get("SELECT 1 FROM transfers WHERE stage = 'awaiting' AND run = ? LIMIT 1", sqlite.Args{run}, new(int))
@@ -179,20 +235,24 @@ func (tx Tx) Insert(t *Transfer) error {
 		t.ID, t.Slot, t.Run, string(t.Stage), time.Now().UnixMilli(), record)
 }
 
-// Adopt stores a known transfer's Run and Record.
+// Adopt stores a known transfer's Run, Record and Probes.
 func (tx Tx) Adopt(t *Transfer) error {
 	record, err := msgpack.Marshal(&t.Record)
 	if err != nil {
 		return err
 	}
-	return tx.db.Exec("UPDATE transfers SET run = ?, record = ?, probes = 0, gone = 0, touched = ? WHERE id = ?", t.Run, record, time.Now().UnixMilli(), t.ID)
+	return tx.db.Exec("UPDATE transfers SET run = ?, record = ?, probes = ?, gone = 0 WHERE id = ?", t.Run, record, t.Probes, t.ID)
 }
 
-// Advance stores progress, and moves a transfer that is still Sending to a stage.
-// It reports whether the transfer was still Sending.
-func (tx Tx) Advance(id string, p Progress, stage Stage) (bool, error) {
-	return tx.db.Change("UPDATE transfers SET stage = ?, total = ?, confirmed = ?, checkpoint = ?, checksum = ?, touched = ? WHERE id = ? AND stage = 'sending'",
-		string(stage), p.Total, p.Confirmed, p.Checkpoint, p.Checksum, time.Now().UnixMilli(), id)
+// Advance stores a transfer's Progress, Stage and Due, if it is still Sending, and reports whether it was.
+func (tx Tx) Advance(t *Transfer) (bool, error) {
+	return tx.db.Change("UPDATE transfers SET stage = ?, total = ?, confirmed = ?, checkpoint = ?, checksum = ?, due = ?, touched = ? WHERE id = ? AND stage = 'sending'",
+		string(t.Stage), t.Total, t.Confirmed, t.Checkpoint, t.Checksum, max(t.Due.UnixMilli(), 0), time.Now().UnixMilli(), t.ID)
+}
+
+// Abandon gives up a transfer, unless it has ended.
+func (tx Tx) Abandon(id string) error {
+	return tx.db.Exec("UPDATE transfers SET stage = 'abandoned' WHERE id = ? AND stage IN ('sending', 'awaiting')", id)
 }
 
 // SetProgress stores the progress of a transfer whose receipt has overtaken its confirms.

@@ -6,7 +6,9 @@ import (
 	"fmt"
 	"io"
 	"io/fs"
+	"maps"
 	"path"
+	"slices"
 
 	"github.com/piecewise-mft/piecewise/internal/control"
 	"github.com/piecewise-mft/piecewise/internal/store"
@@ -78,4 +80,41 @@ func (m markingReader) Read(buffer []byte) (int, error) {
 		return count, readError{err}
 	}
 	return count, err
+}
+
+var errOnlyNamedLikeControl = &store.SkippedError{Kind: "named like a control file, though no data file here needs it: if it is data, rename it or change --control-name"}
+
+// unclaimedControls finds, in a walk, the files that pass for control files and serve no
+// data file. It maps a control file's key to the file, or to nil once a data file needs it.
+type unclaimedControls map[string]*File
+
+func (u unclaimedControls) note(s *Selection, f File) {
+	if key, needed := s.ControlKey(f); needed {
+		u[key] = nil
+		return
+	}
+	if _, isKnown := u[f.Key]; !isKnown && !f.IsFolder() && s.naming.IsControl(path.Base(f.Key)) && s.passesFilters(f) {
+		u[f.Key] = &f
+	}
+}
+
+func (u unclaimedControls) each(visit func(File) error) error {
+	maps.DeleteFunc(u, func(_ string, f *File) bool { return f == nil })
+	for _, key := range slices.Sorted(maps.Keys(u)) {
+		if err := visit(*u[key]); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// offerNamedControl says why a source is passed over, unless another source needs it,
+// as when a shell has expanded a wildcard.
+func (s *Selection) offerNamedControl(f File, visit func(File, error) error) error {
+	for _, root := range s.roots {
+		if key, needed := s.ControlKey(File{Object: store.Object{Key: root.Key}}); needed && key == f.Key {
+			return nil
+		}
+	}
+	return visit(f, errOnlyNamedLikeControl)
 }

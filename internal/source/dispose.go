@@ -8,36 +8,90 @@ import (
 	"strings"
 
 	"github.com/piecewise-mft/piecewise/config"
-	"github.com/piecewise-mft/piecewise/internal/freename"
+	"github.com/piecewise-mft/piecewise/internal/durable"
 	"github.com/piecewise-mft/piecewise/internal/store"
 	"github.com/piecewise-mft/piecewise/internal/store/local"
 )
 
-// Dispose deletes or archives a file that is safe elsewhere, and its control file,
-// as the settings say. It fails with store.ErrChanged if the file is no longer what
-// was read. Folders stay.
-func (s *Selection) Dispose(ctx context.Context, f File) (archivedAs string, err error) {
-	if s.settings.After == config.Keep || f.IsFolder() {
+// Disposal deletes or archives a row of files. It is for one goroutine.
+type Disposal struct {
+	*Selection
+	// dependents has the data files that need each control file, for the folders in listed.
+	dependents map[string]map[string]bool
+	listed     map[string]bool
+}
+
+// NewDisposal looks at each folder once, so take a new one for each row of files.
+func (s *Selection) NewDisposal() *Disposal {
+	return &Disposal{Selection: s, dependents: map[string]map[string]bool{}, listed: map[string]bool{}}
+}
+
+// Dispose deletes or archives a file that is safe elsewhere, and its control file, as the
+// settings say. Folders stay. It fails with store.ErrChanged if the file is no longer what
+// was read, with ErrBeingWritten, or with ErrBehindLink.
+func (d *Disposal) Dispose(ctx context.Context, f File) (archivedAs string, err error) {
+	switch {
+	case d.settings.After == config.Keep || f.IsFolder():
 		return "", nil
+	case d.LinkAbove(f) != "":
+		return "", ErrBehindLink
 	}
-	if err := store.Unchanged(ctx, s.Store(f), f.Object); err != nil {
+	if err := store.Unchanged(ctx, d.Store(f), f.Object); err != nil {
 		return "", err
 	}
-	// The control file goes first: left by a crash, it would misjudge the next file
-	// of this name. One whose name is fixed serves other files too, and stays.
-	if f.Control != nil && strings.Contains(s.settings.ControlName, "$") {
-		_, err := s.dispose(ctx, f, s.Refresh(ctx, f, *f.Control))
+	if d.Writers(f) == durable.HasWriter {
+		return "", ErrBeingWritten
+	}
+	// The control file goes first: left by a crash, it would misjudge the next file of this name.
+	if isLast, err := d.isLastDependent(ctx, f); err != nil {
+		return "", err
+	} else if isLast {
+		_, err := d.dispose(ctx, f, d.Refresh(ctx, f, *f.Control))
 		if err != nil && !errors.Is(err, fs.ErrNotExist) && !errors.Is(err, store.ErrChanged) {
 			return "", err
 		}
 	}
-	return s.dispose(ctx, f, f.Object)
+	archivedAs, err = d.dispose(ctx, f, f.Object)
+	if err == nil && f.Control != nil {
+		delete(d.dependents[f.Control.Key], f.Key)
+	}
+	return archivedAs, err
+}
+
+// isLastDependent reports whether a file has a control file that no other needs. One
+// whose name is fixed serves the files to come too.
+func (d *Disposal) isLastDependent(ctx context.Context, f File) (bool, error) {
+	if f.Control == nil || !strings.Contains(d.settings.ControlName, "$") {
+		return false, nil
+	}
+	if folder := path.Dir(f.Key); !d.listed[folder] {
+		err := d.Store(f).Walk(ctx, folder, store.WalkOptions{Shallow: true, FollowSymlinks: true}, func(object store.Object, _ error) error {
+			other := File{Object: object, Relative: path.Join(path.Dir(f.Relative), path.Base(object.Key))}
+			if key, needed := d.ControlKey(other); needed && d.passesFilters(other) {
+				if d.dependents[key] == nil {
+					d.dependents[key] = map[string]bool{}
+				}
+				d.dependents[key][object.Key] = true
+			}
+			return nil
+		})
+		if err != nil {
+			return false, err
+		}
+		d.listed[folder] = true
+	}
+	for key := range d.dependents[f.Control.Key] {
+		if key != f.Key {
+			return false, nil
+		}
+	}
+	return true, nil
 }
 
 // WasMerelyTouched reports whether an object that is f, or lies beside it, may have a new
 // version only through a chmod or a hard link. Only the local disk can tell.
 func (s *Selection) WasMerelyTouched(f File, before, now store.Object) bool {
-	return s.roots[f.Root].IsLocal() && local.IsSameFile(before, now)
+	return s.roots[f.Root].IsLocal() && local.IsSameFile(before.Version, now.Version)
 }
 
 // Refresh returns such an object as it is now if it was merely touched, and else as it was.
@@ -53,43 +107,5 @@ func (s *Selection) dispose(ctx context.Context, f File, object store.Object) (s
 	if s.archive == nil {
 		return "", s.Store(f).Remove(ctx, object)
 	}
-	wanted := path.Join(s.archive.Key, path.Dir(f.Relative), path.Base(object.Key))
-	isTaken := func(key string) (bool, error) { return store.Exists(ctx, s.archive.store, key) }
-	for {
-		key := wanted
-		taken, err := isTaken(key)
-		if taken {
-			key, err = freename.Find(wanted, isTaken)
-		}
-		if err != nil {
-			return "", err
-		}
-		if err = s.move(ctx, f, object, key); !errors.Is(err, fs.ErrExist) {
-			return s.archive.store.URL(key), err
-		}
-		if overtaken, _ := isTaken(key); !overtaken {
-			return "", err
-		}
-	}
-}
-
-func (s *Selection) move(ctx context.Context, f File, object store.Object, key string) error {
-	if s.roots[f.Root].IsLocal() && s.archive.IsLocal() {
-		if err := local.Move(ctx, object, key); !errors.Is(err, errors.ErrUnsupported) {
-			return err
-		}
-	}
-	content, err := s.Store(f).Open(ctx, object, 0)
-	if err != nil {
-		return err
-	}
-	options := store.PutOptions{Exclusive: true, ModTime: object.ModTime}
-	if object.Mode.Perm() != 0 {
-		options.Mode = new(object.Mode.Perm())
-	}
-	err = s.archive.store.Put(ctx, key, content, object.Size, options)
-	if err := errors.Join(err, content.Close()); err != nil {
-		return err
-	}
-	return s.Store(f).Remove(ctx, object)
+	return s.intoArchive(ctx, f, object, s.move)
 }

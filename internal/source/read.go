@@ -55,7 +55,11 @@ func (s *Selection) VersionIsProof(f File) bool {
 
 // Checksum reads a file to its end.
 func (s *Selection) Checksum(ctx context.Context, f File, algorithm checksum.Algorithm) (string, error) {
-	content, err := s.Store(f).Open(ctx, f.Object, 0)
+	return checksumOf(ctx, s.Store(f), f.Object, algorithm)
+}
+
+func checksumOf(ctx context.Context, in store.Store, object store.Object, algorithm checksum.Algorithm) (string, error) {
+	content, err := in.Open(ctx, object, 0)
 	if err != nil {
 		return "", err
 	}

@@ -12,10 +12,13 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
+	"sync"
 
 	"github.com/piecewise-mft/piecewise/config"
 	"github.com/piecewise-mft/piecewise/internal/control"
+	"github.com/piecewise-mft/piecewise/internal/spool"
 	"github.com/piecewise-mft/piecewise/internal/store"
+	"github.com/piecewise-mft/piecewise/internal/store/local"
 	"github.com/piecewise-mft/piecewise/internal/store/locate"
 	"github.com/piecewise-mft/piecewise/iterator"
 )
@@ -52,6 +55,9 @@ type Selection struct {
 	archive  *place
 	naming   *control.Naming
 	avoided  []string // absolute paths
+	// queues has the queue folders that were found inside a source, and named.
+	queues sync.Map
+	modes  modeCache
 }
 
 // place is a source or the archive.
@@ -76,6 +82,10 @@ func New(ctx context.Context, settings config.Selection, options Options) (s *Se
 			return nil, errors.Join(err, s.Close())
 		}
 		s.roots = append(s.roots, root)
+		if settings.FollowSymlinks && settings.After != config.Keep && !root.IsLocal() && !root.IsBucket() {
+			err := fmt.Errorf("--follow-symlinks with --after %s could remove files outside %s: drop one of the two", settings.After, root)
+			return nil, errors.Join(err, s.Close())
+		}
 	}
 	if err := errors.Join(s.openArchive(ctx), s.checkTargetNames()); err != nil {
 		return nil, errors.Join(err, s.Close())
@@ -202,7 +212,29 @@ func (s *Selection) URL(f File) string { return s.Store(f).URL(f.Key) }
 
 // Avoids reports whether a local folder is one to stay out of.
 func (s *Selection) Avoids(folder string) bool {
-	return isStateFolder(filepath.Base(folder)) || s.isAvoided(folder)
+	if isStateFolder(filepath.Base(folder)) || s.isAvoided(folder) {
+		return true
+	}
+	return s.isQueue(context.Background(), local.New(), filepath.ToSlash(folder))
+}
+
+// isQueue reports whether a folder is some job's queue, whose pieces are no files to send.
+func (s *Selection) isQueue(ctx context.Context, in store.Store, key string) bool {
+	if isMarked, _ := store.Exists(ctx, in, path.Join(key, spool.Marker)); !isMarked { // a folder that cannot be read is reported by the walk
+		return false
+	}
+	if _, wasNamed := s.queues.LoadOrStore(in.URL(key), true); !wasNamed {
+		s.options.Log.Warn("skipped " + in.URL(key) + ": it is a queue folder")
+	}
+	return true
+}
+
+// Archive names the archive without a password. It is "" if there is none.
+func (s *Selection) Archive() string {
+	if s.archive == nil {
+		return ""
+	}
+	return s.archive.String()
 }
 
 // avoidsFile looks at the disk only for a file that is called like one to avoid.

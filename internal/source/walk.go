@@ -50,16 +50,21 @@ func (s *Selection) walkRoot(ctx context.Context, index int, visit func(File, er
 		return visit(top, err)
 	case store.Unusable(object.Mode) != nil: // not wrapped, since a source that was named is not merely skipped
 		return visit(top, fmt.Errorf("%s, not a file or a folder: pipe it into send - with --target-name", store.Unusable(object.Mode).Error()))
+	case !object.Mode.IsDir() && s.naming.IsControl(path.Base(root.Key)):
+		return s.offerNamedControl(s.fileOf(index, object), visit)
 	case !object.Mode.IsDir():
 		return s.offer(ctx, s.fileOf(index, object), nil, visit)
 	}
 
 	var stopped error
 	isEmpty := true
-	options := store.WalkOptions{Shallow: !s.settings.Recursive, FollowSymlinks: s.settings.FollowSymlinks, Prune: s.pruner(root)}
+	options := store.WalkOptions{Shallow: !s.settings.Recursive, FollowSymlinks: s.settings.FollowSymlinks, Prune: s.pruner(ctx, root)}
+	controls := unclaimedControls{}
 	err = root.store.Walk(ctx, root.Key, options, func(entry store.Object, problem error) error {
 		isEmpty = false
-		stopped = s.offer(ctx, s.fileOf(index, entry), problem, visit)
+		f := s.fileOf(index, entry)
+		controls.note(s, f)
+		stopped = s.offer(ctx, f, problem, visit)
 		return stopped
 	})
 	switch {
@@ -70,15 +75,16 @@ func (s *Selection) walkRoot(ctx context.Context, index int, visit func(File, er
 	case isEmpty && s.targetOf(root) != ".":
 		return s.offer(ctx, s.fileOf(index, object), nil, visit)
 	}
-	return nil
+	return controls.each(func(f File) error { return visit(f, errOnlyNamedLikeControl) })
 }
 
-func (s *Selection) pruner(root place) func(key string) bool {
+func (s *Selection) pruner(ctx context.Context, root place) func(key string) bool {
 	if root.IsLocal() {
 		return s.Avoids
 	}
 	return func(key string) bool {
-		return isStateFolder(path.Base(key)) || s.archive != nil && s.archive.SameStore(root.Location) && s.archive.Key == key
+		isArchive := s.archive != nil && s.archive.SameStore(root.Location) && s.archive.Key == key
+		return isStateFolder(path.Base(key)) || isArchive || (!root.IsBucket() && s.isQueue(ctx, root.store, key))
 	}
 }
 
@@ -97,6 +103,11 @@ func (s *Selection) fileOf(index int, object store.Object) File {
 		f.TargetName += "/"
 	}
 	return f
+}
+
+// AsFile returns what a source would be taken as if it were a file.
+func (s *Selection) AsFile(root int) File {
+	return s.fileOf(root, store.Object{Key: s.roots[root].Key})
 }
 
 func (s *Selection) offer(ctx context.Context, f File, problem error, visit func(File, error) error) error {
@@ -118,11 +129,17 @@ func matchesAny(patterns []*regexp.Regexp, relative string) bool {
 }
 
 func (s *Selection) takes(f File) bool {
-	relative, base := f.Relative, path.Base(f.Key)
+	base := path.Base(f.Key)
+	if !f.IsFolder() && (s.naming.IsControl(base) || isUnfinished(base) || s.avoidsFile(f)) {
+		return false
+	}
+	return s.passesFilters(f)
+}
+
+func (s *Selection) passesFilters(f File) bool {
+	relative := f.Relative
 	if f.IsFolder() {
 		relative += "/"
-	} else if s.naming.IsControl(base) || isUnfinished(base) || s.avoidsFile(f) {
-		return false
 	}
 	return !matchesAny(s.settings.Exclude, relative) && (len(s.settings.Include) == 0 || matchesAny(s.settings.Include, relative))
 }
@@ -167,6 +184,12 @@ func (s *Selection) Look(ctx context.Context, root int, key string) (f File, tak
 	if place.IsLocal() && relative != "" && !s.settings.FollowSymlinks {
 		if info, err := os.Lstat(key); err != nil || info.Mode()&fs.ModeSymlink != 0 {
 			return f, false, nil //nolint:nilerr // Walk reports what is wrong with it
+		}
+	}
+	// A folder that was watched from its birth may have become a queue since.
+	for folder := path.Dir(key); place.IsLocal() && len(folder) > len(place.Key); folder = path.Dir(folder) {
+		if s.isQueue(ctx, place.store, folder) {
+			return f, false, nil
 		}
 	}
 	object, err := place.store.Stat(ctx, key)

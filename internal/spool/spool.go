@@ -12,6 +12,9 @@ import (
 // Suffix ends the name of a piece file.
 const Suffix = ".piece"
 
+// Marker is the file that marks a folder as a queue.
+const Marker = ".piecewise-queue"
+
 // Names gives the stems of piece files. Its zero value is ready.
 type Names struct{ last int64 }
 

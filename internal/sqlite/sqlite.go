@@ -3,10 +3,12 @@
 package sqlite
 
 import (
+	"cmp"
 	"context"
 	"database/sql"
 	"errors"
 	"fmt"
+	"io/fs"
 	"net/url"
 	"os"
 	"path/filepath"
@@ -33,12 +35,16 @@ type DB struct {
 	conn       *sql.Conn
 	statements map[string]*sql.Stmt
 	writing    bool
+	// Version is that of the schema. It is below the newest only after OpenToRead.
+	Version int
+	// files are the database and its log, as they were opened.
+	files map[string]fs.FileInfo
 }
 
-// Open opens or creates a database. migrations[i] takes the schema from version
-// i to i+1, so a released entry never changes.
+// Open opens or creates a database, which others cannot read. migrations[i] takes the
+// schema from version i to i+1, so a released entry never changes.
 func Open(path string, migrations ...string) (*DB, error) {
-	if err := syncLeftLog(path); err != nil {
+	if err := cmp.Or(syncLeftLog(path), makePrivate(path)); err != nil {
 		return nil, err
 	}
 	db, err := connect(path, "rwc")
@@ -48,7 +54,46 @@ func Open(path string, migrations ...string) (*DB, error) {
 	if err := db.setUp(migrations); err != nil {
 		return nil, errors.Join(err, db.Close())
 	}
+	db.Version = len(migrations)
+	db.files = map[string]fs.FileInfo{}
+	for _, name := range []string{path, path + "-wal"} {
+		if info, err := os.Stat(name); err == nil {
+			db.files[name] = info
+		}
+	}
 	return db, nil
+}
+
+// makePrivate creates a missing database as an empty file, since SQLite would let
+// everybody read it. Its log gets the same mode.
+func makePrivate(path string) error {
+	mode := durable.PrivateMode(filepath.Dir(path))
+	if _, err := os.Stat(path); err == nil {
+		_ = durable.Narrow(path, 0o770) // shares refuse it
+		return nil
+	}
+	file, err := os.OpenFile(path, os.O_CREATE|os.O_EXCL|os.O_WRONLY, mode)
+	if errors.Is(err, fs.ErrExist) {
+		return nil
+	} else if err != nil {
+		return err
+	}
+	return file.Close()
+}
+
+// CheckInPlace fails with fs.ErrNotExist if somebody has removed or replaced the
+// database. SQLite would go on writing to files that no restart can find.
+func (db *DB) CheckInPlace() error {
+	for name, opened := range db.files {
+		now, err := os.Stat(name)
+		if err != nil {
+			return err
+		}
+		if !os.SameFile(now, opened) {
+			return fmt.Errorf("%s was replaced: %w", name, fs.ErrNotExist)
+		}
+	}
+	return nil
 }
 
 // syncLeftLog covers a process that was killed between writing a commit and syncing
@@ -73,8 +118,8 @@ func OpenToRead(path string, version int) (*DB, error) {
 	if err != nil {
 		return nil, err
 	}
-	found, err := db.version(version)
-	if err == nil && found == 0 {
+	db.Version, err = db.version(version)
+	if err == nil && db.Version == 0 {
 		err = os.ErrNotExist
 	}
 	if err != nil {
@@ -237,6 +282,18 @@ func (db *DB) Each(query string, args Args, visit func() error, targets ...any) 
 	}
 	return db.explain(rows.Err())
 }
+
+// Since returns a column that a version of the schema added, or a value in its place
+// if the database was opened to read and is older.
+func (db *DB) Since(version int, column, value string) string {
+	if db.Version < version {
+		return value
+	}
+	return column
+}
+
+// IsWriting reports whether a transaction is open.
+func (db *DB) IsWriting() bool { return db.writing }
 
 // Commit puts the open transaction, if there is one, on stable storage.
 func (db *DB) Commit() error {

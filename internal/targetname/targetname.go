@@ -14,8 +14,9 @@ const StateFolder = ".piecewise"
 
 const (
 	// MaxLength limits a name, in bytes.
-	MaxLength     = 4096
-	maxPartLength = 255
+	MaxLength = 4096
+	// MaxPartLength limits the bytes between two slashes.
+	MaxPartLength = 255
 )
 
 // Clean returns a name without "./", doubled slashes or a final slash, if it
@@ -25,8 +26,8 @@ func Clean(name string) (string, error) {
 	clean := path.Clean(strings.Join(parts, "/"))
 	var problem string
 	switch {
-	case len(name) > MaxLength || slices.ContainsFunc(parts, func(part string) bool { return len(part) > maxPartLength }):
-		problem = fmt.Sprintf("is too long: the limit is %d bytes, and %d between slashes", MaxLength, maxPartLength)
+	case len(name) > MaxLength || slices.ContainsFunc(parts, func(part string) bool { return len(part) > MaxPartLength }):
+		problem = fmt.Sprintf("is too long: the limit is %d bytes, and %d between slashes", MaxLength, MaxPartLength)
 	case strings.ContainsRune(name, 0):
 		problem = "holds a NUL byte"
 	case path.IsAbs(clean):

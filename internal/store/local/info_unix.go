@@ -17,9 +17,9 @@ const (
 	errCrossDevice = syscall.EXDEV
 )
 
-// version includes the change time and the inode, which show a file that was
+// Version changes whenever a file may have. It includes the change time and the inode, which show a file that was
 // replaced by another of the same size and modification time.
-func version(info fs.FileInfo) string {
+func Version(info fs.FileInfo) string {
 	system := info.Sys().(*syscall.Stat_t)
 	return fmt.Sprintf("%d:%d:%d:%d", info.Size(), info.ModTime().UnixNano(), changeTime(system), system.Ino)
 }

@@ -13,7 +13,8 @@ const (
 	errCrossDevice = windows.ERROR_NOT_SAME_DEVICE
 )
 
-func version(info fs.FileInfo) string {
+// Version changes whenever a file may have.
+func Version(info fs.FileInfo) string {
 	created := info.Sys().(*syscall.Win32FileAttributeData).CreationTime
 	return fmt.Sprintf("%d:%d:%d", info.Size(), info.ModTime().UnixNano(), created.Nanoseconds())
 }

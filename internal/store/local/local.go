@@ -42,7 +42,7 @@ func markInvalid(err error) error {
 }
 
 func describe(key string, info fs.FileInfo) store.Object {
-	object := store.Object{Key: key, Size: info.Size(), ModTime: info.ModTime(), Mode: info.Mode(), Version: version(info)}
+	object := store.Object{Key: key, Size: info.Size(), ModTime: info.ModTime(), Mode: info.Mode(), Version: Version(info)}
 	object.Owner, object.Group = owners(info)
 	if info.IsDir() {
 		object.Size, object.Version = 0, "folder"
@@ -50,10 +50,8 @@ func describe(key string, info fs.FileInfo) store.Object {
 	return object
 }
 
-// IsSameFile reports whether two looks saw one file, of one size and modification time.
-func IsSameFile(a, b store.Object) bool {
-	return withoutChangeTime(a.Version) == withoutChangeTime(b.Version)
-}
+// IsSameFile reports whether two versions are of one file, of one size and modification time.
+func IsSameFile(a, b string) bool { return withoutChangeTime(a) == withoutChangeTime(b) }
 
 func (disk) Open(_ context.Context, object store.Object, offset int64) (io.ReadCloser, error) {
 	// A FIFO that took the file's place must not block the open.
@@ -90,7 +88,7 @@ func (r *reader) Close() error { return r.file.Close() }
 
 func (r *reader) check() error {
 	info, err := r.file.Stat()
-	if err == nil && version(info) != r.object.Version {
+	if err == nil && Version(info) != r.object.Version {
 		return store.ErrChanged
 	}
 	return err
@@ -102,9 +100,9 @@ func (disk) Put(ctx context.Context, key string, content io.Reader, size int64, 
 
 func put(ctx context.Context, key string, content io.Reader, size int64, options store.PutOptions) error {
 	if strings.HasSuffix(key, "/") {
-		return durable.MkdirAll(filepath.Clean(key), 0o777)
+		return durable.MkdirAll(filepath.Clean(key), options.FolderModes...)
 	}
-	if err := durable.MkdirAll(filepath.Dir(key), 0o777); err != nil {
+	if err := durable.MkdirAll(filepath.Dir(key), options.FolderModes...); err != nil {
 		return err
 	}
 	fileOptions := durable.FileOptions{Exclusive: options.Exclusive, Mode: options.Mode, ModTime: options.ModTime}
@@ -128,9 +126,9 @@ func (d disk) Remove(ctx context.Context, object store.Object) error {
 }
 
 // Move renames an unchanged file within one file system, and replaces nothing.
-// Across file systems, and for a symlink, it fails with errors.ErrUnsupported.
-func Move(ctx context.Context, object store.Object, key string) error {
-	if err := durable.MkdirAll(filepath.Dir(key), 0o777); err != nil {
+// folderModes are as in store.PutOptions. Across file systems, and for a symlink, it fails with errors.ErrUnsupported.
+func Move(ctx context.Context, object store.Object, key string, folderModes []fs.FileMode) error {
+	if err := durable.MkdirAll(filepath.Dir(key), folderModes...); err != nil {
 		return err
 	}
 	if err := store.Unchanged(ctx, disk{}, object); err != nil {

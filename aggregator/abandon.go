@@ -1,0 +1,82 @@
+package aggregator
+
+import (
+	"bytes"
+	"cmp"
+	"strings"
+
+	"github.com/piecewise-mft/piecewise/internal/sqlite"
+	"github.com/piecewise-mft/piecewise/message"
+)
+
+// A sender names a few, so more than this is nobody's honest list.
+const maxAbandons = 16
+
+// dropAbandoned drops the partial transfers that a new one's sender says it will never
+// finish. They must be of the same file, so that no sender can drop another's.
+func (a *Aggregator) dropAbandoned(newer *transfer) error {
+	ids := strings.Fields(newer.source().Abandons)
+	for _, id := range ids[:min(len(ids), maxAbandons)] {
+		older, err := a.find(id)
+		switch {
+		case err != nil:
+			return err
+		case id == newer.Head.TransferID || len(id) > maxIDLength:
+		case older == nil:
+			a.remember(id, newer)
+			err = a.stopAwaiting(id)
+		case older.stage == incomplete && bytes.Equal(older.origin(""), newer.origin("")):
+			err = a.abandon(older)
+		}
+		if err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// remember marks an abandoned transfer of which no piece has come, in case some do.
+func (a *Aggregator) remember(id string, newer *transfer) {
+	head := &message.Piece{
+		TransferID: id, PieceNumber: 1, TargetName: newer.Head.TargetName, SourceName: newer.Head.SourceName, SourceHost: newer.Head.SourceHost,
+	}
+	a.ledger.lastKey++
+	a.change(&transfer{Head: head, KeyID: newer.KeyID, key: a.ledger.lastKey, stage: abandoned, touched: a.ledger.now()})
+	a.room.forget(id)
+}
+
+// dropOlderVersions drops the partial transfers that could only replace one that has
+// just landed with something older.
+func (a *Aggregator) dropOlderVersions(newer *transfer) error {
+	policy := a.options.IfExists
+	if (policy != Update && policy != Replace) || !newer.source().Kept || newer.Plan.Wanted != newer.Head.TargetName {
+		return nil
+	}
+	var ids []string
+	err := a.ledger.each("WHERE origin = ? AND stage = 'incomplete'", sqlite.Args{newer.origin(newer.Head.TargetName)}, func(t *transfer) error {
+		if t.Started < newer.Started {
+			ids = append(ids, t.Head.TransferID)
+		}
+		return nil
+	})
+	for _, id := range ids {
+		older, err := a.find(id)
+		if err == nil {
+			err = a.abandon(older)
+		}
+		if err != nil {
+			return err
+		}
+	}
+	return err
+}
+
+func (a *Aggregator) abandon(t *transfer) error {
+	a.change(t)
+	t.stage = abandoned
+	t.touched = a.ledger.now()
+	t.ask = false
+	a.release(t)
+	a.room.forget(t.Head.TransferID)
+	return cmp.Or(a.ledger.dropPieces(t, 0), a.stopAwaiting(t.Head.TransferID), a.announce(t.finalOutcome()))
+}

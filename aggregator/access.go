@@ -1,0 +1,106 @@
+package aggregator
+
+import (
+	"fmt"
+	"io/fs"
+	"os"
+	"path"
+	"runtime"
+	"strings"
+
+	"github.com/piecewise-mft/piecewise/internal/durable"
+	"github.com/piecewise-mft/piecewise/internal/provenance"
+	"github.com/piecewise-mft/piecewise/internal/store/local"
+)
+
+// limit is the widest mode that a planned file may have, unless one was asked for.
+func (t *transfer) limit() fs.FileMode {
+	limit := provenance.Limit(t.Head)
+	if old := t.Plan.Replaces; old != nil && old.Mode.Perm() != 0 {
+		limit &= old.Mode.Perm() | 0o700
+	}
+	return limit
+}
+
+// folderLimits returns the source's modes for the last folders that a transfer lands
+// in. Folders that Prepare made up have none.
+func (t *transfer) folderLimits() []fs.FileMode {
+	limits := t.source().FolderModes()
+	sent := path.Dir(t.Head.TargetName)
+	if t.Head.IsFolder() {
+		limits = append(limits, provenance.Limit(t.Head))
+	}
+	if folder := t.folder(); folder != sent && !strings.HasSuffix(folder, "/"+sent) {
+		return nil
+	}
+	depth := strings.Count(sent, "/") + 1
+	return limits[max(len(limits)-depth, 0):]
+}
+
+// dress gives files their times and modes before they get their names, durably.
+func (a *Aggregator) dress(planned []*transfer) error {
+	var paths []string
+	hasNewFiles := false
+	for _, t := range planned {
+		hasNewFiles = hasNewFiles || t.Plan.Rewritten
+		if !a.isRenamed(t) || t.Plan.HasMoved {
+			continue
+		}
+		info, err := a.checkContent(t)
+		if err != nil {
+			continue // the rename meets the same error
+		}
+		path := a.file(t).path()
+		chmod := func(mode fs.FileMode) error { return os.Chmod(path, mode) }
+		_ = durable.SetModTime(path, t.Head.ModTime) // shares refuse times
+		a.narrow(t, info.Mode(), chmod)
+		a.setAccess(t, func(owner, group int) error { return os.Chown(path, owner, group) }, chmod)
+		if dressed, err := os.Lstat(path); err == nil && os.SameFile(dressed, info) {
+			t.checkedVersion = local.Version(dressed)
+		}
+		paths = append(paths, path)
+	}
+	if len(paths) > 0 && !a.landing.hasWitness {
+		if err := a.placeWitness(); err != nil {
+			return err
+		}
+		hasNewFiles = true
+	}
+	// The content is synced already, so a mode that shuts us out costs little.
+	if err := ignore(durable.SyncFiles(durable.Paths{}, paths), fs.ErrPermission); err != nil || !hasNewFiles {
+		return err
+	}
+	return durable.SyncFolder(a.stagingFolder())
+}
+
+// narrow takes from a file's mode what its limit lacks, unless a mode was asked for.
+func (a *Aggregator) narrow(t *transfer, mode fs.FileMode, chmod func(fs.FileMode) error) {
+	narrowed := mode.Perm() & t.limit()
+	if t.Plan.Mode != nil || narrowed == mode.Perm() || runtime.GOOS == "windows" {
+		return
+	}
+	if err := chmod(narrowed); err != nil && !a.hasWarnedOfModes {
+		a.hasWarnedOfModes = true
+		a.options.Logger.Warn(fmt.Sprintf("%q lands more open than its source, and others may too, since this disk refuses modes: %v", t.Plan.Name, err))
+	}
+}
+
+func (a *Aggregator) setAccess(t *transfer, chown func(owner, group int) error, chmod func(fs.FileMode) error) {
+	warn := func(what string, err error) {
+		if err != nil {
+			a.options.Logger.Warn(fmt.Sprintf("%q lands without the %s asked for: %v", t.Plan.Name, what, err))
+		}
+	}
+	id := func(given *int) int {
+		if given == nil {
+			return -1
+		}
+		return *given
+	}
+	if t.Plan.Mode != nil {
+		warn("permissions", chmod(*t.Plan.Mode))
+	}
+	if t.Plan.Owner != nil || t.Plan.Group != nil {
+		warn("owner and group", chown(id(t.Plan.Owner), id(t.Plan.Group)))
+	}
+}

@@ -1,0 +1,242 @@
+package aggregator
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"io"
+	"io/fs"
+	"os"
+
+	"github.com/cespare/xxhash/v2"
+
+	"github.com/piecewise-mft/piecewise/internal/checksum"
+	"github.com/piecewise-mft/piecewise/internal/durable"
+	"github.com/piecewise-mft/piecewise/internal/store/local"
+)
+
+// errDataLost says that staged data was removed, cut or altered. Its transfer is
+// incomplete again, and lacks the pieces that were lost.
+var errDataLost = errors.New("its staged data was removed or altered")
+
+// fileCheck notices when somebody else changes a file that is being staged, so that
+// the digest in memory is trusted only while it is that of the bytes on the disk. It
+// belongs to the stager's writer until awaitWrites.
+type fileCheck struct {
+	// version is the file's after our last write, or empty if that was before a restart.
+	version string
+	// isDoubtful asks for a read of the file before it lands, and isBroken for one at once.
+	isDoubtful, isBroken bool
+}
+
+// around runs a write that is to start at the file's end.
+func (c *fileCheck) around(file *os.File, offset int64, write func() error) error {
+	if offset > 0 {
+		before, err := file.Stat()
+		if err != nil {
+			return err
+		}
+		c.isBroken = c.isBroken || before.Size() != offset
+		c.isDoubtful = c.isDoubtful || local.Version(before) != c.version
+	}
+	if err := write(); err != nil {
+		return err
+	}
+	after, err := file.Stat()
+	if err == nil {
+		c.version = local.Version(after)
+	}
+	return err
+}
+
+// versionOf returns "" for a file that is missing.
+func versionOf(path string) string {
+	info, err := os.Lstat(path)
+	if err != nil {
+		return ""
+	}
+	return local.Version(info)
+}
+
+// isUntouched reports whether the staged file is known to hold what the digest has seen.
+func (a *Aggregator) isUntouched(t *transfer) bool {
+	path := a.path(t, stagedFile)
+	if t.digest == nil || t.algorithm != algorithmOf(t.Head) || t.staged.isDoubtful {
+		return false
+	}
+	// A cut in the middle of one of our writes leaves no other trace than a hole.
+	if t.StagedSize > durable.DirectFrom && durable.HasHoles(path, t.StagedSize) {
+		return false
+	}
+	return t.staged.version != "" && versionOf(path) == t.staged.version
+}
+
+// auditBroken looks into the transfers whose files the stager did not find as it left them.
+func (a *Aggregator) auditBroken() error {
+	if err := a.stager.awaitWrites(); err != nil {
+		return err
+	}
+	for _, t := range a.changed {
+		isOpen := t.stage == incomplete || t.stage == complete
+		if isOpen && (t.staged.isBroken || t.parked.isBroken) {
+			if err := ignore(a.audit(t), errDataLost); err != nil {
+				return err
+			}
+		}
+	}
+	return nil
+}
+
+// audit holds a transfer's files against the hashes of its pieces, and renews its digest.
+// It forgets the pieces that are not sound, so that they are asked for again, and then
+// fails with errDataLost.
+func (a *Aggregator) audit(t *transfer) error {
+	if err := a.stager.awaitWrites(); err != nil {
+		return err
+	}
+	a.stager.awaitDigests()
+	a.change(t)
+	heldBefore := t.Held
+	t.Plan = nil
+	if err := cmp.Or(a.auditParked(t), a.auditStaged(t)); err != nil {
+		return err
+	}
+	if t.Held == heldBefore {
+		return nil
+	}
+	t.stage = incomplete
+	t.Waiting = ""
+	t.touched = a.ledger.now()
+	t.ask = t.Head.ReplyTo != ""
+	a.mayAsk = true
+	missing, err := a.ledger.missing(t)
+	a.options.Logger.Warn(fmt.Sprintf("%q (TransferId %.100s) lacks pieces %.200s: %v in %s. Keep tidy-up jobs out of that folder",
+		t.Head.TargetName, t.Head.TransferID, missing, errDataLost, a.stagingFolder()))
+	return cmp.Or(err, errDataLost)
+}
+
+// openStaged opens one of a transfer's files, and makes one that is missing anew.
+func openStaged(path string) (*os.File, error) {
+	// It may have had its target's mode already.
+	if info, err := os.Stat(path); err == nil && info.Mode()&0o600 != 0o600 {
+		_ = os.Chmod(path, info.Mode()|0o600) // the open says what matters
+	}
+	return os.OpenFile(path, os.O_RDWR|os.O_CREATE, 0o666)
+}
+
+// isSound reads a piece's content, and copies it to a writer.
+func (p heldPiece) isSound(from io.ReaderAt, offset int64, copyTo io.Writer, buffer []byte) (bool, error) {
+	digest := xxhash.New()
+	count, err := io.CopyBuffer(io.MultiWriter(digest, copyTo), io.NewSectionReader(from, offset, p.size), buffer)
+	return count == p.size && checksum.Hex(digest) == p.hash, err
+}
+
+func copyBuffer(size int64) []byte { return make([]byte, min(size+1, 256<<10)) }
+
+// auditStaged keeps the staged pieces up to the first that is not sound.
+func (a *Aggregator) auditStaged(t *transfer) error {
+	path := a.path(t, stagedFile)
+	file, err := openStaged(path)
+	if err != nil {
+		return err
+	}
+	defer file.Close()
+	t.algorithm = algorithmOf(t.Head)
+	t.digest = t.algorithm.New()
+	t.staged = fileCheck{version: versionOf(path)}
+	var soundCount, soundSize int64
+	buffer := copyBuffer(t.StagedSize)
+	err = a.ledger.eachPiece(t, 0, func(p heldPiece) (bool, error) {
+		if p.number > t.Staged {
+			return false, nil
+		}
+		isSound, err := p.isSound(file, soundSize, t.digest, buffer)
+		if isSound {
+			soundCount++
+			soundSize += p.size
+		}
+		return isSound, err
+	})
+	if err != nil {
+		return err
+	}
+	if soundCount < t.Staged {
+		t.digest = nil // it has seen the bad piece
+		if err := a.ledger.forgetPieces(t, soundCount+1, t.Staged); err != nil {
+			return err
+		}
+		t.Staged = soundCount
+		t.StagedSize = soundSize
+	}
+	if info, err := file.Stat(); err != nil || info.Size() == soundSize {
+		return err
+	}
+	err = file.Truncate(soundSize)
+	t.staged.version = versionOf(path)
+	return cmp.Or(err, file.Sync())
+}
+
+// auditParked keeps each parked piece that is sound.
+func (a *Aggregator) auditParked(t *transfer) error {
+	t.parked = fileCheck{}
+	if t.Held == t.Staged {
+		return nil
+	}
+	file, err := openStaged(a.path(t, parkedFile))
+	if err != nil {
+		return err
+	}
+	defer file.Close()
+	buffer := copyBuffer(t.ParkedSize)
+	err = a.ledger.eachPiece(t, t.Staged, func(p heldPiece) (bool, error) {
+		isSound, err := p.isSound(file, p.parkedAt, io.Discard, buffer)
+		if err == nil && !isSound {
+			err = a.ledger.forgetPieces(t, p.number, p.number)
+		}
+		return true, err
+	})
+	return cmp.Or(err, file.Truncate(t.ParkedSize))
+}
+
+// checkContent makes sure that the file which a plan is about to land is the one that
+// was verified. It reads the file only if that has been touched since.
+func (a *Aggregator) checkContent(t *transfer) (fs.FileInfo, error) {
+	path := a.file(t).path()
+	info, err := os.Lstat(path)
+	switch {
+	case errors.Is(err, fs.ErrNotExist):
+		return nil, errDataLost
+	case err != nil:
+		return nil, err
+	case !info.Mode().IsRegular() || info.Size() != t.Plan.Size:
+		return nil, errDataLost
+	case local.Version(info) == t.contentVersion():
+		return info, nil
+	}
+	file, err := os.Open(path)
+	if errors.Is(err, fs.ErrPermission) {
+		file, err = openStaged(path)
+	}
+	if err != nil {
+		return nil, err
+	}
+	defer file.Close()
+	algorithm, wanted := t.contentChecksum()
+	found, err := algorithm.Of(file)
+	if err == nil && differ(found, wanted) {
+		return nil, errDataLost
+	}
+	t.checkedVersion = local.Version(info)
+	return info, err
+}
+
+// contentVersion is the version of the file that is to land, when it was last known to be right.
+func (t *transfer) contentVersion() string { return cmp.Or(t.checkedVersion, t.Plan.Version) }
+
+// contentChecksum is that of the file that is to land, after any conversion.
+func (t *transfer) contentChecksum() (checksum.Algorithm, string) {
+	if t.Plan.Rewritten {
+		return rewriteAlgorithm, t.Plan.RewrittenChecksum
+	}
+	return algorithmOf(t.Head), t.Plan.Checksum
+}

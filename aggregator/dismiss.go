@@ -1,0 +1,106 @@
+package aggregator
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"io"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"github.com/piecewise-mft/piecewise/internal/durable"
+	"github.com/piecewise-mft/piecewise/internal/sqlite"
+)
+
+// A request to dismiss is a file in the state folder that holds the id.
+const dismissPrefix = "dismiss-"
+
+// ErrNothingToDismiss says that no problem has an id.
+var ErrNothingToDismiss = errors.New("no problem has this id")
+
+// Dismiss asks the aggregator of a root, now or when it is next opened, to give up on a
+// transfer. An incomplete one is set aside, a failing arrival command is not tried again,
+// and appends no longer wait for it. Nothing is deleted.
+func Dismiss(root, id string) error {
+	l, err := readLedger(root)
+	if err != nil {
+		return err
+	}
+	defer l.Close()
+	state := filepath.Join(root, StateFolder)
+	problems, err := l.problems(filepath.Join(state, rejectedName))
+	if err != nil {
+		return err
+	}
+	isIncomplete, err := l.Get("SELECT 1 FROM transfers WHERE id = ? AND stage = ?", sqlite.Args{id, string(incomplete)}, new(int))
+	isAwaited := false
+	if err == nil && l.Version >= 2 {
+		isAwaited, err = l.Get("SELECT 1 FROM appends_due WHERE id = ?", sqlite.Args{id}, new(int))
+	}
+	if !isIncomplete && !isAwaited && !slices.ContainsFunc(problems, func(p Problem) bool { return p.Subject == id }) {
+		return cmp.Or(err, ErrNothingToDismiss)
+	}
+	return durable.WriteFile(filepath.Join(state, dismissPrefix+tagOf(id)), durable.FileOptions{Mode: new(fs.FileMode(0o644))}, func(w io.Writer) error {
+		_, err := io.WriteString(w, id)
+		return err
+	})
+}
+
+// dismissals returns the ids that were dismissed and not yet seen to, by their files' paths.
+func dismissals(state string) (map[string]string, error) {
+	entries, err := os.ReadDir(state)
+	ids := map[string]string{}
+	for _, entry := range entries {
+		if strings.HasPrefix(entry.Name(), dismissPrefix) {
+			path := filepath.Join(state, entry.Name())
+			if id, err := os.ReadFile(path); err == nil {
+				ids[path] = string(id)
+			}
+		}
+	}
+	return ids, err
+}
+
+// TakeDismissals carries out what Dismiss has asked for.
+func (a *Aggregator) TakeDismissals() error {
+	ids, err := dismissals(a.state)
+	if err != nil || len(ids) == 0 {
+		return err
+	}
+	if err := a.Sync(); err != nil {
+		return err
+	}
+	for path, id := range ids {
+		if err := a.dismiss(id); err != nil {
+			return err
+		}
+		a.options.Logger.Info(fmt.Sprintf("the transfer %.100s was dismissed", id))
+		a.obsolete = append(a.obsolete, path)
+	}
+	return a.commit()
+}
+
+func (a *Aggregator) dismiss(id string) error {
+	t, err := a.find(id)
+	switch {
+	case err != nil || t == nil:
+	case t.stage == incomplete:
+		err = a.giveUp(t, "it was dismissed")
+	case t.stage == complete && t.Waiting != "":
+		err = a.setAside(t, t.outcome(Refused, "it was dismissed while it waited to land: "+t.Waiting))
+	}
+	if err != nil {
+		return err
+	}
+	failing, err := a.ledger.outcomes("WHERE attempts > 0")
+	for _, outcome := range failing {
+		if err == nil && outcome.Properties.TransferID == id {
+			a.landing.mayRelease = true
+			err = a.ledger.Exec("DELETE FROM outbox WHERE sequence = ?", outcome.Sequence)
+		}
+	}
+	return cmp.Or(err, a.stopAwaiting(id), a.ledger.Exec("UPDATE refusals SET open = 0 WHERE id = ?", id))
+}

@@ -1,0 +1,169 @@
+package aggregator
+
+import (
+	"cmp"
+	"fmt"
+	"io"
+	"os"
+	"time"
+
+	"github.com/piecewise-mft/piecewise/internal/compression"
+	"github.com/piecewise-mft/piecewise/internal/durable"
+	"github.com/piecewise-mft/piecewise/internal/seal"
+	"github.com/piecewise-mft/piecewise/internal/sqlite"
+	"github.com/piecewise-mft/piecewise/message"
+)
+
+const (
+	// A refused transfer's files shrink each time that this much of them is safe as pieces.
+	exportStep = 32 << 20
+	// After a full disk, the next try waits this long.
+	exportRetry = 2 * time.Second
+)
+
+// exportRefused turns what refused transfers hold back into pieces. On a full disk it
+// leaves the rest for later. Nothing may be uncommitted.
+func (a *Aggregator) exportRefused() error {
+	for !a.exportAt.IsZero() && !time.Now().Before(a.exportAt) {
+		var page []*transfer
+		err := a.ledger.each("WHERE stage = ? LIMIT ?", sqlite.Args{string(refused), cacheSize}, func(t *transfer) error {
+			page = append(page, t)
+			return nil
+		})
+		if err != nil {
+			return err
+		}
+		if len(page) == 0 {
+			a.exportAt = time.Time{}
+		}
+		if err := a.exportPage(page); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func (a *Aggregator) exportPage(page []*transfer) error {
+	var exported []*transfer
+	for _, t := range page {
+		err := cmp.Or(a.exportFile(t, parkedFile), a.exportFile(t, stagedFile))
+		if durable.IsFull(err) {
+			a.exportAt = time.Now().Add(exportRetry)
+			continue
+		}
+		if err := cmp.Or(err, a.ledger.drop(t)); err != nil {
+			return err
+		}
+		exported = append(exported, t)
+	}
+	if err := a.rejected.sync(); err != nil {
+		return err
+	}
+	if err := a.ledger.commit(); err != nil {
+		return err
+	}
+	for _, t := range exported {
+		for _, suffix := range []string{stagedFile, parkedFile, rewrittenFile} {
+			_ = os.Remove(a.path(t, suffix)) // the next Open removes what stays
+		}
+	}
+	return nil
+}
+
+// exportFile works from the end of one of a transfer's files, and cuts off what it has
+// done. So it needs room for one piece, not for a second copy.
+func (a *Aggregator) exportFile(t *transfer, suffix string) error {
+	if suffix == parkedFile && t.Held == t.Staged {
+		return nil
+	}
+	file, err := openStaged(a.path(t, suffix))
+	if err != nil {
+		return err
+	}
+	defer file.Close()
+	var undone, uncut int64
+	cut := func() error {
+		uncut = 0
+		if err := a.rejected.sync(); err != nil {
+			return err
+		}
+		return file.Truncate(undone)
+	}
+	return a.ledger.eachPieceFromEnd(t, suffix, func(held heldPiece, offset int64) error {
+		// It may have been exported before a crash, or removed by somebody.
+		if isSound, err := held.isSound(file, offset, io.Discard, copyBuffer(held.size)); !isSound {
+			return err
+		}
+		err := a.exportPiece(t, held, io.NewSectionReader(file, offset, held.size))
+		if durable.IsFull(err) && uncut > 0 {
+			if err = cut(); err == nil {
+				err = a.exportPiece(t, held, io.NewSectionReader(file, offset, held.size))
+			}
+		}
+		if err != nil {
+			return err
+		}
+		undone = offset
+		uncut += held.size
+		if uncut >= exportStep || len(a.rejected.unsynced) >= maxChanged {
+			return cut()
+		}
+		return nil
+	})
+}
+
+// eachPieceFromEnd visits the pieces in one of a transfer's files, with their offsets, the last first.
+func (l *ledger) eachPieceFromEnd(t *transfer, suffix string, visit func(p heldPiece, offset int64) error) error {
+	var p heldPiece
+	if suffix == parkedFile {
+		return l.Each("SELECT number, size, hash, parked_at FROM pieces WHERE transfer = ? AND number > ? ORDER BY parked_at DESC, size DESC",
+			sqlite.Args{t.key, t.Staged}, func() error { return visit(p, p.parkedAt) }, &p.number, &p.size, &p.hash, &p.parkedAt)
+	}
+	if t.Head.TotalPieceCount == 1 {
+		return l.eachPiece(t, 0, func(p heldPiece) (bool, error) { return false, visit(p, 0) })
+	}
+	offset := t.StagedSize
+	return l.Each("SELECT number, size, hash FROM pieces WHERE transfer = ? AND number <= ? ORDER BY number DESC", sqlite.Args{t.key, t.Staged}, func() error {
+		offset -= p.size
+		return visit(p, offset)
+	}, &p.number, &p.size, &p.hash)
+}
+
+// exportPiece sets aside a piece that stands for the one that came, and is as secret.
+func (a *Aggregator) exportPiece(t *transfer, held heldPiece, content *io.SectionReader) error {
+	p := *t.Head
+	p.PieceNumber = held.number
+	if p.IsLast() {
+		p.Priority = 1
+	}
+	if held.size > 0 {
+		if err := readBody(&p, content, t.Compressed); err != nil {
+			return err
+		}
+	}
+	p.PieceHash = message.HashBody(p.Body)
+	if t.KeyID != "" && len(a.keys) > 0 {
+		key, found := seal.Find(a.keys, t.KeyID)
+		if !found {
+			key = a.keys[0]
+		}
+		if err := a.sealer.Seal(&p, key); err != nil {
+			return err
+		}
+	}
+	// The name sorts by piece number, and is the same if the export is done twice.
+	return a.rejectPiece(fmt.Sprintf("%016x-%s-%010x", t.touched, tagOf(p.TransferID), held.number), &p, t.Waiting)
+}
+
+// readBody compresses what came compressed, so that it needs no more memory than it did.
+func readBody(p *message.Piece, content *io.SectionReader, compress bool) (err error) {
+	if compress {
+		p.Compression = compression.Zstd
+		if p.Body, err = compression.Frame(content); err != nil || int64(len(p.Body)) < content.Size() {
+			return err
+		}
+	}
+	p.Compression, p.Body = "", make([]byte, content.Size())
+	_, err = content.ReadAt(p.Body, 0)
+	return err
+}

@@ -1,0 +1,109 @@
+package aggregator
+
+import (
+	"errors"
+	"io"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"time"
+
+	"github.com/piecewise-mft/piecewise/internal/checksum"
+	"github.com/piecewise-mft/piecewise/internal/sqlite"
+)
+
+// fingerprint tells some content again. It is part of a plan's stored form.
+type fingerprint struct {
+	Size      int64
+	Algorithm checksum.Algorithm
+	Checksum  string
+}
+
+// fingerprint is that of the file that is to land.
+func (t *transfer) fingerprint() fingerprint {
+	algorithm, sum := t.contentChecksum()
+	return fingerprint{Size: t.Plan.Size, Algorithm: algorithm, Checksum: sum}
+}
+
+// matches reads as many bytes as the content had.
+func (f fingerprint) matches(content io.Reader) (bool, error) {
+	found, err := f.Algorithm.Of(io.LimitReader(content, f.Size))
+	return err == nil && found == f.Checksum, err
+}
+
+// landing is what last landed under a name. It is remembered for as long as the file
+// is there, if a later version may replace it.
+type landing struct {
+	fingerprint
+	origin []byte
+	// isKept says that the file is no last copy: its sender kept the source, and it stands for no other file.
+	isKept  bool
+	host    string
+	started int64
+	version string
+}
+
+// landingAt returns nil if nothing landed under a name. On a disk that folds case, the
+// file may have landed under another spelling, which its version then shows.
+func (l *ledger) landingAt(name, version string) (*landing, error) {
+	row := new(landing)
+	found, err := l.Get(`SELECT origin, kept, host, started, size, version, algorithm, checksum FROM landings
+		WHERE folded = ?1 AND (name = ?2 OR version = ?3) ORDER BY version = ?3 DESC, name = ?2 DESC LIMIT 1`, sqlite.Args{fold(name), name, version},
+		&row.origin, &row.isKept, &row.host, &row.started, &row.Size, &row.version, &row.Algorithm, &row.Checksum)
+	if !found {
+		return nil, err
+	}
+	return row, nil
+}
+
+// numberedName returns the numbered name that an origin's file was last given, or "".
+func (l *ledger) numberedName(origin []byte) (name string, err error) {
+	if l.hasNumbered {
+		_, err = l.Get("SELECT name FROM landings WHERE numbered AND origin = ? ORDER BY started DESC LIMIT 1", sqlite.Args{origin}, &name)
+	}
+	return name, err
+}
+
+func (l *ledger) putLanding(name string, isNumbered bool, row *landing) error {
+	l.hasNumbered = l.hasNumbered || isNumbered
+	return l.Exec("INSERT OR REPLACE INTO landings VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)", fold(name), name, row.origin, isNumbered,
+		row.isKept, row.host, row.started, l.now(), row.Size, row.version, string(row.Algorithm), row.Checksum)
+}
+
+// share notes that a file also stands for a transfer with the same content. Unless that
+// is one of its own versions, nothing may replace the file any more.
+func (l *ledger) share(name, version string, by *landing) error {
+	return l.Exec("UPDATE landings SET kept = 0 WHERE folded = ? AND (name = ? OR version = ?) AND NOT (origin = ? AND ?)",
+		fold(name), name, version, by.origin, by.isKept)
+}
+
+// forgetLandings drops the old landings that no version can replace: those whose source
+// was not kept, and those that have left the root.
+func (a *Aggregator) forgetLandings(before time.Time) error {
+	l := a.ledger
+	if err := l.Exec("DELETE FROM landings WHERE NOT kept AND touched < ?", before.UnixNano()); err != nil || a.options.Destination != nil {
+		return err
+	}
+	var names []string
+	var name string
+	collect := func() error {
+		names = append(names, name)
+		return nil
+	}
+	// The rest have their turn at a later call.
+	if err := l.Each("SELECT name FROM landings WHERE touched < ? LIMIT ?", sqlite.Args{before.UnixNano(), 8 * pageSize}, collect, &name); err != nil {
+		return err
+	}
+	for _, name := range names {
+		_, err := os.Lstat(filepath.Join(a.target.path, name))
+		if errors.Is(err, fs.ErrNotExist) {
+			err = l.Exec("DELETE FROM landings WHERE folded = ? AND name = ?", fold(name), name)
+		} else {
+			err = l.Exec("UPDATE landings SET touched = ? WHERE folded = ? AND name = ?", l.now(), fold(name), name)
+		}
+		if err != nil {
+			return err
+		}
+	}
+	return nil
+}

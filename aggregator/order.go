@@ -1,0 +1,98 @@
+package aggregator
+
+import (
+	"fmt"
+	"path"
+	"strings"
+	"time"
+
+	"github.com/piecewise-mft/piecewise/internal/sqlite"
+	"github.com/piecewise-mft/piecewise/message"
+)
+
+// Appends from one host keep the order in which they were sent. The ledger's appends_due
+// has each transfer that is yet to be appended: those that have begun, and those that are
+// known only because a later one names them.
+
+func (a *Aggregator) ordersAppends() bool {
+	return a.options.IfExists == Append && a.options.Destination == nil
+}
+
+// isOrdered reports whether a transfer says who sent it, and when.
+func (t *transfer) isOrdered() bool {
+	return t.Head.SourceHost != "" && !t.Head.StartTime.IsZero() && !t.Head.IsFolder()
+}
+
+func (t *transfer) sender() string { return t.KeyID + " " + strings.ToLower(t.Head.SourceHost) }
+
+func nameHash(name string) string { return message.HashBody([]byte(name)) }
+
+// noteOrder records a new transfer, and the one that it follows if that has not come.
+func (a *Aggregator) noteOrder(t *transfer) error {
+	if !a.ordersAppends() || !t.isOrdered() {
+		return nil
+	}
+	const insert = "INSERT OR REPLACE INTO appends_due VALUES (?, ?, ?, ?, ?)"
+	started := t.Head.StartTime.UnixNano()
+	if err := a.ledger.Exec(insert, t.Head.TransferID, t.sender(), nameHash(t.Head.TargetName), started, a.ledger.now()); err != nil {
+		return err
+	}
+	facts := t.source()
+	if facts.Follows == "" || facts.FollowsTime >= started || facts.FollowsTime <= a.ledger.forgottenUpTo {
+		return nil
+	}
+	if earlier, err := a.find(facts.Follows); earlier != nil || err != nil {
+		return err
+	}
+	wasRefused, err := a.ledger.Get("SELECT 1 FROM refusals WHERE id = ? AND kind != ?", sqlite.Args{facts.Follows, string(Damaged)}, new(int))
+	if wasRefused || err != nil {
+		return err
+	}
+	return a.ledger.Exec(insert, facts.Follows, t.sender(), facts.FollowsName, facts.FollowsTime, a.ledger.now())
+}
+
+// stopAwaiting lets the appends that were sent after a transfer go on.
+func (a *Aggregator) stopAwaiting(id string) error {
+	if !a.ordersAppends() {
+		return nil
+	}
+	a.landing.mayRelease = true
+	return a.ledger.Exec("DELETE FROM appends_due WHERE id = ?", id)
+}
+
+// checkIsNext holds a transfer back for an earlier one that may go to the same file.
+// If this one was renamed, any may.
+func (a *Aggregator) checkIsNext(t *transfer) error {
+	if !t.isOrdered() {
+		return nil
+	}
+	isRenamed := t.Plan.Wanted != path.Clean(t.Head.TargetName)
+	var id string
+	isLater, err := a.ledger.Get("SELECT id FROM appends_due WHERE host = ? AND started < ? AND (name = ? OR ?) ORDER BY started LIMIT 1",
+		sqlite.Args{t.sender(), t.Head.StartTime.UnixNano(), nameHash(t.Head.TargetName), isRenamed}, &id)
+	if isLater {
+		return heldBack{fmt.Errorf("it is appended after the transfer %.100s, which was sent before it and has not landed: send that again, or dismiss it", id)}
+	}
+	return err
+}
+
+// expireAwaited gives up on the transfers of which no piece ever came.
+func (a *Aggregator) expireAwaited(before time.Time) error {
+	if !a.ordersAppends() {
+		return nil
+	}
+	for {
+		var id string
+		found, err := a.ledger.Get(`SELECT id FROM appends_due WHERE touched < ?
+			AND NOT EXISTS (SELECT 1 FROM transfers WHERE id = appends_due.id AND stage IN (?, ?))`,
+			sqlite.Args{before.UnixNano(), string(incomplete), string(complete)}, &id)
+		if !found {
+			return err
+		}
+		reason := fmt.Sprintf("it expired: no piece of it came for %v, so the files that were sent after it are appended without it", a.options.Expire)
+		outcome := Outcome{Kind: Expired, Properties: &message.Piece{TransferID: id}, Reason: reason}
+		if err := a.recordRefusal(outcome, 0, false); err != nil {
+			return err
+		}
+	}
+}

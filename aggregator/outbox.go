@@ -1,0 +1,95 @@
+package aggregator
+
+import (
+	"crypto/rand"
+	"database/sql"
+	"time"
+
+	"github.com/vmihailenco/msgpack/v5"
+)
+
+// announce takes effect with the next commit.
+func (a *Aggregator) announce(outcome Outcome) error {
+	outcome.ID, outcome.Time = rand.Text(), time.Now().UTC()
+	a.outcomes = append(a.outcomes, outcome)
+	if a.options.Subscribers == nil {
+		return nil
+	}
+	for _, subscriber := range a.options.Subscribers(outcome) {
+		encoded, err := msgpack.Marshal(outcome)
+		if err != nil {
+			return err
+		}
+		holds := sql.NullString{String: fold(outcome.Name), Valid: subscriber == a.options.Reader}
+		err = a.ledger.Exec("INSERT INTO outbox (subscriber, touched, holds, outcome) VALUES (?, ?, ?, ?)", subscriber, outcome.Time.UnixNano(), holds, encoded)
+		if err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// outcomes returns the pending outcomes that the rest of a query picks.
+func (l *ledger) outcomes(rest string, args ...any) (outcomes []Outcome, err error) {
+	var row Outcome
+	var encoded []byte
+	err = l.Each("SELECT sequence, attempts, outcome FROM outbox "+rest, args, func() error {
+		outcomes = append(outcomes, row)
+		return msgpack.Unmarshal(encoded, &outcomes[len(outcomes)-1])
+	}, &row.Sequence, &row.Attempts, &encoded)
+	return outcomes, err
+}
+
+// Pending returns, in order, up to limit of a subscriber's outcomes after a
+// Sequence. They stay pending, across crashes too, until Heard. Call it after Sync
+// or Land, or from Options.Report.
+func (a *Aggregator) Pending(subscriber string, after int64, limit int) ([]Outcome, error) {
+	return a.ledger.outcomes("WHERE subscriber = ? AND sequence > ? ORDER BY sequence LIMIT ?", subscriber, after, limit)
+}
+
+// Heard drops a subscriber's outcomes up to a Sequence, and syncs.
+func (a *Aggregator) Heard(subscriber string, sequence int64) error {
+	if err := a.ledger.Exec("DELETE FROM outbox WHERE subscriber = ? AND sequence <= ?", subscriber, sequence); err != nil {
+		return err
+	}
+	return a.Sync()
+}
+
+// Attempt is how a subscriber fared with one outcome.
+type Attempt struct {
+	Sequence int64
+	// Failure is empty if the subscriber is done. Otherwise the outcome is due again at RetryAt.
+	Failure string
+	RetryAt time.Time
+}
+
+// Due is Pending for a subscriber that can fail at one outcome and go on with the next.
+// It leaves out those whose RetryAt is after a time. They stay pending until Tried.
+func (a *Aggregator) Due(subscriber string, by time.Time, limit int) ([]Outcome, error) {
+	return a.ledger.outcomes("WHERE subscriber = ? AND retry_at <= ? ORDER BY sequence LIMIT ?", subscriber, by.UnixNano(), limit)
+}
+
+// RetryNow makes all of a subscriber's outcomes due, and syncs.
+func (a *Aggregator) RetryNow(subscriber string) error {
+	if err := a.ledger.Exec("UPDATE outbox SET retry_at = 0 WHERE attempts > 0 AND subscriber = ?", subscriber); err != nil {
+		return err
+	}
+	return a.Sync()
+}
+
+// Tried records attempts, and syncs.
+func (a *Aggregator) Tried(attempts ...Attempt) (err error) {
+	for _, attempt := range attempts {
+		if attempt.Failure == "" {
+			a.landing.mayRelease = true
+			err = a.ledger.Exec("DELETE FROM outbox WHERE sequence = ?", attempt.Sequence)
+		} else {
+			err = a.ledger.Exec("UPDATE outbox SET attempts = attempts + 1, retry_at = ?, failure = ? WHERE sequence = ?",
+				attempt.RetryAt.UnixNano(), attempt.Failure, attempt.Sequence)
+		}
+		if err != nil {
+			return err
+		}
+	}
+	return a.Sync()
+}

@@ -1,0 +1,152 @@
+package aggregator
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"io/fs"
+	"strings"
+	"time"
+
+	"github.com/piecewise-mft/piecewise/internal/freename"
+	"github.com/piecewise-mft/piecewise/internal/sqlite"
+)
+
+// heldBack is the error of a transfer that must let something else go first. It is no failure.
+type heldBack struct{ error }
+
+// settlePlace keeps the place that a plan has, unless a newer transfer took it
+// while this one was postponed.
+func (a *Aggregator) settlePlace(ctx context.Context, t *transfer) error {
+	p := t.Plan
+	switch {
+	case p.HasMoved:
+		return nil
+	case p.Name == "" || !p.writes():
+		p.unplace()
+		err := a.place(ctx, t)
+		if err == nil {
+			err = a.checkNotBeingRead(t)
+		}
+		if err != nil {
+			p.unplace()
+		}
+		return err
+	case a.options.IfExists == Replace && !t.Head.IsFolder() && p.AppendAt == nil:
+		return a.checkNotSuperseded(t)
+	}
+	return nil
+}
+
+// place chooses the name that a plan lands under, by the policy.
+func (a *Aggregator) place(ctx context.Context, t *transfer) error {
+	p, policy := t.Plan, a.options.IfExists
+	p.Name = p.Wanted
+	if t.Head.IsFolder() || (a.options.Destination != nil && policy == Append) {
+		return nil
+	}
+	found, err := a.look(ctx, p.Wanted)
+	if a.options.Destination != nil && errors.Is(err, fs.ErrPermission) {
+		if policy == Replace {
+			return a.checkNotSuperseded(t)
+		}
+		return fmt.Errorf("%w; an account that may only write needs --if-exists replace, since every other policy looks first", err)
+	}
+	switch {
+	case err != nil:
+		return err
+	case policy == Update:
+		return a.placeVersion(ctx, t, found)
+	case policy == Append:
+		return a.placeAppend(t, found)
+	case found == nil:
+		p.Exclusive = policy != Replace
+	case policy == Replace:
+		return a.placeOver(t, found)
+	case policy == Fail:
+		return Refuse(fmt.Errorf("the target %q exists, and --if-exists is fail: move it away, then replay the pieces", p.Wanted))
+	case policy == Skip:
+		p.Skipped = true
+	case policy == Rename:
+		return a.placeBeside(ctx, p)
+	}
+	return nil
+}
+
+// placeOver replaces whatever has the name, and notes what that was.
+func (a *Aggregator) placeOver(t *transfer, found *Stored) error {
+	description := "a file"
+	if found.Version != "" {
+		description = fmt.Sprintf("a file of %d bytes, modified %s", found.Size, found.ModTime.UTC().Format(time.RFC3339))
+	}
+	last, err := a.ledger.landingAt(t.Plan.Name, found.Version)
+	if last != nil && last.version == found.Version && last.host != "" {
+		description += ", from " + last.host
+	}
+	t.Plan.Replaces = &replaced{Version: found.Version, Mode: found.Mode, Description: description}
+	return cmp.Or(err, a.checkNotSuperseded(t))
+}
+
+// placeBeside gives the plan a numbered name that is free.
+func (a *Aggregator) placeBeside(ctx context.Context, p *plan) (err error) {
+	p.Exclusive = true
+	p.Name, err = freename.Find(p.Wanted, func(name string) (bool, error) {
+		found, err := a.look(ctx, name)
+		return found != nil || errors.Is(err, errNotAFile), ignore(err, errNotAFile)
+	})
+	return err
+}
+
+// inspector returns nil for a destination that cannot show its files.
+func (a *Aggregator) inspector() Inspector {
+	if a.options.Destination == nil {
+		return a.target
+	}
+	inspector, _ := a.options.Destination.(Inspector)
+	return inspector
+}
+
+// look returns nil for a free name. A file that cannot be inspected has no Version.
+func (a *Aggregator) look(ctx context.Context, name string) (*Stored, error) {
+	if inspector := a.inspector(); inspector != nil {
+		found, err := inspector.Inspect(ctx, name)
+		if err != nil {
+			return nil, ignore(err, fs.ErrNotExist)
+		}
+		return &found, nil
+	}
+	exists, err := a.options.Destination.Exists(ctx, name)
+	if err != nil || !exists {
+		return nil, err
+	}
+	return &Stored{}, nil
+}
+
+func (a *Aggregator) checkNotSuperseded(t *transfer) error {
+	isOld, err := a.ledger.hasNewer(t, t.Plan.Wanted)
+	if isOld {
+		return supersededBy(t.Plan.Wanted)
+	}
+	return err
+}
+
+func supersededBy(name string) error {
+	return &refusal{Superseded, fmt.Errorf("it is superseded: a newer transfer from the same host has landed as %q", name)}
+}
+
+// checkNotBeingRead holds a file back while Options.Reader has yet to read the one
+// that had its name before.
+func (a *Aggregator) checkNotBeingRead(t *transfer) error {
+	if a.options.Reader == "" || a.options.IfExists == Append || t.Plan.Skipped || t.Head.IsFolder() {
+		return nil
+	}
+	isRead, err := a.ledger.Get("SELECT 1 FROM outbox WHERE holds = ? AND subscriber = ?", sqlite.Args{fold(t.Plan.Name), a.options.Reader}, new(int))
+	if isRead {
+		return heldBack{fmt.Errorf("the arrival command has yet to succeed for the file that landed as %q before it", t.Plan.Name)}
+	}
+	return err
+}
+
+// fold gives one spelling to the names that some disks take for the same.
+func fold(name string) string { return strings.ToLower(name) }

@@ -1,0 +1,139 @@
+package aggregator
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"io/fs"
+	"path/filepath"
+	"slices"
+	"time"
+
+	"github.com/vmihailenco/msgpack/v5"
+
+	"github.com/piecewise-mft/piecewise/internal/health"
+	"github.com/piecewise-mft/piecewise/internal/sqlite"
+)
+
+// Problem is something that is wrong now, with a Kind, a Subject such as a TransferId,
+// a Text that gives the cause and the cure, and the time Since when.
+type Problem = health.Problem
+
+type problemCache struct {
+	commits  int64
+	rejected string // the folder's version
+	list     []Problem
+}
+
+// MarkStalled makes a Stalled outcome for each transfer that got its last piece before
+// a time and has not landed. It is then a problem until another comes, or it ends.
+func (a *Aggregator) MarkStalled(before time.Time) error {
+	if err := a.Sync(); err != nil {
+		return err
+	}
+	var ids []string
+	var id string
+	collect := func() error {
+		ids = append(ids, id)
+		return nil
+	}
+	err := a.ledger.Each("SELECT id FROM transfers WHERE stage IN (?, ?) AND touched < ? AND NOT stalled LIMIT ?",
+		sqlite.Args{string(incomplete), string(complete), before.UnixNano(), pageSize}, collect, &id)
+	for _, id := range ids {
+		if err == nil && !a.room.isAwaitedBy(id) {
+			err = a.markStalled(id)
+		}
+	}
+	return cmp.Or(err, a.commit())
+}
+
+func (a *Aggregator) markStalled(id string) error {
+	t, err := a.find(id)
+	if err != nil || (t.stage == complete && t.Waiting == "") {
+		return err
+	}
+	a.change(t)
+	t.isStalled = true
+	entry, err := a.ledger.describe(t)
+	outcome := t.outcome(Stalled, entry.stallReason())
+	outcome.Missing = entry.Missing
+	return cmp.Or(err, a.announce(outcome))
+}
+
+func (t IncompleteTransfer) stallReason() string {
+	if t.Missing == "" {
+		return t.Reason
+	}
+	return fmt.Sprintf("pieces %.200s are missing, and no more are coming: check its sender, use resend, or dismiss it", t.Missing)
+}
+
+// Problems returns what needs attention, as of the last Sync.
+func (a *Aggregator) Problems() (problems []Problem, err error) {
+	cache := &a.problems
+	if version := versionOf(a.rejected.folder); cache.commits != a.ledger.commits || cache.rejected != version {
+		cache.commits = a.ledger.commits
+		cache.rejected = version
+		cache.list, err = a.ledger.problems(a.rejected.folder)
+	}
+	return slices.Concat(cache.list, a.room.problems(a.target.path)), err
+}
+
+func (l *ledger) problems(rejected string) ([]Problem, error) {
+	if l.Version < 2 {
+		return nil, nil
+	}
+	stalled, stalledErr := l.stalledProblems()
+	failing, failingErr := l.arrivalProblems()
+	setAside, setAsideErr := l.setAsideProblems(rejected)
+	return slices.Concat(stalled, failing, setAside), errors.Join(stalledErr, failingErr, setAsideErr)
+}
+
+func (l *ledger) stalledProblems() (problems []Problem, err error) {
+	args := sqlite.Args{string(incomplete), string(complete), health.MaxListed}
+	err = l.each("WHERE stage IN (?, ?) AND stalled LIMIT ?", args, func(t *transfer) error {
+		entry, err := l.describe(t)
+		text := fmt.Sprintf("%s (TransferId %s) has stalled: %s", entry.TargetName, entry.TransferID, entry.stallReason())
+		problems = append(problems, Problem{Kind: health.Stalled, Subject: entry.TransferID, Text: text, Since: entry.LastPieceTime})
+		return err
+	})
+	return problems, err
+}
+
+func (l *ledger) arrivalProblems() (problems []Problem, err error) {
+	var failure string
+	var encoded []byte
+	err = l.Each("SELECT failure, outcome FROM outbox WHERE attempts > 0 LIMIT ?", sqlite.Args{health.MaxListed}, func() error {
+		var landed Outcome
+		if err := msgpack.Unmarshal(encoded, &landed); err != nil {
+			return err
+		}
+		id := landed.Properties.TransferID
+		text := fmt.Sprintf("%s (TransferId %s) has landed, but its on-arrival command failed: %s; it is tried again until it succeeds or is dismissed", landed.Name, id, failure)
+		problems = append(problems, Problem{Kind: health.ArrivalCommand, Subject: id, Text: text, Since: landed.Time})
+		return nil
+	}, &failure, &encoded)
+	return problems, err
+}
+
+// setAsideProblems leaves out the transfers whose pieces were replayed or removed.
+func (l *ledger) setAsideProblems(rejected string) (problems []Problem, err error) {
+	var isExporting, hasOpen bool
+	_, err = l.Get("SELECT EXISTS (SELECT 1 FROM transfers WHERE stage = ?), EXISTS (SELECT 1 FROM refusals WHERE open)",
+		sqlite.Args{string(refused)}, &isExporting, &hasOpen)
+	if err != nil || !hasOpen {
+		return nil, err
+	}
+	present, unlisted := tagsIn(rejected)
+	isUnknown := isExporting || errors.Is(unlisted, fs.ErrPermission)
+	var id, name, reason string
+	var touched int64
+	err = l.Each("SELECT id, name, reason, max(touched) FROM refusals WHERE open GROUP BY id", nil, func() error {
+		if (present[tagOf(id)] || isUnknown) && len(problems) < health.MaxListed {
+			text := fmt.Sprintf("%.300s (TransferId %.100s) was set aside: %s; replay or remove %s, or dismiss it",
+				name, id, reason, filepath.Join(rejected, "*-"+tagOf(id)+"*"))
+			problems = append(problems, Problem{Kind: health.SetAside, Subject: id, Text: text, Since: instant(touched)})
+		}
+		return nil
+	}, &id, &name, &reason, &touched)
+	return problems, err
+}

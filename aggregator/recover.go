@@ -1,0 +1,119 @@
+package aggregator
+
+import (
+	"context"
+	"errors"
+	"io/fs"
+	"math"
+	"os"
+	"path/filepath"
+	"strconv"
+	"strings"
+	"time"
+
+	"github.com/piecewise-mft/piecewise/internal/durable"
+	"github.com/piecewise-mft/piecewise/internal/sqlite"
+)
+
+// witnessName is a file that lies in the staging folder while files are being renamed
+// out of it. After a crash, a planned file that is missing has either landed and been
+// collected, or was removed by a tidy-up job. That would have taken the witness too.
+const witnessName = "landing"
+
+func (a *Aggregator) witnessPath() string { return filepath.Join(a.stagingFolder(), witnessName) }
+
+// placeWitness makes it older than any file, for jobs that go by age.
+func (a *Aggregator) placeWitness() error {
+	if err := os.WriteFile(a.witnessPath(), nil, 0o600); err != nil {
+		return err
+	}
+	_ = durable.SetModTime(a.witnessPath(), time.Unix(1, 0)) // shares refuse times
+	a.landing.hasWitness = true
+	return nil
+}
+
+func (a *Aggregator) removeWitness() {
+	if a.landing.hasWitness {
+		a.landing.hasWitness = false
+		_ = os.Remove(a.witnessPath()) // one that stays is harmless
+	}
+}
+
+// recover brings the staging folder back to what the ledger says.
+func (a *Aggregator) recover() error {
+	var failure error
+	err := removeWhere(a.stagingFolder(), func(name string) bool {
+		if name == witnessName {
+			a.landing.hasWitness = true
+			return false
+		}
+		digits, suffix, _ := strings.Cut(name, ".")
+		key, _ := strconv.ParseInt(digits, 10, 64)
+		isUsed, err := a.ledger.Get("SELECT 1 FROM transfers WHERE key = ? AND stage NOT IN (?, ?)",
+			sqlite.Args{key, string(finished), string(abandoned)}, new(int))
+		failure = errors.Join(failure, err)
+		return err == nil && (!isUsed || "."+suffix == rewritingFile)
+	})
+	// A killed process may have left entries that no sync has covered.
+	err = errors.Join(err, failure, a.rejected.sweep(nil), durable.SyncFolders(durable.Paths{}, a.stagingFolder(), a.state, a.target.path))
+	if err != nil {
+		return err
+	}
+	a.exportAt = time.Now()
+	if err := a.eachAt(incomplete, math.MaxInt64, a.checkStaged); err != nil {
+		return err
+	}
+	return a.eachAt(complete, math.MaxInt64, a.checkStaged)
+}
+
+// checkStaged cuts off what was written after the last sync, and notices what somebody has removed.
+func (a *Aggregator) checkStaged(t *transfer) error {
+	if t.stage == complete {
+		a.ledger.lastTouched = max(a.ledger.lastTouched, t.touched)
+	}
+	if t.ParkedSize == 0 {
+		a.obsolete = append(a.obsolete, a.path(t, parkedFile))
+	}
+	if t.Plan != nil {
+		a.checkMoved(t)
+		return nil
+	}
+	for suffix, size := range map[string]int64{stagedFile: t.StagedSize, parkedFile: t.ParkedSize} {
+		path := a.path(t, suffix)
+		info, err := os.Stat(path)
+		switch isMissing := errors.Is(err, fs.ErrNotExist); {
+		case isMissing && size == 0:
+			continue
+		case isMissing || (err == nil && info.Size() < size):
+			return ignore(a.audit(t), errDataLost)
+		case err == nil && info.Size() > size:
+			err = os.Truncate(path, size)
+		}
+		if err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// checkMoved notes that a planned file got its name just before the crash.
+func (a *Aggregator) checkMoved(t *transfer) {
+	wasUnderWay := t.Plan.Name != "" && t.Waiting == "" && a.isRenamed(t)
+	if !wasUnderWay || versionOf(a.file(t).path()) != "" {
+		return
+	}
+	if a.landing.hasWitness || a.isAtItsName(t) {
+		a.change(t)
+		t.Plan.HasMoved = true
+	}
+}
+
+func (a *Aggregator) isAtItsName(t *transfer) bool {
+	landed, err := a.target.Open(context.Background(), t.Plan.Name)
+	if err != nil {
+		return false
+	}
+	defer landed.Close()
+	isSame, _ := t.fingerprint().matches(landed) // if it cannot be read, the file is asked for again
+	return isSame
+}

@@ -1,0 +1,174 @@
+package aggregator
+
+import (
+	"fmt"
+	"time"
+
+	"github.com/dustin/go-humanize"
+
+	"github.com/piecewise-mft/piecewise/internal/durable"
+	"github.com/piecewise-mft/piecewise/internal/health"
+	"github.com/piecewise-mft/piecewise/message"
+)
+
+const (
+	// The ledger needs room too: a sixteenth of a small disk, and at most this.
+	largestReserve = 16 << 20
+	// What has no known end leaves an eighth of its size free for the others, and at most this.
+	largestHeadroom = 1 << 30
+	// A transfer that has been idle this long no longer has room held for it.
+	roomHeldFor = time.Minute
+)
+
+// room keeps a transfer that cannot fit from filling the disk for all the others.
+type room struct {
+	isMeasured bool
+	// free is what may be written. Of that, promised is held for the transfers under way.
+	free, promised int64
+	// total is 0 for a disk that does not tell.
+	total int64
+	// waiting has the transfers that did not fit, by id.
+	waiting map[string]shortage
+	// hasObsolete says that a transfer which waits is no longer wanted.
+	hasObsolete bool
+}
+
+type shortage struct {
+	name     string
+	needed   int64
+	hasBegun bool
+	isTooBig bool // for the empty disk too
+	freeThen int64
+}
+
+func (r *room) isAwaitedBy(id string) bool {
+	_, waits := r.waiting[id]
+	return waits
+}
+
+func (r *room) forget(id string) { r.hasObsolete = r.hasObsolete || r.isAwaitedBy(id) }
+
+func (r *room) holds(s shortage) bool {
+	if s.hasBegun {
+		return s.needed <= r.free
+	}
+	return s.needed <= r.free-r.promised
+}
+
+func (a *Aggregator) measureRoom() {
+	r := &a.room
+	if r.isMeasured {
+		return
+	}
+	r.isMeasured = true
+	r.free, r.total = durable.Space(a.state)
+	r.free -= min(r.total/16, largestReserve)
+	r.promised = 0
+	recently := time.Now().Add(-roomHeldFor).UnixNano()
+	for id, t := range a.cached {
+		if t.stage == incomplete && t.Head.FileSize != nil && t.touched > recently && !r.isAwaitedBy(id) {
+			r.promised += min(*t.Head.FileSize-t.StagedSize, r.total)
+		}
+	}
+}
+
+// Fits reports whether the disk has room for the rest of a piece's transfer. Leave a
+// piece that does not fit in its queue, and offer it again after HasRoomAgain.
+func (a *Aggregator) Fits(p *message.Piece) (bool, error) {
+	r := &a.room
+	a.measureRoom()
+	if r.total == 0 {
+		return true, nil
+	}
+	if r.isAwaitedBy(p.TransferID) {
+		return false, nil
+	}
+	size := int64(len(p.Body))
+	s := shortage{name: p.TargetName, needed: roomFor(p), freeThen: max(r.free, 0)}
+	isFirst := p.PieceNumber == 1
+	if !r.holds(s) {
+		t, err := a.find(p.TransferID)
+		switch {
+		case err != nil:
+			return false, err
+		case t == nil || t.stage == refused:
+		case t.stage != incomplete:
+			return true, nil // nothing is written for it
+		case p.FileSize != nil:
+			s.hasBegun = true
+			s.needed -= t.StagedSize
+		default:
+			s.hasBegun = true
+		}
+	}
+	if r.holds(s) {
+		r.free -= size
+		if isFirst && !s.hasBegun {
+			r.promised += s.needed
+		}
+		r.promised = max(r.promised-size, 0)
+		return true, nil
+	}
+	s.isTooBig = roomFor(p) > r.total || p.FileSize == nil
+	if r.waiting == nil {
+		r.waiting = map[string]shortage{}
+	}
+	r.waiting[p.TransferID] = s
+	return false, nil
+}
+
+// roomFor returns the bytes that a piece's whole transfer needs. For a stream, that is
+// the piece and some headroom.
+func roomFor(p *message.Piece) int64 {
+	size := int64(len(p.Body))
+	if p.FileSize == nil {
+		return size + min(min(p.PieceNumber, largestHeadroom)*size/8, largestHeadroom)
+	}
+	// A size that its pieces cannot have is no reason to wait: Add refuses it.
+	if p.TotalPieceCount > 0 && *p.FileSize/message.MaxBodySize > p.TotalPieceCount {
+		return size
+	}
+	return max(*p.FileSize, size)
+}
+
+// HasRoomAgain reports whether a transfer that did not fit would now. All of them are then judged anew.
+func (a *Aggregator) HasRoomAgain() bool {
+	r := &a.room
+	if len(r.waiting) == 0 {
+		return false
+	}
+	r.isMeasured = false
+	a.measureRoom()
+	hasRoom := r.hasObsolete
+	for _, s := range r.waiting {
+		hasRoom = hasRoom || r.holds(s)
+	}
+	if hasRoom {
+		r.waiting = nil
+		r.hasObsolete = false
+	}
+	return hasRoom
+}
+
+// AwaitsRoom counts the transfers that did not fit, and those of them that would fit
+// if files were taken off the disk.
+func (a *Aggregator) AwaitsRoom() (all, hopeful int) {
+	for _, s := range a.room.waiting {
+		if !s.isTooBig {
+			hopeful++
+		}
+	}
+	return len(a.room.waiting), hopeful
+}
+
+func (r *room) problems(folder string) (problems []Problem) {
+	for id, s := range r.waiting {
+		text := fmt.Sprintf("%.300s (TransferId %.100s) is waiting in the queue: there is no space left for it in %s, where it needs %s and %s are free",
+			s.name, id, folder, humanize.IBytes(uint64(s.needed)), humanize.IBytes(uint64(s.freeThen)))
+		problems = append(problems, Problem{Kind: health.NoRoom, Subject: id, Text: text})
+		if len(problems) == health.MaxListed {
+			break
+		}
+	}
+	return problems
+}

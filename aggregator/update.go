@@ -1,0 +1,173 @@
+package aggregator
+
+import (
+	"bytes"
+	"cmp"
+	"context"
+	"errors"
+	"io"
+	"io/fs"
+)
+
+// placeVersion chooses a place under Update. The transfer's earlier versions are at the
+// numbered name that they were last given, or else at the name that it wants.
+func (a *Aggregator) placeVersion(ctx context.Context, t *transfer, atWanted *Stored) error {
+	p := t.Plan
+	numbered, err := a.ledger.numberedName(t.origin(p.Wanted))
+	if err != nil {
+		return err
+	}
+	isNumberedFree := false
+	if numbered != "" {
+		found, err := a.look(ctx, numbered)
+		if err != nil && !errors.Is(err, errNotAFile) {
+			return err
+		}
+		isNumberedFree = err == nil && found == nil
+		if isPlaced, err := a.placeOnto(ctx, t, numbered, found); isPlaced || err != nil {
+			return err
+		}
+	}
+	if isPlaced, err := a.placeOnto(ctx, t, p.Wanted, atWanted); isPlaced || err != nil {
+		return err
+	}
+	p.Exclusive = true
+	switch {
+	case atWanted == nil:
+		p.Name = p.Wanted
+	case isNumberedFree:
+		p.Name = numbered
+	default:
+		return a.placeBeside(ctx, p)
+	}
+	return nil
+}
+
+// placeOnto takes a name that holds an earlier version of the transfer's file, or the same content.
+func (a *Aggregator) placeOnto(ctx context.Context, t *transfer, name string, found *Stored) (isPlaced bool, err error) {
+	if found == nil || found.Version == "" {
+		return false, nil
+	}
+	p := t.Plan
+	other, err := a.otherVersion(ctx, t, name, found)
+	if err != nil {
+		return false, err
+	}
+	if other != nil && other.started <= t.Started {
+		p.Name = name
+		p.Replaces = &replaced{Version: found.Version, Mode: found.Mode, Description: "its earlier version", IfUnchanged: true}
+		return true, nil
+	}
+	if p.IsIdentical, err = a.holdsContent(ctx, t, name, found); p.IsIdentical {
+		p.Name = name
+		return true, nil
+	}
+	if err == nil && other != nil {
+		err = supersededBy(name)
+	}
+	return false, err
+}
+
+// otherVersion returns the landing at a name if that was of another version of the
+// transfer's file, and nobody has changed it since.
+func (a *Aggregator) otherVersion(ctx context.Context, t *transfer, name string, found *Stored) (*landing, error) {
+	if !t.source().Kept {
+		return nil, nil
+	}
+	last, err := a.ledger.landingAt(name, found.Version)
+	if last == nil || !last.isKept || last.Size != found.Size || !bytes.Equal(last.origin, t.origin(t.Plan.Wanted)) {
+		return nil, err
+	}
+	if last.version == found.Version {
+		return last, nil
+	}
+	// A chmod, a restore or another mount changes the version and not the content.
+	stored, err := a.inspector().Open(ctx, name)
+	if err != nil {
+		return nil, unlessUnreadable(err)
+	}
+	defer stored.Close()
+	if isSame, err := last.matches(stored); !isSame {
+		return nil, err
+	}
+	return last, nil
+}
+
+// unlessUnreadable lets a file that we cannot read pass for somebody else's.
+func unlessUnreadable(err error) error { return ignore(ignore(err, fs.ErrPermission), fs.ErrNotExist) }
+
+// holdsContent compares byte for byte, since a sender may have chosen a weak checksum.
+func (a *Aggregator) holdsContent(ctx context.Context, t *transfer, name string, found *Stored) (bool, error) {
+	if found == nil || found.Version == "" || found.Size != t.Plan.Size {
+		return false, nil
+	}
+	if _, err := a.checkContent(t); err != nil {
+		return false, err
+	}
+	ours, err := a.file(t).Open()
+	if err != nil {
+		return false, err
+	}
+	defer ours.Close()
+	theirs, err := a.inspector().Open(ctx, name)
+	if err != nil {
+		return false, unlessUnreadable(err)
+	}
+	defer theirs.Close()
+	ourBytes, theirBytes := copyBuffer(found.Size), copyBuffer(found.Size)
+	for {
+		ourCount, ourErr := io.ReadFull(ours, ourBytes)
+		theirCount, theirErr := io.ReadFull(theirs, theirBytes)
+		if err := errors.Join(unlessEnd(ourErr), unlessEnd(theirErr)); err != nil {
+			return false, err
+		}
+		if !bytes.Equal(ourBytes[:ourCount], theirBytes[:theirCount]) {
+			return false, nil
+		}
+		if ourErr != nil {
+			return true, nil
+		}
+	}
+}
+
+// checkReplaceable fails with errTargetChanged if somebody has written to the earlier
+// version since the plan was made.
+func (a *Aggregator) checkReplaceable(ctx context.Context, t *transfer) error {
+	p := t.Plan
+	if p.Replaces == nil || !p.Replaces.IfUnchanged {
+		return nil
+	}
+	found, err := a.look(ctx, p.Name)
+	if err != nil || found == nil || found.Version == p.Replaces.Version {
+		return err
+	}
+	// It may be our own upload from before a crash, or have a version that never holds still.
+	if isOurs, err := a.holdsContent(ctx, t, p.Name, found); isOurs || err != nil {
+		return err
+	}
+	if other, err := a.otherVersion(ctx, t, p.Name, found); err != nil || (other != nil && other.started <= t.Started) {
+		return err
+	}
+	return errTargetChanged
+}
+
+// recordLanding remembers whose file a name holds now.
+func (a *Aggregator) recordLanding(ctx context.Context, t *transfer) error {
+	p := t.Plan
+	if p.Skipped || t.Head.IsFolder() || a.options.IfExists == Append {
+		return nil
+	}
+	row := &landing{origin: t.origin(p.Wanted), isKept: t.source().Kept, host: t.Head.SourceHost, started: t.Started}
+	row.fingerprint = t.fingerprint()
+	row.version = t.landedVersion
+	if p.IsIdentical {
+		found, _ := a.look(ctx, p.Name) // without its version, the name alone finds it
+		return a.ledger.share(p.Name, cmp.Or(found, &Stored{}).Version, row)
+	}
+	if a.options.Destination != nil && row.isKept {
+		if found, _ := a.look(ctx, p.Name); found != nil { // without its version, the checksum decides
+			row.version = found.Version
+		}
+	}
+	return a.ledger.putLanding(p.Name, p.Name != p.Wanted, row)
+}

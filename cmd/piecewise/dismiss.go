@@ -1,0 +1,38 @@
+package main
+
+import (
+	"fmt"
+	"os"
+
+	"github.com/spf13/cobra"
+
+	"github.com/piecewise-mft/piecewise/config"
+	"github.com/piecewise-mft/piecewise/internal/agent"
+	"github.com/piecewise-mft/piecewise/internal/console"
+)
+
+func dismissCommand() *cobra.Command {
+	command := &cobra.Command{
+		Use:   "dismiss ID --into DIR | --state DIR",
+		Short: "End a problem that will not be cured",
+		Long: `End the problem with the id that status shows. A stalled transfer is set aside, a failing
+arrival command is not tried again, and a sender stops waiting for a receipt and keeps
+its source. Nothing is deleted. The agent may be running or not.`,
+		Example: `  piecewise dismiss 8c1f0e2d5b7a9c34 --into inbox
+  piecewise dismiss 8c1f0e2d5b7a9c34 --state ~/.local/state/piecewise`,
+		Args: exactlyOne("the id that status shows"),
+	}
+	var settings config.Dismiss
+	load := bind(command, &settings)
+	command.RunE = func(command *cobra.Command, args []string) error {
+		if err := load(); err != nil {
+			return err
+		}
+		if err := agent.Dismiss(command.Context(), settings, args[0]); err != nil {
+			return runError{fmt.Errorf("%.100q was not dismissed (see piecewise status): %w", args[0], err)}
+		}
+		console.Line(os.Stdout, "dismissed %s", args[0])
+		return nil
+	}
+	return command
+}
