@@ -37,6 +37,12 @@ type File struct {
 	Owner, Group *int
 	// Details are passed on in the Outcome.
 	Details map[string]string
+	// Shortfall is set by a Destination that took only a part of the file, and says which.
+	Shortfall string
+	// KeyID names the key that the transfer was sealed with, and IsKept says that its sender
+	// keeps the source, so that a later transfer of that path is a version of this file.
+	KeyID  string
+	IsKept bool
 
 	staged    string
 	rewritten bool

@@ -233,6 +233,8 @@ func (a *Aggregator) deliver(ctx context.Context, t *transfer) error {
 		return err
 	}
 	file := a.file(t)
+	file.KeyID = t.KeyID
+	file.IsKept = t.source().Kept
 	file.Limit = t.limit()
 	file.FolderLimits = t.folderLimits()
 	file.Details = map[string]string{}
@@ -245,6 +247,7 @@ func (a *Aggregator) deliver(ctx context.Context, t *transfer) error {
 	}
 	if err == nil {
 		t.Plan.Details = file.Details
+		t.Plan.Shortfall = file.Shortfall
 	}
 	return err
 }

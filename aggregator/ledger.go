@@ -166,7 +166,7 @@ func (l *ledger) saveFinished(t *transfer) error {
 	if err == nil && l.ordersByHost && !t.Plan.Skipped {
 		err = l.Exec("UPDATE transfers SET landed_as = ?, started = ? WHERE key = ?", nameFromHost(t.Plan.Name, t), t.Started, t.key)
 	}
-	if err != nil || len(t.Plan.Details) == 0 {
+	if err != nil || (len(t.Plan.Details) == 0 && t.Plan.Shortfall == "") {
 		return err
 	}
 	record, err := msgpack.Marshal(t)

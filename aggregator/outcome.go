@@ -53,6 +53,8 @@ type Outcome struct {
 	Replaced string
 	// IsIdentical says that Name held the same content already.
 	IsIdentical bool
+	// Shortfall says what a Destination did not take of a file that has landed.
+	Shortfall string
 	// IsNewEnd says that only what a source had grown by was appended.
 	IsNewEnd bool
 	// IsDropped says that the pieces of a superseded transfer were not kept: it could never land.
@@ -72,6 +74,7 @@ func (t *transfer) outcome(kind Kind, reason string) Outcome {
 	outcome.Name, outcome.Size, outcome.Details = p.Name, p.Size, p.Details
 	outcome.Checksum, outcome.ChecksumAlgorithm = p.Checksum, string(algorithmOf(t.Head))
 	outcome.IsIdentical = p.IsIdentical
+	outcome.Shortfall = p.Shortfall
 	outcome.IsNewEnd = p.Whole != nil
 	if p.Name != p.Wanted {
 		outcome.Wanted = p.Wanted

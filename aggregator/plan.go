@@ -29,7 +29,8 @@ type plan struct {
 	Version           string
 	RewrittenChecksum string
 	// Whole is set if the file was cut down to the end that an append still lacks.
-	Whole *fingerprint
+	Whole     *fingerprint
+	Shortfall string
 	// HasMoved says that the file got its name just before a crash.
 	HasMoved bool
 

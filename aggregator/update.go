@@ -7,6 +7,7 @@ import (
 	"errors"
 	"io"
 	"io/fs"
+	"strings"
 )
 
 // placeVersion chooses a place under Update. The transfer's earlier versions are at the
@@ -58,14 +59,37 @@ func (a *Aggregator) placeOnto(ctx context.Context, t *transfer, name string, fo
 		p.Replaces = &replaced{Version: found.Version, Mode: found.Mode, Description: "its earlier version", IfUnchanged: true}
 		return true, nil
 	}
-	if p.IsIdentical, err = a.holdsContent(ctx, t, name, found); p.IsIdentical {
-		p.Name = name
-		return true, nil
-	}
-	if err == nil && other != nil {
-		err = supersededBy(name)
+	isIdentical, err := a.holdsContent(ctx, t, name, found)
+	switch {
+	case isIdentical:
+		return a.placeOnIdentical(t, name, found)
+	case err == nil && other != nil:
+		return false, supersededBy(name)
 	}
 	return false, err
+}
+
+// placeOnIdentical counts a file with the same content as the transfer's landing. But one
+// with the same time may be the very source that a receipt is about to have deleted.
+func (a *Aggregator) placeOnIdentical(t *transfer, name string, found *Stored) (isPlaced bool, err error) {
+	p := t.Plan
+	mayBeSource := !t.source().Kept && a.options.Destination == nil && found.ModTime.Unix() == t.Head.ModTime.Unix()
+	switch {
+	case !mayBeSource: // or it is in a store, where the receipt's URL tells the sender
+		p.IsIdentical = true
+	case !strings.Contains(t.Head.SourceName, "://"):
+		// The sender sees that another file has taken the name, and keeps that.
+		p.Replaces = &replaced{Version: found.Version, Mode: found.Mode, Description: "a file with the same content", IfUnchanged: true}
+	default:
+		// Through a file server it would see no difference.
+		last, err := a.ledger.landingAt(name, found.Version)
+		if last == nil || !bytes.Equal(last.origin, t.origin(p.Wanted)) {
+			return false, err
+		}
+		p.IsIdentical = true
+	}
+	p.Name = name
+	return true, nil
 }
 
 // otherVersion returns the landing at a name if that was of another version of the

@@ -87,7 +87,7 @@ func TestAnUnreadableSourceStopsNoOther(t *testing.T) {
 	if err := os.Chmod(filepath.Join(dir, "in", "locked"), 0); err != nil {
 		t.Fatal(err)
 	}
-	send := testtool.Command(t, dir, "send", "in", "--to", "queue", "--after", "delete")
+	send := testtool.Command(t, dir, "send", "in", "--to", "queue", "--after", "delete", "--trust-queue")
 	if os.Getuid() == 0 {
 		// As another user of a namespace, root keeps its files and loses its right to read all.
 		ids := []syscall.SysProcIDMap{{ContainerID: 1000, HostID: 0, Size: 1}}

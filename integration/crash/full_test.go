@@ -52,7 +52,7 @@ func TestSenderWaitsForSpace(t *testing.T) {
 			t.Parallel()
 			r := newRig(t)
 			r.put(within(inbox, sources))
-			r.fillAtEachSize(volume, func() *testtool.Process { return r.send("--count", "10KiB", "--after", "delete") }, func() error {
+			r.fillAtEachSize(volume, func() *testtool.Process { return r.send("--count", "10KiB", "--after", "delete", "--trust-queue") }, func() error {
 				err := exits(r.drain(keepBoth...), 0)
 				return cmp.Or(err, sameFiles("the target", under(r.files(), root), sources), sameFiles("the source", under(r.files(), inbox), nil))
 			})

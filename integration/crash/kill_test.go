@@ -24,7 +24,7 @@ type mix struct{ send, receive string }
 var mixes = map[string]mix{
 	"sealed receipts":    {"--wait --after delete --key-file key", "--key-file key"},
 	"compressed archive": {"--archive done --compress zstd", "--if-exists rename --name same"},
-	"appended records":   {"--after delete --unit records --count 400", "--if-exists append --name all"},
+	"appended records":   {"--after delete --trust-queue --unit records --count 400", "--if-exists append --name all"},
 	"watched receipts":   {"--watch --settle 10ms --wait --archive done --max-queued 512KiB", "--if-exists fail"},
 	"watched and kept":   {"--watch --settle 10ms --compress zstd --key-file key", "--key-file key"},
 }

@@ -42,7 +42,7 @@ func (s *flakyStore) Deliver(_ context.Context, file *aggregator.File, _ bool) e
 func TestPostponedFileDoesNotReplaceANewerOne(t *testing.T) {
 	t.Parallel()
 	store := &flakyStore{files: files{}}
-	a, err := aggregator.Open(t.TempDir(), aggregator.Options{Destination: store})
+	a, err := aggregator.Open(t.TempDir(), aggregator.Options{Destination: store, IfExists: aggregator.Replace})
 	must(t, err)
 	defer a.Close()
 	for i, version := range []string{"older", "newer"} {

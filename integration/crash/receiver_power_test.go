@@ -45,7 +45,7 @@ func receptions() map[string]reception {
 	}
 	return map[string]reception{
 		"in order": {
-			batches: []pieces{a[:2], slices.Concat(a[2:], b)}, fresh: true,
+			flags: []string{"--if-exists", "replace"}, batches: []pieces{a[:2], slices.Concat(a[2:], b)}, fresh: true,
 			before: files{"b": "old"}, want: files{"deep/er/a": one, "b": two},
 		},
 		"out of order": {

@@ -26,7 +26,7 @@ func TestADeliveryAfterAKillAmidDeletionsIsSent(t *testing.T) {
 	for i := range 300 {
 		deliver(filepath.Join(dir, "in", fmt.Sprint(i)))
 	}
-	testtool.WriteFile(t, filepath.Join(dir, "job.yaml"), "senders: [{source: in, to: queue, watch: true, settle: 10ms, after: delete}]")
+	testtool.WriteFile(t, filepath.Join(dir, "job.yaml"), "senders: [{source: in, to: queue, watch: true, settle: 10ms, after: delete, trust-queue: true}]")
 	sender := testtool.Start(t, dir, "run", "job.yaml").Says("deleted ")
 	sender.Kill()
 	_, deleted, _ := strings.Cut(sender.Stdout(), "deleted ")

@@ -71,7 +71,7 @@ func (r *rig) command(args ...string) *exec.Cmd {
 func (r *rig) start(args ...string) *testtool.Process { return launch(r, r.command(args...)) }
 
 func sendArgs(flags ...string) []string {
-	return append([]string{"send", "@" + inbox, "--to", "@" + spool, "--target-name", "."}, flags...)
+	return append([]string{"send", "@" + inbox, "--to", "@" + spool, "--target-name", ".", "--settle", "0s"}, flags...)
 }
 
 func receiveArgs(flags ...string) []string {

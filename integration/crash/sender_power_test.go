@@ -82,9 +82,9 @@ func (d dispatch) record(r *rig) ([]*faultfs.Snapshot, error) {
 }
 
 func (d dispatch) run(r *rig) error {
-	flags := []string{"--count", "1KiB", "--after", "delete"}
+	flags := []string{"--count", "1KiB", "--after", "delete", "--trust-queue"}
 	if d.archive != "" {
-		flags = append(flags, "--after", "archive", "--archive", "@"+d.archive)
+		flags = []string{"--count", "1KiB", "--archive", "@" + d.archive}
 	}
 	if d.wait {
 		flags = append(flags, "--wait", "--wait-timeout", "1m")

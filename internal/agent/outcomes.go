@@ -47,6 +47,9 @@ func (s *session) reportLanding(outcome aggregator.Outcome) {
 		from := cmp.Or(outcome.Properties.SourceHost, "an unnamed host")
 		s.warn("%s from %s has landed as %s: its name is taken by a file that is no earlier version of it", outcome.Wanted, from, shown)
 	}
+	if outcome.Shortfall != "" {
+		s.fail("only a part of %s landed: %s", outcome.Properties.TargetName, outcome.Shortfall)
+	}
 	if why := outcome.Details[detailNotConverted]; why != "" {
 		s.warn("%s was not converted: %s", shown, why)
 	}

@@ -160,6 +160,8 @@ func (s *Sender) endingOf(t *sendstate.Transfer, r receipt.Receipt) ending {
 	e.wasAnnounced = t.Stage == sendstate.Awaiting && !s.settings.Wait
 	t.Stage = sendstate.Failed
 	switch {
+	case r.Outcome == receipt.Partial:
+		e.failure = "only a part of it landed: " + r.Reason
 	case r.Outcome != aggregator.Landed:
 		e.failure = "the receiver did not land it (" + string(r.Outcome) + "): " + r.Reason
 	case t.Checksum != "" && r.Checksum != t.Checksum:

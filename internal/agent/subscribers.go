@@ -89,7 +89,7 @@ func (r *Receiver) event(outcome aggregator.Outcome) events.Event {
 	head := outcome.Properties
 	event := events.Event{
 		Event: eventNames[outcome.Kind], ID: outcome.ID, Time: outcome.Time, TransferID: head.TransferID,
-		TargetName: head.TargetName, SourceHost: head.SourceHost, KeyID: outcome.KeyID, Reason: outcome.Reason, Missing: outcome.Missing,
+		TargetName: head.TargetName, SourceHost: head.SourceHost, KeyID: outcome.KeyID, Reason: cmp.Or(outcome.Reason, outcome.Shortfall), Missing: outcome.Missing,
 		Checksum:          cmp.Or(outcome.Details[detailChecksum], outcome.Checksum),
 		ChecksumAlgorithm: cmp.Or(outcome.Details[detailAlgorithm], outcome.ChecksumAlgorithm),
 		Details:           map[string]events.Detail{},

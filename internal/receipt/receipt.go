@@ -19,6 +19,10 @@ const (
 	version    = 1
 )
 
+// Partial is the outcome of a file of which only a part has landed, as when a table has
+// refused some of its rows. Like every outcome but a landing, it keeps the source.
+const Partial aggregator.Kind = "partial"
+
 // Receipt says what became of a transfer.
 type Receipt struct {
 	Version    int             `json:"version"`
@@ -41,6 +45,10 @@ func IsOwed(outcome aggregator.Outcome) bool {
 
 // Piece returns an outcome's receipt, sealed if its transfer was.
 func Piece(outcome aggregator.Outcome, url string, keys []seal.Key) (*message.Piece, error) {
+	if outcome.Shortfall != "" {
+		outcome.Kind = Partial
+		outcome.Reason = outcome.Shortfall
+	}
 	body, err := json.Marshal(Receipt{
 		Version: version, Outcome: outcome.Kind, Name: outcome.Name, URL: url,
 		Checksum: outcome.Checksum, Missing: outcome.Missing, Reason: outcome.Reason,
