@@ -4,7 +4,6 @@ import (
 	"errors"
 	"fmt"
 	"io/fs"
-	"os"
 	"syscall"
 	"time"
 
@@ -30,10 +29,11 @@ func (p *publisher) write(item *outgoing) error {
 	}
 	p.rootInUse.RLock()
 	defer p.rootInUse.RUnlock()
-	if err := p.check(); err != nil {
+	folder, err := p.look()
+	if err != nil {
 		return err
 	}
-	file, err := p.root.OpenFile(p.temp(item), os.O_WRONLY|os.O_CREATE|os.O_TRUNC|syscall.O_NONBLOCK, 0o666)
+	file, err := p.createPiece(p.temp(item), item.mode, folder)
 	if err != nil {
 		return err
 	}
@@ -151,7 +151,7 @@ func (p *publisher) commitOneByOne(batch []*outgoing) {
 	}
 	for _, item := range batch {
 		if err := p.commitPatiently(item); err != nil {
-			p.resolve([]*outgoing{item}, fmt.Errorf("writing to the queue %s: %w", p.path, err))
+			p.resolve([]*outgoing{item}, fmt.Errorf("writing to the queue %s: %w", p.path, p.explainReplies(err)))
 		}
 	}
 	if p.closing.Err() == nil {

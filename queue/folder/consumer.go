@@ -66,6 +66,11 @@ func (a address) Consumer(ctx context.Context) (queue.Consumer, error) {
 		deferred: map[string]struct{}{},
 		unacked:  map[string]fs.FileInfo{},
 	}
+	if a.token != "" {
+		if err := m.prepareReplies(); err != nil {
+			return nil, errors.Join(err, c.Close())
+		}
+	}
 	err = waits.Repeat(ctx, c.activate, func(err error) bool {
 		if a.options.Patient {
 			c.report(err)
@@ -106,8 +111,13 @@ func (c *consumer) activate() error {
 		_ = c.lock.Close() // it guards a file that is no longer the marker
 		c.lock = nil
 	}
+	if c.checkMarker() != nil { // somebody has tidied it away
+		if err := c.mark(); err != nil {
+			return fmt.Errorf("marking the queue folder: %w", err)
+		}
+	}
 	// NFS grants an exclusive lock only on a file that is open for writing.
-	lock := flock.New(c.markerPath(), flock.SetFlag(os.O_CREATE|os.O_RDWR), flock.SetPermissions(0o666))
+	lock := flock.New(c.markerPath(), flock.SetFlag(os.O_RDWR))
 	locked, err := lock.TryLock()
 	if errors.Is(err, fs.ErrPermission) {
 		lock = flock.New(c.markerPath(), flock.SetFlag(os.O_RDONLY))
@@ -280,7 +290,7 @@ func (c *consumer) awaitRemoval() error {
 	}
 	err := c.removal.Wait()
 	if c.removal = nil; err != nil {
-		return fmt.Errorf("a piece cannot be removed from the queue %s: %w", c.path, err)
+		return fmt.Errorf("a piece cannot be removed from the queue %s: %w", c.path, c.explainReplies(err))
 	}
 	return nil
 }

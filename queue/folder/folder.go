@@ -4,6 +4,9 @@
 // Pieces are read in the order of their names. Files that start with a dot or
 // end otherwise are left alone, but for the queue's own: a marker that the
 // consumer locks, pieces that are still being written, and .receipts/.
+//
+// A piece file is no more open than its source, except that the group of a folder
+// that is group-writable may read it. That is how two users share a queue.
 package folder
 
 import (
@@ -78,6 +81,14 @@ func (a address) isPiece(name string) bool {
 	return strings.HasSuffix(name, spool.Suffix) && name[0] != '.' && strings.HasPrefix(name, a.token)
 }
 
+// explainReplies adds the cure to the error of a missing right on a reply queue.
+func (a address) explainReplies(err error) error {
+	if a.token == "" || !errors.Is(err, fs.ErrPermission) {
+		return err
+	}
+	return fmt.Errorf("%w: both ends need the rights to read and write in %s", err, filepath.Join(a.path, repliesFolder))
+}
+
 func eachName(root *os.Root, folder string, visit func(name string)) error {
 	listing, err := root.Open(folder)
 	if errors.Is(err, fs.ErrNotExist) && folder == repliesFolder {
@@ -125,7 +136,7 @@ func (a address) Peek(ctx context.Context, visit func(queue.Delivery) bool) erro
 	for last := ""; ; {
 		names, err := a.list(root, func(name string) bool { return name > last })
 		if err != nil || len(names) == 0 {
-			return err
+			return a.explainReplies(err)
 		}
 		for _, last = range names {
 			item := load(root, a.file(last), largePiece)

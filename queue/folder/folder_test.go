@@ -206,3 +206,13 @@ func TestWhatWasAcknowledgedWithMoreToReadIsGoneAfterClose(t *testing.T) {
 		t.Fatalf("left: %v", left)
 	}
 }
+
+func TestConsumerOfRepliesMakesTheirFolder(t *testing.T) {
+	path := t.TempDir()
+	q := New(path, queue.Options{})
+	publishTo(t, q)
+	consumeFrom(t, q.Replies(token))
+	if !testtool.Exists(filepath.Join(path, repliesFolder)) {
+		t.Fatal("the folder is left for the receiver to make")
+	}
+}

@@ -9,6 +9,7 @@ import (
 	"log/slog"
 	"os"
 	"path/filepath"
+	"syscall"
 	"time"
 
 	"github.com/piecewise-mft/piecewise/internal/durable"
@@ -16,11 +17,11 @@ import (
 	"github.com/piecewise-mft/piecewise/queue/internal/waits"
 )
 
-const (
-	markerName = ".piecewise-queue"
-	// A publisher that outlives this with one piece simply writes it again.
-	tempLifetime = time.Hour
-)
+// Marker is the name of the file that every queue folder has.
+const Marker = ".piecewise-queue"
+
+// A publisher that outlives this with one piece simply writes it again.
+const tempLifetime = time.Hour
 
 // mount is the queue's folder, held open. Every write goes through root, so none
 // can reach the disk beneath a mount that has vanished.
@@ -79,14 +80,22 @@ func (m *mount) mark() error {
 	if err != nil && !errors.Is(err, fs.ErrPermission) {
 		return err
 	}
-	marker, err := os.OpenFile(m.markerPath(), os.O_WRONLY|os.O_CREATE, 0o666)
+	folder, err := os.Stat(m.path)
 	if err != nil {
 		return err
 	}
+	marker, err := os.OpenFile(m.markerPath(), os.O_WRONLY|os.O_CREATE|os.O_EXCL, 0o666)
+	if errors.Is(err, fs.ErrExist) {
+		return nil // the other end was quicker
+	} else if err != nil {
+		return err
+	}
+	leaveToOwner(marker, folder)
+	shareWithGroup(marker, folder, groupRead|groupWrite) // whoever consumes must lock it
 	return marker.Close()
 }
 
-func (m *mount) markerPath() string { return filepath.Join(m.path, markerName) }
+func (m *mount) markerPath() string { return filepath.Join(m.path, Marker) }
 
 func (m *mount) checkMarker() error {
 	_, err := os.Stat(m.markerPath())
@@ -116,11 +125,17 @@ var errMoved = errors.New("the path leads to another folder than it did")
 
 // check fails unless the path still leads to the folder that is held open.
 func (m *mount) check() error {
+	_, err := m.look()
+	return err
+}
+
+// look is check that also returns the folder as it is now.
+func (m *mount) look() (fs.FileInfo, error) {
 	now, err := os.Stat(m.path)
 	if err == nil && !os.SameFile(now, m.identity) {
-		return errMoved
+		return nil, errMoved
 	}
-	return err
+	return now, err
 }
 
 // reattach opens the folder anew, as a share that was mounted again needs. Nothing
@@ -161,14 +176,31 @@ func (m *mount) sweep() {
 	}
 }
 
-// makeRepliesFolder gives it the queue's own mode, as its two ends may be two users.
+// makeRepliesFolder gives it the queue's own rights, as its two ends may be two users.
 func (m *mount) makeRepliesFolder() error {
-	err := m.root.Mkdir(repliesFolder, 0o777)
+	err := m.root.Mkdir(repliesFolder, m.identity.Mode().Perm())
 	if errors.Is(err, fs.ErrExist) {
 		return nil
 	} else if err != nil {
-		return err
+		return m.explainReplies(err)
 	}
-	_ = m.root.Chmod(repliesFolder, m.identity.Mode()&(fs.ModePerm|fs.ModeSetgid)) // shares refuse it
-	return durable.SyncFolders(m.root, ".")
+	made, err := m.root.OpenFile(repliesFolder, os.O_RDONLY|syscall.O_NONBLOCK, 0)
+	if err != nil {
+		return m.explainReplies(err)
+	}
+	copyAccess(made, m.identity)
+	return errors.Join(made.Close(), durable.SyncFolders(m.root, "."))
+}
+
+// prepareReplies is for a consumer of replies, which makes their folder so that it is
+// its own. It can do without one, as on a full disk, but not with one that it may not read.
+func (m *mount) prepareReplies() error {
+	_ = m.makeRepliesFolder()
+	listing, err := m.root.Open(repliesFolder)
+	if errors.Is(err, fs.ErrPermission) {
+		return m.explainReplies(err)
+	} else if err == nil {
+		_ = listing.Close() // it was only opened
+	}
+	return nil
 }

@@ -4,7 +4,9 @@ import (
 	"context"
 	"crypto/rand"
 	"errors"
+	"io/fs"
 	"sync"
+	"sync/atomic"
 
 	"github.com/piecewise-mft/piecewise/internal/spool"
 	"github.com/piecewise-mft/piecewise/message"
@@ -24,6 +26,7 @@ var errClosed = errors.New("the publisher was closed before the piece was confir
 // outgoing is a piece on its way into the folder.
 type outgoing struct {
 	name    string
+	mode    fs.FileMode
 	data    []byte
 	done    func(error)
 	written chan error
@@ -35,6 +38,8 @@ type publisher struct {
 	room      room
 	id        string
 	names     spool.Names
+	// isUmaskOpen says that the group may read new files, so that they need no look.
+	isUmaskOpen atomic.Bool
 
 	closing context.Context
 	close   context.CancelFunc
@@ -95,7 +100,10 @@ func (p *publisher) Publish(ctx context.Context, piece *message.Piece, done func
 	if err := p.await(ctx, fits); err != nil {
 		return err
 	}
-	item := &outgoing{name: p.token + p.names.Next() + "-" + p.id, data: takeBuffer(int(size)), done: done, written: make(chan error, 1)}
+	item := &outgoing{
+		name: p.token + p.names.Next() + "-" + p.id, mode: pieceMode(piece),
+		data: takeBuffer(int(size)), done: done, written: make(chan error, 1),
+	}
 	copy(item.data[copy(item.data, header):], piece.Body)
 
 	p.mu.Lock()
