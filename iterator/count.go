@@ -67,7 +67,6 @@ func countPieces(r rule, file io.ReaderAt, size int64) (total int64, faster rule
 
 // checkHasSeparator refuses a file that a wrong separator would put into memory whole.
 func checkHasSeparator(r rule, file io.ReaderAt, size int64) error {
-	const largestUnseparated = 32 << 20
 	if r.separator == nil || size <= largestUnseparated {
 		return nil
 	}

@@ -55,7 +55,8 @@ type Iterator struct {
 // New cuts a stream. TotalPieceCount is 0 until the last piece, unless
 // Template.FileSize is set and the cut is by bytes or by binary records of fixed
 // length. A stream of another size than Template.FileSize fails with
-// [ErrSourceChanged]. The iterator does not close r.
+// [ErrSourceChanged], and one that goes on for over 32 MiB without its record separator
+// fails too. The iterator does not close r.
 func New(r io.Reader, options Options) (*Iterator, error) {
 	rule, err := options.rule()
 	if err != nil {
@@ -108,7 +109,9 @@ func (it *Iterator) readFrom(r io.Reader) (err error) {
 	if it.template.FileSize != nil {
 		size = *it.template.FileSize
 	}
-	it.pipeline, err = newPipeline(newSplitter(it.rule, r, it.progress.Offset, size), it.progress.Digest)
+	s := newSplitter(it.rule, r, it.progress.Offset, size)
+	s.isUncounted = it.progress.Total == 0
+	it.pipeline, err = newPipeline(s, it.progress.Digest)
 	return err
 }
 

@@ -219,6 +219,40 @@ func TestHugeFileWithoutItsSeparatorIsRefusedInLittleMemory(t *testing.T) {
 	}
 }
 
+type zeros struct{}
+
+func (zeros) Read(into []byte) (int, error) {
+	clear(into)
+	return len(into), nil
+}
+
+func TestStreamWithoutItsSeparatorIsRefusedEarly(t *testing.T) {
+	for _, front := range []string{"", "a header\nand a row\n"} {
+		for _, options := range []Options{{}, {Count: 1}, {Count: 1000}, {Count: 1 << 40}, {RepeatHeader: 1}, {Template: message.Piece{FileSize: new(int64(1 << 30))}}} {
+			options.Unit = message.UnitRecords
+			endless := &io.LimitedReader{R: zeros{}, N: 1 << 30}
+			it := must(New(io.MultiReader(strings.NewReader(front), endless), options))
+			var err error
+			for err == nil {
+				_, err = it.Next()
+			}
+			if read := 1<<30 - endless.N; !strings.Contains(err.Error(), "never found") || read > 3*largestUnseparated {
+				t.Errorf("with %+v: got %v after reading %d bytes", options, err, read)
+			}
+			_ = it.Close()
+		}
+	}
+}
+
+func TestStreamMayHaveRecordsUpToTheLimit(t *testing.T) {
+	record := strings.Repeat("x", largestUnseparated-1) + "\n"
+	it := must(New(io.MultiReader(strings.NewReader(record), strings.NewReader(record)), Options{Unit: message.UnitRecords, Count: 2}))
+	defer it.Close()
+	if piece := must(it.Next()); len(piece.Body) != 2*len(record) {
+		t.Fatalf("the piece has %d bytes", len(piece.Body))
+	}
+}
+
 func checkpointAfterOnePiece(options Options) []byte {
 	it := must(New(strings.NewReader("id\n1\n2\n"), options))
 	defer it.Close()

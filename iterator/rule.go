@@ -10,6 +10,9 @@ import (
 
 const separatorAdvice = "check --record-separator and --encoding, or cut by bytes"
 
+// largestUnseparated is the most that a wrong separator may put into memory.
+const largestUnseparated = 32 << 20
+
 // scanner passes over units: bytes, characters or separators.
 type scanner interface {
 	Skip(data []byte, n int64, atEOF bool) (size int, units int64)
@@ -130,6 +133,12 @@ func (r *rule) encodingName() string {
 }
 
 func (r *rule) maxBodyText() string { return fmt.Sprintf("%d MiB", r.maxBody>>20) }
+
+// unseparated explains a stream that has gone on from an offset without a separator.
+func (r *rule) unseparated(offset int64) error {
+	return fmt.Errorf("the record separator %#q was never found in the %d MiB from offset %d, which is the limit for a record of a stream: %s",
+		r.separator.Spelling, largestUnseparated>>20, offset, separatorAdvice)
+}
 
 // tooLarge explains a piece from offset start that outgrew the limit after so many units.
 func (r *rule) tooLarge(start, units int64) error {

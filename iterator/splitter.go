@@ -23,6 +23,8 @@ type splitter struct {
 	window window
 	start  int64 // of the next piece
 	units  int64 // passed since start
+	// isUncounted limits a record to largestUnseparated, in a stream that no pass has checked.
+	isUncounted bool
 }
 
 func newSplitter(r rule, source io.Reader, offset, size int64) *splitter {
@@ -74,11 +76,18 @@ func (s *splitter) front() (header span, err error) {
 
 // skip returns the offset so many records on, or that of the source's end.
 func (s *splitter) skip(offset, records int64) (int64, error) {
+	unseparatedFrom := offset // the record under way starts here, or up to one read earlier
 	for left := records * s.rule.length; ; {
 		size, units := s.rule.scanner.Skip(s.window.from(offset), left, s.window.atEOF)
 		offset, left, s.units = offset+int64(size), left-units, s.units+units
 		if left > 0 && s.window.atEOF {
 			offset, left = s.window.end(), 0
+		}
+		if units > 0 {
+			unseparatedFrom = offset
+		}
+		if s.isUncounted && s.rule.separator != nil && offset-unseparatedFrom > largestUnseparated {
+			return 0, s.rule.unseparated(unseparatedFrom)
 		}
 		if offset-s.start > s.rule.maxBody {
 			return 0, s.rule.tooLarge(s.start, s.units)
