@@ -90,7 +90,7 @@ type Consumer interface {
 	Next(ctx context.Context, wait time.Duration) (Delivery, error)
 	// Ack removes from the queue everything that Next has returned so far. With
 	// nothing to acknowledge it does nothing. What an outage keeps it from
-	// removing is delivered again. The removal may go on while more is read, and
+	// removing may be delivered again. The removal may go on while more is read, and
 	// a later call then returns its failure.
 	Ack(ctx context.Context) error
 	// Drained reports whether the queue is reachable and Next has nothing left

@@ -11,7 +11,6 @@ import (
 	"time"
 
 	"github.com/gofrs/flock"
-	"golang.org/x/sync/errgroup"
 
 	"github.com/piecewise-mft/piecewise/internal/durable"
 	"github.com/piecewise-mft/piecewise/internal/watch"
@@ -49,7 +48,10 @@ type consumer struct {
 
 	unacked      map[string]fs.FileInfo
 	unackedBytes int64
-	removal      *errgroup.Group // of the last batch, if nobody has waited for it
+	removal      *removal // of the last batch, if nobody has waited for it
+	// stuck pieces were acknowledged, and could not be removed.
+	stuck       map[string]fs.FileInfo
+	removeAgain time.Time
 
 	changes   <-chan watch.Change
 	stopWatch context.CancelFunc
@@ -62,6 +64,7 @@ func (a address) Consumer(ctx context.Context) (queue.Consumer, error) {
 	}
 	c := &consumer{
 		mount:    m,
+		stuck:    map[string]fs.FileInfo{},
 		held:     heldBack{},
 		deferred: map[string]struct{}{},
 		unacked:  map[string]fs.FileInfo{},
@@ -143,7 +146,7 @@ func (c *consumer) Next(ctx context.Context, wait time.Duration) (queue.Delivery
 		if delivery, found := c.nextListed(); found {
 			return delivery, nil
 		}
-		if err := c.awaitRemoval(); err != nil {
+		if err := c.finishRemovals(); err != nil {
 			return queue.Delivery{}, err
 		}
 		if c.relist() {
@@ -228,7 +231,8 @@ func (c *consumer) relist() bool {
 			}
 			name = c.file(name)
 			_, delivered := c.unacked[name]
-			return !delivered && c.held.isDue(name, present)
+			_, isStuck := c.stuck[name]
+			return !delivered && !isStuck && c.held.isDue(name, present)
 		})
 		c.held = present
 	}
@@ -284,17 +288,6 @@ func (c *consumer) Ack(context.Context) error {
 
 func (c *consumer) hasListed() bool { return len(c.ahead)+len(c.listed) > 0 }
 
-func (c *consumer) awaitRemoval() error {
-	if c.removal == nil {
-		return nil
-	}
-	err := c.removal.Wait()
-	if c.removal = nil; err != nil {
-		return fmt.Errorf("a piece cannot be removed from the queue %s: %w", c.path, c.explainReplies(err))
-	}
-	return nil
-}
-
 var _ queue.Leaver = (*consumer)(nil)
 
 func (c *consumer) Leave(origin string) {
@@ -305,7 +298,7 @@ func (c *consumer) Leave(origin string) {
 }
 
 func (c *consumer) Drained(context.Context) (bool, error) {
-	if err := c.awaitRemoval(); err != nil || c.hasListed() || !c.relist() {
+	if err := c.finishRemovals(); err != nil || c.hasListed() || !c.relist() {
 		return false, err
 	}
 	return c.held.allHopeless(c.listed, c.file), nil

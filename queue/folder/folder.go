@@ -62,9 +62,10 @@ func (a address) newWaits(role string) *waits.Set {
 }
 
 // The things that publishers and consumers wait for.
-func (a address) forFolder() string { return "the queue " + filepath.Join(a.path, a.folder()) }
-func (a address) forTurn() string   { return a.forFolder() + " to be free" }
-func (a address) forRoom() string   { return a.forFolder() + " to have room" }
+func (a address) forFolder() string  { return "the queue " + filepath.Join(a.path, a.folder()) }
+func (a address) forTurn() string    { return a.forFolder() + " to be free" }
+func (a address) forRemoval() string { return a.forFolder() + " to let go of pieces" }
+func (a address) forRoom() string    { return a.forFolder() + " to have room" }
 
 // folder is where the pieces lie, relative to the queue's path.
 func (a address) folder() string {
