@@ -1,5 +1,6 @@
 # orders.dat waits for orders.ctl, and goes only if it has the checksum, count and
-# filesize that are written there. Both files are then deleted.
+# filesize that are written there. Both files are deleted once the receiver says that
+# the data has landed.
 senders:
   - source: outbox
     target-name: .

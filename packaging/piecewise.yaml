@@ -4,9 +4,9 @@
 #   sudo -u piecewise piecewise run --check /etc/piecewise/piecewise.yaml
 #   sudo systemctl restart piecewise
 #
-# As it stands, a file put in outbox arrives in inbox. For two hosts, keep the
-# sender on one and the receiver on the other, and give both the same queue:
-# a shared folder, or amqps://USER:PASSWORD@HOST/?queue=files
+# As it stands, a file put in outbox arrives in inbox, and is then archived. For two
+# hosts, keep the sender on one and the receiver on the other, and give both the
+# same queue: a shared folder, or amqps://USER:PASSWORD@HOST/?queue=files
 #
 # The service can write only under /var/spool/piecewise. For another folder, run
 # "systemctl edit piecewise" and add ReadWritePaths=FOLDER under [Service].
@@ -16,6 +16,7 @@ senders:
     to: /var/spool/piecewise/queue
     target-name: .
     watch: true
+    wait: true
     after: archive
     archive: /var/spool/piecewise/archive
 

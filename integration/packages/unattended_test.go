@@ -103,7 +103,7 @@ func (h host) testUnattended(t *testing.T) {
 	} {
 		testtool.Eventually(t, "the metrics show "+line, func() bool { return strings.Contains(get(t, address, "/metrics"), line+"\n") })
 	}
-	wantAll(t, get(t, address, "/healthz"), "^ok$")
+	wantAll(t, get(t, address, "/healthz"), `\Asender mainframe: .*short\.dat.*expected 9, found 3.*\n\z`)
 	service.Stop()
 	wantAll(t, testtool.ReadFile(t, at("sender.jsonl")), `short\.dat.*expected 9, found 3|expected 9, found 3.*short\.dat`)
 	if left, err := filepath.Glob(at("in/*")); err != nil || len(left) != 2 || !testtool.Exists(at("in/short.dat")) {

@@ -123,9 +123,13 @@ func (s *Sender) latest(ctx context.Context, slot string) (t *sendstate.Transfer
 
 func (s *Sender) slots(f source.File, routed routing) []string {
 	slots := make([]string, len(routed.lanes))
+	name := config.Stdin
+	if s.stdin == nil {
+		name = s.name(f)
+	}
 	for i, l := range routed.lanes {
 		// A template may give another name each time, so it stands in for its result.
-		slots[i] = sendstate.Key(append([]string{s.name(f), l.identity, f.TargetName, s.settings.TargetHost}, s.router.renamings...)...)
+		slots[i] = sendstate.Key(append([]string{name, l.identity, f.TargetName, s.settings.TargetHost}, s.router.renamings...)...)
 	}
 	return slots
 }

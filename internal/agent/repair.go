@@ -57,6 +57,10 @@ func (s *Sender) fillGaps(ctx context.Context, t *sendstate.Transfer) error {
 		return nil //nolint:nilerr // a probe brings a new one
 	}
 	s.Log.Info(fmt.Sprintf("sending pieces %.200s of %s again: the receiver lacks them", wanted, s.name(t.File)))
+	// The receiver knows of no gap after the last piece that it has, and this run will not stay to probe.
+	if !s.staysForReceipts() && wanted[len(wanted)-1].Last < t.Total {
+		wanted = append(wanted, ranges.Range{First: t.Total, Last: t.Total})
+	}
 	err = s.sendAgain(ctx, t, wanted)
 	switch {
 	case err == nil || isQueueError(err) || ctx.Err() != nil:

@@ -186,7 +186,8 @@ func (s *Sender) recallEarlierRuns(ctx context.Context) error {
 // endJob makes the next run of this command a new one. That waits while receipts are
 // to come, or while a daemon is going to try again.
 func (s *Sender) endJob(ctx context.Context) error {
-	if s.settings.Watch || (s.isDaemon && s.verdict(s.hasLeftFiles) != nil) {
+	triesAgain := s.isDaemon && (s.failed.Load() || s.hasLeftFiles)
+	if s.settings.Watch || triesAgain {
 		return nil
 	}
 	return s.state.Do(ctx, func(tx sendstate.Tx) error {

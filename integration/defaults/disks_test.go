@@ -1,0 +1,78 @@
+//go:build linux
+
+package defaults_test
+
+import (
+	"os"
+	"testing"
+)
+
+func TestADiskThatFoldsCaseKeepsBothFiles(t *testing.T) {
+	s := newSite(t)
+	s.mountExFAT("out")
+	for _, version := range []string{"1", "2"} {
+		s.write("in/Report.csv", "upper "+version)
+		s.write("in/report.csv", "lower "+version)
+		s.run(0, "send in --to queue")
+		s.run(0, "receive --from queue --into out --once")
+		s.holds("out/in/Report.csv", "upper "+version)
+		s.holds("out/in/report-1.csv", "lower "+version)
+	}
+}
+
+func TestANameThatTheDiskForbidsIsSetAside(t *testing.T) {
+	s := newSite(t)
+	s.mountExFAT("out")
+	for _, name := range []string{"in/a:b", "in/c:d/e", "in/good"} {
+		s.write(name, "x")
+	}
+	s.run(0, "send in --to queue")
+	s.run(1, "receive --from queue --into out --once").Says("refused in/a:b", "refused in/c:d/e")
+	s.holds("out/in/good", "x")
+}
+
+func TestAFileThatCannotFitStopsNoOther(t *testing.T) {
+	onBothQueues(t, func(s site, queue string) {
+		s.mountSmallDisk("out", "8m")
+		large := random(12_000_000)
+		s.write("large", large)
+		s.write("small", "x")
+		s.run(0, "send large small --to", queue)
+		s.run(3, "receive --into out --once --from", queue).Says("large", "no space left")
+		s.holds("out/small", "x")
+
+		receiver := s.daemon("receive --into out --from", queue)
+		receiver.awaitProblem("no-room", "large", ofReceiver)
+		s.write("small", "y")
+		s.run(0, "send small --wait --to", queue)
+		s.asRoot("mount", "-o", "remount,size=32m", s.path("out"))
+		receiver.Says("landed out/large")
+		receiver.awaitHealthy()
+		s.holds("out/large", large)
+	})
+}
+
+func TestAnEndlessStreamLeavesRoomForOthers(t *testing.T) {
+	s := newSite(t)
+	s.mountSmallDisk("out", "16m")
+	s.write("small", random(500_000))
+	s.run(0, "send --to queue --target-name stream --count 256KiB --from-command head --from-command -c20000000 --from-command /dev/zero")
+	s.run(0, "send small --to queue")
+	s.run(3, "receive --from queue --into out --once")
+	s.holds("out/small", random(500_000))
+}
+
+func TestSettingAsideNeedsNoSecondCopy(t *testing.T) {
+	s := newSite(t)
+	s.mountSmallDisk("out", "8m")
+	content := random(6_000_000)
+	s.write("f", content)
+	s.run(0, "send f --to queue --count 100KB")
+	lost := s.glob("queue/*.piece")[50]
+	s.must(os.Rename(lost, s.path("lost")))
+	s.run(1, "receive --from queue --into out --once --expire 1ms").Says("it expired")
+	s.must(os.Rename(s.path("lost"), lost))
+	s.run(0, "relay --from out/.piecewise/rejected --to queue --once")
+	s.run(0, "receive --from queue --into elsewhere --once")
+	s.holds("elsewhere/f", content)
+}
