@@ -5,11 +5,13 @@ package defaults_test
 import (
 	"os"
 	"testing"
+
+	"github.com/piecewise-mft/piecewise/internal/testtool"
 )
 
 func TestADiskThatFoldsCaseKeepsBothFiles(t *testing.T) {
 	s := newSite(t)
-	s.mountExFAT("out")
+	testtool.MountExFAT(s, s.path("out"))
 	for _, version := range []string{"1", "2"} {
 		s.write("in/Report.csv", "upper "+version)
 		s.write("in/report.csv", "lower "+version)
@@ -22,7 +24,7 @@ func TestADiskThatFoldsCaseKeepsBothFiles(t *testing.T) {
 
 func TestANameThatTheDiskForbidsIsSetAside(t *testing.T) {
 	s := newSite(t)
-	s.mountExFAT("out")
+	testtool.MountExFAT(s, s.path("out"))
 	for _, name := range []string{"in/a:b", "in/c:d/e", "in/good"} {
 		s.write(name, "x")
 	}
@@ -33,7 +35,7 @@ func TestANameThatTheDiskForbidsIsSetAside(t *testing.T) {
 
 func TestAFileThatCannotFitStopsNoOther(t *testing.T) {
 	onBothQueues(t, func(s site, queue string) {
-		s.mountSmallDisk("out", "8m")
+		resize := testtool.MountSmallDisk(s, s.path("out"), "8m")
 		large := random(12_000_000)
 		s.write("large", large)
 		s.write("small", "x")
@@ -45,7 +47,7 @@ func TestAFileThatCannotFitStopsNoOther(t *testing.T) {
 		receiver.awaitProblem("no-room", "large", ofReceiver)
 		s.write("small", "y")
 		s.run(0, "send small --wait --to", queue)
-		s.asRoot("mount", "-o", "remount,size=32m", s.path("out"))
+		resize("32m")
 		receiver.Says("landed out/large")
 		receiver.awaitHealthy()
 		s.holds("out/large", large)
@@ -54,7 +56,7 @@ func TestAFileThatCannotFitStopsNoOther(t *testing.T) {
 
 func TestAnEndlessStreamLeavesRoomForOthers(t *testing.T) {
 	s := newSite(t)
-	s.mountSmallDisk("out", "16m")
+	testtool.MountSmallDisk(s, s.path("out"), "16m")
 	s.write("small", random(500_000))
 	s.run(0, "send --to queue --target-name stream --count 256KiB --from-command head --from-command -c20000000 --from-command /dev/zero")
 	s.run(0, "send small --to queue")
@@ -64,7 +66,7 @@ func TestAnEndlessStreamLeavesRoomForOthers(t *testing.T) {
 
 func TestSettingAsideNeedsNoSecondCopy(t *testing.T) {
 	s := newSite(t)
-	s.mountSmallDisk("out", "8m")
+	testtool.MountSmallDisk(s, s.path("out"), "8m")
 	content := random(6_000_000)
 	s.write("f", content)
 	s.run(0, "send f --to queue --count 100KB")

@@ -5,12 +5,10 @@
 package defaults_test
 
 import (
-	"errors"
 	"fmt"
 	"io"
 	"net/http"
 	"os"
-	"os/exec"
 	"path/filepath"
 	"regexp"
 	"strings"
@@ -149,37 +147,6 @@ func (s site) idIn(text string) string {
 		s.Fatalf("no TransferId in %s", text)
 	}
 	return match[1]
-}
-
-// asRoot runs a command that needs root.
-func (s site) asRoot(argv ...string) string {
-	s.Helper()
-	if os.Geteuid() != 0 {
-		argv = append([]string{"sudo"}, argv...)
-	}
-	output, err := exec.Command(argv[0], argv[1:]...).CombinedOutput()
-	if err != nil {
-		s.Fatalf("%v: %v\n%s", argv, err, output)
-	}
-	return strings.TrimSpace(string(output))
-}
-
-func (s site) mountSmallDisk(name, size string) {
-	s.must(os.Mkdir(s.path(name), 0o777))
-	s.asRoot("mount", "-t", "tmpfs", "-o", "size="+size, "tmpfs", s.path(name))
-	s.Cleanup(func() { s.asRoot("umount", "--lazy", s.path(name)) })
-}
-
-func (s site) mountExFAT(name string) {
-	testtool.Tool(s, "exfat")
-	image := s.path(name + ".image")
-	s.write(name+".image", "")
-	s.must(errors.Join(os.Truncate(image, 32<<20), os.Mkdir(s.path(name), 0o777)))
-	s.asRoot("/usr/sbin/mkfs.exfat", image)
-	device := s.asRoot("losetup", "--find", "--show", image)
-	s.Cleanup(func() { s.asRoot("losetup", "--detach", device) })
-	s.asRoot("/usr/sbin/mount.exfat-fuse", "-o", fmt.Sprint("uid=", os.Getuid()), device, s.path(name))
-	s.Cleanup(func() { s.asRoot("umount", "--lazy", s.path(name)) })
 }
 
 // onBothQueues runs a test with a folder and with RabbitMQ.
