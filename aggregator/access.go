@@ -60,10 +60,11 @@ func (a *Aggregator) dress(planned []*transfer) error {
 		}
 		paths = append(paths, path)
 	}
-	if len(paths) > 0 && !a.landing.hasWitness {
+	if len(paths) > 0 && !a.landing.hasPlacedWitness {
 		if err := a.placeWitness(); err != nil {
 			return err
 		}
+		paths = append(paths, a.witnessPath())
 		hasNewFiles = true
 	}
 	// The content is synced already, so a mode that shuts us out costs little.

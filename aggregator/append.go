@@ -15,6 +15,24 @@ import (
 // errTargetChanged asks for a new plan.
 var errTargetChanged = errors.New("the target has changed since the landing was planned")
 
+// begunAppend is part of a transfer's stored form.
+type begunAppend struct {
+	Name string
+	At   int64
+}
+
+// noteBegunAppend keeps the place of a plan that is about to be dropped, if the target
+// has grown past it, so that the next plan adds nothing twice.
+func (a *Aggregator) noteBegunAppend(t *transfer) {
+	p := t.Plan
+	if p == nil || p.AppendAt == nil {
+		return
+	}
+	if info, err := a.target.root.Stat(p.Name); err == nil && info.Size() > *p.AppendAt {
+		t.Begun = &begunAppend{Name: p.Name, At: *p.AppendAt}
+	}
+}
+
 // placeAppend plans to grow the target, or to create it.
 func (a *Aggregator) placeAppend(t *transfer, found *Stored) error {
 	if err := a.checkIsNext(t); err != nil {
@@ -23,11 +41,15 @@ func (a *Aggregator) placeAppend(t *transfer, found *Stored) error {
 	if err := a.keepNewEnd(t); err != nil {
 		return err
 	}
-	if found == nil {
+	switch {
+	case found == nil:
 		t.Plan.Exclusive = true
-	} else {
+	case t.Begun != nil && t.Begun.Name == t.Plan.Name:
+		t.Plan.AppendAt = &t.Begun.At // checkTail asks for a new plan if something else lies there
+	default:
 		t.Plan.AppendAt = &found.Size
 	}
+	t.Begun = nil
 	return nil
 }
 

@@ -97,6 +97,7 @@ func (a *Aggregator) audit(t *transfer) error {
 	a.stager.awaitDigests()
 	a.change(t)
 	heldBefore := t.Held
+	a.noteBegunAppend(t)
 	t.Plan = nil
 	if err := cmp.Or(a.auditParked(t), a.auditStaged(t)); err != nil {
 		return err

@@ -25,7 +25,8 @@ type landingProgress struct {
 	// hasHeldBack says that a transfer before tried waits for something else to go first,
 	// and mayRelease that something has gone since.
 	hasHeldBack, mayRelease bool
-	hasWitness              bool
+	// A witness that a killed run has left may lack its age, so it is placed again.
+	hasWitness, hasPlacedWitness bool
 }
 
 // round is a batch of landings that share their syncs. No two have one name.

@@ -24,17 +24,21 @@ func (a *Aggregator) witnessPath() string { return filepath.Join(a.stagingFolder
 
 // placeWitness makes it older than any file, for jobs that go by age.
 func (a *Aggregator) placeWitness() error {
-	if err := os.WriteFile(a.witnessPath(), nil, 0o600); err != nil {
+	// Truncating one that is there would make it young for a moment.
+	file, err := os.OpenFile(a.witnessPath(), os.O_WRONLY|os.O_CREATE, 0o600)
+	if err != nil {
 		return err
 	}
 	_ = durable.SetModTime(a.witnessPath(), time.Unix(1, 0)) // shares refuse times
 	a.landing.hasWitness = true
-	return nil
+	a.landing.hasPlacedWitness = true
+	return file.Close()
 }
 
 func (a *Aggregator) removeWitness() {
 	if a.landing.hasWitness {
 		a.landing.hasWitness = false
+		a.landing.hasPlacedWitness = false
 		_ = os.Remove(a.witnessPath()) // one that stays is harmless
 	}
 }

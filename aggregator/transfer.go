@@ -55,6 +55,8 @@ type transfer struct {
 	Started int64
 	Plan    *plan
 	Waiting string // why it could not land, or was refused
+	// Begun is an append that was under way when its staged data was lost.
+	Begun *begunAppend `msgpack:",omitempty"`
 
 	key     int64
 	stage   stage

@@ -267,8 +267,18 @@ func (s *Sender) syncDisposals(ctx context.Context) error {
 	return s.eachTransfer(ctx, sendstate.Tx.OfRun, func(t *sendstate.Transfer) error {
 		if folder := filepath.Dir(t.File.Key); folder != last && s.selection.Source(t.File).IsLocal() {
 			last = folder
-			_ = durable.SyncFolder(folder) // it may have gone too
+			if archive, err := locate.Parse(t.Archive); t.Archive != "" && err == nil && archive.IsLocal() {
+				syncNearest(filepath.Join(archive.Key, path.Dir(t.File.Relative)))
+			}
+			syncNearest(folder)
 		}
 		return nil
 	})
+}
+
+// syncNearest syncs a folder, or the nearest one above it if it has gone, as a symlink does.
+func syncNearest(folder string) {
+	for errors.Is(durable.SyncFolder(folder), fs.ErrNotExist) && folder != filepath.Dir(folder) {
+		folder = filepath.Dir(folder)
+	}
 }

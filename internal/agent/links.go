@@ -37,11 +37,14 @@ func (p *pendingLinks) takeAll() map[string]source.File {
 func (s *Sender) removeLinks(ctx context.Context) error {
 	for link, behind := range s.links.takeAll() {
 		var ids []string
-		removed, err := s.selection.RemoveLink(ctx, behind, func(f source.File) (bool, error) {
+		isSafe := func(f source.File) (bool, error) {
 			own, err := s.transfersThatDelivered(ctx, f)
 			ids = append(ids, own...)
 			return len(own) > 0, err
-		})
+		}
+		// The event comes first, since no later run could tell that the link was there.
+		announce := func(link source.File) error { return s.emit(ctx, s.event(eventDeleted, link, "")) }
+		removed, err := s.selection.RemoveLink(ctx, behind, isSafe, announce)
 		if err != nil {
 			s.fail("the files behind %s were sent, but --after %s failed: %v", link, s.settings.After, err)
 		}
@@ -49,9 +52,6 @@ func (s *Sender) removeLinks(ctx context.Context) error {
 			continue
 		}
 		s.result("deleted the symlink %s; the files that it led to stay", s.name(*removed))
-		if err := s.emit(ctx, s.event(eventDeleted, *removed, "")); err != nil {
-			return err
-		}
 		if err := s.state.Do(ctx, func(tx sendstate.Tx) error { return tx.SetSources(ids, sendstate.Gone) }); err != nil {
 			return err
 		}

@@ -115,7 +115,7 @@ func (j *Job) removeLinks(ctx context.Context, files []file) error {
 		}
 		if link := f.selection.LinkAbove(f.File); !tried[link] {
 			tried[link] = true
-			if _, err := f.selection.RemoveLink(ctx, f.File, isLoaded); err != nil {
+			if _, err := f.selection.RemoveLink(ctx, f.File, isLoaded, func(source.File) error { return nil }); err != nil {
 				return err
 			}
 		}

@@ -32,9 +32,9 @@ func (s *Selection) LinkAbove(f File) (link string) {
 var errNotAllSafe = errors.New("a file behind the link is not safe yet")
 
 // RemoveLink removes the LinkAbove a file, if isSafe holds for every file that the selection
-// takes behind it. It first copies them to the archive, if there is one. It returns the
-// link as a file, if it was removed.
-func (s *Selection) RemoveLink(ctx context.Context, behind File, isSafe func(File) (bool, error)) (*File, error) {
+// takes behind it. It first copies them to the archive, if there is one, and calls
+// announce. It returns the link as a file, if it was removed.
+func (s *Selection) RemoveLink(ctx context.Context, behind File, isSafe func(File) (bool, error), announce func(File) error) (*File, error) {
 	link := s.LinkAbove(behind)
 	if link == "" {
 		return nil, nil
@@ -57,10 +57,14 @@ func (s *Selection) RemoveLink(ctx context.Context, behind File, isSafe func(Fil
 	} else if err != nil {
 		return nil, err
 	}
+	leaving := s.fileOf(behind.Root, store.Object{Key: link})
+	if err := announce(leaving); err != nil {
+		return nil, err
+	}
 	if err := os.Remove(link); err != nil {
 		return nil, err
 	}
-	return new(s.fileOf(behind.Root, store.Object{Key: link})), durable.SyncFolder(path.Dir(link))
+	return &leaving, durable.SyncFolder(path.Dir(link))
 }
 
 func (s *Selection) eachBehind(ctx context.Context, root int, link string, visit func(File) error) error {
