@@ -31,6 +31,13 @@ func newSite(t *testing.T) site {
 
 func (s site) path(name string) string { return filepath.Join(s.dir, name) }
 
+func (s site) must(err error) {
+	s.Helper()
+	if err != nil {
+		s.Fatal(err)
+	}
+}
+
 func (s site) write(name, content string) { testtool.WriteFile(s, s.path(name), content) }
 
 func (s site) run(code int, args ...string) *testtool.Process {

@@ -5,7 +5,6 @@ import (
 	"errors"
 	"io"
 	"maps"
-	"strconv"
 	"strings"
 	"time"
 
@@ -69,7 +68,7 @@ func (d *tableDestination) Deliver(ctx context.Context, f *aggregator.File, _ bo
 		name = head.TargetName
 	}
 	result, err := d.table.Load(ctx, table.Source{
-		FileName: name, Open: func() (io.ReadCloser, error) { return f.Open() },
+		FileName: name, Open: func() (io.ReadCloser, error) { return f.Open() }, Limit: f.Limit,
 		// A table remembers longer than a receiver, so a sender may use an id again.
 		TransferID: strings.Join([]string{head.TransferID, head.TargetName, head.StartTime.UTC().Format(time.RFC3339Nano), head.Checksum}, "\x00"),
 		Encoding:   head.SourceEncoding, RecordSeparator: head.SourceRecordSeparator, RecordLength: int(head.RecordLength), Binary: head.BinaryIndicator,
@@ -79,18 +78,9 @@ func (d *tableDestination) Deliver(ctx context.Context, f *aggregator.File, _ bo
 	} else if err != nil {
 		return err
 	}
-	maps.Copy(f.Details, rowDetails(result))
+	maps.Copy(f.Details, result.Details())
 	d.warnOfRows(name, result)
 	return nil
-}
-
-// rowDetails are what an event says of a file's rows.
-func rowDetails(result table.Result) map[string]string {
-	details := map[string]string{"goodRows": strconv.FormatInt(result.Good, 10), "badRows": strconv.FormatInt(result.Bad, 10)}
-	if result.Rejects != "" {
-		details["rejects"] = result.Rejects
-	}
-	return details
 }
 
 func (r *reporter) warnOfRows(name string, result table.Result) {

@@ -2,19 +2,23 @@
 package ingest
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
-	"io"
+	"io/fs"
 	"log/slog"
 	"os"
 	"path/filepath"
 	"slices"
+	"strings"
 	"time"
 
 	"github.com/piecewise-mft/piecewise/config"
+	"github.com/piecewise-mft/piecewise/internal/events"
 	"github.com/piecewise-mft/piecewise/internal/expression"
 	"github.com/piecewise-mft/piecewise/internal/source"
+	"github.com/piecewise-mft/piecewise/internal/store"
 	"github.com/piecewise-mft/piecewise/internal/table"
 	"github.com/piecewise-mft/piecewise/iterator"
 )
@@ -24,9 +28,32 @@ type Outcome struct {
 	Info expression.FileInfo
 	table.Result
 	// Loaded says that its rows are in the table, be it from an earlier run. With an Err, it stayed in its place.
-	Loaded     bool
-	ArchivedAs string
-	Err        error
+	Loaded bool
+	Err    error
+}
+
+// IsPassedOver reports whether the file is of a kind that is never taken.
+func (o Outcome) IsPassedOver() bool {
+	_, skipped := errors.AsType[*store.SkippedError](o.Err)
+	return skipped
+}
+
+// IsWaiting reports whether the file is left for a later run.
+func (o Outcome) IsWaiting() bool {
+	return !o.Loaded && (errors.Is(o.Err, source.ErrAwaitsControl) || errors.Is(o.Err, source.ErrBeingWritten))
+}
+
+// IsRefused reports whether the file should have been loaded, and was not.
+func (o Outcome) IsRefused() bool {
+	return o.Err != nil && !o.Loaded && !o.IsPassedOver() && !o.IsWaiting()
+}
+
+// Reason is Err without the file's name in front.
+func (o Outcome) Reason() string {
+	if failure, is := o.Err.(*fs.PathError); is && failure.Path == o.Info.File { //nolint:errorlint // a wrapper's words must stay
+		return failure.Err.Error()
+	}
+	return strings.TrimPrefix(o.Err.Error(), o.Info.File+": ")
 }
 
 // Job is one run of the ingest command.
@@ -35,14 +62,15 @@ type Job struct {
 	plan     *table.Plan
 	sources  sources
 	table    *table.Table
+	outbox   *outbox
 	settling source.Settling
 	// behindLinks has the versions of the loaded files that lie behind a symlink, by key.
 	behindLinks map[string]string
 }
 
 // New refuses settings that cannot work. It reads the schema, but no source.
-func New(ctx context.Context, settings config.Ingest, log *slog.Logger) (j *Job, err error) {
-	j = &Job{settings: settings, behindLinks: map[string]string{}}
+func New(ctx context.Context, settings config.Ingest, sink *events.Sink, log *slog.Logger) (j *Job, err error) {
+	j = &Job{settings: settings, outbox: &outbox{sink: sink, sinkKey: keyOfSink(settings.Events)}, behindLinks: map[string]string{}}
 	changes := table.Changes{Action: settings.OnChange, ByTime: settings.ChangedBy == config.ByTime}
 	if j.plan, err = table.Check(settings.Table, settings.State, changes); err != nil {
 		return nil, err
@@ -71,13 +99,8 @@ func (j *Job) Table() string { return j.plan.String() }
 func (j *Job) Close() error { return j.sources.close() }
 
 // Run loads each file in the order of their names, and reports on it. A file's
-// failure stops no other; one of the table's, or an error from report, ends the run.
-func (j *Job) Run(ctx context.Context, report func(Outcome) error) (err error) {
-	files, err := j.sources.list(ctx)
-	if err != nil {
-		return err
-	}
-	j.settling = source.Settling{Listed: time.Now(), Settle: j.settings.Settle}
+// failure stops no other; one of the table's ends the run.
+func (j *Job) Run(ctx context.Context, report func(Outcome)) (err error) {
 	if j.table, err = j.plan.Open(ctx); err != nil {
 		return err
 	}
@@ -85,42 +108,40 @@ func (j *Job) Run(ctx context.Context, report func(Outcome) error) (err error) {
 	if err := j.table.Recover(ctx); err != nil {
 		return err
 	}
-	for _, file := range slices.DeleteFunc(files, j.isOwn) {
-		outcome := Outcome{Info: file.selection.Info(file.File), Err: file.problem}
-		if outcome.Err == nil {
-			outcome.Err = j.take(ctx, file, &outcome)
+	j.outbox.table = j.table
+	if err := j.writeLeftEvents(ctx); err != nil {
+		return err
+	}
+	err = j.takeAll(ctx, report)
+	return cmp.Or(err, j.outbox.finish(context.WithoutCancel(ctx)))
+}
+
+func (j *Job) takeAll(ctx context.Context, report func(Outcome)) error {
+	files, err := j.sources.list(ctx)
+	if err != nil {
+		return err
+	}
+	j.settling = source.Settling{Listed: time.Now(), Settle: j.settings.Settle}
+	files = slices.DeleteFunc(files, j.isOwn)
+	for _, f := range files {
+		t := &taking{Job: j, file: f, outcome: Outcome{Info: f.selection.Info(f.File), Err: f.problem}}
+		if f.problem == nil {
+			t.outcome.Err = t.take(ctx)
 		}
-		if ctx.Err() != nil && !outcome.Loaded {
+		if ctx.Err() != nil && !t.outcome.Loaded {
 			return ctx.Err()
 		}
-		if err := report(outcome); err != nil {
+		report(t.outcome)
+		if err := t.writeEvents(context.WithoutCancel(ctx)); err != nil {
 			return err
 		}
-		if outcome.Err != nil { // the table itself may have gone away
+		if t.outcome.Err != nil { // the table itself may have gone away
 			if err := j.table.Recover(ctx); err != nil {
 				return err
 			}
 		}
 	}
 	return j.removeLinks(ctx, files)
-}
-
-// removeLinks removes each symlink to a folder whose files are all loaded.
-func (j *Job) removeLinks(ctx context.Context, files []file) error {
-	isLoaded := func(f source.File) (bool, error) { return j.behindLinks[f.Key] == f.Version, nil }
-	tried := map[string]bool{}
-	for _, f := range files {
-		if j.behindLinks[f.Key] == "" {
-			continue
-		}
-		if link := f.selection.LinkAbove(f.File); !tried[link] {
-			tried[link] = true
-			if _, err := f.selection.RemoveLink(ctx, f.File, isLoaded, func(source.File) error { return nil }); err != nil {
-				return err
-			}
-		}
-	}
-	return nil
 }
 
 // isOwn keeps a table that lies in a source folder from feeding on itself, or on
@@ -141,40 +162,4 @@ func isSameFile(a, b string) bool {
 	first, errFirst := os.Stat(a)
 	second, errSecond := os.Stat(b)
 	return errFirst == nil && errSecond == nil && os.SameFile(first, second)
-}
-
-func (j *Job) take(ctx context.Context, f file, outcome *Outcome) (err error) {
-	leaving := j.settings.After != config.Keep
-	if leaving {
-		if f.File, err = f.selection.AwaitFinished(ctx, f.File, j.settling); err != nil {
-			return err
-		}
-	}
-	if f.File, err = f.selection.Describe(ctx, f.File); err != nil {
-		return err
-	}
-	outcome.Info = f.selection.Info(f.File)
-	if err := f.selection.Check(ctx, &f.File); err != nil {
-		return err
-	}
-	loaded := table.Source{
-		FileName: f.url(), Open: func() (io.ReadCloser, error) { return f.selection.Open(ctx, f.File) },
-		Stamp: f.Version, StampIsProof: f.selection.VersionIsProof(f.File), Size: f.Size, ModTime: f.ModTime, Leaving: leaving,
-	}
-	if f.selection.Sources()[0].IsLocal() {
-		loaded.RealName = table.InRealFolder(loaded.FileName)
-	}
-	outcome.Result, err = j.table.Load(ctx, loaded)
-	if outcome.Loaded = err == nil; err != nil || !leaving {
-		return err
-	}
-	outcome.ArchivedAs, err = f.disposal.Dispose(ctx, f.File)
-	if errors.Is(err, source.ErrBehindLink) {
-		j.behindLinks[f.Key] = f.Version
-		return j.table.Left(context.WithoutCancel(ctx), loaded, false)
-	}
-	if err != nil {
-		err = fmt.Errorf("its rows are loaded, but it could not be %sd: %w", j.settings.After, err)
-	}
-	return errors.Join(err, j.table.Left(context.WithoutCancel(ctx), loaded, err == nil))
 }

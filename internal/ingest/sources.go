@@ -7,6 +7,7 @@ import (
 	"strings"
 
 	"github.com/piecewise-mft/piecewise/config"
+	"github.com/piecewise-mft/piecewise/internal/sendstate"
 	"github.com/piecewise-mft/piecewise/internal/source"
 )
 
@@ -33,6 +34,21 @@ func openSources(ctx context.Context, settings config.Selection, options source.
 		opened = append(opened, selection)
 	}
 	return opened, nil
+}
+
+// keyOfSource stands for a selection in stored events.
+func keyOfSource(selection *source.Selection) string {
+	return sendstate.Key(selection.Sources()[0].String())
+}
+
+// withKey returns the selection that has a keyOfSource, or nil.
+func (s sources) withKey(key string) *source.Selection {
+	for _, selection := range s {
+		if keyOfSource(selection) == key {
+			return selection
+		}
+	}
+	return nil
 }
 
 func (s sources) close() (err error) {

@@ -10,7 +10,6 @@ import (
 
 	"github.com/cespare/xxhash/v2"
 
-	"github.com/piecewise-mft/piecewise/internal/durable"
 	"github.com/piecewise-mft/piecewise/internal/table/read"
 	"github.com/piecewise-mft/piecewise/internal/table/rows"
 	"github.com/piecewise-mft/piecewise/internal/table/schema"
@@ -76,7 +75,7 @@ func (l *load) openRows(c *content) (_ read.Source, err error) {
 		return read.Open(format, buffered, s, func(note string) { l.result.Notes = append(l.result.Notes, note) })
 	}
 	folder := l.plan.scratch()
-	if err := durable.MkdirAll(folder, 0o777); err != nil {
+	if err := l.plan.makeHomeFolder(folder); err != nil {
 		return nil, err
 	}
 	if c.copied, err = os.CreateTemp(folder, "source-"); err != nil {

@@ -19,12 +19,16 @@ func (t *Table) Load(ctx context.Context, source Source) (result Result, err err
 			return result, rows.Refusef("its name %q is not UTF-8 text, so no table can hold it; rename it", name)
 		}
 	}
-	err = t.transact(ctx, func(book ledger.Ledger) error {
+	err = t.transact(ctx, source.limit(), func(book ledger.Ledger) error {
 		l := &load{plan: t.plan, target: t.target, book: book, source: source, name: source.FileName, result: &result}
+		take := l.inPlace
 		if source.TransferID != "" {
-			return l.received(ctx)
+			take = l.received
 		}
-		return l.inPlace(ctx)
+		if err := take(ctx); err != nil || source.Announce == nil {
+			return err
+		}
+		return putNotices(book, source.Announce(result))
 	})
 	return result, err
 }
@@ -43,7 +47,7 @@ type load struct {
 func loadID(identity string) string { return fmt.Sprintf("%.12x", sha256.Sum256([]byte(identity))) }
 
 func (l *load) repeat(earlier ledger.Entry) {
-	*l.result = Result{Repeated: true, Good: earlier.Good, Bad: earlier.Bad, Rejects: earlier.Rejects}
+	*l.result = Result{Repeated: true, Good: earlier.Good, Bad: earlier.Bad, Rejects: earlier.Rejects, Digest: earlier.Digest}
 }
 
 func (l *load) received(ctx context.Context) error {
@@ -201,6 +205,7 @@ func (l *load) add(ctx context.Context, entry ledger.Entry) (err error) {
 	if entry.Digest, err = content.digest(); err != nil {
 		return err
 	}
+	l.result.Digest = entry.Digest
 	entry.FileName, entry.Size = l.name, content.size
 	entry.Good, entry.Bad, entry.Rejects = l.result.Good, l.result.Bad, l.result.Rejects
 	return l.book.Put(entry)

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
+	"io/fs"
 	"net/url"
 	"os"
 	"path/filepath"
@@ -79,6 +80,18 @@ func (p *Plan) String() string {
 
 // scratch is the folder that a table of files empties whenever it is taken.
 func (p *Plan) scratch() string { return filepath.Join(p.home, files.StageName) }
+
+// ownRejects is the folder for bad rows, unless the settings name another.
+func (p *Plan) ownRejects() string { return filepath.Join(p.home, "rejects") }
+
+// isUnmade reports whether the table's SQLite file is missing. Its first source gives it its mode.
+func (p *Plan) isUnmade() bool {
+	if !p.IsFile() {
+		return false
+	}
+	_, err := os.Stat(p.location.Key)
+	return errors.Is(err, fs.ErrNotExist)
+}
 
 // IsFile reports whether the table is in an SQLite file.
 func (p *Plan) IsFile() bool { return p.database != nil && p.location.Key != "" }

@@ -6,6 +6,7 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"io/fs"
 	"os"
 	"path/filepath"
 	"strings"
@@ -38,6 +39,8 @@ func (r reject) String() string {
 
 // rejects writes one source's bad rows as JSON Lines, under an extension that no glob for data finds.
 type rejects struct {
+	plan      *Plan
+	limit     fs.FileMode
 	path      string
 	fileName  string
 	threshold int
@@ -54,22 +57,38 @@ func (l *load) newRejects(id string) *rejects {
 		}
 		return '_'
 	}, read.BaseName(l.source.FileName))
-	folder := cmp.Or(l.plan.settings.Rejects, filepath.Join(l.plan.home, "rejects"))
+	folder := cmp.Or(l.plan.settings.Rejects, l.plan.ownRejects())
 	if l.source.Leaving { // its bad rows will be nowhere else, and a table that is cleared gives out its ids again
 		id += l.source.Stamp
 	}
 	// Several tables may share the folder.
 	name = fmt.Sprintf("%.50s-%s.rejects", name, loadID(l.plan.identity() + id)[:12])
-	return &rejects{path: filepath.Join(folder, name), fileName: l.source.FileName, threshold: l.plan.schema.ErrorThreshold, result: l.result}
+	return &rejects{
+		plan: l.plan, limit: l.source.limit(), path: filepath.Join(folder, name), fileName: l.source.FileName,
+		threshold: l.plan.schema.ErrorThreshold, result: l.result,
+	}
+}
+
+// create makes the file under its temporary name, closed to others.
+func (r *rejects) create() (_ *os.File, err error) {
+	folder := filepath.Dir(r.path)
+	if folder == r.plan.ownRejects() {
+		err = r.plan.makeHomeFolder(folder)
+	} else {
+		err = durable.MkdirAll(folder, durable.PrivateFolderMode(filepath.Dir(folder)))
+	}
+	if err != nil {
+		return nil, err
+	}
+	temporary := r.path + durable.TempSuffix
+	_ = os.Remove(temporary) // a crash may have left one, with another mode
+	return os.OpenFile(temporary, os.O_WRONLY|os.O_CREATE|os.O_EXCL, durable.PrivateMode(folder)&r.limit)
 }
 
 // add refuses the source once it has too many bad rows.
 func (r *rejects) add(row reject) (err error) {
 	if r.file == nil {
-		if err := durable.MkdirAll(filepath.Dir(r.path), 0o777); err != nil {
-			return err
-		}
-		if r.file, err = os.Create(r.path + durable.TempSuffix); err != nil {
+		if r.file, err = r.create(); err != nil {
 			return err
 		}
 		r.buffered, r.result.Rejects, r.result.FirstBad = bufio.NewWriter(r.file), r.path, row.String()

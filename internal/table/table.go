@@ -10,8 +10,10 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"io/fs"
 	"os"
 	"path/filepath"
+	"strconv"
 	"sync"
 	"time"
 
@@ -24,7 +26,8 @@ import (
 // target is where rows go. All but Begin and Close are called between Begin and End.
 type target interface {
 	// Begin waits until nobody else has the table, and opens a transaction.
-	Begin(context.Context) (ledger.Ledger, error)
+	// Whatever gets rows in it is no more open than limit.
+	Begin(ctx context.Context, limit fs.FileMode) (ledger.Ledger, error)
 	// Arrange puts columns in the order that the table needs.
 	Arrange(rows.Fields) (rows.Fields, error)
 	// NewSink is told whether the source itself gave its columns their types.
@@ -53,6 +56,10 @@ type Source struct {
 	RealName string
 	// Open may be called twice. Its reader should fail if the file changes.
 	Open func() (io.ReadCloser, error)
+	// Limit is the widest mode that lets nobody read its rows who cannot read it. 0 sets none.
+	Limit fs.FileMode
+	// Announce, if set, returns the notices to commit together with the load.
+	Announce func(Result) []Notice
 
 	// TransferID identifies a received file, which always adds its rows.
 	TransferID string
@@ -80,6 +87,16 @@ type Result struct {
 	Rejects   string // the path of the file with the bad rows
 	FirstBad  string // what was wrong with the first of them
 	Notes     []string
+	Digest    string // of its content: xxh64, a colon and the sum
+}
+
+// Details are what an event says of a source's rows.
+func (r Result) Details() map[string]string {
+	details := map[string]string{"goodRows": strconv.FormatInt(r.Good, 10), "badRows": strconv.FormatInt(r.Bad, 10)}
+	if r.Rejects != "" {
+		details["rejects"] = r.Rejects
+	}
+	return details
 }
 
 // IsRefusal reports whether an error is the fault of the source or the settings,
@@ -92,9 +109,10 @@ func IsRefusal(err error) bool {
 // Open opens the table, and makes its folder if it is missing. It dials no server yet.
 func (p *Plan) Open(ctx context.Context) (t *Table, err error) {
 	t = &Table{plan: p}
+	p.closeOldBookkeeping()
 	if p.database != nil {
 		t.target, err = merge.Open(p.database, p.merge)
-	} else {
+	} else if err = p.makeHomeFolder(p.scratch()); err == nil {
 		t.target, err = files.Open(ctx, p.location, p.home, p.files)
 	}
 	if err != nil {
@@ -107,10 +125,10 @@ func (p *Plan) Open(ctx context.Context) (t *Table, err error) {
 func (t *Table) Close() error { return t.target.Close() }
 
 // transact commits what work does, unless it fails.
-func (t *Table) transact(ctx context.Context, work func(ledger.Ledger) error) error {
+func (t *Table) transact(ctx context.Context, limit fs.FileMode, work func(ledger.Ledger) error) error {
 	t.mu.Lock()
 	defer t.mu.Unlock()
-	book, err := t.target.Begin(ctx)
+	book, err := t.target.Begin(ctx, limit)
 	if err != nil {
 		return err
 	}
@@ -123,7 +141,10 @@ func (t *Table) transact(ctx context.Context, work func(ledger.Ledger) error) er
 
 // Recover reaches the table, and publishes what an earlier run committed but left unpublished.
 func (t *Table) Recover(ctx context.Context) error {
-	return t.transact(ctx, func(ledger.Ledger) error { return nil })
+	if t.plan.isUnmade() {
+		return nil
+	}
+	return t.transact(ctx, noLimit, func(ledger.Ledger) error { return nil })
 }
 
 // Left says whether a file that was Leaving is gone. If so, the next one of its name adds rows.
@@ -132,7 +153,7 @@ func (t *Table) Left(ctx context.Context, source Source, gone bool) error {
 	if gone {
 		state = ledger.Gone
 	}
-	return t.transact(ctx, func(book ledger.Ledger) error {
+	return t.transact(ctx, noLimit, func(book ledger.Ledger) error {
 		name, err := follow(book, source.realName())
 		if err != nil {
 			return err
@@ -154,7 +175,7 @@ func (p *Plan) Clear(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	return errors.Join(t.transact(ctx, func(book ledger.Ledger) error {
+	return errors.Join(t.transact(ctx, noLimit, func(book ledger.Ledger) error {
 		if err := t.target.Clear(ctx); err != nil {
 			return err
 		}

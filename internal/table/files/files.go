@@ -10,6 +10,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"io/fs"
 	"os"
 	"path/filepath"
 	"time"
@@ -33,6 +34,10 @@ CREATE INDEX parts_by_load ON parts (load);
 CREATE TABLE partitions (folded TEXT PRIMARY KEY, value TEXT NOT NULL) WITHOUT ROWID;
 CREATE TABLE steps (path TEXT PRIMARY KEY, staged TEXT NOT NULL) WITHOUT ROWID`
 
+// secondSchema gives a step the widest mode that its file may have.
+const secondSchema = ledger.Upgrade + `;
+ALTER TABLE steps ADD COLUMN mode_limit INTEGER NOT NULL DEFAULT 511`
+
 // The names of the database and of the stage in a table's bookkeeping folder.
 const (
 	LedgerName = "ledger"
@@ -49,21 +54,20 @@ type Table struct {
 	db       *sqlite.DB
 
 	// Of the open transaction:
+	limit   fs.FileMode
 	staged  []string
 	emptied map[string]bool // paths that lose a part
 	cleanUp []func() error
 }
 
-// Open opens a table whose bookkeeping is in home. For a table on a disk, that must be the same disk.
+// Open opens a table whose bookkeeping is in home, which must have its stage.
+// For a table on a disk, home must be on the same disk.
 func Open(ctx context.Context, location locate.Location, home string, settings Settings) (_ *Table, err error) {
-	t := &Table{settings: settings, location: location, home: home, lock: flock.New(filepath.Join(home, "lock"))}
-	if err := durable.MkdirAll(t.stage(""), 0o777); err != nil {
-		return nil, err
-	}
+	t := &Table{settings: settings, location: location, home: home, lock: flock.New(filepath.Join(home, "lock"), flock.SetPermissions(durable.PrivateMode(home)))}
 	if t.store, err = location.Open(ctx); err != nil {
 		return nil, err
 	}
-	if t.db, err = sqlite.Open(filepath.Join(home, LedgerName), firstSchema); err != nil {
+	if t.db, err = sqlite.Open(filepath.Join(home, LedgerName), firstSchema, secondSchema); err != nil {
 		return nil, errors.Join(err, t.store.Close())
 	}
 	if _, _, err := t.storedColumns(); err != nil {
@@ -79,11 +83,13 @@ func (t *Table) Close() error { return errors.Join(t.db.Close(), t.store.Close()
 func (t *Table) stage(name string) string { return filepath.Join(t.home, StageName, name) }
 
 // Begin waits for the table, finishes what an earlier run left, and opens a transaction.
-func (t *Table) Begin(ctx context.Context) (ledger.Ledger, error) {
+func (t *Table) Begin(ctx context.Context, limit fs.FileMode) (ledger.Ledger, error) {
 	if _, err := t.lock.TryLockContext(ctx, 50*time.Millisecond); err != nil {
 		return ledger.Ledger{}, fmt.Errorf("locking the table: %w", err)
 	}
-	t.staged, t.emptied = nil, map[string]bool{}
+	t.limit = limit
+	t.staged = nil
+	t.emptied = map[string]bool{}
 	if err := t.publish(ctx); err != nil {
 		t.End()
 		return ledger.Ledger{}, err

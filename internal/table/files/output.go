@@ -25,6 +25,7 @@ type output struct {
 	codec  *write.Codec
 	path   string
 	staged string
+	limit  fs.FileMode
 
 	loads   []string
 	spans   []write.Span // one for each of loads
@@ -38,7 +39,7 @@ type output struct {
 
 // plan uses the ledger. The output's start and finish do not, so they can run in parallel.
 func (t *Table) plan(path string, codec *write.Codec) (*output, error) {
-	o := &output{table: t, codec: codec, path: path, staged: t.stage(rand.Text()), ownPath: t.emptied[path]}
+	o := &output{table: t, codec: codec, path: path, staged: t.stage(rand.Text()), limit: t.limit, ownPath: t.emptied[path]}
 	delete(t.emptied, path)
 	t.staged, t.cleanUp = append(t.staged, o.staged), append(t.cleanUp, o.close)
 	var load string
@@ -49,35 +50,54 @@ func (t *Table) plan(path string, codec *write.Codec) (*output, error) {
 	}, &load, &span.Start, &span.End, &o.size)
 }
 
-func (o *output) start(ctx context.Context) (err error) {
-	if o.file, err = createStaged(o.staged); err != nil {
+func (o *output) start(ctx context.Context) error {
+	earlier, err := o.findEarlier(ctx)
+	if err != nil {
 		return err
 	}
-	if o.data, err = o.codec.NewFile(o.file); err == nil && o.table.settings.Partition.Layout == partition.Flat {
-		err = o.adoptEarlier(ctx)
+	if o.file, err = createStaged(o.staged, o.limit); err != nil {
+		return err
+	}
+	if o.data, err = o.codec.NewFile(o.file); err != nil {
+		return err
+	}
+	if len(o.spans) > 0 {
+		err = o.adopt(ctx, earlier)
 	}
 	o.fresh = o.data.Size()
 	return err
 }
 
-func (o *output) adoptEarlier(ctx context.Context) error {
+// findEarlier looks at the flat file that the output will replace, and takes over its limit.
+func (o *output) findEarlier(ctx context.Context) (object store.Object, err error) {
 	t := o.table
-	object, err := t.store.Stat(ctx, t.key(o.path))
+	if t.settings.Partition.Layout != partition.Flat {
+		return object, nil
+	}
+	object, err = t.store.Stat(ctx, t.key(o.path))
 	switch {
 	case errors.Is(err, fs.ErrNotExist): // its rows were taken away, as is anyone's right
-		o.loads, o.spans = nil, nil
-		return nil
-	case err != nil || o.ownPath && len(o.spans) == 0:
-		return err
-	case !o.ownPath || object.Size != o.size:
-		return rows.Refusef("%s was written or changed by something else; move it away", t.store.URL(object.Key))
+		o.loads = nil
+		o.spans = nil
+		return object, nil
+	case err != nil:
+		return object, err
+	case !o.ownPath || (len(o.spans) > 0 && object.Size != o.size):
+		return object, rows.Refusef("%s was written or changed by something else; move it away", t.store.URL(object.Key))
 	}
-	old, err := o.openEarlier(ctx, object)
+	if mode := object.Mode.Perm(); mode != 0 {
+		o.limit &= mode | 0o600
+	}
+	return object, nil
+}
+
+func (o *output) adopt(ctx context.Context, earlier store.Object) error {
+	old, err := o.openEarlier(ctx, earlier)
 	if err != nil {
 		return err
 	}
 	defer old.Close()
-	o.spans, err = o.data.Adopt(io.NewSectionReader(old, 0, object.Size), o.spans)
+	o.spans, err = o.data.Adopt(io.NewSectionReader(old, 0, earlier.Size), o.spans)
 	return err
 }
 
@@ -91,7 +111,7 @@ func (o *output) openEarlier(ctx context.Context, object store.Object) (*os.File
 		return nil, err
 	}
 	defer content.Close()
-	copied, err := os.Create(o.staged + "-earlier")
+	copied, err := os.OpenFile(o.staged+"-earlier", os.O_RDWR|os.O_CREATE|os.O_EXCL, 0o600)
 	if err != nil {
 		return nil, err
 	}
@@ -132,9 +152,9 @@ func (o *output) record() error {
 		return err
 	}
 	if len(o.loads) == 0 {
-		return o.table.addStep(o.path, "")
+		return o.table.addStep(step{path: o.path})
 	}
-	return o.table.addStep(o.path, filepath.Base(o.staged))
+	return o.table.addStep(step{path: o.path, staged: filepath.Base(o.staged), limit: o.limit})
 }
 
 // rewriteEmptied deals with the files that lost a part and got no new one.
@@ -145,7 +165,7 @@ func (t *Table) rewriteEmptied(ctx context.Context) error {
 		if err == nil && shared {
 			err = t.rewrite(ctx, path)
 		} else if err == nil {
-			err = t.addStep(path, "")
+			err = t.addStep(step{path: path})
 		}
 		if err != nil {
 			return err
@@ -188,8 +208,8 @@ type stagedFile struct {
 	written int64
 }
 
-func createStaged(path string) (*stagedFile, error) {
-	file, err := os.OpenFile(path, os.O_WRONLY|os.O_CREATE|os.O_EXCL, 0o666)
+func createStaged(path string, limit fs.FileMode) (*stagedFile, error) {
+	file, err := os.OpenFile(path, os.O_WRONLY|os.O_CREATE|os.O_EXCL, 0o666&limit)
 	if err != nil {
 		return nil, err
 	}

@@ -13,32 +13,44 @@ import (
 	"golang.org/x/sync/errgroup"
 
 	"github.com/piecewise-mft/piecewise/internal/durable"
-	"github.com/piecewise-mft/piecewise/internal/store"
+	"github.com/piecewise-mft/piecewise/internal/table/modes"
 )
 
 const parallelUploads = 4
 
-type step struct{ path, staged string }
+// step moves a staged file to its path, or removes the path if staged is empty.
+type step struct {
+	path, staged string
+	limit        fs.FileMode
+}
 
-func (t *Table) addStep(path, staged string) error {
-	return t.db.Exec(`INSERT INTO steps VALUES (?, ?)`, path, staged)
+func (t *Table) addStep(s step) error {
+	return t.db.Exec(`INSERT INTO steps VALUES (?, ?, ?)`, s.path, s.staged, uint32(s.limit))
 }
 
 func (t *Table) key(relative string) string { return path.Join(t.location.Key, relative) }
+
+// name is that of the table's folder, which flat files start with.
+func (t *Table) name() string {
+	if name := path.Base(t.location.Key); name != "/" {
+		return name
+	}
+	return "table"
+}
 
 // publish takes the committed steps, and empties the stage. Removals come
 // first, so that a replaced row and its successor never show together.
 func (t *Table) publish(ctx context.Context) error {
 	var removals, moves []step
 	var next step
-	err := t.db.Each(`SELECT path, staged FROM steps`, nil, func() error {
+	err := t.db.Each(`SELECT path, staged, mode_limit FROM steps`, nil, func() error {
 		if next.staged == "" {
 			removals = append(removals, next)
 		} else {
 			moves = append(moves, next)
 		}
 		return nil
-	}, &next.path, &next.staged)
+	}, &next.path, &next.staged, &next.limit)
 	if err != nil {
 		return err
 	}
@@ -82,11 +94,12 @@ func (t *Table) rename(_ context.Context, removals, moves []step) error {
 		}
 		touched[onDisk(folder)] = true
 	}
+	t.narrowFolder(moves)
 	for _, move := range moves {
 		for folder := path.Dir(move.path); folder != "."; folder = path.Dir(folder) {
 			touched[onDisk(folder)] = true
 		}
-		if err := os.MkdirAll(onDisk(path.Dir(move.path)), 0o777); err != nil {
+		if err := os.MkdirAll(onDisk(path.Dir(move.path)), modes.ForReaders(move.limit)); err != nil {
 			return err
 		}
 		if err := durable.Rename(t.stage(move.staged), onDisk(move.path), false); err != nil {
@@ -132,7 +145,7 @@ func (t *Table) putObject(ctx context.Context, move step) error {
 	}
 	info, err := file.Stat()
 	if err == nil {
-		err = t.store.Put(ctx, t.key(move.path), file, info.Size(), store.PutOptions{})
+		err = t.store.Put(ctx, t.key(move.path), file, info.Size(), move.putOptions())
 	}
 	if err := errors.Join(err, file.Close()); err != nil {
 		return err

@@ -6,7 +6,6 @@ import (
 	"errors"
 	"fmt"
 	"os"
-	"path"
 	"strings"
 	"sync/atomic"
 
@@ -79,11 +78,7 @@ func (l *load) plan(key string) (*output, error) {
 	if err != nil {
 		return nil, err
 	}
-	name := path.Base(t.location.Key)
-	if name == "/" {
-		name = "table"
-	}
-	place, err := t.settings.Partition.Path(spelling, name, l.fileName, extension)
+	place, err := t.settings.Partition.Path(spelling, t.name(), l.fileName, extension)
 	if err != nil {
 		return nil, err
 	}

@@ -20,6 +20,11 @@ const Create = `CREATE TABLE IF NOT EXISTS piecewise_loads (
 	version INTEGER NOT NULL, PRIMARY KEY (target, id));
 CREATE INDEX IF NOT EXISTS piecewise_loads_by_name ON piecewise_loads (target, file_name, turn)`
 
+// Upgrade follows Create.
+const Upgrade = `CREATE TABLE IF NOT EXISTS piecewise_events (
+	target TEXT NOT NULL, id TEXT NOT NULL, sink TEXT NOT NULL, source TEXT NOT NULL, position BIGINT NOT NULL,
+	body TEXT NOT NULL, PRIMARY KEY (target, id))`
+
 // State says what became of a source after its rows were loaded.
 type State string
 
@@ -58,6 +63,7 @@ type Entry struct {
 type DB interface {
 	Exec(query string, args ...any) error
 	Get(query string, args sqlite.Args, targets ...any) (found bool, err error)
+	Each(query string, args sqlite.Args, visit func() error, targets ...any) error
 }
 
 // Ledger is the part of a ledger that belongs to one table.

@@ -8,6 +8,7 @@ import (
 	"database/sql/driver"
 	"errors"
 	"fmt"
+	"io/fs"
 	"strings"
 
 	"github.com/cespare/xxhash/v2"
@@ -23,6 +24,12 @@ type Database interface {
 	fmt.Stringer
 
 	open() (*sql.DB, error)
+	// create makes a database file that is missing, no more open than limit.
+	create(limit fs.FileMode) error
+	// claim marks a database file that is still empty as ours, and narrow takes from such
+	// a one the readers that limit lacks.
+	claim(t *transaction) error
+	narrow(t *transaction, limit fs.FileMode) error
 	// lock opens a transaction, and waits until no other one has the table.
 	lock(t *transaction, table string) error
 	// identify returns the one name that all spellings of a table's name share.
@@ -49,6 +56,7 @@ type Table struct {
 	settings Settings
 	pool     *sql.DB
 	tx       *transaction
+	limit    fs.FileMode
 	identity string
 	existing []string // the table's columns, or none if it is yet to be made
 }
@@ -63,7 +71,11 @@ func Open(database Database, settings Settings) (*Table, error) {
 func (t *Table) Close() error { return t.pool.Close() }
 
 // Begin waits for the table, and opens a transaction.
-func (t *Table) Begin(ctx context.Context) (ledger.Ledger, error) {
+func (t *Table) Begin(ctx context.Context, limit fs.FileMode) (ledger.Ledger, error) {
+	t.limit = limit
+	if err := t.database.create(limit); err != nil {
+		return ledger.Ledger{}, err
+	}
 	conn, err := t.pool.Conn(ctx)
 	t.tx = &transaction{ctx: ctx, conn: conn, database: t.database}
 	if err != nil {
@@ -85,12 +97,9 @@ func (t *Table) prepare(book ledger.Ledger) error {
 	if err := t.database.lock(t.tx, t.identity); err != nil {
 		return err
 	}
-	const ledgerTable = "piecewise_loads"
-	found, err := t.tx.columns(ledgerTable)
+	found, err := t.tx.columns("piecewise_events")
 	if err == nil && len(found) == 0 {
-		if err = t.database.lock(t.tx, ledgerTable); err == nil {
-			err = t.tx.Exec(ledger.Create)
-		}
+		err = t.makeLedger()
 	}
 	if err != nil {
 		return err
@@ -103,6 +112,16 @@ func (t *Table) prepare(book ledger.Ledger) error {
 		return err
 	}
 	return book.Clear()
+}
+
+func (t *Table) makeLedger() error {
+	if err := t.database.lock(t.tx, "piecewise_loads"); err != nil {
+		return err
+	}
+	if err := t.database.claim(t.tx); err != nil {
+		return err
+	}
+	return t.tx.Exec(ledger.Create + ";\n" + ledger.Upgrade)
 }
 
 // deleted names the table that remembers deleted keys, so that an older change cannot bring a row back.
@@ -173,21 +192,32 @@ func (t *transaction) Get(query string, args sqlite.Args, targets ...any) (bool,
 	return err == nil, t.explain(err)
 }
 
-func (t *transaction) columns(table string) (names []string, err error) {
-	query, argument := t.database.columnsQuery(table)
-	result, err := t.conn.QueryContext(t.ctx, query, argument)
+func (t *transaction) Each(query string, args sqlite.Args, visit func() error, targets ...any) error {
+	result, err := t.conn.QueryContext(t.ctx, query, args...)
 	if err != nil {
-		return nil, t.explain(err)
+		return t.explain(err)
 	}
 	defer result.Close()
 	for result.Next() {
-		var name string
-		if err := result.Scan(&name); err != nil {
-			return nil, t.explain(err)
+		if err := result.Scan(targets...); err != nil {
+			return t.explain(err)
 		}
-		names = append(names, name)
+		if err := visit(); err != nil {
+			return err
+		}
 	}
-	return names, t.explain(result.Err())
+	return t.explain(result.Err())
+}
+
+func (t *transaction) columns(table string) (names []string, err error) {
+	query, argument := t.database.columnsQuery(table)
+	var name string
+	collect := func() error {
+		names = append(names, name)
+		return nil
+	}
+	err = t.Each(query, sqlite.Args{argument}, collect, &name)
+	return names, err
 }
 
 func (t *transaction) explain(err error) error {

@@ -7,6 +7,7 @@ import (
 	"encoding/hex"
 	"errors"
 	"fmt"
+	"io/fs"
 	"net"
 	"net/url"
 	"strconv"
@@ -62,6 +63,11 @@ func (p postgres) String() string {
 }
 
 func (p postgres) open() (*sql.DB, error) { return stdlib.OpenDB(*p.config), nil }
+
+// Who may read a table on a server is up to its grants.
+func (postgres) create(fs.FileMode) error               { return nil }
+func (postgres) claim(*transaction) error               { return nil }
+func (postgres) narrow(*transaction, fs.FileMode) error { return nil }
 
 func (postgres) lock(t *transaction, table string) error {
 	// After the wait for the lock, each statement has to see what its holder wrote.

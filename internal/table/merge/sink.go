@@ -96,6 +96,9 @@ func (s *sink) Required() []int {
 func (s *sink) NewWriter() rows.Writer { return s.database.newWriter(s) }
 
 func (s *sink) Finish(context.Context) error {
+	if err := s.database.narrow(s.tx, s.limit); err != nil {
+		return err
+	}
 	newest := "line DESC"
 	if s.order >= 0 {
 		if err := s.checkOrder(); err != nil {

@@ -5,8 +5,11 @@ import (
 	"database/sql"
 	sqldriver "database/sql/driver"
 	"errors"
+	"fmt"
+	"io/fs"
 	"math/big"
 	"net/url"
+	"os"
 	"path/filepath"
 	"strings"
 	"sync"
@@ -15,6 +18,7 @@ import (
 	codes "modernc.org/sqlite/lib"
 
 	"github.com/piecewise-mft/piecewise/internal/durable"
+	"github.com/piecewise-mft/piecewise/internal/table/modes"
 	"github.com/piecewise-mft/piecewise/internal/table/rows"
 )
 
@@ -57,6 +61,39 @@ func (f sqliteFile) open() (*sql.DB, error) {
 		RawQuery: "_pragma=busy_timeout(60000)&_pragma=synchronous(EXTRA)&_pragma=fullfsync(ON)&_pragma=cache_size(-16384)",
 	}
 	return sql.Open("sqlite", address.String())
+}
+
+// create comes before SQLite's own, which lets everybody read. The journal gets the same mode.
+func (f sqliteFile) create(limit fs.FileMode) error {
+	file, err := os.OpenFile(string(f), os.O_WRONLY|os.O_CREATE|os.O_EXCL, 0o644&limit)
+	if errors.Is(err, fs.ErrExist) {
+		return nil
+	} else if err != nil {
+		return err
+	}
+	return file.Close()
+}
+
+// ownApplicationID marks a file that a load has made. Others' files keep their modes.
+const ownApplicationID = 0x50637773
+
+func (sqliteFile) claim(t *transaction) error {
+	hasTables, err := t.Get(`SELECT 1 FROM sqlite_schema LIMIT 1`, nil, new(int))
+	if hasTables || err != nil {
+		return err
+	}
+	return t.Exec(fmt.Sprint("PRAGMA application_id = ", ownApplicationID))
+}
+
+func (f sqliteFile) narrow(t *transaction, limit fs.FileMode) error {
+	var id int64
+	if _, err := t.Get(`PRAGMA application_id`, nil, &id); err != nil || id != ownApplicationID {
+		return err
+	}
+	for _, suffix := range []string{"", "-journal", "-wal"} {
+		_ = durable.Narrow(string(f)+suffix, modes.ForReaders(limit)) // it is missing, or on a share that refuses modes
+	}
+	return nil
 }
 
 func (sqliteFile) lock(t *transaction, _ string) error { return t.begin("BEGIN IMMEDIATE") }

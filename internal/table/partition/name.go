@@ -104,7 +104,7 @@ func (s Scheme) Path(spelling, table, file, extension string) (string, error) {
 	name, rest := spelling, "/"+file+extension
 	switch s.Layout {
 	case Hive:
-		name = escape(s.Column, func(rune) bool { return false }) + "=" + spelling
+		name = s.folderPrefix() + spelling
 	case Flat:
 		name, rest = table+"="+spelling+extension, ""
 	}
@@ -113,6 +113,21 @@ func (s Scheme) Path(spelling, table, file, extension string) (string, error) {
 			s.Column, name, len(name), maxName)
 	}
 	return name + rest, nil
+}
+
+// Names reports whether a name in a table's folder is that of a partition.
+func (s Scheme) Names(name, table string) bool {
+	switch s.Layout {
+	case Hive:
+		return strings.HasPrefix(name, s.folderPrefix())
+	case Flat:
+		return strings.HasPrefix(name, table+"=")
+	}
+	return s.Layout == Date && strings.Trim(name, "0123456789") == ""
+}
+
+func (s Scheme) folderPrefix() string {
+	return escape(s.Column, func(rune) bool { return false }) + "="
 }
 
 // Fold returns what a disk that ignores letter case and Unicode's forms sees of a name.
