@@ -19,6 +19,10 @@ const (
 	full  = fuse.Status(syscall.ENOSPC)
 )
 
+// SyncfsRequest is an ioctl without an argument that does what syncfs does on a local
+// disk: it saves the whole volume. The kernel does not pass syncfs itself on to FUSE.
+const SyncfsRequest = 0xfa01
+
 // calls answers the kernel. What it leaves out gives ENOSYS, which for open, flush
 // and access means that they succeed and need not be asked again.
 type calls struct {
@@ -127,6 +131,18 @@ func (c *calls) Mkdir(_ cancel, in *fuse.MkdirIn, name string, out *fuse.EntryOu
 	return c.add(in.NodeId, name, newInode(), new(newFolder(fs.FileMode(in.Mode))), out)
 }
 
+func (c *calls) Symlink(_ cancel, in *fuse.InHeader, leadsTo, name string, out *fuse.EntryOut) fuse.Status {
+	return c.add(in.NodeId, name, newInode(), &node{attributes: newAttributes(syscall.S_IFLNK | 0o777), content: []byte(leadsTo)}, out)
+}
+
+func (c *calls) Readlink(_ cancel, in *fuse.InHeader) (leadsTo []byte, status fuse.Status) {
+	status = c.on(in.NodeId, func(_ *Disk, _ inode, n *node) fuse.Status {
+		leadsTo = n.content
+		return fuse.OK
+	})
+	return leadsTo, status
+}
+
 func (c *calls) Link(_ cancel, in *fuse.LinkIn, name string, out *fuse.EntryOut) fuse.Status {
 	return c.add(in.NodeId, name, inode(in.Oldnodeid), nil, out)
 }
@@ -163,6 +179,11 @@ func (c *calls) Rename(_ cancel, in *fuse.RenameIn, from, to string) fuse.Status
 			return fuse.EXDEV
 		case replaced != nil && len(replaced.entries) > 0:
 			return fuse.Status(syscall.ENOTEMPTY)
+		}
+		if moved := d.nodes[id]; !moved.isFolder() {
+			touched := edit{attributes: moved.attributes}
+			touched.changed = time.Now()
+			d.apply(id, touched)
 		}
 		d.move("rename to", move{from: slot{parent, from}, to: slot{inode(in.Newdir), to}, node: id})
 		return fuse.OK
@@ -207,6 +228,16 @@ func (c *calls) Fsync(_ cancel, in *fuse.FsyncIn) fuse.Status {
 }
 
 func (c *calls) FsyncDir(stop cancel, in *fuse.FsyncIn) fuse.Status { return c.Fsync(stop, in) }
+
+func (c *calls) Ioctl(_ cancel, in *fuse.IoctlIn, _ []byte, _ *fuse.IoctlOut, _ []byte) fuse.Status {
+	if in.Cmd != SyncfsRequest {
+		return fuse.Status(syscall.ENOTTY)
+	}
+	return c.on(in.NodeId, func(d *Disk, id inode, _ *node) fuse.Status {
+		d.syncVolume(id)
+		return fuse.OK
+	})
+}
 
 func (c *calls) StatFs(_ cancel, _ *fuse.InHeader, out *fuse.StatfsOut) fuse.Status {
 	*out = fuse.StatfsOut{Bsize: blockSize, Frsize: blockSize, NameLen: 255}

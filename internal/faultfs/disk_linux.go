@@ -83,6 +83,7 @@ func (d *Disk) connect() (*fuse.Server, error) {
 	// Without EnableLocks the kernel itself keeps POSIX locks and flock.
 	return fuse.NewServer(&calls{fuse.NewDefaultRawFileSystem(), d}, d.path, &fuse.MountOptions{
 		Name: "faultfs", DirectMountStrict: isRoot, DisableXAttrs: true, DisableReadDirPlus: true, DisableSplice: true,
+		AllowOther: isRoot, // a server that root starts runs as another user
 	})
 }
 
@@ -200,11 +201,15 @@ func (d *Disk) step(what string, id inode) {
 }
 
 func (d *Disk) edit(what string, id inode, e edit) {
+	d.apply(id, e)
+	d.step(what, id)
+}
+
+func (d *Disk) apply(id inode, e edit) {
 	d.nodes[id].apply(e)
 	r := d.state.records[id]
 	r.edits = append(r.edits, e)
 	d.state.records[id] = r
-	d.step(what, id)
 }
 
 func (d *Disk) move(what string, m move) {
@@ -221,9 +226,21 @@ func (d *Disk) move(what string, m move) {
 
 func (d *Disk) sync(id inode) {
 	if d.nodes[id].isFolder() {
-		d.state.saveMoves(func(m move) bool { return m.from.folder == id || m.to.folder == id })
+		d.state.saveMoves(func(m move) bool { return m.savedWith() == id })
 	} else {
 		d.state.records[id] = record{synced: d.nodes[id].clone()}
 	}
 	d.step("fsync", id)
+}
+
+// syncVolume saves everything on the volume that a node is on.
+func (d *Disk) syncVolume(id inode) {
+	volume, records := d.nodes[id].volume, d.state.records
+	d.state.saveMoves(func(m move) bool { return records[m.savedWith()].synced.volume == volume })
+	for other, r := range records {
+		if r.synced.volume == volume && len(r.edits) > 0 {
+			records[other] = record{synced: r.current()}
+		}
+	}
+	d.step("syncfs", id)
 }

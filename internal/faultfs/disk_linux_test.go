@@ -1,6 +1,7 @@
 package faultfs_test
 
 import (
+	"fmt"
 	"maps"
 	"os"
 	"os/exec"
@@ -37,7 +38,9 @@ func TestPowerLossKeepsOnlyWhatWasSynced(t *testing.T) {
 		"printf x >f; mv f d/old; sync d":           {"a/d/old": ""},
 		"printf x >f; sync f; mv f d/old; sync d .": {"a/d/old": "x"},
 		"mv d/old f":                                {"a/d/old": "old"},
-		"mv d/old f; sync d":                        {"a/f": "old"},
+		"mv d/old f; sync d":                        {"a/d/old": "old"},
+		"mv d/old f; sync .":                        {"a/f": "old"},
+		"ln -s d l; sync .; rm l/old; sync l":       {"a/l": "d"},
 		"ln d/old f; sync .":                        {"a/d/old": "old", "a/f": "old"},
 		"truncate -s 1 d/old; sync d/old":           {"a/d/old": "o"},
 		"rm d/old":                                  {"a/d/old": "old"},
@@ -51,6 +54,34 @@ func TestPowerLossKeepsOnlyWhatWasSynced(t *testing.T) {
 		if got := regularFiles(disk.Snapshot().After(faultfs.Outage{Spared: []string{"spared"}})); !maps.Equal(got, want) {
 			t.Errorf("%s left %q, want %q", script, got, want)
 		}
+	}
+}
+
+func TestPowerLossCanKeepNamesWithoutData(t *testing.T) {
+	disk := faultfs.New(t, "a")
+	shell(t, disk, "printf x >f; mv f g")
+	if got := regularFiles(disk.Snapshot().After(faultfs.Outage{KeepsNames: true})); !maps.Equal(got, map[string]string{"a/g": ""}) {
+		t.Fatal(got)
+	}
+}
+
+func TestAttributesAreSavedWithTheirFile(t *testing.T) {
+	disk := faultfs.New(t, "a")
+	shell(t, disk, "for name in f g; do touch -d @100 $name; chmod 400 $name; done; sync f .")
+	for name, isSaved := range map[string]bool{"a/f": true, "a/g": false} {
+		mode, modified := disk.Snapshot().After(faultfs.Outage{}).Stat(name)
+		if (mode == 0o400) != isSaved || (modified.Unix() == 100) != isSaved {
+			t.Errorf("%s has the mode %v and the time %v", name, mode, modified)
+		}
+	}
+}
+
+func TestSyncfsRequestSavesOneVolume(t *testing.T) {
+	disk := faultfs.New(t, "a", "b")
+	request := fmt.Sprintf(`perl -e 'open(F, "<", ".") and ioctl(F, %d, 0) or die $!'`, faultfs.SyncfsRequest)
+	output := shell(t, disk, "mkdir d; printf x >d/f; printf x >../b/f; "+request+"; printf y >>d/f")
+	if got := regularFiles(disk.Snapshot().After(faultfs.Outage{})); !maps.Equal(got, map[string]string{"a/d/f": "x"}) {
+		t.Fatal(got, output)
 	}
 }
 

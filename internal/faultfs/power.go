@@ -15,6 +15,8 @@ type Outage struct {
 	// Seed, unless it is 0, keeps a random part of what was not synced: a rename
 	// without the data, a size without the bytes, half of a write.
 	Seed uint64
+	// KeepsNames keeps every change to a folder, as a journal that has just been written does.
+	KeepsNames bool
 }
 
 // After returns the disk as it is found after a power loss at this moment.
@@ -24,7 +26,7 @@ func (s *Snapshot) After(outage Outage) *Snapshot {
 	after := s.clone()
 	share := random.Float64()
 	after.saveMoves(func(m move) bool {
-		return isSpared(max(m.from.folder, m.to.folder)) || outage.Seed != 0 && random.Float64() < share
+		return outage.KeepsNames || isSpared(m.savedWith()) || (outage.Seed != 0 && random.Float64() < share)
 	})
 	after.moves = nil
 	for _, id := range slices.Sorted(maps.Keys(after.records)) {

@@ -4,7 +4,8 @@
 //
 // It promises no more than POSIX does. An fsync of a file saves its content and
 // attributes, not its name. An fsync of a folder saves its entries. A rename is
-// atomic, and changes to one name are saved in their order.
+// atomic, and is saved with the folder that it leads to, not with the one that it
+// leaves. Changes to one name are saved in their order.
 //
 // Each top folder stands for a volume of its own. The process that serves a mount
 // must never use it, or dying in the middle of a call would hang it for good: it
@@ -12,6 +13,7 @@
 package faultfs
 
 import (
+	"cmp"
 	"io/fs"
 	"maps"
 	"path"
@@ -88,6 +90,9 @@ type move struct {
 	from, to slot
 	node     inode
 }
+
+// savedWith returns the folder whose fsync saves the move.
+func (m move) savedWith() inode { return cmp.Or(m.to.folder, m.from.folder) }
 
 // record is a node as it was last synced, which snapshots share, and the edits since.
 type record struct {
@@ -166,7 +171,7 @@ func (s *Snapshot) nodes() map[inode]*node {
 }
 
 // Files maps the path of every file, such as "volume/folder/name", to its
-// content. A folder's path ends in a slash.
+// content, and of a symlink to where it leads. A folder's path ends in a slash.
 func (s *Snapshot) Files() map[string]string {
 	files, nodes := map[string]string{}, s.nodes()
 	var list func(prefix string, folder *node)
@@ -182,6 +187,16 @@ func (s *Snapshot) Files() map[string]string {
 	}
 	list("", nodes[rootInode])
 	return files
+}
+
+// Stat returns the permissions and the modification time of a file that exists.
+func (s *Snapshot) Stat(name string) (permissions fs.FileMode, modified time.Time) {
+	id := rootInode
+	for part := range strings.SplitSeq(name, "/") {
+		id = s.lookUp(slot{id, part})
+	}
+	n := s.records[id].current()
+	return fs.FileMode(n.mode).Perm(), n.modified
 }
 
 // With returns the disk after somebody has written and synced these files.
