@@ -3,8 +3,8 @@
 package crash_test
 
 import (
+	"cmp"
 	"fmt"
-	"os"
 	"path/filepath"
 	"slices"
 	"strings"
@@ -12,24 +12,34 @@ import (
 	"time"
 
 	"github.com/piecewise-mft/piecewise/internal/testtool"
+	"github.com/piecewise-mft/piecewise/message"
 )
 
-const memoryLimit = 128 << 20
+const (
+	memoryLimit = 128 << 20
+	// heldSize is the least that a receiver gets before it can land anything, so one that kept it in memory would fail.
+	heldSize = memoryLimit + 8<<20
+)
 
-// In the long form the data is larger than the memory allowed.
 func TestManyTransfersOpenAtOnce(t *testing.T) {
 	for _, count := range form([]int{1000}, []int{1000, 4000}) {
 		t.Run(fmt.Sprint(count), func(t *testing.T) {
-			sums, rounds := files{}, make([]pieces, 3)
+			half := string(testtool.RandomBytes(1, form(heldSize, 4*heldSize)/count/2))
+			dir, sums := t.TempDir(), files{}
 			for i := range count {
 				name := fmt.Sprint("file-", i)
-				content := text(name, form(3<<10, 192<<10))
-				sums[name] = sha(content)
-				for number, piece := range cut(name, name, content, len(rounds)) {
-					rounds[number] = append(rounds[number], piece)
+				sums[name] = sha(half + name + half)
+				// The first piece is staged and the last is parked, until the small one between them comes.
+				all := cut(name, name, half+name+half, 3)
+				for number, body := range []string{half, name, half} {
+					all[number].Body = []byte(body)
+					all[number].PieceHash = message.HashBody(all[number].Body)
 				}
+				enqueue(t, dir, "a-"+name+"-", pieces{all[0]})
+				enqueue(t, dir, "b-"+name+"-", pieces{all[2]})
+				enqueue(t, dir, "c-"+name+"-", pieces{all[1]})
 			}
-			receiveWithinLimits(t, slices.Concat(rounds[0], rounds[2], rounds[1]), sums)
+			receiveWithinLimits(t, dir, sums)
 		})
 	}
 }
@@ -37,20 +47,24 @@ func TestManyTransfersOpenAtOnce(t *testing.T) {
 func TestManyPiecesInReverse(t *testing.T) {
 	for _, count := range form([]int{10_000}, []int{25_000, 100_000}) {
 		t.Run(fmt.Sprint(count), func(t *testing.T) {
-			content := text("reversed", count*form(100, 2000))
+			content := string(testtool.RandomBytes(2, form(heldSize, 2*heldSize)))
 			reversed := cut("id", "reversed", content, count)
 			slices.Reverse(reversed)
-			receiveWithinLimits(t, reversed, files{"reversed": sha(content)})
+			dir := t.TempDir()
+			enqueue(t, dir, "", reversed)
+			receiveWithinLimits(t, dir, files{"reversed": sha(content)})
 		})
 	}
 }
 
-func receiveWithinLimits(t *testing.T, queued pieces, sums files) {
-	dir := t.TempDir()
-	must(t, os.Mkdir(filepath.Join(dir, "q"), 0o777))
-	for name, content := range pieceFiles(t, dir+"/q/", queued) {
-		must(t, os.WriteFile(name, []byte(content), 0o666))
+// enqueue writes piece files to the queue q in a folder.
+func enqueue(t *testing.T, dir, prefix string, queued pieces) {
+	for name, content := range pieceFiles(t, dir+"/q/"+prefix, queued) {
+		testtool.WriteFile(t, name, content)
 	}
+}
+
+func receiveWithinLimits(t *testing.T, dir string, sums files) {
 	command := limited("-n 256", testtool.Command(t, dir, "receive", "--from", "q", "--into", "out"))
 	began := time.Now()
 	receiver := launch(t, command)
@@ -62,15 +76,19 @@ func receiveWithinLimits(t *testing.T, queued pieces, sums files) {
 	}
 	took, peak := time.Since(began), peakMemory(t, command.Process.Pid)
 	receiver.Stop()
-	t.Logf("%d pieces: %.1f s (user %.1f s, system %.1f s), %d MiB", len(queued), took.Seconds(),
+	t.Logf("%.1f s (user %.1f s, system %.1f s), %d MiB", took.Seconds(),
 		command.ProcessState.UserTime().Seconds(), command.ProcessState.SystemTime().Seconds(), peak>>20)
 	if peak >= memoryLimit {
 		t.Errorf("the receiver took %d MiB", peak>>20)
 	}
-	landed, err := testtool.Tree(filepath.Join(dir, "out"))
-	must(t, err)
+	must(t, holdsSums(filepath.Join(dir, "out"), sums))
+}
+
+// holdsSums wants a folder to have just the files with these checksums.
+func holdsSums(folder string, sums files) error {
+	landed, err := testtool.Tree(folder)
 	delete(landed, ".")
-	must(t, sameFiles("the target", landed, sums))
+	return cmp.Or(err, sameFiles("the target", landed, sums))
 }
 
 // peakMemory asks while the process runs.
