@@ -1,0 +1,2 @@
+# strace shows which system calls the binary makes.
+apt_install strace
