@@ -62,11 +62,10 @@ func TestSenderWaitsForSpace(t *testing.T) {
 
 func TestReceiverWaitsForSpace(t *testing.T) {
 	t.Parallel()
-	all := receptions()
 	for _, name := range []string{"out of order", "append", "converted"} {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()
-			r, work := newRig(t), all[name]
+			r, work := newRig(t), receptions[name]
 			if name != "out of order" {
 				must(t, work.run(r)) // so that more of the quotas bind on the data
 			}

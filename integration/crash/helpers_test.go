@@ -7,7 +7,6 @@ package crash_test
 import (
 	"crypto/sha256"
 	"encoding/hex"
-	"encoding/json"
 	"fmt"
 	"maps"
 	"os/exec"
@@ -131,29 +130,4 @@ func summary(all files) string {
 		lines = append(lines, fmt.Sprintf("%s (%d bytes, %.6s)", name, len(all[name]), sha(all[name])))
 	}
 	return "[" + strings.Join(lines, ", ") + "]"
-}
-
-// landings maps each source's checksum to the transfers that events say landed it.
-// An event may be repeated, and a crash may leave a broken line.
-func landings(events string) map[string][]string {
-	transfers := map[string][]string{}
-	for line := range strings.Lines(events) {
-		var event struct{ Event, TransferID, Checksum string }
-		if json.Unmarshal([]byte(line), &event) == nil && event.Event == "wholeFileProcessed" &&
-			!slices.Contains(transfers[event.Checksum], event.TransferID) {
-			transfers[event.Checksum] = append(transfers[event.Checksum], event.TransferID)
-		}
-	}
-	return transfers
-}
-
-// checkEvents wants each source to have landed by one transfer, and with an event.
-func checkEvents(events string, sources files) error {
-	landed := landings(events)
-	for name, content := range sources {
-		if ids := landed[sha(content)]; len(ids) != 1 {
-			return fmt.Errorf("the events name the transfers %q for %s, want one", ids, name)
-		}
-	}
-	return nil
 }

@@ -26,6 +26,7 @@ var mixes = map[string]mix{
 	"compressed archive": {"--archive done --compress zstd", "--if-exists rename --name same"},
 	"appended records":   {"--after delete --trust-queue --unit records --count 400", "--if-exists append --name all"},
 	"watched receipts":   {"--watch --settle 10ms --wait --archive done --max-queued 512KiB", "--if-exists fail"},
+	"collected receipts": {"--after delete", "--on-arrival ./arrive"},
 	"watched and kept":   {"--watch --settle 10ms --compress zstd --key-file key", "--key-file key"},
 }
 
@@ -47,6 +48,13 @@ func TestKillAtRandomMoments(t *testing.T) {
 	}
 }
 
+// arrivalScript fails at its first try for each file, and notes the second.
+const arrivalScript = `#!/bin/sh
+mkdir -p tried arrived
+if mkdir "tried/$PIECEWISE_FILE_NAME" 2>/dev/null; then exit 1; fi
+: >"arrived/$PIECEWISE_FILE_NAME"
+`
+
 // ordeal feeds two agents files, and keeps killing them.
 type ordeal struct {
 	*testing.T
@@ -67,19 +75,20 @@ type victim struct {
 
 func newOrdeal(t *testing.T, flags mix, queue string) *ordeal {
 	o := &ordeal{T: t, mix: flags, dir: t.TempDir(), sources: files{}, random: rand.New(rand.NewChaCha8([32]byte([]byte(sha(t.Name())))))}
-	o.sender = &victim{args: append([]string{"send", "in", "--to", queue, "--target-name", ".", "--count", "32KiB"}, strings.Fields(flags.send)...)}
+	o.sender = &victim{args: append([]string{"send", "in", "--to", queue, "--target-name", ".", "--count", "32KiB", "--events", "sent"}, strings.Fields(flags.send)...)}
 	o.receiver = &victim{args: append([]string{"receive", "--from", queue, "--into", "out", "--events", "events"}, strings.Fields(flags.receive)...)}
 	must(t, os.Mkdir(o.path("in"), 0o777))
 	testtool.Run(t, o.dir, 0, "keygen", "key")
-	if !flags.has("append") {
-		o.target = watchTarget(t, o.path("out"), !flags.has("rename"))
-	}
+	must(t, os.WriteFile(o.path("arrive"), []byte(arrivalScript), 0o777))
 	return o
 }
 
 func (o *ordeal) path(name string) string { return filepath.Join(o.dir, name) }
 
 func (o *ordeal) run(kills int) {
+	if !o.has("append") {
+		o.target = watchTarget(o.T, o.path("out"), !o.has("rename"))
+	}
 	// The pace is that of a whole transfer on this machine, as busy as it is now.
 	began := time.Now()
 	o.feed()
@@ -89,29 +98,54 @@ func (o *ordeal) run(kills int) {
 		if len(o.sources)-o.landedCount() < 10 {
 			o.feed()
 		}
-		o.revive(o.sender)
-		o.revive(o.receiver)
-		// Short lives are the more likely, and long ones let work through.
-		time.Sleep(time.Duration(o.random.Float64() * o.random.Float64() * 2 * float64(pace)))
-		chosen := []*victim{o.sender, o.receiver}[o.random.IntN(2)]
-		if chosen.process.Kill(); chosen.process.Wait() < 0 {
-			chosen.kills++
-		}
+		o.killOne(pace)
 	}
 	o.finish()
+	if o.has("on-arrival") {
+		o.awaitArrivals()
+	}
+	o.stop()
+	o.check()
+	o.Logf("%d kills of the sender, %d of the receiver, %d files", o.sender.kills, o.receiver.kills, len(o.sources))
+}
+
+func (o *ordeal) awaitArrivals() {
+	for name := range o.sources {
+		testtool.Eventually(o, "the arrival command succeeds for "+name, func() bool { return testtool.Exists(o.path("arrived/" + name)) })
+	}
+}
+
+// stop ends both agents, and drains the queue.
+func (o *ordeal) stop() {
 	o.sender.process.Stop()
 	o.receiver.process.Stop()
 	testtool.Run(o, o.dir, 0, append(o.receiver.args, "--once")...)
-	o.check()
-	o.Logf("%d kills of the sender, %d of the receiver, %d files", o.sender.kills, o.receiver.kills, len(o.sources))
+}
+
+// killOne lets both agents run for a while, and kills either.
+func (o *ordeal) killOne(pace time.Duration) {
+	o.revive(o.sender)
+	o.revive(o.receiver)
+	// Short lives are the more likely, and long ones let work through.
+	time.Sleep(time.Duration(o.random.Float64() * o.random.Float64() * 2 * float64(pace)))
+	chosen := []*victim{o.sender, o.receiver}[o.random.IntN(2)]
+	chosen.process.Kill()
+	if chosen.process.Wait() < 0 {
+		chosen.kills++
+	}
+}
+
+// write replaces a source in one step.
+func (o *ordeal) write(name, content string) {
+	o.sources[name] = content
+	testtool.WriteFile(o, o.path("next"), content)
+	must(o, os.Rename(o.path("next"), o.path("in/"+name)))
 }
 
 func (o *ordeal) feed() {
 	for _, limit := range []int{2 << 20, 100 << 10, 1000} {
 		name := fmt.Sprintf("file-%d", len(o.sources))
-		o.sources[name] = text(name, o.random.IntN(limit))
-		testtool.WriteFile(o, o.path("next"), o.sources[name])
-		must(o, os.Rename(o.path("next"), o.path("in/"+name)))
+		o.write(name, text(name, o.random.IntN(limit)))
 	}
 }
 
@@ -125,12 +159,13 @@ func (o *ordeal) revive(v *victim) {
 	v.process = launch(o, testtool.Command(o, o.dir, v.args...))
 }
 
-func (o *ordeal) events() string {
-	events, _ := os.ReadFile(o.path("events")) // it may not be there yet
-	return string(events)
+// read returns "" for a file that is not there yet.
+func (o *ordeal) read(name string) string {
+	content, _ := os.ReadFile(o.path(name))
+	return string(content)
 }
 
-func (o *ordeal) landedCount() int { return len(landings(o.events())) }
+func (o *ordeal) landedCount() int { return len(landings(o.read("events"))) }
 
 func (o *ordeal) disposes() bool { return o.has("delete") || o.has("archive") }
 
@@ -141,19 +176,29 @@ func (o *ordeal) finish() {
 			o.Logf("the sender said:\n%s\nthe receiver said:\n%s", o.sender.process.Output(), o.receiver.process.Output())
 		}
 	}()
-	testtool.Eventually(o, "every file has an event, and no source waits", func() bool {
+	testtool.Eventually(o, "every file has its events, and no source waits", func() bool {
 		o.revive(o.receiver)
-		waiting, err := os.ReadDir(o.path("in"))
-		must(o, err)
-		if len(waiting) > 0 {
+		isDisposed := o.disposes() && o.isDisposed()
+		if !isDisposed {
 			o.revive(o.sender)
 		}
-		return o.landedCount() >= len(o.sources) && (len(waiting) == 0 || !o.disposes())
+		return o.landedCount() >= len(o.sources) && (isDisposed || !o.disposes())
 	})
 }
 
+// isDisposed reports whether every source has gone, and has the event that says so.
+func (o *ordeal) isDisposed() bool {
+	kind := "fileDeleted"
+	if o.has("archive") {
+		kind = "fileArchived"
+	}
+	waiting, err := os.ReadDir(o.path("in"))
+	must(o, err)
+	return len(waiting) == 0 && checkAnnounced(o.read("sent"), kind, o.sources) == nil
+}
+
 func (o *ordeal) check() {
-	must(o, checkEvents(o.events(), o.sources))
+	must(o, checkEvents(o.read("events"), o.sources))
 	if o.target != nil {
 		o.checkLandings(o.target.stop())
 	} else {
@@ -168,7 +213,11 @@ func (o *ordeal) check() {
 			o.Errorf("the source %s has changed", name)
 		}
 	}
-	// A sender that began a file anew would have left an incomplete transfer.
+	o.checkNothingIsLeft()
+}
+
+// checkNothingIsLeft finds the incomplete transfer of a sender that began a file anew without a word.
+func (o *ordeal) checkNothingIsLeft() {
 	var status struct{ Incomplete, Refused []json.RawMessage }
 	report := testtool.Run(o, o.dir, 0, "status", "--into", "out", "--json").Stdout()
 	if must(o, json.Unmarshal([]byte(report), &status)); len(status.Incomplete)+len(status.Refused) > 0 {
@@ -189,6 +238,29 @@ func (o *ordeal) checkLandings(contents []string) {
 			o.Errorf("%s landed %d times", name, counts[name])
 		}
 	}
+}
+
+// Somebody else's file has one of the names, so that source's versions share a number.
+func TestVersionsReplaceEachOtherAmidKills(t *testing.T) {
+	t.Parallel()
+	o := newOrdeal(t, mix{send: "--watch --settle 10ms"}, "queue")
+	testtool.WriteFile(t, o.path("out/taken"), "somebody's")
+	for number := 0; o.sender.kills+o.receiver.kills < form(8, 200); number++ {
+		for _, name := range []string{"free", "taken"} {
+			o.write(name, text(fmt.Sprint(name, number), o.random.IntN(300<<10)))
+		}
+		o.killOne(400 * time.Millisecond)
+	}
+	o.revive(o.sender)
+	o.revive(o.receiver)
+	testtool.Eventually(t, "the last versions land", func() bool {
+		landed := landings(o.read("events"))
+		return landed[sha(o.sources["free"])] != nil && landed[sha(o.sources["taken"])] != nil
+	})
+	o.stop()
+	must(t, holdsSums(o.path("out"), files{"free": sha(o.sources["free"]), "taken": sha("somebody's"), "taken-1": sha(o.sources["taken"])}))
+	must(t, checkEvents(o.read("events"), o.sources))
+	o.checkNothingIsLeft()
 }
 
 func TestKilledSenderGoesOnWithItsTransfer(t *testing.T) {

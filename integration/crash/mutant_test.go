@@ -3,101 +3,110 @@
 package crash_test
 
 import (
-	"encoding/json"
-	"fmt"
-	"os"
-	"os/exec"
-	"path/filepath"
-	"regexp"
-	"strings"
+	"errors"
 	"testing"
-
-	"github.com/piecewise-mft/piecewise/internal/testtool"
 )
 
-// mutantVariable picks the one fault that the mutant binary shows, so that a single
-// build serves them all. The faults are laid over the source at build time.
-const mutantVariable = "CRASH_TEST_MUTANT"
-
-type mutant struct{ binary, mutation string }
-
-// mutation replaces text that occurs once in a file. In with, SAME is that text,
-// and MUTANT holds if this mutation was picked.
+// mutation is a fault that a trial must catch. It replaces text that occurs once in a
+// file. In with, SAME is that text, and MUTANT holds if this mutation was picked.
 type mutation struct {
-	file, text, with string
-	caughtBy         func(*rig) error
+	name, file, text, with string
+	// caughtBy must also run, and pass, in a test without a mutation.
+	caughtBy trial
 }
 
-func mutations() map[string]mutation {
-	const withoutIt = "func() error { if MUTANT { return nil }; return SAME }()"
-	receiver, sender := receptions()["out of order"].losePower, dispatches["delete"].losePower
-	return map[string]mutation{
-		"staged data is not synced":     {"aggregator/aggregator.go", "durable.SyncFiles(durable.Paths{}, written)", withoutIt, receiver},
-		"staged names are not synced":   {"aggregator/aggregator.go", "durable.SyncFolder(a.stagingFolder())", withoutIt, receiver},
-		"rejected names are not synced": {"aggregator/rejected.go", "durable.SyncFolder(r.folder)", withoutIt, receptions()["set aside"].losePower},
-		"an append is not synced":       {"aggregator/append.go", "grown.Sync()", withoutIt, receptions()["append"].losePower},
-		"queued data is not synced":     {"queue/folder/commit.go", "durable.SyncFiles(p.root, temps)", withoutIt, sender},
-		"queued names are not synced":   {"queue/folder/commit.go", "durable.SyncFolders(p.root, p.folder())", withoutIt, sender},
-		"the ledger is not synced": {
-			"internal/sqlite/sqlite.go", "func (db *DB) begin() error {", `SAME if MUTANT { _ = db.script("PRAGMA synchronous=OFF") };`, receiver,
-		},
-		"pieces are acknowledged early": {
-			"internal/agent/session.go", "func (s *session) commit(ctx context.Context) error {", "SAME if MUTANT { _ = s.consumer.Ack(ctx) };", receiver,
-		},
-	}
-}
+// withoutIt takes out a call that returns an error.
+const withoutIt = "func() error { if MUTANT { return nil }; return SAME }()"
+
+// mutations can be appended to by any file's init.
+var mutations []mutation
 
 func TestEachMutantIsCaught(t *testing.T) {
 	t.Parallel()
-	binary := buildMutant(t)
-	for name, m := range mutations() {
-		t.Run(name, func(t *testing.T) {
+	overlayBuild(t)
+	for _, m := range mutations {
+		t.Run(m.name, func(t *testing.T) {
 			t.Parallel()
 			r := newRig(t)
-			r.mutant = &mutant{binary, name}
+			r.isOverlaid = true
+			r.mutation = m.name
 			err := m.caughtBy(r)
-			if err == nil || !strings.Contains(err.Error(), "power loss") {
+			if !errors.Is(err, errPowerLoss) {
 				t.Fatalf("want a fault after a power loss, got %v", err)
 			}
-			t.Log(err)
+			t.Logf("in recovery %d: %.600v", r.recoveries, err)
 		})
 	}
 }
 
-func buildMutant(t *testing.T) string {
-	// The build cache knows an overlay by its content, wherever it lies.
-	folder := t.TempDir()
-	overlay := struct{ Replace map[string]string }{map[string]string{}}
-	for path, source := range mutate(t) {
-		overlay.Replace[path] = filepath.Join(folder, sha(path))
-		testtool.WriteFile(t, overlay.Replace[path], source)
-	}
-	encoded, err := json.Marshal(overlay)
-	must(t, err)
-	testtool.WriteFile(t, filepath.Join(folder, "overlay"), encoded)
-	binary := filepath.Join(folder, "piecewise")
-	build := exec.Command("go", "build", "-tags", "slim", "-ldflags", "-s", "-overlay", filepath.Join(folder, "overlay"), "-o", binary, "./cmd/piecewise")
-	build.Dir, build.Env = testtool.Checkout(), append(os.Environ(), "CGO_ENABLED=0")
-	if output, err := build.CombinedOutput(); err != nil {
-		t.Fatalf("building the mutant: %v\n%s", err, output)
-	}
-	return binary
+// The receiver's syncs.
+func init() {
+	simple, deep := receptions["rename"].losePower, receptions["in order"].losePower
+	setAside := receptions["set aside"].losePower
+	mutations = append(mutations, []mutation{
+		{"staged data", "aggregator/aggregator.go", "durable.SyncFiles(durable.Paths{}, written)", withoutIt, deep},
+		{"staged names", "aggregator/aggregator.go", "durable.SyncFolder(a.stagingFolder())", withoutIt, deep},
+		{"times and modes", "aggregator/access.go", "durable.SyncFiles(durable.Paths{}, paths)", withoutIt, simple},
+		{"the witness", "aggregator/access.go", "durable.SyncFolder(a.stagingFolder())", withoutIt, simple},
+		{"the target's folders", "aggregator/move.go", "durable.SyncFolders(a.target.syncer(), slices.Collect(maps.Keys(folders))...)", withoutIt, simple},
+		{"the folders above those", "aggregator/move.go", "durable.SyncFolders(t.syncer(), slices.Collect(maps.Keys(above))...)", withoutIt, landOnUnsyncedCopy},
+		{"an identical file", "aggregator/move.go", "durable.SyncFiles(a.target.syncer(), identical)", withoutIt, landOnUnsyncedCopy},
+		{"an append", "aggregator/append.go", "grown.Sync()", withoutIt, receptions["append of a new end"].losePower},
+		{"a rewritten file", "aggregator/file.go", "dst.Sync()", withoutIt, receptions["converted over SFTP"].losePower},
+		{"rejected data", "aggregator/rejected.go", "durable.SyncFiles(durable.Paths{}, paths)", withoutIt, setAside},
+		{"rejected names", "aggregator/rejected.go", "durable.SyncFolder(r.folder)", withoutIt, setAside},
+		{
+			"an export before its data is cut off", "aggregator/export.go", "uncut = 0", "SAME; if MUTANT { return file.Truncate(undone) }",
+			receptions["dismissed"].losePower,
+		},
+		{"events", "internal/events/sink.go", "durable.SyncIfPossible(file)", withoutIt, simple},
+		{"the name of the event log", "internal/events/sink.go", "durable.SyncFolder(filepath.Dir(path))", withoutIt, simple},
+		{"an upload", "internal/store/fileserver/sftp.go", "file.Sync()", withoutIt, landOverSFTP},
+		{
+			"pieces are acknowledged early", "internal/agent/session.go", "func (s *session) commit(ctx context.Context) error {",
+			"SAME if MUTANT { _ = s.consumer.Ack(ctx) };", simple,
+		},
+	}...)
 }
 
-var packageClause = regexp.MustCompile(`(?m)^package \w+$`)
+// The sender's syncs, and those of the queue folder.
+func init() {
+	deleting, archiving := dispatches["delete"].losePower, dispatches["archive"]
+	mutations = append(mutations, []mutation{
+		{"queued data", "queue/folder/commit.go", "durable.SyncFiles(p.root, temps)", withoutIt, deleting},
+		{"queued names", "queue/folder/commit.go", "durable.SyncFolders(p.root, p.folder())", withoutIt, deleting},
+		{"a new queue folder", "queue/folder/mount.go", `durable.SyncFolder(filepath.Join(m.path, ".."))`, withoutIt, deleting},
+		{"a new folder of receipts", "queue/folder/mount.go", `durable.SyncFolders(m.root, ".")`, withoutIt, keepReceipts},
+		{"a deletion", "internal/store/local/local.go", "durable.SyncFolder(filepath.Dir(object.Key))", withoutIt, deleting},
+		{
+			"a move to the archive", "internal/store/local/local.go", "durable.SyncFolders(durable.Paths{}, filepath.Dir(key), filepath.Dir(object.Key))", withoutIt,
+			archiving.losePower,
+		},
+		{"the deletion of a symlink", "internal/source/links.go", "durable.SyncFolder(path.Dir(link))", withoutIt, removeSymlink},
+		{"what a killed sender removed", "internal/agent/dispose.go", "durable.SyncFolder(folder)", withoutIt, dispatches["delete"].killedBefore("fsync in", "fsync sub")},
+	}...)
+}
 
-func mutate(t *testing.T) files {
-	sources := files{}
-	for name, m := range mutations() {
-		path := filepath.Join(testtool.Checkout(), m.file)
-		if sources[path] == "" {
-			sources[path] = packageClause.ReplaceAllString(testtool.ReadFile(t, path), `$0; import mutant "os"`)
-		}
-		if count := strings.Count(sources[path], m.text); count != 1 {
-			t.Fatalf("%s has %q %d times: bring the mutation %q up to date", m.file, m.text, count, name)
-		}
-		isPicked := fmt.Sprintf("mutant.Getenv(%q) == %q", mutantVariable, name)
-		sources[path] = strings.Replace(sources[path], m.text, strings.NewReplacer("SAME", m.text, "MUTANT", isPicked).Replace(m.with), 1)
-	}
-	return sources
+// The syncs that both ends share.
+func init() {
+	receiving, copying := receptions["rename"], dispatches["archive elsewhere"].losePower
+	mutations = append(mutations, []mutation{
+		{"every file", "internal/durable/sync.go", "(*os.File).Sync", "func(file *os.File) error { if MUTANT { return nil }; return SAME(file) }", receiving.losePower},
+		{"every folder", "internal/durable/sync.go", "syncAll(in, names, os.O_RDONLY, SyncIfPossible)", withoutIt, receiving.losePower},
+		{"every single folder", "internal/durable/sync.go", "SyncFolders(Paths{}, path)", withoutIt, receiving.losePower},
+		{"all that may have no sync", "internal/durable/sync.go", "file.Sync()", withoutIt, receiving.losePower},
+		{"a folder that was made", "internal/durable/sync.go", "SyncFolder(parent)", withoutIt, copying},
+		{"a folder that was found", "internal/durable/sync.go", `SyncFolder(filepath.Join(path, ".."))`, withoutIt, dispatches["archive"].killedBefore("fsync source")},
+		{"the whole disk", "internal/durable/system_linux.go", "unix.Syncfs(int(file.Fd()))", withoutIt, receptions["many files"].losePower},
+		{"a written file", "internal/durable/write.go", "file.Sync()", withoutIt, copying},
+		{"a written file's name", "internal/durable/write.go", "SyncFolder(folder)", withoutIt, copying},
+		{
+			"the databases", "internal/sqlite/sqlite.go", `const settings = "PRAGMA page_size=16384; PRAGMA synchronous=FULL;`,
+			`if MUTANT { defer db.script("PRAGMA synchronous=OFF") }; SAME`, receiving.losePower,
+		},
+		{
+			"a killed run's last commit", "internal/sqlite/sqlite.go", `durable.SyncFiles(durable.Paths{}, []string{path + "-wal"})`, withoutIt,
+			receiving.killedBefore("fsync ledger.db-wal"),
+		},
+	}...)
 }

@@ -10,9 +10,9 @@ import (
 	"slices"
 	"strings"
 	"testing"
-	"time"
 
 	"github.com/piecewise-mft/piecewise/internal/faultfs"
+	"github.com/piecewise-mft/piecewise/internal/testtool"
 	"github.com/piecewise-mft/piecewise/message"
 )
 
@@ -23,84 +23,70 @@ type reception struct {
 	flags []string
 	// Each batch gets a run of its own, so that pieces are acknowledged before
 	// their file is whole.
-	batches      []pieces
-	before, want files
-	sources      files // those that land, if they are not want
-	setAside     pieces
+	batches []pieces
+	// earlier is received before the first crash, and later after each.
+	earlier, later pieces
+	dismiss        string // an id to dismiss after earlier
+	before, want   files
+	// passing has the versions that a name may hold on the way. With it, nobody collects the files.
+	passing   map[string][]string
+	sources   files // those that land, if they are not want
+	setAside  pieces
+	announced map[string]files // the names that have an event, by its kind
 	// fresh also puts the first start, which creates the state, to the test.
 	fresh bool
-}
-
-func receptions() map[string]reception {
-	one, two, three := text("one", 6000), text("two", 3000), text("three", 500)
-	a, b, c := cut("a", "deep/er/a", one, 4), cut("b", "b", two, 2), cut("c", "c", three, 1)
-	for _, piece := range b {
-		piece.ModTime, piece.SourceEncoding = time.Date(2020, 1, 2, 3, 4, 5, 0, time.UTC), "UTF-8"
-	}
-	logA, logB, logC := cut("a", "log", one, 2), cut("b", "log", two, 1), cut("c", "log", three, 1)
-	damaged, wrong := cut("d", "d", two, 1), cut("w", "w", one, 3)
-	damaged[0].Body[9]++
-	for _, piece := range wrong {
-		piece.Checksum = sha("something else")
-	}
-	return map[string]reception{
-		"in order": {
-			flags: []string{"--if-exists", "replace"}, batches: []pieces{a[:2], slices.Concat(a[2:], b)}, fresh: true,
-			before: files{"b": "old"}, want: files{"deep/er/a": one, "b": two},
-		},
-		"out of order": {
-			batches: []pieces{{a[3], a[1]}, {a[0], b[1], a[1]}, {a[2], b[0]}},
-			want:    files{"deep/er/a": one, "b": two},
-		},
-		"append": {
-			flags: []string{"--if-exists", "append"}, batches: []pieces{slices.Concat(logA, logB), logC},
-			want: files{"log": one + two + three}, sources: files{"a": one, "b": two, "c": three},
-		},
-		"rename": {
-			flags: []string{"--if-exists", "rename", "--permissions", "0440"}, batches: []pieces{c},
-			before: files{"c": "old"}, want: files{"c": "old", "c-1": three}, sources: files{"c": three},
-		},
-		"set aside": {
-			batches: []pieces{{wrong[0], damaged[0], wrong[2]}, {wrong[1], c[0]}},
-			want:    files{"c": three}, setAside: slices.Concat(damaged, wrong),
-		},
-		"converted": {
-			flags: []string{"--target-newline", "crlf"}, batches: []pieces{b},
-			want: files{"b": strings.ReplaceAll(two, "\n", "\r\n")}, sources: files{"b": two},
-		},
-	}
+	// alsoSpared has further outages for the short form.
+	alsoSpared                          [][]string
+	isOverlaid, needsSyncfs, isOverSFTP bool
 }
 
 func TestReceiverLosesPower(t *testing.T) {
-	t.Parallel()
-	for name, work := range receptions() {
-		t.Run(name, func(t *testing.T) {
-			t.Parallel()
-			r := newRig(t)
-			r.report(work.losePower(r))
-		})
+	trials := map[string]trial{}
+	for name, work := range receptions {
+		trials[name] = work.losePower
 	}
+	for _, name := range form([]string{"update under a number", "update over SFTP", "converted"}, nil) {
+		delete(trials, name)
+	}
+	runTrials(t, trials)
 }
 
 func TestReceiverIsKilledAndThenLosesPower(t *testing.T) {
-	t.Parallel()
-	all := receptions()
-	for _, name := range form([]string{"in order"}, slices.Sorted(maps.Keys(all))) {
-		t.Run(name, func(t *testing.T) {
-			t.Parallel()
-			r, work := newRig(t), all[name]
-			isAck := func(step string) bool { return strings.HasPrefix(step, "remove") && strings.HasSuffix(step, ".piece") }
-			r.report(work.eachRun(r, func(steps []*faultfs.Snapshot, recover recovery) error {
-				return r.killThenCutPower(steps, []string{queueDisk}, func() error { return work.run(r) }, isAck, recover)
-			}))
-		})
+	trials := map[string]trial{}
+	for _, name := range form([]string{"rename"}, slices.Collect(maps.Keys(receptions))) {
+		trials[name] = receptions[name].killedBefore()
 	}
+	runTrials(t, trials)
 }
 
 func (w reception) losePower(r *rig) error {
-	return w.eachRun(r, func(steps []*faultfs.Snapshot, recover recovery) error {
-		return r.cutPower(steps, [][]string{{queueDisk}, nil}, recover)
+	spared := append([][]string{w.elsewhere()}, w.alsoSpared...)
+	spared = append(spared, form(nil, [][]string{w.elsewhere()[1:], allDisks})...)
+	return w.eachRun(r, func(steps []*faultfs.Snapshot, rest files) error {
+		return r.cutPower(steps, spared, w.recovery(r, rest))
 	})
+}
+
+// elsewhere returns the volumes that are not on the receiver's machine, the queue's first.
+func (w reception) elsewhere() []string {
+	if w.isOverSFTP {
+		return []string{queueDisk, targetDisk}
+	}
+	return []string{queueDisk}
+}
+
+// killedBefore kills before the syncs that are named, or else before each.
+func (w reception) killedBefore(syncs ...string) trial {
+	return func(r *rig) error {
+		crash := secondCrash{before: syncs, spared: w.elsewhere(), rerun: func() error { return w.run(r) }}
+		crash.letsGo = func(step string) bool {
+			isAck := strings.HasPrefix(step, "remove") && strings.HasSuffix(step, ".piece")
+			return isAck || step == "fsync out"
+		}
+		return w.eachRun(r, func(steps []*faultfs.Snapshot, rest files) error {
+			return r.killThenCutPower(steps, crash, w.recovery(r, rest))
+		})
+	}
 }
 
 func (w reception) run(r *rig) error {
@@ -118,68 +104,127 @@ func (w reception) queued(r *rig, from, to int) files {
 	return queued
 }
 
-// eachRun records the run of each batch, and has its steps put to a test.
-func (w reception) eachRun(r *rig, test func([]*faultfs.Snapshot, recovery) error) error {
+// prepare does what comes before the first batch.
+func (w reception) prepare(r *rig) {
+	r.isOverlaid = r.isOverlaid || w.isOverlaid
+	if w.isOverSFTP {
+		r.serveTarget()
+	}
 	r.put(within(root, w.before))
-	if !w.fresh && !form(false, true) {
+	r.put(pieceFiles(r, spool+"/", w.earlier))
+	if len(w.earlier) > 0 || (!w.fresh && !testtool.Soak()) {
 		must(r, w.run(r))
 	}
+	if w.dismiss != "" {
+		r.start("dismiss", w.dismiss, "--into", "@"+root).Expect(0)
+	}
+}
+
+// eachRun records the run of each batch, and has its steps put to a test. That also
+// gets the piece files that are still to come.
+func (w reception) eachRun(r *rig, test func(steps []*faultfs.Snapshot, rest files) error) error {
+	w.prepare(r)
 	for i := range w.batches {
 		r.put(w.queued(r, i, i+1))
 		steps, err := r.record(func() error { return w.run(r) })
 		if err != nil {
 			return err
 		}
-		end, rest := r.disk.Snapshot(), w.queued(r, i+1, len(w.batches))
-		if err := test(steps, func(crashed *faultfs.Snapshot) error { return w.recover(r, crashed.With(rest)) }); err != nil {
+		end := r.disk.Snapshot()
+		rest := w.queued(r, i+1, len(w.batches))
+		maps.Copy(rest, pieceFiles(r, spool+"/later-", w.later))
+		if err := test(steps, rest); err != nil {
 			return fmt.Errorf("batch %d: %w", i+1, err)
+		}
+		if w.needsSyncfs && !slices.ContainsFunc(steps, isSyncfs) {
+			return errNoSyncfs
 		}
 		r.disk.Restore(end)
 	}
 	return nil
 }
 
-// recover first takes away the files that have landed, as their user would, so
+// recovery first takes away the files that have landed, as their user would, so
 // that a second landing shows.
-func (w reception) recover(r *rig, crashed *faultfs.Snapshot) error {
-	taken, visible := files{}, under(crashed.Files(), root)
+func (w reception) recovery(r *rig, rest files) recovery {
+	return func(crashed *faultfs.Snapshot) error {
+		landed, err := w.landedIn(crashed)
+		if err != nil {
+			return err
+		}
+		if w.passing != nil {
+			landed = nil
+		}
+		for name := range landed {
+			crashed = crashed.Without(root + "/" + name)
+		}
+		r.disk.Restore(crashed.With(rest))
+		if err := w.run(r); err != nil {
+			return err
+		}
+		return w.check(r.files(), landed)
+	}
+}
+
+// landedIn returns the wanted files that show after a crash. It fails if a name shows
+// what it never may.
+func (w reception) landedIn(crashed *faultfs.Snapshot) (files, error) {
+	visible := under(crashed.Files(), root)
 	for name := range w.before {
 		if _, found := visible[name]; !found {
-			return fmt.Errorf("%s has gone", name)
+			return nil, fmt.Errorf("%s has gone", name)
 		}
 	}
+	if slices.Contains(w.flags, "append") {
+		return nil, nil
+	}
+	landed := files{}
 	for name, content := range visible {
-		switch old, existed := w.before[name]; {
-		case existed && content == old || slices.Contains(w.flags, "append"):
-		case content == w.want[name]:
-			taken[name], crashed = content, crashed.Without(root+"/"+name)
-		default:
-			return fmt.Errorf("%s is neither the old file nor the new one", summary(files{name: content}))
+		if old, existed := w.before[name]; existed && content == old {
+			continue
+		}
+		if content == w.want[name] {
+			landed[name] = content
+		} else if !slices.Contains(w.passing[name], content) {
+			return nil, fmt.Errorf("%s is neither the old file nor the new one", summary(files{name: content}))
+		}
+		isDated := func(p *message.Piece) bool { return p.Checksum == sha(content) && !p.ModTime.IsZero() }
+		if !slices.ContainsFunc(slices.Concat(w.batches...), isDated) {
+			continue
+		}
+		if mode, modified := crashed.Stat(root + "/" + name); mode&0o077 != 0 || !modified.Equal(longAgo) {
+			return nil, fmt.Errorf("%s shows with the mode %v and the time %v, which are not its source's", name, mode, modified)
 		}
 	}
-	r.disk.Restore(crashed)
-	if err := w.run(r); err != nil {
-		return err
+	return landed, nil
+}
+
+func (w reception) landing() files {
+	if w.sources == nil {
+		return w.want
 	}
-	return w.check(r.files(), taken)
+	return w.sources
 }
 
 func (w reception) check(all, taken files) error {
-	landed, sources := under(all, root), w.sources
+	landed := under(all, root)
 	for name, content := range taken {
 		if _, again := landed[name]; again {
 			return fmt.Errorf("%s landed twice", name)
 		}
 		landed[name] = content
 	}
-	if sources == nil {
-		sources = w.want
+	err := cmp.Or(
+		sameFiles("the target", landed, w.want), sameFiles("the queue", under(all, spool), nil),
+		sameFiles(staging, under(all, staging), nil), checkEvents(all[eventLog], w.landing()),
+	)
+	for kind, names := range w.announced {
+		err = cmp.Or(err, checkAnnounced(all[eventLog], kind, names))
 	}
-	err := cmp.Or(sameFiles("the target", landed, w.want), sameFiles("the queue", under(all, spool), nil), checkEvents(all[eventLog], sources))
 	if len(w.setAside) > 0 {
 		return cmp.Or(err, w.checkSetAside(under(all, rejected)))
 	}
-	return cmp.Or(err, sameFiles(rejected, under(all, rejected), nil), sameFiles(staging, under(all, staging), nil))
+	return cmp.Or(err, sameFiles(rejected, under(all, rejected), nil))
 }
 
 func (w reception) checkSetAside(stored files) error {

@@ -3,6 +3,7 @@
 package crash_test
 
 import (
+	"errors"
 	"fmt"
 	"maps"
 	"os/exec"
@@ -23,29 +24,42 @@ const (
 	queueDisk  = "queue"
 	targetDisk = "target"
 	otherDisk  = "other"
+	logDisk    = "log"
 
 	inbox    = sourceDisk + "/in"
 	spool    = queueDisk + "/q"
 	root     = targetDisk + "/out"
 	eventLog = targetDisk + "/events"
+	sendLog  = logDisk + "/sender/events"
 	rejected = root + "/.piecewise/rejected"
 	staging  = root + "/.piecewise/staging"
 )
+
+// allDisks are spared by a kill.
+var allDisks = []string{sourceDisk, stateDisk, queueDisk, targetDisk, otherDisk, logDisk}
+
+// allBut returns the volumes that are spared if only one loses power.
+func allBut(volume string) []string {
+	return slices.DeleteFunc(slices.Clone(allDisks), func(other string) bool { return other == volume })
+}
 
 // rig runs the binary on a faultfs disk. Its checks return errors, so that a test
 // can also expect one.
 type rig struct {
 	*testing.T
-	disk   *faultfs.Disk
-	dir    string
-	mutant *mutant // runs in place of the binary
+	disk *faultfs.Disk
+	dir  string
+	into string // a URL that stands for the root
+	// isOverlaid runs the overlay build in place of the binary, with the mutation if one is named.
+	isOverlaid bool
+	mutation   string
 
 	seen              map[uint64]bool
 	steps, recoveries int
 }
 
 func newRig(t *testing.T) *rig {
-	return &rig{T: t, dir: t.TempDir(), disk: faultfs.New(t, sourceDisk, stateDisk, queueDisk, targetDisk, otherDisk), seen: map[uint64]bool{}}
+	return &rig{T: t, dir: t.TempDir(), disk: faultfs.New(t, allDisks...), seen: map[uint64]bool{}}
 }
 
 func (r *rig) put(added files) { r.disk.Restore(r.disk.Snapshot().With(added)) }
@@ -62,10 +76,17 @@ func (r *rig) command(args ...string) *exec.Cmd {
 	}
 	command := testtool.Command(r, r.dir, args...)
 	command.Env = append(command.Env, "XDG_STATE_HOME="+r.disk.Path(stateDisk))
-	if r.mutant != nil {
-		command.Path, command.Env = r.mutant.binary, append(command.Env, mutantVariable+"="+r.mutant.mutation)
+	if r.isOverlaid {
+		command.Path = overlayBuild(r)
+		command.Env = append(command.Env, mutantVariable+"="+r.mutation)
 	}
 	return command
+}
+
+// shell runs a script at the top of the disk. Unlike put, it syncs nothing unasked.
+func (r *rig) shell(script string, args ...string) {
+	r.Helper()
+	launch(r, exec.Command("sh", append([]string{"-ec", `cd "$0"; ` + script, r.disk.Path(".")}, args...)...)).Expect(0)
 }
 
 func (r *rig) start(args ...string) *testtool.Process { return launch(r, r.command(args...)) }
@@ -80,7 +101,12 @@ func receiveArgs(flags ...string) []string {
 
 func (r *rig) send(flags ...string) *testtool.Process { return r.start(sendArgs(flags...)...) }
 
-func (r *rig) receive(flags ...string) *testtool.Process { return r.start(receiveArgs(flags...)...) }
+func (r *rig) receive(flags ...string) *testtool.Process {
+	if r.into != "" {
+		flags = append([]string{"--into", r.into}, flags...)
+	}
+	return r.start(receiveArgs(flags...)...)
+}
 
 func (r *rig) drain(flags ...string) *testtool.Process {
 	return r.receive(append([]string{"--once"}, flags...)...)
@@ -99,24 +125,58 @@ func (r *rig) record(run func() error) (steps []*faultfs.Snapshot, err error) {
 	return steps, err
 }
 
+// trial crashes an agent in many ways, and says what went wrong.
+type trial func(*rig) error
+
+// runTrials gives each trial a rig of its own.
+func runTrials(t *testing.T, trials map[string]trial) {
+	t.Parallel()
+	for name, try := range trials {
+		t.Run(name, func(t *testing.T) {
+			t.Parallel()
+			r := newRig(t)
+			r.report(try(r))
+		})
+	}
+}
+
 // recovery starts from a disk as a crash left it, and says what went wrong.
 type recovery func(crashed *faultfs.Snapshot) error
 
-// cutPower recovers from a power loss after each step, once for each choice of
+func isSync(step *faultfs.Snapshot) bool {
+	return strings.HasPrefix(step.Step, "fsync") || isSyncfs(step)
+}
+
+func isSyncfs(step *faultfs.Snapshot) bool { return strings.HasPrefix(step.Step, "syncfs") }
+
+// moments returns the steps to crash after, the last first, since a missing sync shows
+// soonest there. The short form takes those with the most to lose: the last, and each
+// that comes just before a sync.
+func moments(steps []*faultfs.Snapshot) (chosen []int) {
+	for i := range slices.Backward(steps) {
+		if testtool.Soak() || i == len(steps)-1 || isSync(steps[i+1]) {
+			chosen = append(chosen, i)
+		}
+	}
+	return chosen
+}
+
+// cutPower recovers from a power loss at each of the moments, once for each choice of
 // volumes that are spared. It drops all that was not synced, and then random parts.
 func (r *rig) cutPower(steps []*faultfs.Snapshot, spared [][]string, recover recovery) error {
-	for i := range steps {
+	chosen := moments(steps)
+	for _, i := range chosen {
 		for _, volumes := range spared {
 			if err := r.cutAt(steps, i, faultfs.Outage{Spared: volumes}, recover); err != nil {
 				return err
 			}
 		}
 	}
-	stride, rounds := form(12, 1), form(1, 2*len(spared))
-	for round := range rounds {
-		for i := stride - 1; i < len(steps); i += stride {
-			outage := faultfs.Outage{Spared: spared[(round+i/stride)%len(spared)], Seed: uint64(1 + round*len(steps) + i)}
-			if err := r.cutAt(steps, i, outage, recover); err != nil {
+	stride := form(5, 1)
+	for round := range form(1, 2*len(spared)) {
+		for n := stride - 1; n < len(chosen); n += stride {
+			outage := faultfs.Outage{Spared: spared[(round+n/stride)%len(spared)], Seed: uint64(1 + round*len(steps) + n)}
+			if err := r.cutAt(steps, chosen[n], outage, recover); err != nil {
 				return err
 			}
 		}
@@ -133,25 +193,37 @@ func (r *rig) cutAt(steps []*faultfs.Snapshot, i int, outage faultfs.Outage, rec
 	r.seen[key] = true
 	r.recoveries++
 	if err := recover(crashed); err != nil {
-		return fmt.Errorf("power loss %+v after %s: %w", outage, describe(steps, i), err)
+		return fmt.Errorf("%w %+v after %s: %w", errPowerLoss, outage, describe(steps, i), err)
 	}
 	return nil
 }
 
-// killThenCutPower kills before each sync, which leaves the next run changes that
-// look safe and are not. It cuts that run's power where it has just let go of
-// something, by a step that letsGo picks, and at its end.
-func (r *rig) killThenCutPower(steps []*faultfs.Snapshot, spared []string, rerun func() error, letsGo func(step string) bool, recover recovery) error {
-	isSync := func(step *faultfs.Snapshot) bool { return strings.HasPrefix(step.Step, "fsync") }
-	for kill := range len(steps) - 1 {
-		if isSync(steps[kill]) || !isSync(steps[kill+1]) {
+// errPowerLoss marks a fault that shows only after a crash.
+var errPowerLoss = errors.New("power loss")
+
+// secondCrash is a kill before a sync, which leaves the next run changes that look safe
+// and are not, and then a power loss in that run.
+type secondCrash struct {
+	// before names the syncs to kill before, such as "fsync staging". If it is empty, all count.
+	before []string
+	spared []string
+	rerun  func() error
+	// letsGo picks the steps by which a run lets go of something. The power is cut
+	// after those, and at the end.
+	letsGo func(step string) bool
+}
+
+func (r *rig) killThenCutPower(steps []*faultfs.Snapshot, crash secondCrash, recover recovery) error {
+	for kill := range slices.Backward(steps[:len(steps)-1]) {
+		next := steps[kill+1]
+		if !isSync(next) || (len(crash.before) > 0 && !slices.Contains(crash.before, next.Step)) {
 			continue
 		}
 		r.disk.Restore(steps[kill])
-		later, err := r.record(rerun)
-		for i := 0; i < len(later) && err == nil; i++ {
-			if i == len(later)-1 || letsGo(later[i].Step) && !letsGo(later[i+1].Step) {
-				err = r.cutAt(later, i, faultfs.Outage{Spared: spared}, recover)
+		later, err := r.record(crash.rerun)
+		for i := len(later) - 1; i >= 0 && err == nil; i-- {
+			if i == len(later)-1 || (crash.letsGo(later[i].Step) && !crash.letsGo(later[i+1].Step)) {
+				err = r.cutAt(later, i, faultfs.Outage{Spared: crash.spared}, recover)
 			}
 		}
 		if err != nil {
