@@ -58,7 +58,8 @@ type Queue interface {
 	Peek(ctx context.Context, visit func(Delivery) bool) error
 	// Replies returns the side queue that carries answers to the sender with
 	// this token, which must pass message.IsReplyToken. It is never patient,
-	// and it drops what nobody collects within ReplyLifetime.
+	// and it drops what nobody collects within ReplyLifetime. One that does not
+	// exist is empty to Peek. The error of a missing right is fs.ErrPermission.
 	Replies(token string) Queue
 	// String names the queue, without any password.
 	String() string
@@ -77,7 +78,8 @@ type Publisher interface {
 	Publish(ctx context.Context, piece *message.Piece, done func(error)) error
 	// Flush waits until done was called for every piece published so far.
 	Flush(ctx context.Context) error
-	// Backlog counts the pieces that wait in the queue for a consumer.
+	// Backlog counts the pieces that wait in the queue for a consumer. An account
+	// that may publish and not count gets fs.ErrPermission, and can go on publishing.
 	Backlog(ctx context.Context) (int, error)
 	// Close returns promptly. Pieces still unconfirmed get an error first.
 	Close() error

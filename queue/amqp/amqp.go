@@ -40,9 +40,10 @@ func New(url string, options queue.Options) (queue.Queue, error) {
 // remoteQueue is a queue, or a set of shards, on one broker or cluster.
 type remoteQueue struct {
 	address
-	options queue.Options
-	isReply bool
-	invalid error // why this reply queue cannot be used
+	options   queue.Options
+	isReply   bool
+	isWaiting bool  // it holds deferred pieces
+	invalid   error // why this reply queue cannot be used
 	// waits is set on the copy that a publisher, a consumer or a Peek works with.
 	waits *waits.Set
 }
@@ -92,8 +93,9 @@ func (c replyConsumer) Discard(ctx context.Context) error {
 		return err
 	}
 	defer link.close()
-	return link.within(ctx, func() error {
+	err = link.within(ctx, func() error {
 		_, err := link.channel.QueueDelete(c.queue.queue, false, false, false)
 		return err
 	})
+	return c.queue.nameConsumersRights(err)
 }

@@ -16,6 +16,8 @@ const (
 	// stragglerWait covers a piece that a cluster's leader has handed out and
 	// the node that we talk to has yet to send.
 	stragglerWait = 10 * time.Millisecond
+	// uncountedWait is the same where no count bears the silence out.
+	uncountedWait = 250 * time.Millisecond
 )
 
 // consumer reads from one subscription after another. It replaces a lost one
@@ -61,7 +63,7 @@ func (q *remoteQueue) newConsumer(ctx context.Context) (*consumer, error) {
 	if err != nil {
 		c.stop()
 		q.waits.Close()
-		return nil, err
+		return nil, q.nameConsumersRights(err)
 	}
 	return c, nil
 }

@@ -173,13 +173,24 @@ func (c *courier) settle(result outcome) error {
 			c.paused = time.After(c.pauses.next())
 		}
 	case c.redeclared:
-		c.refuse(f, fmt.Errorf("exchange %q routes the key %q to no queue: bind %q to it, or correct routing_key",
-			c.queue.exchange, f.route.key, f.route.queue))
+		c.refuse(f, c.explainReturn(f.route))
 	default:
 		c.sendAgain(f)
 		return errUnroutable
 	}
 	return nil
+}
+
+func (c *courier) explainReturn(r route) error {
+	unseen := c.outlet.queueUnseen
+	if unseen != nil && c.queue.exchange == "" {
+		return fmt.Errorf("there is no queue %q, and this account may not create it: %w", r.queue, unseen)
+	}
+	cure := "bind"
+	if unseen != nil {
+		cure = "create and bind"
+	}
+	return fmt.Errorf("exchange %q routes the key %q to no queue: %s %q to it, or correct routing_key", c.queue.exchange, r.key, cure, r.queue)
 }
 
 // confirm settles a flight, and ends the waits that it cures. A queue that takes a
@@ -202,9 +213,9 @@ func (c *courier) confirm(f *flight) {
 // which outlives the error, that is a problem until a piece is confirmed.
 func (c *courier) refuse(f *flight, reason error) {
 	f.settled = true
-	f.err = reason
+	f.err = c.queue.namePublishersRights(reason)
 	if c.queue.options.Patient {
-		c.waits.Say(forConfirm, reason)
+		c.waits.Say(forConfirm, f.err)
 	}
 }
 
@@ -230,7 +241,7 @@ func (c *courier) learn(cause error) (outage bool) {
 	case errors.Is(cause, errUnroutable):
 		// The queue may have been deleted, and the next link creates it again.
 		c.redeclared, c.allowed = true, 1
-	case hasCode(cause, amqp091.AccessRefused, amqp091.PreconditionFailed) && len(c.sent) > 0:
+	case c.isAboutAPiece(cause) && len(c.sent) > 0:
 		c.allowed = 1
 		if len(c.sent) == 1 {
 			c.refuse(shift(&c.sent), fmt.Errorf("the piece was refused: %w", cause))
@@ -245,6 +256,15 @@ func (c *courier) learn(cause error) (outage bool) {
 		c.sendAgain(shift(&c.sent))
 	}
 	return outage
+}
+
+// isAboutAPiece reports whether the broker ended a link over something that was published,
+// and would do so again. A missing exchange counts only if the next link cannot create it.
+func (c *courier) isAboutAPiece(cause error) bool {
+	if hasCode(cause, amqp091.NotFound) {
+		return c.outlet.exchangeUnseen != nil
+	}
+	return hasCode(cause, amqp091.AccessRefused, amqp091.PreconditionFailed)
 }
 
 // countLostLink notices a broker that takes each connection, and drops it over a piece.

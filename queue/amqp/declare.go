@@ -25,7 +25,8 @@ func (q *remoteQueue) arguments() amqp091.Table {
 	return arguments
 }
 
-// declare creates what is missing, and binds only where it created one end.
+// declare creates what is missing, and binds only where it created one end. What the
+// account may not ask about is taken to exist: its use will tell.
 func (q *remoteQueue) declare(l *link, routes []route) error {
 	newExchange, err := q.declareExchange(l)
 	if err != nil {
@@ -48,6 +49,10 @@ func (q *remoteQueue) declareExchange(l *link) (created bool, err error) {
 		return false, nil
 	}
 	err = l.channel.ExchangeDeclarePassive(q.exchange, amqp091.ExchangeDirect, true, false, false, false, nil)
+	if hasCode(err, amqp091.AccessRefused) {
+		l.exchangeUnseen = l.explain(err)
+		return false, l.openChannel()
+	}
 	if !hasCode(err, amqp091.NotFound) {
 		return false, err
 	}
@@ -59,6 +64,10 @@ func (q *remoteQueue) declareExchange(l *link) (created bool, err error) {
 
 func (q *remoteQueue) declareQueue(l *link, name string) (created bool, err error) {
 	_, err = l.channel.QueueDeclarePassive(name, true, false, false, false, nil)
+	if hasCode(err, amqp091.AccessRefused) {
+		l.queueUnseen = l.explain(err)
+		return false, l.openChannel()
+	}
 	if !hasCode(err, amqp091.NotFound) {
 		return false, err
 	}

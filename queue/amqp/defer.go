@@ -34,7 +34,7 @@ var _ queue.Deferrer = (*mainConsumer)(nil)
 
 // waitingQueue returns the queue that holds the deferred pieces of a route.
 func (q *remoteQueue) waitingQueue(beside route) *remoteQueue {
-	waiting := &remoteQueue{address: q.address, options: queue.Options{Logger: q.options.Logger, Patient: true}}
+	waiting := &remoteQueue{address: q.address, options: queue.Options{Logger: q.options.Logger, Patient: true}, isWaiting: true}
 	waiting.layout = layout{queue: beside.queue + waitingSuffix, queueType: q.queueType, singleActive: true, shard: everyShard}
 	return waiting
 }
@@ -58,9 +58,7 @@ func (c *mainConsumer) Defer(ctx context.Context, delivery queue.Delivery) error
 		_ = publisher.Close() // it never fails
 		delete(c.deferrals, beside.queue)
 	}
-	name := beside.queue + waitingSuffix
-	err = nameRights(err, fmt.Sprintf("configure and read on the queue %q, and write on the exchange %q", name, defaultExchange))
-	return fmt.Errorf("a piece cannot be moved to the queue %q: %w", name, err)
+	return fmt.Errorf("a piece cannot be moved to the queue %q: %w", beside.queue+waitingSuffix, err)
 }
 
 func (c *mainConsumer) deferralsOf(ctx context.Context, beside route) (queue.Publisher, error) {
@@ -69,7 +67,7 @@ func (c *mainConsumer) deferralsOf(ctx context.Context, beside route) (queue.Pub
 	}
 	waiting := c.queue.waitingQueue(beside)
 	if err := c.queue.persist(ctx, forDeferral, waiting.checkReadable, isRefusal); err != nil {
-		return nil, cmp.Or(ctx.Err(), err)
+		return nil, cmp.Or(ctx.Err(), waiting.nameDeferralsRights(err))
 	}
 	publisher, err := waiting.Publisher(ctx)
 	if err != nil {

@@ -23,17 +23,6 @@ func (e brokerError) Is(target error) bool {
 	return target == fs.ErrPermission && e.reported.Code == amqp091.AccessRefused && strings.Contains(e.reported.Reason, "access to ")
 }
 
-// defaultExchange is the name under which rights on the nameless exchange are granted.
-const defaultExchange = "amq.default"
-
-// nameRights adds the cure to the error of a missing right, which older brokers do not name.
-func nameRights(err error, rights string) error {
-	if !errors.Is(err, fs.ErrPermission) {
-		return err
-	}
-	return fmt.Errorf("%w: the account needs %s", err, rights)
-}
-
 func hasCode(err error, codes ...int) bool {
 	reported, ok := errors.AsType[*amqp091.Error](err)
 	return ok && reported.Server && slices.Contains(codes, reported.Code)

@@ -29,6 +29,10 @@ type link struct {
 	connection *amqp091.Connection
 	channel    *amqp091.Channel
 	roundTrip  time.Duration
+
+	// From RabbitMQ 4.2.6 on, an account may be able to use a queue or an exchange and
+	// yet not ask about it. These are the broker's refusals of that, or nil.
+	queueUnseen, exchangeUnseen error
 }
 
 // dial tries each host in turn. Deliveries go to the inbox, if there is one.

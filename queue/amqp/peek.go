@@ -29,6 +29,10 @@ func (q *remoteQueue) Peek(ctx context.Context, visit func(queue.Delivery) bool)
 		switch {
 		case ctx.Err() != nil:
 			return ctx.Err()
+		case hasCode(err, amqp091.NotFound) && q.isReply:
+			return nil
+		case errors.Is(err, fs.ErrPermission):
+			return fmt.Errorf("%s: %w", q, nameRights(err, fmt.Sprintf("read on the queue %q%s", one.queue, configureToo)))
 		case hasCode(err, amqp091.NotFound):
 			return fmt.Errorf("%s: there is no queue %q: %w", q, one.queue, fs.ErrNotExist)
 		case errors.Is(err, queue.ErrBusy):

@@ -2,7 +2,9 @@ package amqp
 
 import (
 	"context"
+	"errors"
 	"fmt"
+	"io/fs"
 	"sync/atomic"
 	"time"
 
@@ -68,7 +70,7 @@ func (q *remoteQueue) Publisher(ctx context.Context) (queue.Publisher, error) {
 	courier := newCourier(q, p.flights, p.finish)
 	if err := q.connectFirst(ctx, courier.connect); err != nil {
 		q.waits.Close()
-		return nil, err
+		return nil, q.namePublishersRights(err)
 	}
 	ctx, p.stop = context.WithCancel(context.WithoutCancel(ctx))
 	go func() {
@@ -128,7 +130,9 @@ func (p *publisher) awaitRoom(ctx context.Context, size int64) error {
 	for !hasRoom() {
 		flying := p.flying.Load() // first, so that a piece confirmed meanwhile is not missed
 		ready, err := p.Backlog(ctx)
-		if err != nil {
+		if errors.Is(err, fs.ErrPermission) {
+			return fmt.Errorf("--max-queued cannot be kept to: %w", err)
+		} else if err != nil {
 			return err
 		}
 		p.queued, p.counted = flying+int64(ready), true
@@ -155,20 +159,24 @@ func (p *publisher) Backlog(ctx context.Context) (int, error) {
 	}
 	var found census
 	count := func() (err error) {
-		found, err = p.counter.count(p.routes)
+		if p.counter.queueUnseen == nil {
+			found, err = p.counter.count(p.routes)
+		}
 		return err
 	}
-	if p.counter != nil && p.counter.within(ctx, count) == nil {
-		return found.ready, nil
-	}
-	err := p.queue.reconnect(ctx, forCount, func(ctx context.Context) (err error) {
-		if p.counter, err = p.queue.open(ctx, p.routes, nil); err != nil {
-			return err
+	if p.counter == nil || p.counter.within(ctx, count) != nil {
+		err := p.queue.reconnect(ctx, forCount, func(ctx context.Context) (err error) {
+			if p.counter, err = p.queue.open(ctx, p.routes, nil); err != nil {
+				return err
+			}
+			return p.counter.within(ctx, count)
+		})
+		if err != nil {
+			return 0, ctx.Err()
 		}
-		return p.counter.within(ctx, count)
-	})
-	if err != nil {
-		return 0, ctx.Err()
+	}
+	if refused := p.counter.queueUnseen; refused != nil {
+		return 0, fmt.Errorf("%s cannot be counted: %w", p.queue, nameRights(refused, p.queue.rightsToCount()))
 	}
 	return found.ready, nil
 }

@@ -2,7 +2,6 @@ package amqp
 
 import (
 	"context"
-	"fmt"
 	"math"
 
 	"github.com/rabbitmq/amqp091-go"
@@ -117,7 +116,7 @@ func (r *recall) takeReader(result opened) {
 		r.queue.waits.Over(forPiecesIn(waiting))
 		return
 	}
-	r.queue.waits.Say(forPiecesIn(waiting), nameRights(result.err, fmt.Sprintf("read on the queue %q", waiting.queue)))
+	r.queue.waits.Say(forPiecesIn(waiting), result.err)
 	r.finishPortion()
 }
 

@@ -77,6 +77,9 @@ func (b *standby) seesGhost(found census) bool {
 // off, or else the broker serves one alone: a quorum queue with a single active
 // consumer does not count the other.
 func (b *standby) claim(ctx context.Context, s *subscription, prefetch int) error {
+	if s.queueUnseen != nil {
+		return s.subscribe(ctx, prefetch) // only the broker's own line is left
+	}
 	before, err := b.awaitTurn(ctx, s)
 	if err != nil {
 		return err

@@ -10,6 +10,8 @@ import (
 	"sync/atomic"
 
 	"github.com/rabbitmq/amqp091-go"
+
+	"github.com/piecewise-mft/piecewise/internal/retry"
 )
 
 // subscription consumes a set of queues on one link.
@@ -57,12 +59,30 @@ func (s *subscription) census(ctx context.Context) (found census, err error) {
 // isEmpty asks twice, as the first answer can overtake pieces that it no longer
 // counts. One that does not count this consumer is not from the queue's leader.
 func (s *subscription) isEmpty() bool {
+	if s.queueUnseen != nil {
+		return s.hasSentAll()
+	}
 	for range 2 {
 		if found, err := s.census(s.alive); err != nil || found.ready > 0 || found.fewestConsumers == 0 {
 			return false
 		}
 	}
 	return true
+}
+
+// hasSentAll is for a queue that cannot be counted. The queue answers a passing consumer
+// only after it has handed out what was ready, so those pieces are then on their way.
+func (s *subscription) hasSentAll() bool {
+	return s.call(s.alive, s.stir) == nil && retry.Sleep(s.alive, uncountedWait) == nil
+}
+
+// stir makes each queue attend to a consumer that comes and goes.
+func (s *subscription) stir() error {
+	passing, err := s.consume(nil)
+	if err != nil {
+		return err
+	}
+	return s.cancel(passing)
 }
 
 // subscribe replaces any consumers, as a quorum queue fixes the prefetch of
@@ -90,11 +110,7 @@ func (s *subscription) replaceConsumers() (err error) {
 		return err
 	}
 	// An older classic queue serves its next consumer only once something stirs it.
-	passing, err := s.consume(nil)
-	if err != nil {
-		return err
-	}
-	return s.cancel(passing)
+	return s.stir()
 }
 
 func (s *subscription) consume(arguments amqp091.Table) (tags []string, err error) {
@@ -122,6 +138,9 @@ func (s *subscription) cancel(tags []string) error {
 // active one. Quorum queues go by its priority from RabbitMQ 4 on.
 func (s *subscription) keepsItsTurn(ctx context.Context) bool {
 	if version, _ := s.connection.Properties["version"].(string); strings.HasPrefix(version, "3.") {
+		return false
+	}
+	if s.queueUnseen != nil {
 		return false
 	}
 	found, err := s.census(ctx)

@@ -13,12 +13,13 @@ import (
 	"time"
 
 	"github.com/piecewise-mft/piecewise/internal/durable"
+	"github.com/piecewise-mft/piecewise/internal/spool"
 	"github.com/piecewise-mft/piecewise/queue"
 	"github.com/piecewise-mft/piecewise/queue/internal/waits"
 )
 
 // Marker is the name of the file that every queue folder has.
-const Marker = ".piecewise-queue"
+const Marker = spool.Marker
 
 // A publisher that outlives this with one piece simply writes it again.
 const tempLifetime = time.Hour

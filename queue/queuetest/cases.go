@@ -37,6 +37,7 @@ var cases = map[string]func(harness){
 	"PeekConsumesNothing":                peekConsumesNothing,
 	"RepliesAreApart":                    repliesAreApart,
 	"BadReplyTokenIsRefused":             badReplyTokenIsRefused,
+	"RepliesOutliveTheirConsumer":        repliesOutliveTheirConsumer,
 	"DeferredPiecesWaitForRecall":        deferredPiecesWaitForRecall,
 	"RecalledPiecesComeOnce":             recalledPiecesComeOnce,
 	"DeferredPiecesOutliveTheirConsumer": deferredPiecesOutliveTheirConsumer,
@@ -334,14 +335,7 @@ func peekConsumesNothing(h harness) {
 	if visits != 2 {
 		h.Fatalf("Peek made %d visits, want it to stop after 2", visits)
 	}
-	unseen := h.byIdentity(pieces)
-	h.must(h.queue.Peek(h.ctx, func(delivery queue.Delivery) bool {
-		h.tick(unseen, delivery)
-		return true
-	}))
-	if len(unseen) > 0 {
-		h.Fatalf("Peek left out %d pieces", len(unseen))
-	}
+	h.peek(pieces...)
 	h.receive(h.consumer(), pieces...)
 }
 
@@ -352,6 +346,26 @@ func repliesAreApart(h harness) {
 	mine.roundTrip(transfer("reply", 3, 10)...)
 	h.expectEmpty(main)
 	h.expectEmpty(other)
+}
+
+func repliesOutliveTheirConsumer(h harness) {
+	replies := h.on(h.queue.Replies(strings.Repeat("a", 32)))
+	replies.peek() // not even the main queue exists
+	h.fill()
+	replies.peek()
+	first := replies.consumer()
+	replies.expectEmpty(first)
+	h.must(first.Close())
+
+	pieces := transfer("reply", 150, 10)
+	replies.fill(pieces...)
+	replies.peek(pieces...)
+	second := replies.consumer()
+	if drained, err := second.Drained(h.ctx); drained || err != nil {
+		h.Fatalf("with replies waiting, Drained gave %v and %v", drained, err)
+	}
+	replies.receive(second, pieces...)
+	replies.expectEmpty(second)
 }
 
 func badReplyTokenIsRefused(h harness) {

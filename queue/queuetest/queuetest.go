@@ -143,6 +143,19 @@ func (h harness) receive(consumer queue.Consumer, pieces ...*message.Piece) {
 	}
 }
 
+// peek checks that Peek shows exactly these pieces.
+func (h harness) peek(pieces ...*message.Piece) {
+	h.Helper()
+	unseen := h.byIdentity(pieces)
+	h.must(h.queue.Peek(h.ctx, func(delivery queue.Delivery) bool {
+		h.tick(unseen, delivery)
+		return true
+	}))
+	if len(unseen) > 0 {
+		h.Fatalf("Peek left out %d pieces", len(unseen))
+	}
+}
+
 func (h harness) byIdentity(pieces []*message.Piece) map[string][]byte {
 	h.Helper()
 	encoded := map[string][]byte{}
