@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"unicode/utf8"
 
+	"github.com/piecewise-mft/piecewise/internal/datepattern"
 	"github.com/piecewise-mft/piecewise/internal/table/rows"
 )
 
@@ -16,7 +17,7 @@ type Func func(column *rows.Vector, text []byte) error
 
 // Notation says how values are written.
 type Notation struct {
-	Layout       *Layout // of a date or timestamp; nil for ISO 8601 and its kin
+	Pattern      *datepattern.Pattern // of a date or timestamp; nil for the forms that have one meaning
 	DecimalComma bool
 	ImpliedPoint bool // a decimal without a point has its last digits behind one
 	Zoned        bool // a decimal's sign is punched over a digit
@@ -37,8 +38,8 @@ func For(kind rows.Kind, notation Notation) Func {
 	case rows.Boolean:
 		return boolean
 	case rows.Date, rows.Timestamp:
-		if notation.Layout != nil {
-			return notation.Layout.parse
+		if notation.Pattern != nil {
+			return timeByPattern(notation.Pattern)
 		}
 		return standardTime
 	default:

@@ -9,6 +9,7 @@ import (
 
 	"pgregory.net/rapid"
 
+	"github.com/piecewise-mft/piecewise/internal/datepattern"
 	"github.com/piecewise-mft/piecewise/internal/table/rows"
 )
 
@@ -74,11 +75,13 @@ func TestStandardTimes(t *testing.T) {
 	check(t, rows.Type{Kind: rows.Date}, For(rows.Date, Notation{}), map[string]string{
 		"2004-09-28": "2004-09-28", "20040928": "2004-09-28", "2004/9/8": "2004-09-08", "2000-02-29": "2000-02-29", "2004-09-28 00:00:00": "2004-09-28",
 		"1900-02-29": "!is not in the calendar", "00000000": "!is not in the calendar", "01/02/2024": "!is not written", "2004-09-28 10:00": "!has a time",
+		"15.03.2024": "2024-03-15", "1.2.2024": "2024-02-01", "15 Mar 2024": "2024-03-15", "15-MAR-2024": "2024-03-15", "15MAR2024": "2024-03-15", "March 5, 2024": "2024-03-05",
+		"03.15.2024": "!is not in the calendar", "15/03/2024": "!is not written", "15.03.24": "!is not written", "15 Mar 24": "!is not written", "Mar 2024": "!is not written", "45366": "!is not written",
 	})
 	check(t, rows.Type{Kind: rows.Timestamp}, For(rows.Timestamp, Notation{}), map[string]string{
 		"2004-09-28T13:45:01.5Z": "2004-09-28 13:45:01.500000", "2004-09-28-13.45.01.000002": "2004-09-28 13:45:01.000002", "20040928134501": "2004-09-28 13:45:01",
 		"2004-09-28 01:00+02:00": "2004-09-27 23:00:00", "2004-09-28": "2004-09-28 00:00:00",
-		"2004-09-28 24:00": "!is not in", "2004-09-28 01:00:00.0000001": "!is finer", "2004-09-28 1:00 PM": "!is not written",
+		"2004-09-28 24:00": "!is not in", "2004-09-28 01:00:00.0000001": "!is finer", "2004-09-28 1:00 PM": "2004-09-28 13:00:00", "15.03.2024 13:45": "2024-03-15 13:45:00",
 	})
 }
 
@@ -93,14 +96,14 @@ func TestFormats(t *testing.T) {
 		"%d.%m.%Y %T%z":           {"28.09.2004 13:45:01-0130": "2004-09-28 15:15:01"},
 		"02 Jan 2006 15:04":       {"28 Sep 2004 13:45": "2004-09-28 13:45:00"},
 	} {
-		layout, err := CompileLayout(format)
+		pattern, err := datepattern.Compile(format)
 		if err != nil {
 			t.Fatal(err)
 		}
-		check(t, rows.Type{Kind: rows.Timestamp}, For(rows.Timestamp, Notation{Layout: layout}), cases)
+		check(t, rows.Type{Kind: rows.Timestamp}, For(rows.Timestamp, Notation{Pattern: pattern}), cases)
 	}
-	for _, format := range []string{"dd/MM", "yyyy-MM-dd Q", "%Y-%m-%q", "yyyy-MM-dd-dd", "yyyy-MM 'open"} {
-		if _, err := CompileLayout(format); err == nil {
+	for _, format := range []string{"yyyy-MM-dd Q", "%Y-%m-%q", "yyyy-MM 'open"} {
+		if _, err := datepattern.Compile(format); err == nil {
 			t.Errorf("%q was accepted", format)
 		}
 	}

@@ -8,7 +8,7 @@ import (
 	"unicode/utf8"
 
 	"github.com/piecewise-mft/piecewise/internal/charset"
-	"github.com/piecewise-mft/piecewise/internal/table/parse"
+	"github.com/piecewise-mft/piecewise/internal/datepattern"
 	"github.com/piecewise-mft/piecewise/internal/table/rows"
 )
 
@@ -79,18 +79,26 @@ func (c *Column) checkType() error {
 	return nil
 }
 
-func (c *Column) checkFormat() (err error) {
-	if c.layout = nil; c.Format == "" {
+func (c *Column) checkFormat() error {
+	c.pattern = nil
+	if c.Format == "" {
 		return nil
 	}
 	kind := kinds[c.Type]
 	if kind != rows.Date && kind != rows.Timestamp {
 		return errors.New("only the types date and timestamp have a format")
 	}
-	if c.layout, err = parse.CompileLayout(c.Format); err == nil && kind == rows.Date && c.layout.HasTime() {
+	pattern, err := datepattern.Compile(c.Format)
+	switch {
+	case err != nil:
+		return fmt.Errorf("format %w", err)
+	case !pattern.HasDate():
+		return fmt.Errorf("format %q needs a year and a month, as in yyyy-MM-dd", c.Format)
+	case kind == rows.Date && pattern.HasTime():
 		return fmt.Errorf("format %q has a time of day; use the type timestamp", c.Format)
 	}
-	return err
+	c.pattern = pattern
+	return nil
 }
 
 func (s *Schema) checkPad(c *Column) error {

@@ -6,6 +6,7 @@ import (
 	"regexp"
 	"slices"
 
+	"github.com/piecewise-mft/piecewise/internal/datepattern"
 	"github.com/piecewise-mft/piecewise/internal/table/parse"
 	"github.com/piecewise-mft/piecewise/internal/table/rows"
 )
@@ -51,7 +52,7 @@ type Column struct {
 	// Remark is printed as a comment.
 	Remark string
 
-	layout *parse.Layout
+	pattern *datepattern.Pattern
 }
 
 // The types whose values are decimals in a mainframe's notation.
@@ -87,7 +88,7 @@ func (s *Schema) InRows() []Column {
 // position has an implied point: in a CSV file or a name, 12 is twelve.
 func (s *Schema) Parser(c Column, fixed bool) parse.Func {
 	return parse.For(kinds[c.Type], parse.Notation{
-		Layout:       c.layout,
+		Pattern:      c.pattern,
 		DecimalComma: s.DecimalMark == ",",
 		ImpliedPoint: fixed || c.Type == Zoned,
 		Zoned:        c.Type == Zoned,
@@ -104,7 +105,7 @@ func (c Column) Field() rows.Field {
 	case rows.Decimal:
 		t.Scale, t.Precision = c.Scale, c.precision()
 	case rows.Timestamp:
-		t.UTC = c.layout != nil && c.layout.HasZone()
+		t.UTC = c.pattern != nil && c.pattern.HasZone()
 	}
 	return rows.Field{Name: c.Name, Type: t}
 }

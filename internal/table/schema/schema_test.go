@@ -23,6 +23,7 @@ func TestBadSchemaNamesItsColumn(t *testing.T) {
 		"{name: a, format: yyyyMMdd}":                                     `column "a": only the types date`,
 		"{name: a, type: date, format: yyyy-MM-dd HH}":                    `column "a": format "yyyy-MM-dd HH" has a time`,
 		"{name: a, type: date, format: yyyy-QQ}":                          `column "a": format "yyyy-QQ" is not understood`,
+		"{name: a, type: date, format: dd/MM}":                            `column "a": format "dd/MM" needs a year`,
 		"{name: a, from-filename: '('}":                                   `column "a": line 1: from-filename: error parsing regexp`,
 		"{name: a, from-filename: '(a)(b)'}":                              `column "a": from-filename has several groups`,
 		"{name: a, from-filename: a, start: 0, width: 1}":                 `column "a": it has both`,
