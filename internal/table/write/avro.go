@@ -14,6 +14,13 @@ import (
 	"github.com/piecewise-mft/piecewise/internal/table/rows"
 )
 
+func prepareAvro(c *Codec) error {
+	header, marker, err := avroHeader(c.fields)
+	c.header = header
+	c.NewEncoder = func() Encoder { return &avroEncoder{marker: marker} }
+	return err
+}
+
 // avroHeader derives the sync marker from the schema, so that all blocks of a table fit all its files.
 func avroHeader(fields rows.Fields) (header []byte, marker [16]byte, err error) {
 	record := avro.SchemaNode{Type: "record", Name: "Row"}

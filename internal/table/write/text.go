@@ -14,6 +14,12 @@ const (
 	formulaStarts  = "=+-@\t\r\n"
 )
 
+func prepareCSV(c *Codec) error {
+	c.header = csvHeader(c.fields, c.guardFormulas)
+	c.NewEncoder = func() Encoder { return &csvEncoder{guard: c.guardFormulas} }
+	return nil
+}
+
 type csvEncoder struct {
 	guard bool
 	data  []byte
@@ -87,6 +93,11 @@ func (e *csvEncoder) appendText(dst, text []byte) []byte {
 		}
 	}
 	return append(dst, '"')
+}
+
+func prepareJSONL(c *Codec) error {
+	c.NewEncoder = func() Encoder { return newJSONEncoder(c.fields) }
+	return nil
 }
 
 type jsonEncoder struct {

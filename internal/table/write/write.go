@@ -8,9 +8,11 @@ package write
 import (
 	"fmt"
 	"io"
+	"maps"
 	"slices"
 	"strings"
 
+	"github.com/piecewise-mft/piecewise/internal/parquetfile"
 	"github.com/piecewise-mft/piecewise/internal/table/rows"
 )
 
@@ -25,12 +27,25 @@ const (
 	Avro    Format = "avro"
 )
 
+// formats has the function that gives a Codec its header and its encoders.
+var formats = map[Format]func(*Codec) error{
+	CSV:     prepareCSV,
+	JSONL:   prepareJSONL,
+	Parquet: prepareParquet,
+	Avro:    prepareAvro,
+}
+
 // ParseFormat reads a format's name.
 func ParseFormat(name string) (Format, error) {
-	if format := Format(strings.ToLower(name)); slices.Contains([]Format{CSV, JSONL, Parquet, Avro}, format) {
+	format := Format(strings.ToLower(name))
+	if formats[format] != nil {
 		return format, nil
 	}
-	return "", fmt.Errorf("format: %q is none of csv, jsonl, parquet and avro", name)
+	var known []string
+	for _, format := range slices.Sorted(maps.Keys(formats)) {
+		known = append(known, string(format))
+	}
+	return "", fmt.Errorf("format: %q is none of %s", name, strings.Join(known, ", "))
 }
 
 // Encoder turns batches into blocks. A block is valid until the next call.
@@ -41,7 +56,7 @@ type Encoder interface {
 // Block is a batch as a file holds it.
 type Block struct {
 	data  []byte
-	group *rowGroup // Parquet's description of it
+	group *parquetfile.RowGroup // Parquet's description of it
 }
 
 // Codec writes the files of one table.
@@ -49,35 +64,26 @@ type Codec struct {
 	// NewEncoder returns an encoder for one goroutine.
 	NewEncoder func() Encoder
 
-	format Format
-	fields rows.Fields
-	header []byte
+	fields        rows.Fields
+	guardFormulas bool
+	header        []byte
+	parquet       *parquetfile.Schema // set for the one format that has a footer
 }
 
 // NewCodec prepares a format for some columns. With guardFormulas, text in CSV
 // that a spreadsheet would run gets an apostrophe in front.
-func NewCodec(format Format, fields rows.Fields, guardFormulas bool) (codec *Codec, err error) {
-	codec = &Codec{format: format, fields: fields}
-	switch format {
-	case CSV:
-		codec.header = csvHeader(fields, guardFormulas)
-		codec.NewEncoder = func() Encoder { return &csvEncoder{guard: guardFormulas} }
-	case JSONL:
-		codec.NewEncoder = func() Encoder { return newJSONEncoder(fields) }
-	case Parquet:
-		codec.header = []byte(parquetMagic)
-		codec.NewEncoder = func() Encoder { return &parquetEncoder{fields: fields} }
-	case Avro:
-		var marker [16]byte
-		codec.header, marker, err = avroHeader(fields)
-		codec.NewEncoder = func() Encoder { return &avroEncoder{marker: marker} }
+func NewCodec(format Format, fields rows.Fields, guardFormulas bool) (*Codec, error) {
+	format, err := ParseFormat(string(format))
+	if err != nil {
+		return nil, err
 	}
-	return codec, err
+	codec := &Codec{fields: fields, guardFormulas: guardFormulas}
+	return codec, formats[format](codec)
 }
 
 // BatchSize returns the size of a good block, given the table's constant columns.
 func (c *Codec) BatchSize(constants rows.Constants) rows.Size {
-	if c.format == Parquet { // a block is a row group, which readers want large
+	if c.parquet != nil { // a block is a row group, which readers want large
 		return rows.Size{Rows: min(122_880, 1<<20/len(c.fields)), Bytes: 6 << 20}
 	}
 	perRow := 0
@@ -98,7 +104,7 @@ type File struct {
 	codec  *Codec
 	out    io.Writer
 	size   int64
-	footer footer
+	footer parquetfile.Footer
 }
 
 // NewFile writes the header.
@@ -119,7 +125,7 @@ func (f *File) write(data []byte) error {
 // Append adds a block.
 func (f *File) Append(block Block) error {
 	if block.group != nil {
-		if err := f.footer.add(block.group, f.size); err != nil {
+		if err := f.footer.Add(block.group, f.size); err != nil {
 			return err
 		}
 	}
@@ -128,16 +134,16 @@ func (f *File) Append(block Block) error {
 
 // Adopt copies spans of an older file of the same table, and returns where they are now.
 func (f *File) Adopt(old *io.SectionReader, spans []Span) (moved []Span, err error) {
-	var groups []rowGroup
-	if f.codec.format == Parquet {
-		if groups, err = readRowGroups(old); err != nil {
+	var groups []parquetfile.RowGroup
+	if f.codec.parquet != nil {
+		if groups, err = parquetfile.RowGroups(old); err != nil {
 			return nil, err
 		}
 	}
 	for _, span := range spans {
 		for ; len(groups) > 0 && groups[0].FileOffset < span.End; groups = groups[1:] {
 			if groups[0].FileOffset >= span.Start {
-				if err := f.footer.add(&groups[0], f.size-span.Start); err != nil {
+				if err := f.footer.Add(&groups[0], f.size-span.Start); err != nil {
 					return nil, err
 				}
 			}
@@ -146,17 +152,18 @@ func (f *File) Adopt(old *io.SectionReader, spans []Span) (moved []Span, err err
 		if _, err := io.CopyN(f.out, io.NewSectionReader(old, span.Start, length), length); err != nil {
 			return nil, err
 		}
-		moved, f.size = append(moved, Span{f.size, f.size + length}), f.size+length
+		moved = append(moved, Span{f.size, f.size + length})
+		f.size += length
 	}
 	return moved, nil
 }
 
 // Finish writes the footer.
 func (f *File) Finish() error {
-	if f.codec.format != Parquet {
+	if f.codec.parquet == nil {
 		return nil
 	}
-	encoded, err := f.footer.encode(f.codec.fields)
+	encoded, err := f.footer.Encode(f.codec.parquet)
 	if err != nil {
 		return err
 	}

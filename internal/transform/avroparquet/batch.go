@@ -1,70 +1,61 @@
 package avroparquet
 
-import (
-	"github.com/parquet-go/parquet-go"
-)
+import "github.com/piecewise-mft/piecewise/internal/parquetfile"
 
 const (
-	// valueOverhead is the memory that a parquet.Value takes.
-	valueOverhead = 24
-	// maxRecordSize stops a few bytes of nulls from growing without bound.
-	maxRecordSize = 256 << 20
+	// slotSize is the memory that a value takes, beside its bytes.
+	slotSize = 10
+	// maxBatchSize stops a few bytes of nulls from growing without bound.
+	maxBatchSize = 256 << 20
 )
 
 // batch holds the values of whole records, by column.
 type batch struct {
-	columns [][]parquet.Value
-	size    int
+	columns  []parquetfile.Column
+	hasBytes []bool // for each column: its values are bytes, not words
+	records  int
+	size     int
 }
 
-func (b *batch) add(column int, value parquet.Value, repetition, definition int) {
-	b.columns[column] = append(b.columns[column], value.Level(repetition, definition, column))
-	b.size += valueOverhead
-	if kind := value.Kind(); kind == parquet.ByteArray || kind == parquet.FixedLenByteArray {
-		b.size += len(value.ByteArray())
+// levels say where in its record a value stands.
+type levels struct{ repetition, definition byte }
+
+func (b *batch) reset() {
+	for i := range b.columns {
+		b.columns[i].Reset()
 	}
+	b.records = 0
+	b.size = 0
 }
+
+func (b *batch) addSlot(column int, at levels) *parquetfile.Column {
+	c := &b.columns[column]
+	c.Repetitions = append(c.Repetitions, at.repetition)
+	c.Definitions = append(c.Definitions, at.definition)
+	b.size += slotSize
+	return c
+}
+
+func (b *batch) addWord(column int, at levels, word int64) {
+	c := b.addSlot(column, at)
+	c.Words = append(c.Words, word)
+}
+
+func (b *batch) addBytes(column int, at levels, value []byte) {
+	b.addSlot(column, at).AppendBytes(value)
+	b.size += len(value)
+}
+
+// columnRange is the columns under one type.
+type columnRange struct{ first, end int }
 
 // addNulls marks, in each column of a range, that something above it is null or empty.
-func (b *batch) addNulls(first, end, repetition, definition int) {
-	for column := first; column < end; column++ {
-		b.add(column, parquet.NullValue(), repetition, definition)
-	}
-}
-
-func (b *batch) writeTo(writer *parquet.GenericWriter[any]) error {
-	if b.size == 0 {
-		return nil
-	}
-	for i, column := range writer.ColumnWriters() {
-		if _, err := column.WriteRowValues(b.columns[i]); err != nil {
-			return err
+func (b *batch) addNulls(columns columnRange, at levels) {
+	for column := columns.first; column < columns.end; column++ {
+		if b.hasBytes[column] {
+			b.addBytes(column, at, nil)
+		} else {
+			b.addWord(column, at, 0)
 		}
-		clear(b.columns[i])
-		b.columns[i] = b.columns[i][:0]
 	}
-	b.size = 0
-	return nil
-}
-
-// repeats is an array or a map, and the range of columns under it.
-type repeats struct {
-	at         place
-	first, end int
-}
-
-func (r *repeats) shred(b *batch, count, repetition int, item func(i, repetition int) *Error) *Error {
-	if count == 0 {
-		b.addNulls(r.first, r.end, repetition, r.at.definition)
-	}
-	for i := range count {
-		if b.size > maxRecordSize {
-			return r.at.refuse("makes its record larger than %d MiB", maxRecordSize>>20)
-		}
-		if fault := item(i, repetition); fault != nil {
-			return fault
-		}
-		repetition = r.at.repetition + 1
-	}
-	return nil
 }

@@ -3,29 +3,17 @@
 package avroparquet
 
 import (
-	"bytes"
 	"errors"
 	"fmt"
 	"io"
-	"reflect"
-	"strings"
 
-	"github.com/parquet-go/parquet-go"
-	"github.com/twmb/avro"
-	"github.com/twmb/avro/ocf"
-
+	"github.com/piecewise-mft/piecewise/internal/avrofile"
+	"github.com/piecewise-mft/piecewise/internal/parquetfile"
 	"github.com/piecewise-mft/piecewise/internal/transform"
 )
 
-// Tests lower rowGroupSize.
-var rowGroupSize int64 = 24 << 20
-
-const (
-	// pageBudget is shared by the open pages of all columns.
-	pageBudget = 16 << 20
-	// A batch is handed to the column writers once it holds this much.
-	batchSize = 256 << 10
-)
+// rowGroupSize counts values in memory, before they are encoded. Tests lower it.
+var rowGroupSize = 24 << 20
 
 // Error says what is wrong with a file's schema or data.
 type Error struct {
@@ -47,7 +35,7 @@ func (e *Error) Error() string {
 
 // IsAvro reports whether a file that starts with head is an Avro container file.
 // It needs four bytes.
-func IsAvro(head []byte) bool { return bytes.HasPrefix(head, []byte("Obj\x01")) }
+func IsAvro(head []byte) bool { return avrofile.IsAvro(head) }
 
 // Convert writes the records of src to dst. A failure of either stream is
 // returned as it is, and any other as an *Error. After a failure dst is of no use.
@@ -64,71 +52,90 @@ func Convert(dst io.Writer, src io.Reader) error {
 }
 
 func convert(streams io.ReadWriter) (err error) {
-	// parquet-go panics at what it cannot hold, and one file must not stop a receiver.
+	// The schema is a stranger's, and one file must not stop a receiver.
 	defer func() {
 		if cause := recover(); cause != nil {
 			err = fmt.Errorf("%v", cause)
 		}
 	}()
-	reader, err := ocf.NewReader(streams, ocf.WithCodec(bzip2Codec), ocf.WithCodec(xzCodec), ocf.WithSchemaOpts(avro.WithLaxNames(checkName)))
+	reader, err := avrofile.NewReader(streams)
 	if err != nil {
-		return damaged(0, err)
+		return unreadable(0, err)
 	}
 	defer reader.Close()
-	table, err := planTable(reader.Schema().Root())
+	var p planner
+	schema, shred, fault := p.planFile(reader.Type())
+	if fault != nil {
+		return fault
+	}
+	out := &output{target: streams, batch: &p.batch, encoder: parquetfile.NewEncoder(schema)}
+	out.footer.Annotate("avro.schema", reader.Schema())
+	if err := out.write([]byte(parquetfile.Magic)); err != nil {
+		return err
+	}
+	if err := out.copyRecords(reader, shred); err != nil {
+		return err
+	}
+	footer, err := out.footer.Encode(schema)
 	if err != nil {
 		return err
 	}
-	writer := parquet.NewGenericWriter[any](streams, table.schema,
-		parquet.Compression(&parquet.Snappy),
-		parquet.DefaultEncodingFor(parquet.ByteArray, &parquet.Plain),
-		parquet.PageBufferSize(min(pageBudget/len(table.batch.columns), parquet.DefaultPageBufferSize)),
-		parquet.KeyValueMetadata("avro.schema", reader.Schema().String()))
-	if err := table.copyRecords(writer, reader); err != nil {
-		return err
-	}
-	return writer.Close()
+	return out.write(footer)
 }
 
-func (t *table) copyRecords(writer *parquet.GenericWriter[any], reader *ocf.Reader) error {
-	target := reflect.New(t.root.goType)
-	var flushedAt int64
+func unreadable(record int64, err error) *Error {
+	return &Error{Record: record, Reason: "the file cannot be read as Avro: " + err.Error()}
+}
+
+// output is a Parquet file that is being written.
+type output struct {
+	target  io.Writer
+	size    int64
+	batch   *batch
+	encoder *parquetfile.Encoder
+	footer  parquetfile.Footer
+}
+
+func (o *output) write(data []byte) error {
+	count, err := o.target.Write(data)
+	o.size += int64(count)
+	return err
+}
+
+func (o *output) copyRecords(reader *avrofile.Reader, shred shredder) error {
 	for number := int64(1); ; number++ {
-		target.Elem().SetZero() // the batch still points into the last record's values
-		if err := reader.Decode(target.Interface()); errors.Is(err, io.EOF) {
-			return t.batch.writeTo(writer)
-		} else if err != nil {
-			return damaged(number, err)
+		record, err := reader.Next()
+		if errors.Is(err, io.EOF) {
+			return o.writeRowGroup()
 		}
-		if fault := t.root.shred(t.batch, target.Elem(), 0); fault != nil {
+		if err != nil {
+			return unreadable(number, err)
+		}
+		if fault := shred(record, 0); fault != nil {
 			fault.Record = number
 			return fault
 		}
-		if t.batch.size < batchSize {
+		o.batch.records++
+		if o.batch.size < rowGroupSize {
 			continue
 		}
-		if err := t.batch.writeTo(writer); err != nil {
+		if err := o.writeRowGroup(); err != nil {
 			return err
 		}
-		if writer.Size()-flushedAt >= rowGroupSize {
-			if err := writer.Flush(); err != nil {
-				return err
-			}
-			flushedAt = writer.Size()
-		}
 	}
 }
 
-func damaged(record int64, err error) *Error {
-	reason, _, _ := strings.Cut(strings.TrimPrefix(err.Error(), "ocf: "), " (raise With")
-	return &Error{Record: record, Reason: "the file cannot be read as Avro: " + reason}
-}
-
-// checkName lets in the names with blanks or dashes that lenient writers
-// produce, unless they cannot stand in a struct tag.
-func checkName(name string) error {
-	if name == "" || name == "-" || strings.Contains(name, ",") {
-		return fmt.Errorf("%q is not a valid name", name)
+func (o *output) writeRowGroup() error {
+	if o.batch.records == 0 {
+		return nil
 	}
-	return nil
+	data, group, err := o.encoder.Encode(o.batch.columns, o.batch.records)
+	if err != nil {
+		return err
+	}
+	o.batch.reset()
+	if err := o.footer.Add(group, o.size); err != nil {
+		return err
+	}
+	return o.write(data)
 }

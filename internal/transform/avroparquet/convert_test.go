@@ -12,6 +12,7 @@ import (
 	"os/exec"
 	"path/filepath"
 	"reflect"
+	"slices"
 	"strings"
 	"testing"
 	"testing/iotest"
@@ -34,7 +35,7 @@ func recordOf(fields string) string {
 func container(t testing.TB, schema string, values []any, options ...ocf.WriterOpt) []byte {
 	t.Helper()
 	var file bytes.Buffer
-	writer, err := ocf.NewWriter(&file, avro.MustParse(schema, avro.WithLaxNames(checkName)), options...)
+	writer, err := ocf.NewWriter(&file, avro.MustParse(schema, avro.WithLaxNames(nil)), options...)
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -172,11 +173,48 @@ func TestNestedValuesComeBackAsTheyWere(t *testing.T) {
 	}
 }
 
+func TestAUnionOfSeveralTypesBecomesAGroup(t *testing.T) {
+	schema := recordOf(`{"name":"id","type":["int","string"]},{"name":"more","type":{"type":"array","items":["null",
+		{"type":"long","logicalType":"timestamp-millis"},{"type":"bytes","logicalType":"decimal","precision":4,"scale":1},
+		{"type":"fixed","name":"Id","size":16,"logicalType":"uuid"},{"type":"enum","name":"Suit","symbols":["A"]},
+		{"type":"record","name":"In","fields":[{"name":"a,b","type":["null","float"]},{"name":"c","type":{"type":"map","values":["boolean"]}}]}]}}`)
+	file := container(t, schema, []any{
+		encoded("\x00\x0e" + "\x06" + "\x00" + "\x02\x02" + "\x04\x02\xfb" + "\x00"),
+		encoded("\x02\x02x" + "\x06" + "\x060123456789abcdef" + "\x08\x00" + "\x0a\x02\x00\x00\xc0\x3f\x02\x02k\x00\x01\x00" + "\x00"),
+	})
+	got := query(t, file, "SELECT id.member0, id.member1 FROM t; SELECT m IS NULL, m.* FROM (SELECT unnest(more) m FROM t)")
+	want := `7|NULL
+NULL|x
+true|NULL|NULL|NULL|NULL|NULL
+false|1970-01-01 00:00:00.001+00|NULL|NULL|NULL|NULL
+false|NULL|-0.5|NULL|NULL|NULL
+false|NULL|NULL|30313233-3435-3637-3839-616263646566|NULL|NULL
+false|NULL|NULL|NULL|A|NULL
+false|NULL|NULL|NULL|NULL|{'a,b': 1.5, 'c': {k=true}}`
+	if got != want {
+		t.Fatalf("got\n%s", got)
+	}
+}
+
+func TestLongListsSpanPages(t *testing.T) {
+	var rows []any
+	for size := range 300 {
+		rows = append(rows, slices.Repeat([]int{size}, size))
+	}
+	file := container(t, `{"type":"array","items":"long"}`, rows)
+	if got := query(t, file, "SELECT count(*) FILTER (coalesce(list_sum(value), 0) = len(value) ** 2), sum(len(value)) FROM t"); got != "300|44850" {
+		t.Fatalf("got %q", got)
+	}
+}
+
 // testCodec writes what the converter only reads.
 type testCodec struct {
-	*streamCodec
+	ocf.Codec
+	name     string
 	compress func([]byte) ([]byte, error)
 }
+
+func (c testCodec) Name() string { return c.name }
 
 func (c testCodec) Compress(block []byte) ([]byte, error) { return c.compress(block) }
 
@@ -195,7 +233,7 @@ func TestEveryCodec(t *testing.T) {
 		err = errors.Join(err, writer.Close())
 		return packed.Bytes(), err
 	}
-	for _, codec := range []ocf.Codec{ocf.DeflateCodec(6), ocf.SnappyCodec(), ocf.MustZstdCodec(nil, nil), testCodec{bzip2Codec, bzipped}, testCodec{xzCodec, xzipped}} {
+	for _, codec := range []ocf.Codec{ocf.DeflateCodec(6), ocf.SnappyCodec(), ocf.MustZstdCodec(nil, nil), testCodec{ocf.SnappyCodec(), "bzip2", bzipped}, testCodec{ocf.SnappyCodec(), "xz", xzipped}} {
 		file := container(t, `"long"`, []any{1, 2}, ocf.WithCodec(codec))
 		if got := query(t, file, "SELECT value FROM t"); got != "1\n2" || !IsAvro(file[:4]) {
 			t.Errorf("%s: got %q", codec.Name(), got)
@@ -210,7 +248,7 @@ func TestAFileWithoutRecordsKeepsItsColumns(t *testing.T) {
 }
 
 func TestALargeFileIsWrittenInRowGroups(t *testing.T) {
-	defer func(usual int64) { rowGroupSize = usual }(rowGroupSize)
+	defer func(usual int) { rowGroupSize = usual }(rowGroupSize)
 	rowGroupSize = 1 << 20
 	const size, count = 10_000, 180
 	data, rows := testtool.RandomBytes(1, size*count), []any{}
@@ -236,7 +274,7 @@ func TestWhatParquetCannotHoldIsRefusedByField(t *testing.T) {
 		want   string
 	}{
 		{`["null","Row"]`, nil, `field "f" holds the record hr.Row inside itself`},
-		{`{"type":"record","name":"In","fields":[{"name":"id","type":["null","int","string"]}]}`, nil, `field "f.id" is a union of int and string`},
+		{`{"type":"record","name":"In","fields":[{"name":"id","type":["null","int","In"]}]}`, nil, `field "f.id" holds the record hr.In inside itself`},
 		{`{"type":"array","items":{"type":"record","name":"None","fields":[]}}`, nil, `field "f" is a record without fields`},
 		{strings.Repeat(`{"type":"array","items":`, 101) + `"int"` + strings.Repeat("}", 101), nil, "nested more than 100 deep"},
 		{doubling, nil, "limit of 10000 columns"},

@@ -2,154 +2,150 @@ package avroparquet
 
 import (
 	"encoding/binary"
-	"errors"
-	"fmt"
 	"math"
-	"reflect"
 	"unicode/utf8"
-	"unsafe"
 
-	"github.com/parquet-go/parquet-go"
-	"github.com/twmb/avro"
+	"github.com/piecewise-mft/piecewise/internal/avrofile"
+	"github.com/piecewise-mft/piecewise/internal/parquetfile"
 )
 
-// leaf is a type that takes one column. Logical types are decoded as their
-// plain numbers and bytes, which mean the same in both formats.
-type leaf struct {
-	node    parquet.Node
-	goType  reflect.Type
-	convert func(reflect.Value) (parquet.Value, error)
-}
+const maxPrecision = 1000
 
-func (p *planner) planLeaf(schema *avro.SchemaNode, at place) (*shape, *Error) {
-	l, err := leafFor(schema)
-	if err != nil {
-		return nil, at.refuse("%v", err)
+// planLeaf takes a type of one column. The numbers and bytes of a logical type mean the same in both formats.
+func (p *planner) planLeaf(t *avrofile.Type, at place) (shape, *Error) {
+	if t.Logical == avrofile.Decimal {
+		return p.planDecimal(t, at)
 	}
-	return p.column(l, at), nil
+	switch t.Kind {
+	case avrofile.Null:
+		return p.planNull(at), nil
+	case avrofile.Boolean:
+		return p.planWords(parquetfile.Boolean, at, booleanWord), nil
+	case avrofile.Int, avrofile.Long:
+		return p.planWords(integerNode(t), at, avrofile.Value.Int), nil
+	case avrofile.Float:
+		return p.planWords(parquetfile.Float, at, func(v avrofile.Value) int64 { return int64(math.Float32bits(float32(v.Float()))) }), nil
+	case avrofile.Double:
+		return p.planWords(parquetfile.Double, at, func(v avrofile.Value) int64 { return int64(math.Float64bits(v.Float())) }), nil
+	case avrofile.String, avrofile.Enum: // many readers show Parquet's own ENUM as bytes
+		return p.planText(at), nil
+	}
+	return p.planBytes(bytesNode(t), at), nil
 }
 
-func (p *planner) column(l leaf, at place) *shape {
-	column := p.columns
-	p.columns++
-	return &shape{l.node, l.goType, func(b *batch, value reflect.Value, repetition int) *Error {
-		converted, err := l.convert(value)
-		if err != nil {
-			return at.refuse("%v", err)
-		}
-		b.add(column, converted, repetition, at.definition)
+func (p *planner) addColumn(hasBytes bool) int {
+	p.columns = append(p.columns, parquetfile.Column{})
+	p.hasBytes = append(p.hasBytes, hasBytes)
+	return len(p.columns) - 1
+}
+
+// planNull makes a column that is always null. Its type is arbitrary.
+func (p *planner) planNull(at place) shape {
+	column := p.addColumn(false)
+	return shape{node: parquetfile.Int32.Optional(), shred: func(_ avrofile.Value, repetition byte) *Error {
+		p.addWord(column, at.levels(repetition), 0)
 		return nil
 	}}
 }
 
-// plain is a leaf whose values need no check.
-func plain[T any](node parquet.Node, convert func(reflect.Value) parquet.Value) leaf {
-	return leaf{node, reflect.TypeFor[T](), func(v reflect.Value) (parquet.Value, error) { return convert(v), nil }}
-}
-
-func leafFor(schema *avro.SchemaNode) (leaf, error) {
-	if schema.LogicalType == "decimal" && schema.Precision > 0 {
-		return decimalLeaf(schema.Precision, schema.Scale)
-	}
-	switch schema.Type {
-	case "boolean":
-		return plain[bool](parquet.Leaf(parquet.BooleanType), func(v reflect.Value) parquet.Value { return parquet.BooleanValue(v.Bool()) }), nil
-	case "int":
-		return plain[int32](intNode(schema.LogicalType), func(v reflect.Value) parquet.Value { return parquet.Int32Value(int32(v.Int())) }), nil
-	case "long":
-		return plain[int64](longNode(schema.LogicalType), func(v reflect.Value) parquet.Value { return parquet.Int64Value(v.Int()) }), nil
-	case "float":
-		return plain[float32](parquet.Leaf(parquet.FloatType), func(v reflect.Value) parquet.Value { return parquet.FloatValue(float32(v.Float())) }), nil
-	case "double":
-		return plain[float64](parquet.Leaf(parquet.DoubleType), func(v reflect.Value) parquet.Value { return parquet.DoubleValue(v.Float()) }), nil
-	case "bytes":
-		return plain[[]byte](parquet.Leaf(parquet.ByteArrayType), func(v reflect.Value) parquet.Value { return parquet.ByteArrayValue(v.Bytes()) }), nil
-	case "string":
-		return textLeaf(), nil
-	case "enum": // as a string, since many readers show Parquet's ENUM as bytes
-		symbols := textLeaf()
-		symbols.node = parquet.Encoded(symbols.node, &parquet.RLEDictionary)
-		return symbols, nil
-	case "fixed":
-		return fixedLeaf(schema)
-	}
-	return leaf{}, fmt.Errorf("has the unknown type %q", schema.Type)
-}
-
-func intNode(logicalType string) parquet.Node {
-	switch logicalType {
-	case "date":
-		return parquet.Date()
-	case "time-millis":
-		return parquet.TimeAdjusted(parquet.Millisecond, false)
-	}
-	return parquet.Leaf(parquet.Int32Type)
-}
-
-func longNode(logicalType string) parquet.Node {
-	for name, unit := range map[string]parquet.TimeUnit{"millis": parquet.Millisecond, "micros": parquet.Microsecond, "nanos": parquet.Nanosecond} {
-		switch logicalType {
-		case "timestamp-" + name:
-			return parquet.TimestampAdjusted(unit, true)
-		case "local-timestamp-" + name:
-			return parquet.TimestampAdjusted(unit, false)
-		}
-	}
-	if logicalType == "time-micros" {
-		return parquet.TimeAdjusted(parquet.Microsecond, false)
-	}
-	return parquet.Leaf(parquet.Int64Type)
-}
-
-// textLeaf checks the text, since one bad byte makes readers refuse the whole file.
-func textLeaf() leaf {
-	return leaf{parquet.String(), reflect.TypeFor[string](), func(v reflect.Value) (parquet.Value, error) {
-		text := v.String()
-		if !utf8.ValidString(text) {
-			return parquet.Value{}, errors.New("holds a string that is not UTF-8")
-		}
-		return parquet.ByteArrayValue(unsafe.Slice(unsafe.StringData(text), len(text))), nil // only read
+func (p *planner) planWords(node parquetfile.Node, at place, word func(avrofile.Value) int64) shape {
+	column := p.addColumn(false)
+	return shape{node: node, shred: func(value avrofile.Value, repetition byte) *Error {
+		p.addWord(column, at.levels(repetition), word(value))
+		return nil
 	}}
 }
 
-func fixedLeaf(schema *avro.SchemaNode) (leaf, error) {
-	var node parquet.Node
-	switch {
-	case schema.Size == 0 || schema.Size > math.MaxInt16:
-		return plain[[]byte](parquet.Leaf(parquet.ByteArrayType), func(v reflect.Value) parquet.Value { return parquet.ByteArrayValue(v.Bytes()) }), nil
-	case schema.LogicalType == "uuid" && schema.Size == 16:
-		node = parquet.UUID()
-	case schema.LogicalType == "duration" && schema.Size == 12:
-		node = parquet.IntervalNode()
-	default:
-		node = parquet.Leaf(parquet.FixedLenByteArrayType(schema.Size))
-	}
-	return plain[[]byte](node, func(v reflect.Value) parquet.Value { return parquet.FixedLenByteArrayValue(v.Bytes()) }), nil
+func (p *planner) planBytes(node parquetfile.Node, at place) shape {
+	column := p.addColumn(true)
+	return shape{node: node, shred: func(value avrofile.Value, repetition byte) *Error {
+		p.addBytes(column, at.levels(repetition), value.Bytes())
+		return nil
+	}}
 }
 
-const maxPrecision = 1000
+func (p *planner) planText(at place) shape {
+	column := p.addColumn(true)
+	return shape{node: parquetfile.String, shred: func(value avrofile.Value, repetition byte) *Error {
+		return p.addText(column, &at, repetition, value.Bytes())
+	}}
+}
 
-// decimalLeaf picks the narrowest of Parquet's forms, which is the one that every reader knows.
-func decimalLeaf(precision, scale int) (leaf, error) {
-	if precision > maxPrecision {
-		return leaf{}, fmt.Errorf("is a decimal of more than %d digits", maxPrecision)
+// addText checks the text, since one bad byte makes readers refuse the whole file.
+func (p *planner) addText(column int, at *place, repetition byte, text []byte) *Error {
+	if !utf8.Valid(text) {
+		return at.refuse("holds a string that is not UTF-8")
 	}
-	width := int(math.Ceil((float64(precision)*math.Log2(10) + 1) / 8))
-	physical, wrap := parquet.FixedLenByteArrayType(width), parquet.FixedLenByteArrayValue
-	if precision <= 9 {
-		width, physical = 4, parquet.Int32Type
-		wrap = func(b []byte) parquet.Value { return parquet.Int32Value(int32(binary.BigEndian.Uint32(b))) }
-	} else if precision <= 18 {
-		width, physical = 8, parquet.Int64Type
-		wrap = func(b []byte) parquet.Value { return parquet.Int64Value(int64(binary.BigEndian.Uint64(b))) }
+	p.addBytes(column, at.levels(repetition), text)
+	return nil
+}
+
+func booleanWord(value avrofile.Value) int64 {
+	if value.Bool() {
+		return 1
 	}
-	return leaf{parquet.Decimal(scale, precision, physical), reflect.TypeFor[[]byte](), func(v reflect.Value) (parquet.Value, error) {
-		number, fits := resize(v.Bytes(), width)
-		if !fits {
-			return parquet.Value{}, fmt.Errorf("holds a decimal of more than its %d digits", precision)
+	return 0
+}
+
+func integerNode(t *avrofile.Type) parquetfile.Node {
+	switch {
+	case t.Logical == avrofile.Date:
+		return parquetfile.Date
+	case t.Logical == avrofile.TimeOfDay:
+		return parquetfile.TimeOfDay(t.Unit)
+	case t.Logical == avrofile.Timestamp || t.Logical == avrofile.LocalTimestamp:
+		return parquetfile.Timestamp(t.Unit, t.Logical == avrofile.Timestamp)
+	case t.Kind == avrofile.Int:
+		return parquetfile.Int32
+	}
+	return parquetfile.Int64
+}
+
+func bytesNode(t *avrofile.Type) parquetfile.Node {
+	switch {
+	case t.Logical == avrofile.UUID:
+		return parquetfile.UUID
+	case t.Logical == avrofile.Duration:
+		return parquetfile.Interval
+	case t.Kind == avrofile.Fixed && t.Size > 0 && t.Size <= math.MaxInt16:
+		return parquetfile.Fixed(t.Size)
+	}
+	return parquetfile.Binary
+}
+
+func (p *planner) planDecimal(t *avrofile.Type, at place) (shape, *Error) {
+	if t.Precision > maxPrecision {
+		return shape{}, at.refuse("is a decimal of more than %d digits", maxPrecision)
+	}
+	stored, width := decimalStorage(t.Precision)
+	isWord := width <= 8
+	column := p.addColumn(!isWord)
+	return shape{node: parquetfile.Decimal(stored, t.Precision, t.Scale), shred: func(value avrofile.Value, repetition byte) *Error {
+		number, fits := resize(value.Bytes(), width)
+		switch {
+		case !fits:
+			return at.refuse("holds a decimal of more than its %d digits", t.Precision)
+		case !isWord:
+			p.addBytes(column, at.levels(repetition), number)
+		case width == 4:
+			p.addWord(column, at.levels(repetition), int64(int32(binary.BigEndian.Uint32(number))))
+		default:
+			p.addWord(column, at.levels(repetition), int64(binary.BigEndian.Uint64(number)))
 		}
-		return wrap(number), nil
+		return nil
 	}}, nil
+}
+
+// decimalStorage picks the narrowest of Parquet's forms, which is the one that every reader knows.
+func decimalStorage(precision int) (stored parquetfile.Node, width int) {
+	switch {
+	case precision <= 9:
+		return parquetfile.Int32, 4
+	case precision <= 18:
+		return parquetfile.Int64, 8
+	}
+	width = int(math.Ceil((float64(precision)*math.Log2(10) + 1) / 8))
+	return parquetfile.Fixed(width), width
 }
 
 // resize gives a big-endian two's complement number another width.

@@ -1,4 +1,4 @@
-package avroparquet
+package avrofile
 
 import (
 	"bytes"
