@@ -1,0 +1,37 @@
+package unpack
+
+import (
+	"errors"
+	"io"
+	"os"
+)
+
+// Spool copies a stream to where it can be read at any offset, for as long as its caller needs it.
+type Spool func(io.Reader) (*io.SectionReader, error)
+
+// TempFiles holds copies that only their owner can read, until it is closed.
+type TempFiles struct {
+	Folder string // empty for the system's own
+	files  []*os.File
+}
+
+// Copy is a Spool.
+func (t *TempFiles) Copy(from io.Reader) (*io.SectionReader, error) {
+	file, err := os.CreateTemp(t.Folder, "source-")
+	if err != nil {
+		return nil, err
+	}
+	t.files = append(t.files, file)
+	_ = os.Remove(file.Name()) // so that a crash leaves nothing, where an open file can be removed
+	size, err := io.Copy(file, from)
+	return io.NewSectionReader(file, 0, size), err
+}
+
+// Close removes the copies.
+func (t *TempFiles) Close() (err error) {
+	for _, file := range t.files {
+		err = errors.Join(err, file.Close())
+		_ = os.Remove(file.Name()) // on most systems it is gone already
+	}
+	return err
+}
