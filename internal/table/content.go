@@ -6,13 +6,13 @@ import (
 	"errors"
 	"fmt"
 	"io"
-	"os"
 
 	"github.com/cespare/xxhash/v2"
 
 	"github.com/piecewise-mft/piecewise/internal/table/read"
 	"github.com/piecewise-mft/piecewise/internal/table/rows"
 	"github.com/piecewise-mft/piecewise/internal/table/schema"
+	"github.com/piecewise-mft/piecewise/internal/unpack"
 )
 
 // content hashes a source while it is read, and remembers if reading failed.
@@ -21,7 +21,7 @@ type content struct {
 	hash    *xxhash.Digest
 	size    int64
 	failure error
-	copied  *os.File // for a format that is not read from front to back
+	copies  unpack.TempFiles // for formats that are not read from front to back
 }
 
 func openContent(source Source) (*content, error) {
@@ -41,11 +41,29 @@ func (c *content) Read(buffer []byte) (int, error) {
 	return count, err
 }
 
-// ReadAt reads the copy.
-func (c *content) ReadAt(buffer []byte, offset int64) (int, error) {
-	count, err := c.copied.ReadAt(buffer, offset)
-	if err != nil && err != io.EOF && offset >= 0 {
-		c.failure = err
+// spool copies what is being read of a content to a file, for as long as the content is open.
+func (l *load) spool(c *content, from io.Reader) (*io.SectionReader, error) {
+	c.copies.Folder = l.plan.scratch()
+	if err := l.plan.makeHomeFolder(c.copies.Folder); err != nil {
+		return nil, err
+	}
+	copied, err := c.copies.Copy(from)
+	if err != nil {
+		return nil, err
+	}
+	return io.NewSectionReader(spooled{copied, c}, 0, copied.Size()), nil
+}
+
+// spooled is a copy, whose failures count as those of its content.
+type spooled struct {
+	file    io.ReaderAt
+	content *content
+}
+
+func (s spooled) ReadAt(buffer []byte, offset int64) (int, error) {
+	count, err := s.file.ReadAt(buffer, offset)
+	if err != nil && err != io.EOF {
+		s.content.failure = err
 	}
 	return count, err
 }
@@ -56,47 +74,35 @@ func (c *content) digest() (string, error) {
 	return fmt.Sprintf("xxh64:%016x", c.hash.Sum64()), err
 }
 
-func (c *content) Close() error {
-	if c.copied != nil {
-		defer os.Remove(c.copied.Name())
-		return errors.Join(c.source.Close(), c.copied.Close())
-	}
-	return c.source.Close()
-}
+func (c *content) Close() error { return errors.Join(c.source.Close(), c.copies.Close()) }
 
-func (l *load) openRows(c *content) (_ read.Source, err error) {
-	s, err := l.schemaForSource()
+// openRows also reports whether the file gives its columns their types.
+func (l *load) openRows(c *content) (source read.Source, isTyped bool, err error) {
+	spool := func(from io.Reader) (*io.SectionReader, error) { return l.spool(c, from) }
+	file, err := read.Identify(l.source.FileName, c, spool)
 	if err != nil {
-		return nil, err
+		return nil, false, err
 	}
-	buffered := bufio.NewReader(c)
-	format := cmp.Or(l.plan.sourceFormat, read.Recognize(l.source.FileName, buffered))
-	if format != read.Parquet {
-		return read.Open(format, buffered, s, func(note string) { l.result.Notes = append(l.result.Notes, note) })
+	file.Format = cmp.Or(l.plan.sourceFormat, file.Format)
+	s, err := l.schemaFor(file)
+	if err != nil {
+		return nil, false, err
 	}
-	folder := l.plan.scratch()
-	if err := l.plan.makeHomeFolder(folder); err != nil {
-		return nil, err
-	}
-	if c.copied, err = os.CreateTemp(folder, "source-"); err != nil {
-		return nil, err
-	}
-	_ = os.Remove(c.copied.Name()) // so that a crash leaves nothing, where an open file can be removed
-	if _, err := io.Copy(c.copied, buffered); err != nil {
-		return nil, err
-	}
-	return read.OpenParquet(c, c.size)
+	source, err = file.Open(s, func(note *read.Doubt) { l.result.Notes = append(l.result.Notes, note.Text) })
+	return source, file.Format.IsTyped(), err
 }
 
-// schemaForSource fills in what the schema leaves out and the sender knew.
-func (l *load) schemaForSource() (*schema.Schema, error) {
+// schemaFor fills in what the schema leaves out and the sender knew. How a compressed file was cut says nothing about its rows.
+func (l *load) schemaFor(file *read.File) (*schema.Schema, error) {
 	s := *l.plan.schema
 	s.Encoding = cmp.Or(s.Encoding, l.source.Encoding)
-	if s.RecordLength > 0 || s.RecordSeparator != "" {
+	if s.StatesRecords() || file.IsCompressed {
 		return &s, nil
 	}
-	s.RecordLength, s.RecordSeparator = l.source.RecordLength, l.source.RecordSeparator
-	s.Sent, s.SentAsBytes = true, l.source.Binary
+	s.RecordLength = l.source.RecordLength
+	s.RecordSeparator = l.source.RecordSeparator
+	s.Sent = true
+	s.SentAsBytes = l.source.Binary
 	if !s.Positioned() {
 		return &s, nil
 	}

@@ -2,6 +2,7 @@ package table_test
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"strings"
 	"testing"
@@ -29,7 +30,7 @@ func TestFixedWidthRows(t *testing.T) {
 		"Ctrl-Z":                  {twoTexts, "01ab\r\n02cd\r\n\x1a", "a,b\n01,ab\n02,cd\n"},
 		"Ctrl-Z in the last line": {twoTexts, "01ab\r\n02cd\x1a", "a,b\n01,ab\n02,cd\n"},
 		"BOM and empty rows":      {twoTexts, "\ufeff\n01ab\n\n      \n02cdef\n03\n\n", plainRows},
-		"UTF-16 with a mark":      {twoTexts, "\xff\xfe0\x001\x00\x0a\x4e\n\x000\x002\x00", "a,b\n01,上\n02,\n"},
+		"UTF-16 with a mark":      {twoTexts, "\xff\xfe0\x001\x00\x0a\x4e\n\x000\x002\x00\n\x00", "a,b\n01,上\n02,\n"},
 		"Shift JIS":               {"encoding: Shift_JIS\n" + twoTexts, "\x83\x5c1ab\n", "a,b\nソ1,ab\n"},
 		"Latin-1":                 {"encoding: latin1\n" + twoTexts, "n\xe9ab\n", "a,b\nné,ab\n"},
 		"EBCDIC lines":            {"encoding: 037\n" + twoTexts, "\xf0\xf1\xc1\x40\x15\xf0\xf2\x51\x25", "a,b\n01,A\n02,é\n"},
@@ -38,7 +39,7 @@ func TestFixedWidthRows(t *testing.T) {
 		"length with line ends":   {"record-length: 7\n" + twoTexts, "01ab  \n02cdef\n03    \n", plainRows},
 		"own separator":           {"record-separator: '\\x1e'\n" + twoTexts, "01ab\x1e02cdef\x1e03\x1e\n", plainRows},
 		"leading zeros":           {oneInteger, "009\n012\n000\n", "n\n9\n12\n0\n"},
-		"gaps":                    {"columns: [{name: a, start: 1, width: 1}, {name: b, start: 4, width: 1}]", "-a--b-\néc-éd-\n", "a,b\na,b\nc,d\n"},
+		"gaps":                    {"columns: [{name: a, start: 1, width: 1}, {name: b, start: 4, width: 1}]", "-a--b\néc-éd\n", "a,b\na,b\nc,d\n"},
 		"pad":                     {"pad: '*'\n" + idAndText, "*1a*b**\n****\n", "id,text\n1,a*b\n,\n"},
 		"zeros as pad":            {"pad: 0\n" + idAndText, "1000A10\n00\n", "id,text\n10,A10\n0,\n"},
 		"low values":              {idAndText, "\x00\x00ab\x00\x00\n", "id,text\n,ab\n"},
@@ -46,6 +47,18 @@ func TestFixedWidthRows(t *testing.T) {
 		"header":                  {"header-rows: 2\ncolumns: [{start: 0, width: 3}, {name: own, start: 3, width: 4}]", "\nné name\n-- ----\n01 ab\n", "né,own\n01,ab\n"},
 		"title":                   {"skip-rows: 2\nheader-rows: 1\n" + twoTexts, "Report\n\na b\n01ab\n", "a,b\n01,ab\n"},
 		"empty":                   {"header-rows: 1\ncolumns: [{start: 0, width: 3}]", "", ""},
+		"bytes of UTF-8":          {"units: bytes\n" + twoTexts, "éanna\n01né\n", "a,b\né,anna\n01,né\n"},
+		"bytes of Shift JIS":      {"units: bytes\nrecord-length: 6\nencoding: Shift_JIS\n" + twoTexts, "\x83\x5canna01\x93\x8c\x8b\x9e", "a,b\nソ,anna\n01,東京\n"},
+		"characters, as stated":   {"units: characters\n" + twoTexts, "éanna\n", "a,b\néa,nna\n"},
+		"short by chance":         {twoTexts, "éanna\n01a\n", "a,b\néa,nna\n01,a\n"},
+		"short by chance, too":    {"columns: [{name: a, start: 0, width: 2}, {name: b, start: 2, width: 4, type: integer}]", "éa123\néé123\n", "a,b\néa,123\néé,123\n"},
+		"blanks past the columns": {"pad: '*'\n" + twoTexts, "01anna  \x00\t\n02bert**\n", "a,b\n01,anna\n02,bert\n"},
+		"a blank record":          {"record-length: 6\n" + twoTexts, "01ab        02cdef  ", "a,b\n01,ab\n,\n02,cdef\n"},
+		"a header on each page":   {"header-rows: 2\n" + twoTexts, "a b\n- -\n01ab\n\fa b\n- -\n02cdef\n03\n", plainRows},
+		"every zoned sign": {
+			"encoding: IBM037\nrecord-length: 2\ncolumns: [{name: z, start: 0, width: 2, type: zoned, null-if: na}]",
+			"\xf1\xa0\xf1\xa3\xf1\xb3\xf1\xc3\xf1\xd3\xf1\xe3\xf1\xf3\xb1\xf9\xf1\x60\x95\x81", "z\n10\n13\n-13\n13\n-13\n13\n13\n-19\n-1\n\"\"\n",
+		},
 		"mainframe numbers": {
 			"encoding: IBM1047\nrecord-length: 6\ncolumns: [{name: z, start: 0, width: 3, type: zoned, scale: 1}, {name: p, start: 3, width: 3, type: packed, scale: 2}]",
 			"\xf1\xf2\xd0\x15\x25\x0d" + "\xf1\xf2\xc3\x40\x40\x4c" + "\xf0\xf0\xf7\x40\x40\x40", "z,p\n-12.0,-152.50\n12.3,404.04\n0.7,\n",
@@ -62,10 +75,13 @@ func TestFixedWidthRows(t *testing.T) {
 
 func TestWrongFramingIsRefused(t *testing.T) {
 	t.Parallel()
-	open(t, twoTexts, config.Table{}).refuses("/a", "01ab  02cdef03    ", "no record separator", "record-length")
+	open(t, twoTexts, config.Table{}).refuses("/a", "01ab  02cdef03    ", "no record separators", "record-length")
 	open(t, twoTexts, config.Table{}).refuses("/a", strings.Repeat("x", 300<<10), "no record separator")
 	open(t, twoTexts, config.Table{}).refuses("/a", strings.Repeat("x", 5<<20), "over 4 MiB")
 	open(t, "record-length: 6\n"+twoTexts, config.Table{}).refuses("/a", "01ab  \n02cdef\n", "a line end follows")
+	open(t, "record-length: 6\n"+twoTexts, config.Table{}).refuses("/a", "01née02bert03carl", "units: bytes")
+	open(t, twoTexts, config.Table{}).refuses("/a", "éanna  \n01anna  \n", "units: bytes")
+	open(t, "units: bytes\n"+twoTexts, config.Table{}).refuses("/a", "\xff\xfe0\x00", "UTF-16", "cannot be cut by bytes")
 	open(t, "", config.Table{}).refuses("/a.txt", "01ab\n", "--schema")
 }
 
@@ -171,18 +187,15 @@ func TestBadOptionsAreRefusedAtOnce(t *testing.T) {
 
 func TestRowsDoNotPassForFiller(t *testing.T) {
 	t.Parallel()
-	const ebcdic = "\xf0\xf1\x81\x95\x95\x81\xf0\xf2\x82\x85\x99\xa3"
+	const filler = "filler: true\n" + twoTexts
 	for name, c := range map[string]struct{ schema, content, want string }{
-		"a last LF":         {twoTexts, "01anna02bert03carl\n", "looks like more rows"},
-		"two rows":          {twoTexts, "01anna02bert\r\n\x1a", "looks like more rows"},
-		"rows with filler":  {twoTexts, "01anna..02bert..03carl..\n", "looks like more rows"},
-		"a very long row":   {twoTexts, strings.Repeat("123456", 100_000) + "\n", "looks like more rows"},
-		"after a header":    {"header-rows: 1\n" + twoTexts, "a b\n01anna02bert\n", "looks like more rows"},
-		"all in the header": {"header-rows: 1\n" + twoTexts, "a b   01anna02bert\n", "looks like more rows"},
-		"EBCDIC":            {"encoding: IBM037\n" + twoTexts, ebcdic + "\x25", "looks like more rows"},
-		"CR and a last LF":  {twoTexts, "01anna\r02bert\r03carl\n", `record 1 goes on after the line end "\r"`},
-		"CR late in a file": {twoTexts, strings.Repeat("01anna\r\n", 200_000) + "02b\r03carl\r\n", "record 200001 goes on"},
-		"LF late in a file": {twoTexts, strings.Repeat("01anna\r", 200_000) + "02bert\n03carl\n", "record 200001 goes on"},
+		"no line end":        {filler, "01anna02bert03carl", "room for several rows"},
+		"all in the header":  {"header-rows: 1\n" + twoTexts, "a b   01anna02bert\n", "room for several rows"},
+		"all in the title":   {"skip-rows: 1\n" + twoTexts, "title 01anna02bert", "room for several rows"},
+		"all in the trailer": {"trailer-rows: 1\n" + twoTexts, "01anna02bertT2", "room for several rows"},
+		"CR and a last LF":   {filler, "01anna\r02bert\r03carl\n", `record 1 goes on after the line end "\r"`},
+		"CR late in a file":  {filler, strings.Repeat("01anna\r\n", 200_000) + "02b\r03carl\r\n", "record 200001 goes on"},
+		"LF late in a file":  {twoTexts, strings.Repeat("01anna\r", 200_000) + "02bert\n03carl\n", "record 200001 goes on"},
 	} {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()
@@ -191,20 +204,43 @@ func TestRowsDoNotPassForFiller(t *testing.T) {
 	}
 }
 
+func TestRowsThatDoNotFitTheirColumnsAreBad(t *testing.T) {
+	t.Parallel()
+	const good = "01anna\n02bert\n"
+	for name, c := range map[string]struct{ schema, content, want string }{
+		"one character more":   {twoTexts, good + "03carla\n", `line 3: "a" lies past the last column, which ends at 6; add a column or widen one, or set filler: true`},
+		"a zero is no pad":     {"pad: 0\n" + twoTexts, good + "0312340\n", `line 3: "0" lies past`},
+		"more rows":            {twoTexts, good + "03carl04dora\n", "if it is more rows, set the record-length"},
+		"within the length":    {"record-length: 7\n" + twoTexts, "01anna 02bert 03carl.", `line 3: "." lies past`},
+		"cut inside a column":  {twoTexts, good + "03ca", "line 3: the file ends within this line's columns"},
+		"cut between columns":  {twoTexts, good + "03", "line 3: the file ends within this line's columns"},
+		"cut, despite filler":  {"filler: true\n" + twoTexts, good + "03ca", "line 3: the file ends within"},
+		"a character in two":   {"units: bytes\n" + twoTexts, good + "0éabc\n", `line 3, column "a": "0\xc3" is not valid`},
+		"a letter for a digit": {"encoding: 037\nrecord-length: 1\ncolumns: [{name: z, start: 0, width: 1, type: zoned}]", "\xf1\xf2\x97", `"p" is not a zoned decimal`},
+	} {
+		t.Run(name, func(t *testing.T) {
+			t.Parallel()
+			result := open(t, c.schema, config.Table{}).load("/a", c.content)
+			equal(t, fmt.Sprint(result.Good, result.Bad), "2 1")
+			mentions(t, errors.New(result.FirstBad), c.want)
+		})
+	}
+}
+
 func TestFillerIsLeftOut(t *testing.T) {
 	t.Parallel()
-	const stated = "record-separator: '\\n'\n" + twoTexts
-	const margin = "columns: [{name: a, start: 1, width: 3}, {name: b, start: 4, width: 3}]"
+	const filler = "filler: true\n" + twoTexts
+	const stated = "record-separator: '\\n'\n" + filler
+	const margin = "filler: true\ncolumns: [{name: a, start: 1, width: 3}, {name: b, start: 4, width: 3}]"
 	for name, c := range map[string]struct {
 		schema, content, want string
 		notes                 int
 	}{
-		"many rows":          {twoTexts, "01anna02bert\r\n03carl04dora\r\n", "01,anna\n03,carl\n", 0},
+		"many rows":          {filler, "01anna02bert\r\n03carl04dora\r\n", "01,anna\n03,carl\n", 0},
 		"blanks":             {twoTexts, "01anna            \n", "01,anna\n", 0},
-		"one row":            {twoTexts, "01anna20040928 NY \n", "01,anna\n", 1},
+		"one row":            {filler, "01anna20040928 NY \n", "01,anna\n", 1},
 		"one row, as stated": {stated, "01anna20040928 NY \n", "01,anna\n", 0},
-		"alike, as stated":   {stated, "01anna02bert\n", "01,anna\n", 1},
-		"CR, as stated":      {stated, "01anna\rx\n02bert\rx\n", "01,anna\n02,bert\n", 1},
+		"CR, as stated":      {stated, "01anna\rx\n02bert\rx\n", "01,anna\n02,bert\n", 0},
 		"page breaks":        {twoTexts, "01anna\f\n\f02bert\n\f\n03carl\n\f", "01,anna\n02,bert\n03,carl\n", 0},
 		"carriage control":   {margin, "\f001abc\n 002def\n\f003ghi x\n", "001,abc\n002,def\n003,ghi\n", 1},
 		"its own column":     {"columns: [{name: a, start: 0, width: 1}, {name: b, start: 1, width: 3}]", "\f001\n+002\n", "\f,001\n+,002\n", 1},
@@ -230,9 +266,8 @@ func TestSendersCutting(t *testing.T) {
 		content, want, refusal string
 	}{
 		"pages":              {table.Source{RecordSeparator: `\f`}, "01anna\n02bert\n\f03carl\n04dora\n", "", `after the line end "\n"`},
-		"blocks":             {table.Source{RecordLength: 12}, "01anna02bert03carl04dora", "", "looks like more rows"},
 		"bytes":              {table.Source{RecordLength: 6, Binary: true}, "01née02bertécarl", "a,b\n01,née\n02,bert\né,carl\n", ""},
-		"bytes of Shift JIS": {table.Source{RecordLength: 6, Binary: true, Encoding: "Shift_JIS"}, "01\x83\x5cab02bert", "", "records of 6 bytes"},
+		"bytes of Shift JIS": {table.Source{RecordLength: 6, Binary: true, Encoding: "Shift_JIS"}, "01\x83\x5cab02bert", "a,b\n01,ソab\n02,bert\n", ""},
 		"a raw separator":    {table.Source{RecordSeparator: `\x25`, Binary: true, Encoding: "IBM037"}, "\xf0\xf1\x6c\xc1\x25\xf0\xf2\xc2\x25", "a,b\n01,%A\n02,B\n", ""},
 	} {
 		t.Run(name, func(t *testing.T) {

@@ -150,7 +150,7 @@ func TestCSVAsPeopleSaveIt(t *testing.T) {
 		f := open(t, "", config.Table{})
 		result := f.load("/"+name+".CSV", content)
 		equal(t, name+f.text()+result.FirstBad, name+clean)
-		equal(t, len(result.Notes) > 0, strings.Contains(name, "title"))
+		equal(t, len(result.Notes) > 0, strings.Contains(name, "title") || name == "empty rows")
 	}
 }
 
@@ -169,7 +169,7 @@ func TestCSVRowsThatAreNotLines(t *testing.T) {
 	sent.TransferID, sent.RecordLength = "1", 4
 	_, err := f.Load(t.Context(), sent)
 	mentions(t, err, hint)
-	equal(t, len(f.load("/b.csv", "a,b 1,2 ").Notes), 1)
+	equal(t, len(f.load("/b.csv", "a,b c,d ").Notes), 1)
 	equal(t, len(f.load("/c.csv", "a,b\n").Notes), 0)
 }
 
@@ -197,18 +197,17 @@ func TestColumnsAreMatchedByName(t *testing.T) {
 func TestCSVFaults(t *testing.T) {
 	t.Parallel()
 	f := open(t, "decimal-mark: ','\ncolumns: [{name: price, type: decimal, scale: 2}]", config.Table{})
-	result := f.load("/a.csv", "what;PRICE\n5\" pipe;1,5\n\"two\nlines\";12\nshort\nx;1;extra\nx;1.234\n")
-	equal(t, f.text(), "what,price\n\"5\"\" pipe\",1.50\n\"two\nlines\",12.00\n")
+	result := f.load("/a.csv", "what;PRICE\na;1\n5\" pipe;1,5\n\"two\nlines\";12\nshort\nx;1;extra\nx;1.234\n")
+	equal(t, f.text(), "what,price\na,1.00\n\"5\"\" pipe\",1.50\n\"two\nlines\",12.00\n")
 	equal(t, result.Bad, 3)
-	equal(t, result.FirstBad, "line 5: the header has 2 fields, but this row has 1")
+	equal(t, result.FirstBad, "line 6: the header has 2 fields, but this row has 1")
 	f.refuses("/b.csv", "what;price\n\"open;1\nb;2\nc;3\n", "quote that opens on line 2")
 	f.refuses("/b.csv", "what;cost\na;1\n", `lacks the schema's column "price"`)
-	f.refuses("/b.csv", "what;what;price\na;b;1\n", `two columns are named "what"`)
 	f.refuses("/b.csv", "item;price\na;1\n", `as column 1 it has "item" (string), but the table has "what"`)
 	f.refuses("/b.csv", "what;price\n\""+strings.Repeat("x", 5<<20), "over 4 MiB")
 
 	single := open(t, "", config.Table{})
-	equal(t, single.load("/a.csv", "name\nSmith, John\nDoe, Jane\nRoe\n").Bad, 2)
+	equal(t, single.load("/a.csv", "name\nSmith, John\nDoe, Jane\nRoe\nPoe\n").Bad, 2)
 }
 
 func TestParquetFromDuckDB(t *testing.T) {

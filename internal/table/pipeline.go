@@ -16,8 +16,12 @@ import (
 func (l *load) copyRows(ctx context.Context, id string, content *content) (err error) {
 	p := &pipeline{result: l.result, rejects: l.newRejects(id), turn: make(chan struct{})}
 	close(p.turn)
-	if p.source, err = l.openRows(content); err != nil || len(p.source.Fields()) == 0 {
+	var isTyped bool
+	if p.source, isTyped, err = l.openRows(content); err != nil {
 		return err
+	}
+	if len(p.source.Fields()) == 0 {
+		return p.source.Finish()
 	}
 	if p.fields, err = l.plan.withConstants(p.source.Fields()); err != nil {
 		return err
@@ -28,7 +32,7 @@ func (l *load) copyRows(ctx context.Context, id string, content *content) (err e
 	if p.constants, err = l.constants(p.fields); err != nil {
 		return err
 	}
-	if p.sink, err = l.target.NewSink(ctx, id, p.fields, p.constants, read.IsTyped(p.source)); err != nil {
+	if p.sink, err = l.target.NewSink(ctx, id, p.fields, p.constants, isTyped); err != nil {
 		return err
 	}
 	group, working := errgroup.WithContext(ctx)
@@ -40,6 +44,9 @@ func (l *load) copyRows(ctx context.Context, id string, content *content) (err e
 		return failure
 	}
 	if err != nil {
+		return err
+	}
+	if err := p.source.Finish(); err != nil {
 		return err
 	}
 	return p.sink.Finish(ctx)

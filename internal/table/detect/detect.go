@@ -2,7 +2,6 @@
 package detect
 
 import (
-	"bufio"
 	"cmp"
 	"errors"
 	"fmt"
@@ -14,6 +13,7 @@ import (
 	"github.com/piecewise-mft/piecewise/internal/table/read"
 	"github.com/piecewise-mft/piecewise/internal/table/rows"
 	"github.com/piecewise-mft/piecewise/internal/table/schema"
+	"github.com/piecewise-mft/piecewise/internal/unpack"
 )
 
 // MaxFiles is how many files are worth a look.
@@ -29,36 +29,102 @@ type sampler struct {
 	files  []File
 	format read.Format
 	size   rows.Size // of each file's sample
+	// suggest takes a change to the draft that is worth a try.
+	suggest func(func(*schema.Schema))
 }
 
-// Schema returns a draft with what it lacks: columns, names and types. A
-// column's Remark says what its user should check. The format may be empty.
-func Schema(draft *schema.Schema, format read.Format, files []File) (*schema.Schema, error) {
+// maxGuesses bounds the keys that are tried one after another.
+const maxGuesses = 10
+
+// Schema returns a draft with what it lacks: columns, names, types, and the keys that the
+// files need. Its remarks say what its user should check. The format may be empty.
+func Schema(given *schema.Schema, format read.Format, files []File) (*schema.Schema, error) {
 	if len(files) == 0 {
 		return nil, errors.New("there are no files to sample")
 	}
 	s := sampler{files: files, format: format, size: rows.Size{Rows: 100_000 / len(files), Bytes: 16 << 20 / len(files)}}
-	err := s.each(func(name string, content io.Reader) error {
-		s.format = cmp.Or(s.format, read.Recognize(name, bufio.NewReader(content)), read.Fixed)
-		if s.format == read.Avro || s.format == read.Parquet {
+	draft := *given
+	if err := s.survey(&draft); err != nil {
+		return nil, err
+	}
+	found, err := s.settle(draft)
+	if err != nil {
+		return nil, err
+	}
+	if !draft.StatesHeader() && s.format == read.Fixed && !hasTypes(found) { // a header makes text of every column
+		draft.HeaderRows = 1
+		if headed, err := s.settle(draft); err == nil && hasTypes(headed) && s.startsWithNames(headed) {
+			found = headed
+		}
+	}
+	remarkOnGuesses(found, given)
+	return found, nil
+}
+
+// survey settles the format, and guesses what shows before the columns are known.
+func (s *sampler) survey(draft *schema.Schema) error {
+	err := s.each(func(file *read.File) error {
+		s.format = cmp.Or(s.format, file.Format)
+		if s.format.IsTyped() {
 			return errors.New("it carries its own types, and needs no schema")
 		}
 		return nil
 	})
 	if err != nil {
-		return nil, err
+		return err
 	}
-	plain, err := s.complete(*draft)
-	if err != nil || draft.HeaderRows > 0 || s.format != read.Fixed || hasTypes(plain) {
-		return plain, err
+	o, err := s.readOutline(*draft)
+	if err != nil {
+		return err
 	}
-	// A header makes text of every column.
-	headed := *draft
-	headed.HeaderRows = 1
-	if other, err := s.complete(headed); err == nil && hasTypes(other) && s.startsWithNames(other) {
-		return other, nil
+	if s.format == "" && !draft.Positioned() && (draft.Delimiter != "" || o.isDelimited()) {
+		s.format = read.CSV
 	}
-	return plain, nil
+	s.format = cmp.Or(s.format, read.Fixed)
+	o.guessEnds(draft)
+	if s.format == read.Fixed {
+		o.guessRecordLength(draft)
+		o.guessUnits(draft)
+	}
+	return nil
+}
+
+// settle completes a draft, and tries again with each key that the sample shows to be missing.
+func (s sampler) settle(draft schema.Schema) (found *schema.Schema, err error) {
+	for range maxGuesses {
+		var guesses []func(*schema.Schema)
+		s.suggest = func(guess func(*schema.Schema)) { guesses = append(guesses, guess) }
+		found, err = s.complete(draft)
+		if refusal, is := errors.AsType[*rows.Refusal](err); is {
+			s.hear(refusal.Reason)
+		}
+		if !applyFirst(&draft, guesses) {
+			break
+		}
+	}
+	return found, err
+}
+
+// applyFirst reports whether any guess changes the draft, and stops at the first that does.
+func applyFirst(draft *schema.Schema, guesses []func(*schema.Schema)) bool {
+	before := draft.String()
+	for _, guess := range guesses {
+		guess(draft)
+		if draft.String() != before {
+			return true
+		}
+	}
+	return false
+}
+
+// hear takes up the key that a note, a bad row or a refusal suggests, and reports whether there is one.
+func (s sampler) hear(sign error) bool {
+	doubt, is := errors.AsType[*read.Doubt](sign)
+	if !is || doubt.Settle == nil {
+		return false
+	}
+	s.suggest(doubt.Settle)
+	return true
 }
 
 func hasTypes(s *schema.Schema) bool {
@@ -66,6 +132,7 @@ func hasTypes(s *schema.Schema) bool {
 }
 
 func (s sampler) startsWithNames(headed *schema.Schema) bool {
+	s.suggest = func(func(*schema.Schema)) {}
 	unnamed := asText(*headed)
 	for i := range unnamed.Columns {
 		unnamed.Columns[i].Name = ""
@@ -75,17 +142,27 @@ func (s sampler) startsWithNames(headed *schema.Schema) bool {
 		!slices.ContainsFunc(fields, func(f rows.Field) bool { return !strings.ContainsFunc(f.Name, unicode.IsLetter) })
 }
 
-func (s sampler) each(visit func(name string, content io.Reader) error) error {
+func (s sampler) each(visit func(*read.File) error) error {
 	for _, file := range s.files {
-		content, err := file.Open()
-		if err == nil {
-			err = errors.Join(visit(file.Name, content), content.Close())
-		}
-		if err != nil {
+		if err := file.visit(visit); err != nil {
 			return fmt.Errorf("%s: %w", file.Name, err)
 		}
 	}
 	return nil
+}
+
+func (f File) visit(visit func(*read.File) error) (err error) {
+	content, err := f.Open()
+	if err != nil {
+		return err
+	}
+	var spool unpack.TempFiles
+	defer func() { err = errors.Join(err, content.Close(), spool.Close()) }()
+	file, err := read.Identify(f.Name, content, spool.Copy)
+	if err != nil {
+		return err
+	}
+	return visit(file)
 }
 
 func (s sampler) complete(draft schema.Schema) (*schema.Schema, error) {
@@ -99,6 +176,7 @@ func (s sampler) complete(draft schema.Schema) (*schema.Schema, error) {
 	if err != nil {
 		return nil, err
 	}
+	s.guessNotation(&draft, values)
 	draft.Columns = nil
 	for i, field := range fields {
 		var column schema.Column
@@ -131,7 +209,8 @@ func (s sampler) rowColumns(draft schema.Schema) (columns []schema.Column, err e
 			return nil, fmt.Errorf("there are %d names, but the gutters make %d columns; give the widths too", len(names), len(columns))
 		}
 		for i, named := range names {
-			named.Start, named.Width = columns[i].Start, columns[i].Width
+			named.Start = columns[i].Start
+			named.Width = columns[i].Width
 			columns[i] = named
 		}
 	}
@@ -146,9 +225,13 @@ func (s sampler) rowColumns(draft schema.Schema) (columns []schema.Column, err e
 // asText returns a schema that reads the rows' columns as they are written.
 func asText(s schema.Schema) *schema.Schema {
 	s.Columns = s.InRows()
+	s.TrailerSum = nil
 	for i, column := range s.Columns {
 		if column.Type != schema.Packed {
-			s.Columns[i] = schema.Column{Name: column.Name, Start: column.Start, Width: column.Width, Pad: column.Pad, NullIf: column.NullIf}
+			s.Columns[i] = schema.Column{
+				Name: column.Name, Start: column.Start, Width: column.Width, FieldNumber: column.FieldNumber, FromHeader: column.FromHeader,
+				Pad: column.Pad, NullIf: column.NullIf,
+			}
 		}
 	}
 	return &s
@@ -157,17 +240,19 @@ func asText(s schema.Schema) *schema.Schema {
 // sample returns each column's values, without the blank ones.
 func (s sampler) sample(text *schema.Schema) (fields rows.Fields, values [][]string, err error) {
 	count := 0
-	err = s.each(func(_ string, content io.Reader) error {
-		source, err := read.Open(s.format, content, text, func(string) {})
+	err = s.each(func(file *read.File) error {
+		file.Format = s.format
+		source, err := file.Open(text, func(note *read.Doubt) { s.hear(note) })
 		if err != nil || len(source.Fields()) == 0 {
 			return err
 		}
 		if fields == nil {
-			fields, values = source.Fields(), make([][]string, len(source.Fields()))
+			fields = source.Fields()
+			values = make([][]string, len(fields))
 		} else if !slices.Equal(fields, source.Fields()) {
 			return errors.New("its header differs from that of the files before it")
 		}
-		batch, err := firstRows(source, rows.Size{Rows: min(s.size.Rows, 20*s.size.Rows/len(fields)+1), Bytes: s.size.Bytes})
+		batch, err := s.firstRows(source, rows.Size{Rows: min(s.size.Rows, 20*s.size.Rows/len(fields)+1), Bytes: s.size.Bytes})
 		for i, column := range batch.Columns {
 			for row := range batch.Len() {
 				if !column.IsNull(row) {
@@ -184,15 +269,22 @@ func (s sampler) sample(text *schema.Schema) (fields rows.Fields, values [][]str
 	return fields, values, err
 }
 
-func firstRows(source read.Source, size rows.Size) (*rows.Batch, error) {
-	batch, decoder := rows.NewBatch(source.Fields(), nil), source.NewDecoder(size)
+func (s sampler) firstRows(source read.Source, size rows.Size) (*rows.Batch, error) {
+	batch := rows.NewBatch(source.Fields(), nil)
+	decoder := source.NewDecoder(size)
 	if err := decoder.Take(batch); errors.Is(err, io.EOF) {
 		return batch, nil
 	} else if err != nil {
 		return batch, err
 	}
 	decoder.Decode(batch)
-	if batch.SortFaults(); 2*len(batch.Faults) > batch.Len() {
+	batch.SortFaults()
+	for _, fault := range batch.Faults {
+		if s.hear(fault.Reason) {
+			break
+		}
+	}
+	if 2*len(batch.Faults) > batch.Len() {
 		return batch, fmt.Errorf("line %d: %w", batch.Lines[batch.Faults[0].Row], batch.Faults[0].Reason)
 	}
 	batch.DropFaulty()

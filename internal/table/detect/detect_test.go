@@ -2,6 +2,7 @@ package detect
 
 import (
 	"io"
+	"regexp"
 	"strings"
 	"testing"
 
@@ -32,8 +33,11 @@ func TestTypes(t *testing.T) {
 		"12.50|01250":                       "string}  # only some values have a point",
 		"1.5e3|2":                           "float}",
 		"12E3|14E5":                         "string}\n",
-		"12,50|3,10":                        "string}  # kept as text; if the comma",
+		"12,50|3,10":                        "decimal, scale: 2}",
+		"1,250|3,100":                       "string}  # kept as text; if the comma",
+		"01.02.2024|03.04.2024":             "date}",
 		"0012{|0034J":                       "zoned, scale: 0}  # the data does not show",
+		"$12.50|$-3":                        "string}  # numbers with a unit",
 		"Y|n":                               "boolean}",
 		"F|F":                               "string}\n",
 		"0|1":                               "integer}",
@@ -43,8 +47,8 @@ func TestTypes(t *testing.T) {
 		"2004-09-28 13:45:00|2004-09-28":    "timestamp}",
 		"01/02/2024|28/02/2024":             "date, format: dd/MM/yyyy}",
 		"01/02/2024|02/28/2024":             "date, format: MM/dd/yyyy}",
-		"28-Sep-2004":                       "date, format: dd-MMM-yyyy}",
-		"28.09.2004 13:45|01.01.2005 00:00": `timestamp, format: "dd.MM.yyyy HH:mm"}`,
+		"28-Sep-2004":                       "date}",
+		"28.09.2004 13:45|01.01.2005 00:00": "timestamp}",
 		"01/02/2024|03/04/2024":             `string}  # ambiguous: "01/02/2024" can be read two ways, so it is kept as text; set type: date, and format: dd/MM/yyyy or MM/dd/yyyy`,
 		"":                                  "string}  # blank",
 	} {
@@ -76,6 +80,44 @@ func TestGutters(t *testing.T) {
 	want := strings.NewReplacer("id,", "column1,", `"home city"`, "column2", "amount", "column3", "seen", "column4").Replace(columns)
 	if got := detected(t, schema.New(), file("a", body)); got != want {
 		t.Errorf("got\n%s", got)
+	}
+}
+
+func TestWritesTheKeysThatAFileNeeds(t *testing.T) {
+	for _, c := range []struct {
+		name, content string
+		widths        []int
+		want          string
+	}{
+		{"a.txt", "H20260131\nD1001001250\nD1002000750\nT0002002000\n", []int{1, 4, 6}, "skip-rows: 1\ntrailer-rows: 1"},
+		{"a.txt", "D1001001250\nD1002000750\nT0002002000\n", []int{1, 4, 6}, "trailer-rows: 1"},
+		{"a.txt", "A001\nB002\nT003\n", []int{4}, ""},
+		{"a.txt", "01anna..\n02bert..\n", []int{2, 4}, "filler: true"},
+		{"a.txt", "01anna02bert", []int{2, 4}, "record-length: 6"},
+		{"a.txt", "1東京  123456\n", []int{1, 8, 6}, "units: bytes"},
+		{"a.txt", "1 東京   12\n2 Oslo     34\n", nil, "units: bytes"},
+		{"a.txt", "id~name\n1~a\n2~b\n", nil, `delimiter: "~"`},
+		{"a.csv", "1;1250,50\n2;3,10\n", nil, "header-rows: 0\ndecimal-mark: \",\""},
+		{"a.csv", "Details,,,Values,\nid,a,b,c,d\n1,x,y,2,3\n", nil, "skip-rows: 1"},
+		{"a.csv", "id,cost\n,EUR\n1,2.50\n2,3.50\nTotal,6.00\n", nil, "header-rows: 2\ntrailer-rows: 1"},
+		{"a.csv", "H,20260131\nD,1,2.5\nD,2,3.5\nT,2\n", nil, "skip-rows: 1\nheader-rows: 0\ntrailer-rows: 1"},
+		{"a.csv", "id||name\n1||a|b\n", nil, `delimiter: "||"`},
+		{"a.tsv", "1\t\"Deluxe tap\n2\tnut\n3\those 5\"\n", nil, "header-rows: 0\nquote: none"},
+		{"a.tsv", "id\tname\n1\t\"Big\" hose\n2\tnut\n", nil, "quote: none"},
+		{"a.tsv", "id\tname\n1\t\\N\n", nil, "escape: backslash"},
+		{"a.csv", "id,name\n1,\"5\\\" pipe\"\n", nil, "escape: backslash"},
+	} {
+		draft := schema.New()
+		start := 0
+		for _, width := range c.widths {
+			draft.Columns = append(draft.Columns, schema.Column{Start: start, Width: width})
+			start += width
+		}
+		got := detected(t, draft, file(c.name, c.content))
+		keys, _, hasColumns := strings.Cut(regexp.MustCompile(`  #.*`).ReplaceAllString(got, ""), "columns:")
+		if !hasColumns || strings.TrimSpace(keys) != c.want {
+			t.Errorf("%q gives\n%s\nwant\n%s", c.content, got, c.want)
+		}
 	}
 }
 

@@ -3,11 +3,9 @@ package detect
 import (
 	"cmp"
 	"errors"
-	"io"
 	"regexp"
 	"slices"
 	"strings"
-	"unicode/utf8"
 
 	"github.com/piecewise-mft/piecewise/internal/table/read"
 	"github.com/piecewise-mft/piecewise/internal/table/schema"
@@ -61,20 +59,33 @@ func (s sampler) fromGutters(draft *schema.Schema) ([]schema.Column, error) {
 
 func (s sampler) page(draft *schema.Schema) (p page, err error) {
 	pad := cmp.Or(strings.Trim(draft.Pad, "0"), " ")
-	err = s.each(func(_ string, content io.Reader) error {
-		lines, err := read.Lines(content, draft, s.size)
-		for row, text := range lines {
-			line := []rune(strings.ReplaceAll(text, pad, " "))
-			if row == 0 && draft.HeaderRows > 0 {
+	blanks := strings.NewReplacer(pad, " ", "\u00a0", " ", "\x00", " ")
+	err = s.each(func(file *read.File) error {
+		lines, err := file.Lines(draft, s.size, false)
+		for row, found := range lines.First {
+			line := []rune(blanks.Replace(string(found.Positions)))
+			switch {
+			case row == 0 && draft.HeaderRows > 0:
 				p.header = line
-			} else if row >= draft.HeaderRows {
+			case row < draft.HeaderRows:
+			case isPicked(draft.Where, line):
 				p.lines = append(p.lines, line)
+			default:
+				continue
 			}
-			p.width = max(p.width, utf8.RuneCountInString(text))
+			p.width = max(p.width, len(line))
 		}
 		return err
 	})
 	return p, err
+}
+
+// isPicked applies a condition that has a position. One that names a column needs the columns first.
+func isPicked(where *schema.Condition, line []rune) bool {
+	if where == nil || where.Place.Width == 0 {
+		return true
+	}
+	return slices.Contains(where.Values, strings.TrimSpace(run{where.Place.Start, where.Place.End()}.of(line)))
 }
 
 func (r run) of(line []rune) string {

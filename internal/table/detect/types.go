@@ -7,6 +7,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/piecewise-mft/piecewise/internal/table/read"
 	"github.com/piecewise-mft/piecewise/internal/table/rows"
 	"github.com/piecewise-mft/piecewise/internal/table/schema"
 )
@@ -16,6 +17,24 @@ type guess struct {
 	settings schema.Schema
 	values   []string
 	fixed    bool // the column has a position
+}
+
+// guessNotation suggests the keys that the sampled values themselves call for.
+func (s sampler) guessNotation(draft *schema.Schema, columns [][]string) {
+	var hasCommas, hasPoints, hasNulls bool
+	for _, values := range columns {
+		g := guess{values: values}
+		isNumbers := g.all(`^[-+(]?[\d.,'\x{a0}\x{202f}]*[-+)]?$`)
+		hasCommas = hasCommas || (isNumbers && g.some(`^[^,]*\d,(\d{1,2}|\d{4,})[-+)]?$`)) // three digits may be thousands
+		hasPoints = hasPoints || (isNumbers && g.some(`^[^.]*\.(\d{1,2}|\d{4,})[-+)]?$`))
+		hasNulls = hasNulls || slices.Contains(values, `\N`)
+	}
+	if hasCommas && !hasPoints && draft.DecimalMark == "" {
+		s.suggest(func(s *schema.Schema) { s.DecimalMark = "," })
+	}
+	if hasNulls && s.format == read.CSV && draft.Escape == "" {
+		s.suggest(func(s *schema.Schema) { s.Escape = schema.Backslash })
+	}
 }
 
 // withType gives a type to a column that has none.
@@ -66,7 +85,7 @@ func (g guess) time() schema.Column {
 	if g.all(`^(19|20)\d{6}$`) && g.fits(schema.Column{Type: "date"}) {
 		return schema.Column{Type: "date", Format: "yyyyMMdd", Remark: "the digits read as dates; if they are not, use integer"}
 	}
-	if g.all(`^((19|20)\d{6}T?\d{6}|\d{4}[-/.]\d+[-/.]\d)`) {
+	if g.all(`^((19|20)\d{6}T?\d{6}|\d{4}[-/.]\d+[-/.]\d|\d\d?\.\d\d?\.\d{4}|\d\d?\W*[A-Za-z]{3}|[A-Za-z]{3})`) {
 		for _, kind := range []string{"date", "timestamp"} {
 			if g.fits(schema.Column{Type: kind}) && (kind == "timestamp" || !g.some(`:`)) {
 				return schema.Column{Type: kind}
@@ -137,6 +156,8 @@ func (g guess) number() schema.Column {
 		return mixed
 	case g.all(`^[-+]?\d+(,\d+)?[-+]?$`):
 		return schema.Column{Remark: `kept as text; if the comma is a decimal mark, set decimal-mark: "," and detect again`}
+	case g.all(`^[-(]?\p{Sc}? ?[-\p{Nd}.,．' ]+(\p{Sc}|%)?\)?$`) && g.some(`[\p{Sc}%０-９]`):
+		return schema.Column{Remark: "numbers with a unit or in wide digits, so kept as text"}
 	}
 	return schema.Column{}
 }

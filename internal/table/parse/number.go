@@ -145,7 +145,8 @@ func longDecimal(column *rows.Vector, digits []byte, missing int, negative bool)
 }
 
 // overpunch reads a digit that carries a sign: IBM's letters, or the p to y of ASCII compilers.
-func overpunch(b byte) (digit byte, negative, ok bool) {
+// In EBCDIC, s to y are 2 to 8 under the sign A, which is plus.
+func (n Notation) overpunch(b byte) (digit byte, negative, ok bool) {
 	switch {
 	case b == '{' || b == '}':
 		return '0', b == '}', true
@@ -153,6 +154,8 @@ func overpunch(b byte) (digit byte, negative, ok bool) {
 		return b - 'A' + '1', false, true
 	case 'J' <= b && b <= 'R':
 		return b - 'J' + '1', true, true
+	case n.EBCDIC:
+		return b - 's' + '2', false, 's' <= b && b <= 'y'
 	case 'p' <= b && b <= 'y':
 		return b - 'p' + '0', true, true
 	}
@@ -164,7 +167,7 @@ func (n Notation) zoned(column *rows.Vector, value []byte) error {
 	digits, negative := cutSign(append(buffer[:0], value...))
 	if len(digits) == len(value) {
 		for _, at := range [...]int{len(digits) - 1, 0} {
-			if digit, minus, ok := overpunch(digits[at]); ok {
+			if digit, minus, ok := n.overpunch(digits[at]); ok {
 				digits[at], negative = digit, minus
 				break
 			}

@@ -21,6 +21,7 @@ type Notation struct {
 	DecimalComma bool
 	ImpliedPoint bool // a decimal without a point has its last digits behind one
 	Zoned        bool // a decimal's sign is punched over a digit
+	EBCDIC       bool // the text was decoded from it
 }
 
 // For returns the parser for a kind.

@@ -50,7 +50,7 @@ func TestDecimal(t *testing.T) {
 		"1.255": "!has more decimal places", "99999999999999999.": "!has more digits", "1,5": "!has a comma", ".": "!is not", "1.2.3": "!is not",
 		"1e3": "1000.00", "-1.25E+1": "-12.50", "1e-3": "!has more decimal places", "(1,250.50)": "-1250.50", "(125)": "-1.25", "\u22123.5": "-3.50", "1,250": "!has a comma", "12,50.5": "!has a comma",
 	})
-	check(t, money, For(rows.Decimal, Notation{DecimalComma: true}), map[string]string{"12": "12.00", "1,5": "1.50", "1.500": "!is not", "1.500,25": "1500.25"})
+	check(t, money, For(rows.Decimal, Notation{DecimalComma: true}), map[string]string{"12": "12.00", "1,5": "1.50", "1.500": "!is not", "1.500,25": "1500.25", "1\u00a0500,25": "1500.25", "1'500": "1500.00", "1'50": "!is not"})
 }
 
 func TestMainframeDecimals(t *testing.T) {

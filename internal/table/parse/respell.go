@@ -16,6 +16,11 @@ var reportNumber = sync.OnceValue(func() *regexp.Regexp {
 	return regexp.MustCompile(`^(?:(\d{1,3}(?:,\d{3})+)\.|(\d*)\.|(\d+))(\d*)(?:[eE]([-+]?\d\d?))?$`)
 })
 
+// spacedNumber matches digits that are grouped by what is never a decimal mark: 1'250, or a space that does not break.
+var spacedNumber = sync.OnceValue(func() *regexp.Regexp {
+	return regexp.MustCompile(`^\d{1,3}(?:['’\x{a0}\x{202f}]\d{3})+(?:\.|$)`)
+})
+
 // respell writes a number such as (1,250.50) or 1.2505E+03 plainly, with a point.
 // One without a point is left alone if it may have an implied one.
 func (n Notation) respell(value []byte) (digits string, negative, ok bool) {
@@ -26,6 +31,10 @@ func (n Notation) respell(value []byte) (digits string, negative, ok bool) {
 	text := string(value)
 	if n.DecimalComma {
 		text = strings.NewReplacer(".", ",", ",", ".").Replace(text)
+	}
+	if spacedNumber().MatchString(text) { // it has no implied point
+		whole, fraction, _ := strings.Cut(text, ".")
+		text = strings.NewReplacer("'", "", "’", "", "\u00a0", "", "\u202f", "").Replace(whole) + "." + fraction
 	}
 	parts := reportNumber().FindStringSubmatch(text)
 	if parts == nil || parts[1]+parts[2]+parts[3]+parts[4] == "" {

@@ -1,12 +1,10 @@
 package read
 
 import (
-	"bufio"
 	"bytes"
-	"encoding/csv"
+	"cmp"
 	"errors"
 	"fmt"
-	"io"
 	"slices"
 	"strings"
 	"unicode/utf8"
@@ -16,224 +14,298 @@ import (
 	"github.com/piecewise-mft/piecewise/internal/table/schema"
 )
 
-type csvSource struct {
-	reader  *csv.Reader
-	window  *window
+// csvLayout has its values between delimiters.
+type csvLayout struct {
+	schema  *schema.Schema
+	dialect *dialect
+	cutter  *csvCutter
+	note    Notes
 	lossy   bool
-	fields  rows.Fields
-	parsers []parse.Func
-	nullIf  []string
-	scratch []byte
+
+	fields      []csvField
+	width       int // the fields that a row must have
+	linesBefore int64
 }
 
-func openCSV(content io.Reader, s *schema.Schema, note func(string)) (Source, error) {
-	text, err := openText(content, s.Encoding)
+// csvField is a column's place in a row, and how to read what is there.
+type csvField struct {
+	column schema.Column
+	parse  parse.Func
+}
+
+func openCSV(f *File, s *schema.Schema, note Notes) (Source, error) {
+	text, err := openText(f.content, s.Encoding)
 	if err != nil {
 		return nil, err
 	}
 	text = text.asUTF8()
-	buffered := bufio.NewReaderSize(text, readSize)
-	head, _ := buffered.Peek(readSize) // the next read meets the error again
-	if err := checkLines(head, s, note); err != nil {
+	records, err := newRecordReader(text)
+	if err != nil {
 		return nil, err
 	}
-	dialect := sniff(head, s)
-	if dialect.title != "" {
-		note(fmt.Sprintf("took %q for a title above the header; to say otherwise, set delimiter and skip-rows in a schema", dialect.title))
+	d, skip, err := sniff(records.rest, s, note)
+	if err != nil {
+		return nil, err
 	}
-	c := &csvSource{window: &window{source: buffered, lineEnd: dialect.lineEnd, skip: dialect.skipRows}, lossy: text.lossy}
-	c.reader = newCSVReader(c.window, dialect.delimiter)
-	c.reader.ReuseRecord, c.reader.TrimLeadingSpace = true, dialect.spaced
-	return c, c.readHeader(s)
-}
-
-func newCSVReader(content io.Reader, delimiter rune) *csv.Reader {
-	reader := csv.NewReader(content)
-	reader.Comma, reader.FieldsPerRecord = delimiter, -1
-	return reader
-}
-
-func (c *csvSource) readHeader(s *schema.Schema) error {
-	header, err := c.next()
-	if errors.Is(err, io.EOF) {
-		return nil
+	l := &csvLayout{schema: s, dialect: d, note: note, lossy: text.lossy, linesBefore: int64(skip)}
+	l.cutter = &csvCutter{dialect: d, checksQuotes: s.Quote == "", note: note, skip: skip}
+	records.cutter = l.cutter
+	source := &textSource{schema: s, note: note, records: records, layout: l}
+	if s.NoHeader {
+		source.columns, err = l.columnsByOrder(records)
+	} else {
+		source.columns, source.header, err = l.columnsByHeader(records)
 	}
 	if err != nil {
-		return err
+		return nil, err
 	}
-	names := header.cells
-	for len(names) > 0 && strings.TrimSpace(names[len(names)-1]) == "" {
-		names = names[:len(names)-1]
+	for _, column := range source.columns {
+		if column.Type == schema.Packed {
+			return nil, rows.Refusef("column %q is packed, which no CSV file holds; if the file is not CSV, add --source-format fixed", column.Name)
+		}
+		l.fields = append(l.fields, l.newField(column))
+		l.width = max(l.width, column.FieldNumber)
 	}
-	switch {
-	case header.fault != nil:
-		return rows.Refusef("its header: %w", header.fault)
-	case len(names) > schema.MaxColumns:
-		return rows.Refusef("its header has over %d columns", schema.MaxColumns)
-	case !utf8.Valid(header.text) || bytes.IndexByte(header.text, 0) >= 0:
-		return rows.Refusef("its header %w", parse.ErrEncoding)
-	}
-	if err := c.nameColumns(names, s); err != nil {
-		return err
-	}
-	for row := 1; row < s.HeaderRows && err == nil; row++ {
-		_, err = c.next()
-	}
-	if errors.Is(err, io.EOF) {
-		return nil
-	}
-	return err
+	l.cutter.width = l.width
+	source.loadsHeaders = l.width == 1
+	return source.start()
 }
 
-// nameColumns gives each column the type that the schema has for its name. The others are text.
-func (c *csvSource) nameColumns(names []string, s *schema.Schema) error {
+func (l *csvLayout) newField(column schema.Column) csvField {
+	return csvField{column: column, parse: l.schema.Parser(column, false)}
+}
+
+// columnsByOrder takes the schema's columns as they stand, or makes as many as the first row has.
+func (l *csvLayout) columnsByOrder(records *recordReader) ([]schema.Column, error) {
+	columns := l.schema.InRows()
+	if len(columns) == 0 {
+		first, err := records.peek()
+		if first == nil {
+			return nil, err
+		}
+		var row cells
+		l.dialect.split(first, &row)
+		return textColumns(make([]string, len(row.list)))
+	}
+	previous := 0
+	for i := range columns {
+		columns[i].FieldNumber = cmp.Or(columns[i].FieldNumber, previous+1)
+		previous = columns[i].FieldNumber
+	}
+	return columns, nil
+}
+
+// columnsByHeader gives each column what the schema has for its name. The others are text.
+func (l *csvLayout) columnsByHeader(records *recordReader) (columns []schema.Column, header [][]byte, err error) {
+	for range max(l.schema.HeaderRows, 1) {
+		line, err := records.next()
+		if err != nil {
+			return nil, nil, err
+		}
+		if line != nil {
+			header = append(header, line)
+		}
+	}
+	if header == nil {
+		return nil, nil, nil
+	}
+	l.linesBefore += int64(len(header))
+	names, err := l.namesIn(header[0])
+	if err != nil {
+		return nil, nil, err
+	}
+	if columns, err = textColumns(names); err != nil {
+		return nil, nil, err
+	}
+	columns, err = withSchema(columns, l.schema)
+	return columns, header, err
+}
+
+func (l *csvLayout) namesIn(header []byte) (names []string, err error) {
+	var row cells
+	l.dialect.split(header, &row)
+	if row.fault != nil {
+		return nil, l.dialect.explainQuotes(header, "in its header, "+row.fault.Error()).refusal()
+	}
+	if !utf8.Valid(header) || bytes.IndexByte(header, 0) >= 0 {
+		return nil, rows.Refusef("its header %w", parse.ErrEncoding)
+	}
+	for _, c := range withoutEmptyTail(row.list, 1) {
+		names = append(names, strings.TrimSpace(string(c.text)))
+	}
+	return names, nil
+}
+
+// withoutEmptyTail drops the blank cells at the end of a row, but keeps at least some.
+func withoutEmptyTail(row []cell, least int) []cell {
+	for len(row) > least && len(bytes.TrimSpace(row[len(row)-1].text)) == 0 {
+		row = row[:len(row)-1]
+	}
+	return row
+}
+
+// textColumns numbers a name that is blank or comes again: column3, amount_2.
+func textColumns(names []string) ([]schema.Column, error) {
+	if len(names) > schema.MaxColumns {
+		return nil, rows.Refusef("it has over %d columns", schema.MaxColumns)
+	}
+	firstAt := map[string]int{}
+	for i, name := range slices.Backward(names) {
+		firstAt[name] = i
+	}
+	numbers := map[string]int{}
 	columns := make([]schema.Column, len(names))
 	for i, name := range names {
-		if columns[i].Name = strings.TrimSpace(name); columns[i].Name == "" {
-			columns[i].Name = fmt.Sprintf("column%d", i+1)
+		stem := cmp.Or(name, fmt.Sprintf("column%d", i+1))
+		name = stem
+		for at, isTaken := firstAt[name]; isTaken && at != i; at, isTaken = firstAt[name] {
+			numbers[stem] = max(numbers[stem], 1) + 1
+			name = fmt.Sprintf("%s_%d", stem, numbers[stem])
 		}
+		firstAt[name] = i
+		columns[i] = schema.Column{Name: name, FieldNumber: i + 1}
 	}
-	for _, typed := range s.InRows() {
-		at := slices.IndexFunc(columns, func(c schema.Column) bool { return c.Name == typed.Name })
+	return columns, nil
+}
+
+// withSchema puts each of the schema's columns in the place of the header's.
+func withSchema(inHeader []schema.Column, s *schema.Schema) ([]schema.Column, error) {
+	var names []string
+	for _, column := range inHeader {
+		names = append(names, column.Name)
+	}
+	columns := slices.Clone(inHeader)
+	owners := map[int]string{}
+	for _, column := range s.InRows() {
+		at := findInHeader(names, column)
 		if at < 0 {
-			at = slices.IndexFunc(columns, func(c schema.Column) bool { return strings.EqualFold(c.Name, typed.Name) })
+			return nil, rows.Refusef("its header %q lacks the schema's column %q; if the names are on a later line, set skip-rows; if there are none, header-rows: 0; "+
+				"if the column has another name there, from-header; and if the file is not CSV, add --source-format fixed", names[:min(len(names), 20)], cmp.Or(column.FromHeader, column.Name))
 		}
-		if at < 0 || typed.Type == schema.Packed {
-			return rows.Refusef("its header %q lacks the schema's column %q; if the names are on a later line, set skip-rows, and if the file is not CSV, add --source-format fixed", names[:min(len(names), 20)], typed.Name)
+		if owner, isTaken := owners[at]; isTaken {
+			return nil, rows.Refusef("the schema's columns %q and %q are both its field %d", owner, column.Name, at+1)
 		}
-		columns[at] = typed
+		owners[at] = column.Name
+		column.FieldNumber = at + 1
+		columns[at] = column
 	}
-	for _, column := range columns {
-		c.fields = append(c.fields, column.Field())
-		c.parsers, c.nullIf = append(c.parsers, s.Parser(column, false)), append(c.nullIf, column.NullIf)
+	return columns, nil
+}
+
+// findInHeader returns a column's index among the names, or -1. Letter case counts only if it has to.
+func findInHeader(names []string, column schema.Column) int {
+	if column.FieldNumber > len(names) {
+		return -1
+	}
+	if column.FieldNumber > 0 {
+		return column.FieldNumber - 1
+	}
+	wanted := cmp.Or(column.FromHeader, column.Name)
+	if at := slices.Index(names, wanted); at >= 0 {
+		return at
+	}
+	return slices.IndexFunc(names, func(name string) bool { return strings.EqualFold(name, wanted) })
+}
+
+func (l *csvLayout) inspect(*chunk) error { return nil }
+
+func (l *csvLayout) locates(place schema.Column) error {
+	if place.FieldNumber == 0 {
+		return errors.New("a CSV file has no fixed positions; give a field, counted from 1")
 	}
 	return nil
 }
 
-type csvRecord struct {
-	cells []string
-	text  []byte
-	line  int
-	fault error
+func (l *csvLayout) finish() (linesBefore int64, err error) {
+	if l.cutter.emptyRows > 0 {
+		l.note(doubtf(nil, "passed over %s of nothing but delimiters", counted(l.cutter.emptyRows, "line")))
+	}
+	return l.linesBefore, nil
 }
 
-// next returns the next record that is not blank.
-func (c *csvSource) next() (csvRecord, error) {
-	for {
-		cells, err := c.reader.Read()
-		text := c.window.takeTo(c.reader.InputOffset())
-		if last := len(cells) - 1; err == nil && bytes.HasSuffix(text, []byte{endOfFile}) { // only the last row lacks a line end
-			cells[last] = strings.TrimRight(cells[last], "\x1a")
+type csvParser struct {
+	layout *csvLayout
+	cells  cells
+}
+
+func (l *csvLayout) newParser() parser { return &csvParser{layout: l} }
+
+func (p *csvParser) parse(c *chunk, batch *rows.Batch) {
+	fields := p.layout.fields
+	for row := range c.len() {
+		fault := p.split(c.record(row))
+		if fault != nil {
+			batch.Fail(row, "", fault)
 		}
-		record := csvRecord{cells: cells, text: bytes.Trim(text, "\r\n")}
-		malformed, isMalformed := errors.AsType[*csv.ParseError](err)
-		switch {
-		case isMalformed:
-			return c.mend(record, malformed)
-		case err != nil:
-			return record, err
-		case slices.ContainsFunc(cells, func(cell string) bool { return strings.Trim(cell, " \t\x1a") != "" }):
-			record.line, _ = c.reader.FieldPos(0)
-			return record, nil
-		}
-	}
-}
-
-// mend reads a quote inside a plain cell, as in 5" pipe, as itself.
-func (c *csvSource) mend(record csvRecord, malformed *csv.ParseError) (csvRecord, error) {
-	record.line, record.fault = malformed.StartLine, malformed.Err
-	if malformed.Line > malformed.StartLine {
-		// Counting this as one bad row would hide all the rows that the quote took in.
-		return record, rows.Refusef("the quote that opens on line %d is not closed as it should be", malformed.StartLine)
-	}
-	if errors.Is(malformed.Err, csv.ErrBareQuote) {
-		lenient := newCSVReader(bytes.NewReader(record.text), c.reader.Comma)
-		lenient.LazyQuotes, lenient.TrimLeadingSpace = true, c.reader.TrimLeadingSpace
-		record.cells, record.fault = lenient.Read()
-	}
-	return record, nil
-}
-
-func (c *csvSource) Fields() rows.Fields { return c.fields }
-
-func (c *csvSource) NewDecoder(size rows.Size) Decoder { return newRowDecoder(c, size) }
-
-func (c *csvSource) appendRow(batch *rows.Batch) (int, []byte, error) {
-	record, err := c.next()
-	if err != nil {
-		return 0, nil, err
-	}
-	row, cells := batch.Len(), record.cells
-	batch.Lines = append(batch.Lines, int64(record.line))
-	for len(cells) > len(c.fields) && strings.TrimSpace(cells[len(cells)-1]) == "" {
-		cells = cells[:len(cells)-1]
-	}
-	if record.fault == nil && len(cells) != len(c.fields) {
-		record.fault = fmt.Errorf("the header has %d fields, but this row has %d", len(c.fields), len(cells))
-	}
-	if record.fault != nil {
-		batch.Fail(row, "", record.fault)
-		cells = make([]string, len(c.fields))
-	}
-	for i, cell := range cells {
-		if err := c.appendCell(batch.Varying[i], i, cell); err != nil {
-			batch.Varying[i].AppendNull()
-			batch.Fail(row, c.fields[i].Name, err)
+		for i := range fields {
+			column := batch.Varying[i]
+			if fault != nil {
+				column.AppendNull()
+			} else if err := p.appendValue(column, &fields[i]); err != nil {
+				column.AppendNull()
+				batch.Fail(row, fields[i].column.Name, err)
+			}
 		}
 	}
-	return len(record.text), record.text, nil
 }
 
-func (c *csvSource) appendCell(column *rows.Vector, i int, cell string) error {
-	if column.Kind != rows.String {
-		cell = strings.TrimSpace(cell)
+// split says what is wrong with a row as a whole.
+func (p *csvParser) split(record []byte) error {
+	l := p.layout
+	l.dialect.split(record, &p.cells)
+	if p.cells.fault != nil {
+		return l.dialect.explainQuotes(record, p.cells.fault.Error())
 	}
-	if cell == "" || cell == c.nullIf[i] {
-		column.AppendNull()
+	count := len(withoutEmptyTail(p.cells.list, l.width))
+	if count == l.width || (count > l.width && l.schema.Filler) {
 		return nil
 	}
-	c.scratch = append(c.scratch[:0], cell...)
-	if c.lossy {
-		c.scratch = markLost(c.scratch)
+	fault := fmt.Sprintf("the header has %d fields, but this row has %d", l.width, count)
+	if l.schema.NoHeader {
+		fault = fmt.Sprintf("the columns take %d fields, but this row has %d", l.width, count)
 	}
-	if err := c.parsers[i](column, c.scratch); err != nil {
-		return parse.Explain(c.scratch, err)
+	switch {
+	case count < l.width:
+		return errors.New(fault)
+	case !l.dialect.escapes && bytes.Contains(record, append([]byte{'\\'}, l.dialect.delimiter...)):
+		return doubtf(withEscapes, "%s; if a backslash escapes a delimiter in this file, give a schema escape: backslash", fault)
+	case l.schema.NoHeader:
+		return fmt.Errorf("%s; add columns, or set filler: true to leave the rest out", fault)
+	}
+	return fmt.Errorf("%s; if the names are on a later line, give a schema skip-rows, and if a value holds the delimiter, quote it", fault)
+}
+
+// appendValue takes a value of the row that was split last. Only text in quotes can be empty and not null.
+func (p *csvParser) appendValue(into *rows.Vector, field *csvField) error {
+	value := p.cells.list[field.column.FieldNumber-1]
+	text := value.text
+	if into.Kind != rows.String {
+		text = bytes.TrimSpace(text)
+	}
+	isEmptyText := len(text) == 0 && value.isQuoted && into.Kind == rows.String && !field.column.EmptyIsNull
+	if !isEmptyText && (len(text) == 0 || string(text) == field.column.NullIf) {
+		into.AppendNull()
+		return nil
+	}
+	if p.layout.lossy {
+		text = markLost(text)
+	}
+	if err := field.parse(into, text); err != nil {
+		return parse.Explain(text, err)
 	}
 	return nil
 }
 
-// window keeps the text of the record that the CSV reader is at, and bounds its size.
-type window struct {
-	source  io.Reader
-	lineEnd byte
-	skip    int // lines to blank out, so that the others keep their numbers
-	kept    []byte
-	taken   int   // bytes of kept that belong to earlier records
-	offset  int64 // of kept[taken] in the text
-}
-
-func (w *window) Read(p []byte) (int, error) {
-	if len(w.kept)-w.taken > schema.MaxRecord {
-		return 0, rows.Refusef("the row at byte %d is over 4 MiB long; is a quote left open?", w.offset)
-	}
-	if w.taken > 0 {
-		w.kept, w.taken = append(w.kept[:0], w.kept[w.taken:]...), 0
-	}
-	count, err := w.source.Read(p)
-	for i := 0; i < count && (w.skip > 0 || w.lineEnd != '\n'); i++ {
-		if p[i] == w.lineEnd {
-			p[i], w.skip = '\n', w.skip-1
-		} else if w.skip > 0 {
-			p[i] = ' '
+func (p *csvParser) reader(column schema.Column) valueReader {
+	field := p.layout.newField(column)
+	return func(into *rows.Vector, record []byte) error {
+		p.layout.dialect.split(record, &p.cells)
+		if column.FieldNumber > len(p.cells.list) {
+			into.AppendNull()
+			return nil
 		}
+		return p.appendValue(into, &field)
 	}
-	w.kept = append(w.kept, p[:count]...)
-	return count, err
 }
 
-// takeTo returns the text up to an offset. It is valid until the next Read.
-func (w *window) takeTo(offset int64) []byte {
-	text := w.kept[w.taken:][:offset-w.offset]
-	w.taken, w.offset = w.taken+len(text), offset
-	return text
-}
+func (p *csvParser) show(record []byte) Record { return utf8Record(record) }

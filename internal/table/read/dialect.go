@@ -2,145 +2,170 @@ package read
 
 import (
 	"bytes"
-	"slices"
-	"strings"
-	"unicode"
-	"unicode/utf8"
+	"errors"
 
-	"github.com/piecewise-mft/piecewise/internal/charset"
-	"github.com/piecewise-mft/piecewise/internal/table/rows"
 	"github.com/piecewise-mft/piecewise/internal/table/schema"
 )
 
-// dialect is how a CSV file was saved.
+// dialect is how a CSV file was saved. The standard library's reader knows only
+// one quote and delimiters of one character, and turns CRLF in a value into LF.
 type dialect struct {
-	delimiter rune
-	lineEnd   byte
-	skipRows  int
-	spaced    bool   // a blank follows each delimiter, and is no part of the value
-	title     string // the first line that is skipped on a guess
+	delimiter []byte
+	quote     byte // 0 for none
+	escapes   bool // a backslash escapes what follows it
+	endsInCR  bool // a CR alone ends a row
+	isSpaced  bool // blanks after a delimiter are no part of the value
+
+	stops [256]bool // the bytes that may end a run of unquoted text
 }
 
-// sampled is a record near a file's start.
-type sampled struct {
-	cells []string
-	line  int
-}
-
-// sniff settles what the schema leaves open from the start of a file.
-func sniff(head []byte, s *schema.Schema) dialect {
-	d := dialect{delimiter: ',', lineEnd: '\n', skipRows: s.SkipRows}
-	if endsLinesInCR(head) {
-		d.lineEnd, head = '\r', bytes.ReplaceAll(head, []byte("\r"), []byte("\n"))
+func newDialect(delimiter string, s *schema.Schema, endsInCR bool) *dialect {
+	d := &dialect{delimiter: []byte(delimiter), quote: '"', escapes: s.Escape == schema.Backslash, endsInCR: endsInCR}
+	if s.Quote == schema.NoQuote {
+		d.quote = 0
+	} else if s.Quote != "" {
+		d.quote = s.Quote[0]
 	}
-	for range min(s.SkipRows, len(head)) {
-		_, head, _ = bytes.Cut(head, []byte("\n"))
-	}
-	if s.Delimiter != "" {
-		d.delimiter, _ = utf8.DecodeRuneInString(s.Delimiter)
-		return d
-	}
-	if first, _, _ := bytes.Cut(head, []byte("\n")); bytes.HasPrefix(first, []byte("sep=")) && len(bytes.TrimSuffix(first, []byte("\r"))) == 5 {
-		d.delimiter, d.skipRows = rune(first[4]), d.skipRows+1 // Excel's way to say it
-		return d
-	}
-	var best []sampled
-	bestScore, header := 0, 0
-	for _, delimiter := range ",;\t|" {
-		records := sample(head, delimiter)
-		at := headerIndex(records)
-		if score := agreement(records[at:]); score > bestScore {
-			d.delimiter, best, bestScore, header = delimiter, records, score, at
-		}
-	}
-	if best != nil && d.delimiter != '\t' {
-		d.spaced = !slices.ContainsFunc(best[header].cells[1:], func(name string) bool { return !strings.HasPrefix(name, " ") })
-	}
-	if header > 0 {
-		d.skipRows, d.title = d.skipRows+best[header].line-1, best[0].cells[0]
-	}
+	d.stops['\\'] = d.escapes
+	d.stops['\r'] = endsInCR
+	d.stops['\n'] = true
+	d.stops[delimiter[0]] = true
 	return d
 }
 
-// endsLinesInCR also knows a file to which an editor has added a last LF.
-func endsLinesInCR(head []byte) bool {
-	line, _, hasLF := bytes.Cut(head, []byte("\n"))
-	if !hasLF {
-		return slices.Contains(head, '\r')
-	}
-	before, _, found := bytes.Cut(bytes.Trim(line, "\r"), []byte("\r"))
-	return found && bytes.Count(before, []byte(`"`))%2 == 0
+// cell is one field of a row.
+type cell struct {
+	text     []byte
+	isQuoted bool
 }
 
-// checkLines refuses a file whose rows are not lines. All of it would pass for a header, and it would load as empty.
-func checkLines(head []byte, s *schema.Schema, note func(string)) error {
-	line := strings.Trim(string(head), "\r\n\x1a")
-	if line == "" || strings.ContainsAny(line, "\r\n") {
-		return nil
-	}
-	separator, err := charset.ParseSeparator(s.RecordSeparator)
-	switch {
-	case err == nil && strings.Contains(line, separator.Text),
-		s.RecordLength > 0 && utf8.RuneCountInString(line) > s.RecordLength,
-		strings.ContainsAny(line, "\f\x1e\u0085\u2028"):
-		return rows.Refusef("its rows do not end in line ends, as those of a CSV file must; a receiver with --target-newline makes lines of records")
-	case len(line) == len(head):
-		note("it has no line end, so all of it was taken for the header")
-	}
-	return nil
+// cells is a row that has been split. Its memory serves one row after another.
+type cells struct {
+	list  []cell
+	fault error
+	// unescaped holds the values that differ from how the record has them.
+	unescaped []byte
 }
 
-func sample(head []byte, delimiter rune) (records []sampled) {
-	reader := newCSVReader(bytes.NewReader(head), delimiter)
-	reader.LazyQuotes = true
-	for len(records) < 50 {
-		cells, err := reader.Read()
-		if err != nil {
+var (
+	errOpenQuote = errors.New("a quote is left open")
+	errPastQuote = errors.New("text follows a closing quote")
+)
+
+// lineSize measures the first line of data, without its end.
+func (d *dialect) lineSize(data []byte) int {
+	var size int
+	if d.endsInCR {
+		size = bytes.IndexAny(data, "\r\n")
+	} else {
+		size = bytes.IndexByte(data, '\n')
+	}
+	if size < 0 {
+		return len(data)
+	}
+	return size
+}
+
+// mayGoOn reports whether a line's end could be inside a value.
+func (d *dialect) mayGoOn(line []byte) bool {
+	return (d.quote != 0 && bytes.IndexByte(line, d.quote) >= 0) || (d.escapes && bytes.IndexByte(line, '\\') >= 0)
+}
+
+// split reads the first row of data, and returns its size without the line end.
+func (d *dialect) split(data []byte, into *cells) (size int) {
+	*into = cells{list: into.list[:0], unescaped: into.unescaped[:0]}
+	for at := 0; ; at += len(d.delimiter) {
+		for d.isSpaced && at < len(data) && data[at] == ' ' {
+			at++
+		}
+		var c cell
+		if d.quote != 0 && at < len(data) && data[at] == d.quote {
+			c.isQuoted = true
+			c.text, at = d.quoted(data, at+1, into)
+		} else {
+			c.text, at = d.unquoted(data, at, into)
+		}
+		into.list = append(into.list, c)
+		if at == len(data) || data[at] != d.delimiter[0] {
+			return at
+		}
+	}
+}
+
+// unquoted reads up to a delimiter or a line end. A quote within, as in 5" pipe, is itself.
+func (d *dialect) unquoted(data []byte, start int, into *cells) (text []byte, end int) {
+	hasEscapes := false
+	for end = start; end < len(data); end++ {
+		b := data[end]
+		if !d.stops[b] {
+			continue
+		}
+		if b == '\\' && d.escapes {
+			hasEscapes = true
+			end = min(end+1, len(data)-1)
+		} else if b != d.delimiter[0] || bytes.HasPrefix(data[end:], d.delimiter) {
 			break
 		}
-		if line, _ := reader.FieldPos(0); filled(cells) > 0 {
-			records = append(records, sampled{cells, line})
-		}
 	}
-	return records
+	text = data[start:end]
+	switch {
+	case !hasEscapes:
+		return text, end
+	case string(text) == `\N`: // the null of MySQL, PostgreSQL and Hive
+		return nil, end
+	}
+	return d.unescape(text, false, into), end
 }
 
-func filled(cells []string) (count int) {
-	for _, cell := range cells {
-		if strings.TrimSpace(cell) != "" {
-			count++
+// quoted reads from behind an opening quote up to a delimiter or a line end.
+func (d *dialect) quoted(data []byte, start int, into *cells) (text []byte, end int) {
+	hasEscapes := false
+	for at := start; at < len(data); at++ {
+		isEscape := data[at] == '\\' && d.escapes
+		if !isEscape && data[at] != d.quote {
+			continue
 		}
+		if isEscape || (at+1 < len(data) && data[at+1] == d.quote) {
+			hasEscapes = true
+			at++
+			continue
+		}
+		text = data[start:at]
+		if hasEscapes {
+			text = d.unescape(text, true, into)
+		}
+		rest, end := d.unquoted(data, at+1, into)
+		if len(rest) > 0 && len(bytes.Trim(rest, " \r\x1a")) > 0 {
+			into.fault = errPastQuote
+		}
+		return text, end
 	}
-	return count
+	into.fault = errOpenQuote
+	return data[start:], len(data)
 }
 
-// headerIndex passes over titles: lines of one cell above a line of names.
-func headerIndex(records []sampled) int {
-	const mostTitles = 5
-	at := slices.IndexFunc(records, func(r sampled) bool { return filled(r.cells) > 1 })
-	if at <= 0 || at > mostTitles || at == len(records)-1 {
-		return 0
-	}
-	// A single column whose values hold commas looks much the same, but has a blank after each.
-	isName := func(cell string) bool { return strings.ContainsFunc(cell, unicode.IsLetter) && cell[0] != ' ' }
-	for _, cell := range records[at].cells {
-		if !isName(cell) {
-			return 0
+var controlEscapes = map[byte]byte{'0': 0, 'b': '\b', 'f': '\f', 'n': '\n', 'r': '\r', 't': '\t', 'v': '\v', 'Z': endOfFile}
+
+// unescape resolves doubled quotes and backslashes. A backslash before any other letter or digit stays.
+func (d *dialect) unescape(text []byte, isQuoted bool, into *cells) []byte {
+	start := len(into.unescaped)
+	for at := 0; at < len(text); at++ {
+		b := text[at]
+		if b == d.quote && isQuoted {
+			at++
+		} else if b == '\\' && d.escapes && at+1 < len(text) {
+			control, isControl := controlEscapes[text[at+1]]
+			if isControl {
+				b = control
+				at++
+			} else if !isAlphanumeric(text[at+1]) {
+				b = text[at+1]
+				at++
+			}
 		}
+		into.unescaped = append(into.unescaped, b)
 	}
-	return at
+	return into.unescaped[start:]
 }
 
-// agreement rises with the records that are as wide as the first, and then with that width.
-func agreement(records []sampled) (score int) {
-	if len(records) == 0 || len(records[0].cells) < 2 {
-		return 0
-	}
-	width := len(records[0].cells)
-	for _, record := range records {
-		if len(record.cells) == width {
-			score += schema.MaxColumns
-		}
-	}
-	return score + width
-}
+func isAlphanumeric(b byte) bool { return (b|0x20)-'a' < 26 || b-'0' <= 9 }

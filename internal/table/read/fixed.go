@@ -6,78 +6,118 @@ import (
 	"encoding/binary"
 	"errors"
 	"fmt"
-	"io"
 	"math/bits"
 	"strings"
 	"unicode/utf8"
 
+	"github.com/piecewise-mft/piecewise/internal/charset"
 	"github.com/piecewise-mft/piecewise/internal/table/parse"
 	"github.com/piecewise-mft/piecewise/internal/table/rows"
 	"github.com/piecewise-mft/piecewise/internal/table/schema"
 )
 
-type fixedSource struct {
-	*framing
-	fields rows.Fields
-	slices []slice
-	packed bool
+// fixedLayout has each value in a fixed position.
+type fixedLayout struct {
+	schema    *schema.Schema
+	text      textStream
+	unit      *charset.Charset // what positions count
+	slices    []slice
+	width     int // up to the end of the last column
+	hasPacked bool
+
+	framing
 }
 
 // slice is a column's place in a record, and how to read what is there.
 type slice struct {
+	name       string
 	start, end int
 	parse      parse.Func
 	isText     bool
-	isPacked   bool
 	pad        string // empty for blanks
 	nullIf     string
+
+	isPacked  bool
+	nullBytes []byte    // of a packed decimal
+	zoned     *codePage // of a zoned decimal in EBCDIC
 }
 
-func openFixed(content io.Reader, s *schema.Schema, note func(string)) (Source, error) {
-	cutter, err := newCutter(content, s)
+func openFixed(f *File, s *schema.Schema, note Notes) (Source, error) {
+	records, cutter, err := openLines(f, s)
 	if err != nil {
 		return nil, err
 	}
-	framing, err := newFraming(cutter, s, note)
+	columns := s.InRows()
+	l := &fixedLayout{schema: s, text: cutter.text, unit: cutter.text.charset, width: columns[len(columns)-1].End(), hasPacked: s.HasPacked()}
+	if s.Units == schema.Bytes || (s.Units == "" && s.SentAsBytes && s.RecordLength > 0) {
+		l.unit = charset.Bytes
+	}
+	if err := l.startFraming(records, cutter, note); err != nil {
+		return nil, err
+	}
+	header, err := cutter.readHeader(records, s.HeaderRows)
 	if err != nil {
 		return nil, err
 	}
-	header, err := cutter.header(s)
-	if err != nil {
-		return nil, err
-	}
-	source := &fixedSource{framing: framing, packed: s.HasPacked()}
-	for i, column := range s.InRows() {
-		slice := newSlice(s, column)
+	source := &textSource{schema: s, note: note, records: records, layout: l, header: header}
+	for i, column := range columns {
+		if column.Name == "" && header == nil { // the file is empty
+			return source.start()
+		}
 		if column.Name == "" {
-			column.Name = source.nameIn(header, slice)
+			columns[i].Name = l.nameIn(header[0], column)
 		}
-		switch {
-		case column.Name == "" && header == nil:
-			return &fixedSource{framing: framing}, framing.checkEnd()
-		case column.Name == "":
-			return nil, rows.Refusef("column %d has no name: the header is blank at %d to %d; name it in the schema", i+1, slice.start, slice.end-1)
+		if columns[i].Name == "" {
+			return nil, rows.Refusef("column %d has no name: the header is blank at %d to %d; name it in the schema", i+1, column.Start, column.End()-1)
 		}
-		source.fields, source.slices = append(source.fields, column.Field()), append(source.slices, slice)
+		l.slices = append(l.slices, l.newSlice(columns[i]))
 	}
-	return source, nil
+	source.columns = columns
+	return source.start()
 }
 
-func newSlice(s *schema.Schema, column schema.Column) slice {
-	result := slice{
-		start: column.Start, end: column.End(), parse: s.Parser(column, true),
-		isText: column.Field().Type.Kind == rows.String, isPacked: column.Type == schema.Packed,
-		pad: cmp.Or(column.Pad, s.Pad), nullIf: column.NullIf,
+func (l *fixedLayout) newSlice(column schema.Column) slice {
+	s := slice{
+		name: column.Name, start: column.Start, end: column.End(), parse: l.schema.Parser(column, true),
+		isText: column.Field().Type.Kind == rows.String, pad: cmp.Or(column.Pad, l.schema.Pad), nullIf: column.NullIf,
 	}
 	// Zeros are a part of a number or a date, wherever they stand.
-	if result.pad == " " || result.pad == "0" && !result.isText {
-		result.pad = ""
+	if s.pad == " " || (s.pad == "0" && !s.isText) {
+		s.pad = ""
 	}
-	return result
+	if column.Type == schema.Packed {
+		s.isPacked = true
+		s.nullBytes = column.NullBytes()
+	}
+	if column.Type == schema.Zoned && l.text.charset.EBCDIC {
+		s.zoned = newCodePage(l.text.charset).forZoned()
+	}
+	return s
 }
 
-func (f *fixedSource) nameIn(header []byte, s slice) string {
-	return strings.ToValidUTF8(string(s.trim(f.between(header, s.start, s.end))), string(utf8.RuneError))
+func (l *fixedLayout) nameIn(header []byte, column schema.Column) string {
+	s := l.newSlice(column)
+	name := s.trim(l.transcoder.decode(s.in(header, l.unit)))
+	return strings.TrimSpace(strings.ToValidUTF8(string(name), string(utf8.RuneError)))
+}
+
+func (l *fixedLayout) locates(place schema.Column) error {
+	if place.Width == 0 {
+		return errors.New("a fixed-width file has no fields; give a start and a width")
+	}
+	return nil
+}
+
+// in returns the slice's part of a record whose positions count units.
+func (s *slice) in(record []byte, unit *charset.Charset) []byte {
+	gap, _ := unit.Skip(record, int64(s.start), true)
+	size, _ := unit.Skip(record[gap:], int64(s.end-s.start), true)
+	return record[gap : gap+size]
+}
+
+// inBytes is in, for positions that count bytes.
+func (s *slice) inBytes(record []byte) []byte {
+	return record[min(s.start, len(record)):min(s.end, len(record))]
 }
 
 func (s *slice) trim(value []byte) []byte {
@@ -97,7 +137,8 @@ func (s *slice) trim(value []byte) []byte {
 // trimBlanks removes spaces, and the NULs that mainframes fill with, eight at a time.
 func trimBlanks(value []byte) []byte {
 	const spaces = 0x2020202020202020
-	start, end := 0, len(value)
+	start := 0
+	end := len(value)
 	for blanks := 8; blanks == 8 && end >= 8; end -= blanks {
 		blanks = bits.LeadingZeros64(binary.LittleEndian.Uint64(value[end-8:])&^spaces) >> 3
 	}
@@ -113,127 +154,158 @@ func trimBlanks(value []byte) []byte {
 	return value[start:end]
 }
 
-func (f *fixedSource) Fields() rows.Fields { return f.fields }
-
-func (f *fixedSource) NewDecoder(size rows.Size) Decoder {
-	return &fixedDecoder{source: f, size: size}
+type fixedParser struct {
+	layout     *fixedLayout
+	transcoder *transcoder
+	scratch    []byte
 }
 
-type fixedDecoder struct {
-	source  *fixedSource
-	size    rows.Size
-	chunk   chunk
-	scratch []byte
+func (l *fixedLayout) newParser() parser {
+	return &fixedParser{layout: l, transcoder: l.text.newTranscoder()}
 }
 
-func (d *fixedDecoder) Take(*rows.Batch) error {
-	switch err := d.source.fill(&d.chunk, d.size, false); {
-	case errors.Is(err, io.EOF):
-		return cmp.Or(d.source.checkEnd(), err)
-	case err != nil:
-		return err
+func (p *fixedParser) parse(c *chunk, batch *rows.Batch) {
+	l := p.layout
+	if last := c.len() - 1; c.isCutOff && last >= 0 && c.lines[last] == c.openLine {
+		batch.Fail(last, "", l.cutOffError())
 	}
-	return d.source.checkChunk(&d.chunk)
-}
-
-func (d *fixedDecoder) Decode(batch *rows.Batch) {
-	batch.Lines = append(batch.Lines, d.chunk.lines...)
-	if d.chunk.cutShort {
-		batch.Fail(batch.Len()-1, "", fmt.Errorf("the file ends within this record; is the record-length of %d right?", d.source.length))
+	for i, s := range l.slices {
+		batch.Varying[i].Reserve(batch.Len(), len(c.data)*(s.end-s.start)/l.width)
 	}
-	for i, slice := range d.source.slices {
-		batch.Varying[i].Reserve(batch.Len(), len(d.chunk.data)*(slice.end-slice.start)/d.source.width)
-	}
-	asciiIsItself := !d.source.text.charset.EBCDIC && !d.source.packed
-	for row := range d.chunk.spans {
-		switch record := d.chunk.record(row); {
-		case asciiIsItself && isASCII(record):
-			d.decodeASCII(batch, row, record)
-		case d.source.page != nil:
-			d.decodeCodePage(batch, row, record)
-		default:
-			d.decodeUTF8(batch, row, record)
+	asciiIsItself := !l.text.charset.EBCDIC && !l.hasPacked
+	for row := range c.len() {
+		record := c.record(row)
+		if len(record) > l.width && !l.schema.Filler {
+			p.checkRest(batch, row, record)
+		}
+		if asciiIsItself && (c.isASCII || isASCII(record)) {
+			p.parseASCII(batch, row, record)
+		} else {
+			p.parseEncoded(batch, row, record)
 		}
 	}
 }
 
-func (s *slice) of(record []byte) []byte {
-	return record[min(s.start, len(record)):min(s.end, len(record))]
+// checkRest makes a row bad that has text past its last column.
+func (p *fixedParser) checkRest(batch *rows.Batch, row int, record []byte) {
+	rest := p.layout.textPastColumns(record, p.transcoder)
+	if len(rest) == 0 {
+		return
+	}
+	advice := "add a column or widen one, or set filler: true to leave it out"
+	if len(rest) >= p.layout.width {
+		advice += "; if it is more rows, set the record-length or the record-separator"
+	}
+	if p.layout.mayBeInBytes() && !isASCII(record) {
+		advice += "; if the widths count bytes, set units: bytes"
+	}
+	reason := parse.Explain(rest, fmt.Errorf("lies past the last column, which ends at %d; %s", p.layout.width, advice))
+	batch.Fail(row, "", &Doubt{Text: reason.Error(), Settle: func(s *schema.Schema) { s.Filler = true }})
 }
 
-func (d *fixedDecoder) decodeASCII(batch *rows.Batch, row int, record []byte) {
-	for i := range d.source.slices {
-		slice, column := &d.source.slices[i], batch.Varying[i]
-		value := slice.of(record)
-		if slice.pad != "" {
-			value = slice.trim(value)
+// textPastColumns returns the rest of a record, without blanks, padding and line ends.
+func (l *fixedLayout) textPastColumns(record []byte, t *transcoder) []byte {
+	size, _ := l.unit.Skip(record, int64(l.width), true)
+	rest := trimBlanks(t.decode(record[size:]))
+	if len(rest) == 0 {
+		return nil
+	}
+	return bytes.Trim(rest, " \x00\t\r\n\f\x1a\u0085"+strings.Trim(l.schema.Pad, "0"))
+}
+
+// parseASCII is the fast way, for a record that needs no decoding.
+func (p *fixedParser) parseASCII(batch *rows.Batch, row int, record []byte) {
+	slices := p.layout.slices
+	for i := range slices {
+		s := &slices[i]
+		column := batch.Varying[i]
+		value := s.inBytes(record)
+		if s.pad != "" {
+			value = s.trim(value)
 		} else if len(value) > 0 && (value[0] <= ' ' || value[len(value)-1] <= ' ') {
 			value = trimBlanks(value)
 		}
 		switch {
-		case len(value) == 0 || string(value) == slice.nullIf:
+		case len(value) == 0 || string(value) == s.nullIf:
 			column.AppendNull()
-		case slice.isText:
+		case s.isText:
 			column.AppendBytes(value)
 		default:
-			if err := slice.parse(column, value); err != nil {
-				d.fail(batch, row, i, parse.Explain(value, err))
+			if err := s.parse(column, value); err != nil {
+				column.AppendNull()
+				batch.Fail(row, s.name, parse.Explain(value, err))
 			}
 		}
 	}
 }
 
-func (d *fixedDecoder) decodeCodePage(batch *rows.Batch, row int, record []byte) {
-	for i := range d.source.slices {
-		slice := &d.source.slices[i]
-		raw := slice.of(record)
-		if !slice.isPacked {
-			d.scratch = d.source.page.appendUTF8(d.scratch[:0], raw)
-			d.decodeField(batch, row, i, d.scratch)
-		} else if d.source.isBlank(raw) || len(bytes.TrimLeft(raw, "\x00")) == 0 {
-			batch.Varying[i].AppendNull()
-		} else if err := parse.Packed(batch.Varying[i], raw); err != nil {
-			d.fail(batch, row, i, fmt.Errorf("hex %X %w", raw, err))
-		}
-	}
-}
-
-func (d *fixedDecoder) decodeUTF8(batch *rows.Batch, row int, record []byte) {
+func (p *fixedParser) parseEncoded(batch *rows.Batch, row int, record []byte) {
+	l := p.layout
+	countsBytes := l.unit.IsSingleByte()
+	rest := record
 	position := 0
-	for i := range d.source.slices {
-		slice := &d.source.slices[i]
-		gap, _ := d.source.unit.Skip(record, int64(slice.start-position), true)
-		size, _ := d.source.unit.Skip(record[gap:], int64(slice.end-slice.start), true)
-		value := record[gap : gap+size]
-		if d.source.text.lossy {
-			value = markLost(value)
+	for i := range l.slices {
+		s := &l.slices[i]
+		raw := s.inBytes(record)
+		if !countsBytes {
+			gap, _ := l.unit.Skip(rest, int64(s.start-position), true)
+			size, _ := l.unit.Skip(rest[gap:], int64(s.end-s.start), true)
+			raw = rest[gap : gap+size]
+			rest = rest[gap+size:]
+			position = s.end
 		}
-		d.decodeField(batch, row, i, value)
-		record, position = record[gap+size:], slice.end
+		if err := p.appendValue(batch.Varying[i], s, raw); err != nil {
+			batch.Varying[i].AppendNull()
+			batch.Fail(row, s.name, err)
+		}
 	}
 }
 
-func (d *fixedDecoder) decodeField(batch *rows.Batch, row, i int, value []byte) {
-	slice := &d.source.slices[i]
-	if value = slice.trim(value); len(value) == 0 || string(value) == slice.nullIf {
-		batch.Varying[i].AppendNull()
-	} else if err := slice.parse(batch.Varying[i], value); err != nil {
-		if !utf8.Valid(value) {
-			err = parse.ErrEncoding
-		}
-		d.fail(batch, row, i, parse.Explain(value, err))
+func (p *fixedParser) appendValue(column *rows.Vector, s *slice, raw []byte) error {
+	if s.isPacked {
+		return p.appendPacked(column, s, raw)
+	}
+	value := s.trim(p.transcoder.decode(raw))
+	if len(value) == 0 || string(value) == s.nullIf {
+		column.AppendNull()
+		return nil
+	}
+	digits := value
+	if s.zoned != nil {
+		p.scratch = s.zoned.appendUTF8(p.scratch[:0], raw)
+		digits = s.trim(p.scratch)
+	}
+	err := s.parse(column, digits)
+	if err == nil {
+		return nil
+	}
+	if !utf8.Valid(value) {
+		err = parse.ErrEncoding
+	}
+	return parse.Explain(value, err)
+}
+
+func (p *fixedParser) appendPacked(column *rows.Vector, s *slice, raw []byte) error {
+	if p.layout.cutter.isBlank(raw) || len(bytes.TrimLeft(raw, "\x00")) == 0 || bytes.Equal(raw, s.nullBytes) {
+		column.AppendNull()
+		return nil
+	}
+	if err := parse.Packed(column, raw); err != nil {
+		return fmt.Errorf("hex %X %w; if it stands for none, give the column null-if: '%[1]X'", raw, err)
+	}
+	return nil
+}
+
+func (p *fixedParser) reader(column schema.Column) valueReader {
+	s := p.layout.newSlice(column)
+	return func(into *rows.Vector, record []byte) error {
+		return p.appendValue(into, &s, s.in(record, p.layout.unit))
 	}
 }
 
-func (d *fixedDecoder) fail(batch *rows.Batch, row, i int, reason error) {
-	batch.Varying[i].AppendNull()
-	batch.Fail(row, d.source.fields[i].Name, reason)
-}
-
-func (d *fixedDecoder) Record(row int) Record {
-	raw := d.chunk.record(row)
-	record := utf8Record(d.source.decode(raw))
-	if record.Raw != nil || d.source.packed {
+func (p *fixedParser) show(raw []byte) Record {
+	record := utf8Record(p.transcoder.decode(raw))
+	if record.Raw != nil || p.layout.hasPacked {
 		record.Raw = bytes.Clone(raw)
 	}
 	return record

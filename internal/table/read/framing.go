@@ -2,213 +2,216 @@ package read
 
 import (
 	"bytes"
+	"errors"
 	"fmt"
+	"math"
 	"slices"
-	"strings"
-	"unicode"
 	"unicode/utf8"
 
+	"github.com/piecewise-mft/piecewise/internal/charset"
 	"github.com/piecewise-mft/piecewise/internal/table/rows"
 	"github.com/piecewise-mft/piecewise/internal/table/schema"
 )
 
-// longestPlausible is the longest record of a mainframe's data set.
-const longestPlausible = 32_760
-
-// framing looks for signs that a file is cut in the wrong places, which columns
-// of text would not notice. Rows that land past the last column pass for filler.
+// framing is what a fixedLayout remembers in order to tell that a file is cut in the
+// wrong places, which columns of text would not notice.
 type framing struct {
-	*cutter
-	schema  *schema.Schema
-	columns []schema.Column
-	width   int // what the columns take
-	note    func(string)
-	// stated says that the schema itself tells how rows end, so that a sign is worth only a note.
-	stated bool
+	records    *recordReader
+	cutter     *lineCutter
+	transcoder *transcoder
+	note       Notes
 
-	lineEnds []byte // those still to look for
-	first    []byte // the first row, or the first line while there is none
-	count    int
-
-	notedFormFeed bool
+	count int    // records so far
+	first []byte // the first of them, or the first line while there is none
+	// evenSize is the bytes of every ended record so far, or -1 once they differ.
+	evenSize int
+	// hasOverflowed says that some record has more bytes than the columns take.
+	hasOverflowed bool
 }
 
-func newFraming(c *cutter, s *schema.Schema, note func(string)) (*framing, error) {
-	f := &framing{cutter: c, schema: s, columns: s.InRows(), note: note, stated: !s.Sent && (s.RecordLength > 0 || s.RecordSeparator != "")}
-	f.width = f.columns[len(f.columns)-1].End()
-	switch {
-	case c.length > 0: // filler may be packed numbers, whose bytes can be any
-	case c.text.charset.EBCDIC:
-		f.lineEnds = []byte("\r\f\x1e\x15\x25")
-	default:
-		f.lineEnds = []byte("\r\f\x1e\n")
-	}
-	return f, f.checkStart()
-}
-
-func (f *framing) checkStart() (err error) {
-	size, next, whole := f.cut(f.rest)
-	for !whole && !f.atEOF && len(f.rest) <= schema.MaxRecord {
-		if f.rest, err = f.readMore(f.rest); err != nil {
-			return err
-		}
-		size, next, whole = f.cut(f.rest)
-	}
-	f.first = bytes.Clone(f.rest[:size])
-	if f.length == 0 {
-		if !whole && f.atEOF && f.hasRoomForMore(bytes.TrimRight(f.first, "\r\n")) {
-			return rows.Refusef("its %d bytes hold no record separator, but the columns take only %d characters; check the encoding and the record-separator, or set a record-length", size, f.width)
-		}
+func (l *fixedLayout) startFraming(records *recordReader, cutter *lineCutter, note Notes) error {
+	l.framing = framing{records: records, cutter: cutter, transcoder: l.text.newTranscoder(), note: note}
+	head := records.rest
+	size, next, _ := cutter.measure(head, records.atEOF)
+	l.first = bytes.Clone(head[:size])
+	hasMoreRecords := len(head) > next+cutter.length/2+2
+	if cutter.length == 0 || l.hasPacked || !hasMoreRecords {
 		return nil
 	}
-	after := f.decode(f.rest[next:min(next+2, len(f.rest))])
+	after := l.transcoder.decode(head[next : next+2])
 	for _, end := range []string{"\r\n", "\n", "\u0085"} {
-		if !f.schema.HasPacked() && bytes.HasPrefix(after, []byte(end)) && len(f.rest) > next+f.length/2+2 {
-			return rows.Refusef("a line end follows the first %d characters; leave record-length out, or count the line end in it", f.length)
+		if bytes.HasPrefix(after, []byte(end)) {
+			return rows.Refusef("a line end follows the first %d characters; leave record-length out, or count the line end in it", cutter.length)
 		}
 	}
 	return nil
 }
 
-// between returns a part of a record, as UTF-8.
-func (f *framing) between(record []byte, start, end int) []byte {
-	from, _ := f.unit.Skip(record, int64(start), true)
-	to, _ := f.unit.Skip(record, int64(end), true)
-	return f.decode(record[from:to])
-}
-
-// filler returns what lies past the last column.
-func (f *framing) filler(record []byte) []byte {
-	size, _ := f.unit.Skip(record, int64(f.width), true)
-	return record[size:]
-}
-
-func (f *framing) hasRoomForMore(record []byte) bool {
-	return len(record) >= 2*f.width && !f.isBlank(f.filler(record))
-}
-
-// checkChunk sees every run of rows, in order.
-func (f *framing) checkChunk(c *chunk) error {
-	if f.count == 0 {
-		f.first = bytes.Clone(c.record(0))
-		if f.length > 0 {
-			f.noteLines(c)
+func (l *fixedLayout) inspect(c *chunk) error {
+	if l.count == 0 {
+		l.first = bytes.Clone(c.record(0))
+		l.evenSize = len(l.first)
+		l.noteLineEndInColumn(c)
+	}
+	l.count += c.len()
+	c.isASCII = isASCII(c.data)
+	for row := 0; row < c.len() && l.evenSize >= 0; row++ {
+		if len(c.record(row)) != l.evenSize && c.lines[row] != c.openLine {
+			l.evenSize = -1
 		}
 	}
-	f.count += len(c.spans)
-	if f.hasMargin && c.formFeed > 0 && !f.notedFormFeed {
-		f.notedFormFeed = true
-		f.note(fmt.Sprintf("record %d starts with a form feed, which was counted as position 0; "+
-			"if it shifts the line's columns, remove it, or give the schema a column of two or more characters that starts at 0", c.formFeed))
+	if err := l.checkUnits(c); err != nil {
+		return err
 	}
-	if !slices.ContainsFunc(c.spans, func(s span) bool { return int(s.end-s.start) > f.width }) {
+	if last := c.len() - 1; c.lines[last] == c.openLine {
+		c.isCutOff = l.isCutOff(c.record(last))
+	}
+	return l.checkLineEnds(c)
+}
+
+// isCutOff judges a last record that lacks its end.
+func (l *fixedLayout) isCutOff(record []byte) bool {
+	if l.cutter.length > 0 {
+		return true
+	}
+	end := countUnits(record, l.unit)
+	isInColumn := slices.ContainsFunc(l.slices, func(s slice) bool { return s.start < end && end < s.end })
+	return isInColumn || (end < l.width && len(record) < l.evenSize)
+}
+
+func (l *fixedLayout) cutOffError() error {
+	if l.cutter.length > 0 {
+		return fmt.Errorf("the file ends within this record; is the record-length of %d right?", l.cutter.length)
+	}
+	return errors.New("the file ends within this line's columns, as if it were cut off; if the line is whole, add its line end")
+}
+
+func countUnits(record []byte, unit *charset.Charset) int {
+	_, count := unit.Skip(record, math.MaxInt32, true)
+	return int(count)
+}
+
+// mayBeInBytes reports whether positions count characters only because the schema does not say.
+func (l *fixedLayout) mayBeInBytes() bool { return l.schema.Units == "" && !l.unit.IsSingleByte() }
+
+func inBytes(s *schema.Schema) { s.Units = schema.Bytes }
+
+const unitsAdvice = "if the widths count bytes, give the schema units: bytes, and if not, units: characters"
+
+// checkUnits refuses a file whose lines are full in bytes but not in characters, if that changes a value.
+func (l *fixedLayout) checkUnits(c *chunk) error {
+	if c.isASCII || !l.mayBeInBytes() {
 		return nil
 	}
-	for _, end := range f.lineEnds {
-		if row := f.rowThatGoesOn(c, end); row >= 0 {
-			f.lineEnds = nil
-			return f.object("record %d goes on after the line end %q, and what lies past the columns' %d characters is left out; "+
-				`give the schema the record-separator that ends its rows, such as '\n' or '\r'`, c.lines[row], f.decode([]byte{end}), f.width)
+	if l.cutter.length > 0 {
+		if c.openLine > 0 && l.records.size%int64(l.cutter.length) == 0 {
+			return doubtf(inBytes, "it falls into records of %d bytes, but not of %[1]d characters; %s", l.cutter.length, unitsAdvice).refusal()
 		}
+		return nil
 	}
-	return nil
-}
-
-// noteLines looks at the first records of a fixed length for a sign that the file has lines of another.
-func (f *framing) noteLines(c *chunk) {
-	for row := range min(len(c.spans), 100) {
-		for _, column := range f.columns {
-			value := f.between(c.record(row), column.Start, column.End())
-			if column.Type != schema.Packed && bytes.ContainsAny(value, "\n\u0085") {
-				f.note(fmt.Sprintf("record %d has a line end in a column, as if the record-length of %d were wrong; "+
-					`if its rows are lines, give the schema record-separator: '\n' in its place`, c.lines[row], f.length))
-				return
-			}
-		}
+	fillsInBytes := l.evenSize == l.width || (l.evenSize > l.width && l.charactersVary(c))
+	for row := range c.len() {
+		l.hasOverflowed = l.hasOverflowed || len(c.record(row)) > l.width
 	}
-}
-
-// rowThatGoesOn finds a row with text that lies past both a line end and the last column, or returns -1.
-func (f *framing) rowThatGoesOn(c *chunk, end byte) int {
-	if f.newline && end == '\n' || bytes.IndexByte(c.data, end) < 0 {
-		return -1
-	}
-	isText := func(b byte) bool { return b > ' ' && b != f.space && !slices.Contains(f.lineEnds, b) }
-	for row := range c.spans {
+	// Among lines of several sizes one may fill the width by chance, above all if it ends in text.
+	mayFillAlone := !l.hasOverflowed && !l.slices[len(l.slices)-1].isText
+	for row := range c.len() {
 		record := c.record(row)
-		text := bytes.TrimLeft(record, "\f") // one in the margin ends no line
-		if at := bytes.IndexByte(text, end); at >= 0 && slices.ContainsFunc(text[at:], isText) && slices.ContainsFunc(f.filler(record), isText) {
-			return row
+		isFull := fillsInBytes || (mayFillAlone && len(record) == l.width)
+		if isFull && !isASCII(record) && l.differsInBytes(record) {
+			return doubtf(inBytes, "line %d has %d characters in %d bytes, and only the bytes fill its columns; %s",
+				c.lines[row], countUnits(record, l.unit), len(record), unitsAdvice).refusal()
 		}
-	}
-	return -1
-}
-
-// checkEnd judges a record that may be many rows: a file's only one, or one whose length the sender chose.
-func (f *framing) checkEnd() error {
-	isOnly := f.count == 1 || f.count == 0 && f.line == 1
-	if f.length > 0 && f.stated || f.length == 0 && !isOnly || !f.hasRoomForMore(f.first) {
-		return nil
-	}
-	record := []rune(string(f.decode(f.first)))
-	what, wayOut := "its only row", `record-separator: '\n'`
-	if f.length > 0 {
-		what, wayOut = "a record as its sender cut it", fmt.Sprint("record-length: ", f.length)
-	}
-	finding := fmt.Sprintf("%s has %d characters, of which the columns take only %d", what, len(record), f.width)
-	advice := fmt.Sprintf("give the schema the record-length of one row, or %s if the rest is filler", wayOut)
-	switch {
-	case f.length == 0 && len(record) > longestPlausible && len(record) > 10*f.width, f.repeats(record):
-		return f.object("%s, and the rest looks like more rows; %s", finding, advice)
-	case !f.stated:
-		f.note(fmt.Sprintf("%s, and the rest is left out; %s", finding, advice))
 	}
 	return nil
 }
 
-func (f *framing) object(format string, args ...any) error {
-	if !f.stated {
-		return rows.Refusef(format, args...)
-	}
-	f.note(fmt.Sprintf(format, args...))
-	return nil
-}
-
-// repeats reports whether a record falls into parts of one length, most of which have
-// numbers and words in the same columns. Two parts count only if the columns fill them.
-func (f *framing) repeats(record []rune) bool {
-	for length := f.width; length <= len(record)/2; length++ {
-		count := len(record) / length
-		if length > f.width && (len(record)%length != 0 || count < 3) {
-			continue
-		}
-		alike := 0
-		for part := range count {
-			if f.areAlike(record[part*length:], record[count/2*length:]) {
-				alike++
-			}
-		}
-		if alike >= 2 && (length == f.width || alike >= 3) && 3*alike >= 2*count {
+func (l *fixedLayout) charactersVary(c *chunk) bool {
+	first := countUnits(l.first, l.unit)
+	for row := range c.len() {
+		if countUnits(c.record(row), l.unit) != first {
 			return true
 		}
 	}
 	return false
 }
 
-func (f *framing) areAlike(a, b []rune) bool {
-	var numbers, words bool
-	for _, column := range f.columns {
-		aNumber, aWord := startOf(a[column.Start:column.End()])
-		bNumber, bWord := startOf(b[column.Start:column.End()])
-		if aNumber && bWord || aWord && bNumber {
+// differsInBytes reports whether cutting by bytes gives whole characters, and other values.
+func (l *fixedLayout) differsInBytes(record []byte) (differs bool) {
+	for i := range l.slices {
+		s := &l.slices[i]
+		if !utf8.Valid(l.transcoder.decode(s.inBytes(record))) {
 			return false
 		}
-		numbers, words = numbers || aNumber && bNumber, words || aWord && bWord
+		differs = differs || !bytes.Equal(trimBlanks(s.inBytes(record)), trimBlanks(s.in(record, l.unit)))
 	}
-	return numbers && words
+	return differs
 }
 
-func startOf(value []rune) (isDigit, isLetter bool) {
-	first, _ := utf8.DecodeRuneInString(strings.TrimSpace(string(value)))
-	return unicode.IsDigit(first), unicode.IsLetter(first)
+// checkLineEnds refuses a record that goes on after a line end and past its columns, since that would be rows.
+func (l *fixedLayout) checkLineEnds(c *chunk) error {
+	if l.cutter.length > 0 || l.schema.StatesRecords() {
+		return nil
+	}
+	lineEnds := []byte("\r\f\x1e\n")
+	if l.text.charset.EBCDIC {
+		lineEnds = []byte("\r\f\x1e\x15\x25")
+	}
+	for _, end := range lineEnds {
+		if (l.cutter.isLines && end == '\n') || bytes.IndexByte(c.data, end) < 0 {
+			continue
+		}
+		for row := range c.len() {
+			record := c.record(row)
+			_, after, _ := bytes.Cut(bytes.TrimLeft(record, "\f"), []byte{end}) // one in the margin ends no line
+			if !l.cutter.isBlank(after) && len(l.textPastColumns(record, l.transcoder)) > 0 {
+				return rows.Refusef("record %d goes on after the line end %q, so it may be several rows; "+
+					`give the schema the record-separator that ends its rows, such as '\n' or '\r'`, c.lines[row], l.transcoder.decode([]byte{end}))
+			}
+		}
+	}
+	return nil
+}
+
+// noteLineEndInColumn looks at the first records of a fixed length for a sign that the file has lines.
+func (l *fixedLayout) noteLineEndInColumn(c *chunk) {
+	if l.cutter.length == 0 {
+		return
+	}
+	for row := range min(c.len(), 100) {
+		for i := range l.slices {
+			s := &l.slices[i]
+			if !s.isPacked && bytes.ContainsAny(l.transcoder.decode(s.in(c.record(row), l.unit)), "\n\u0085") {
+				l.note(doubtf(nil, "record %d has a line end in a column, as if the record-length of %d were wrong; "+
+					`if its rows are lines, give the schema record-separator: '\n' in its place`, c.lines[row], l.cutter.length))
+				return
+			}
+		}
+	}
+}
+
+func (l *fixedLayout) finish() (linesBefore int64, err error) {
+	if l.cutter.hasMargin && l.cutter.formFeed > 0 {
+		l.note(doubtf(nil, "record %d starts with a form feed, which was counted as position 0; "+
+			"if it shifts the line's columns, remove it, or give the schema a column of two or more characters that starts at 0", l.cutter.formFeed))
+	}
+	return int64(l.schema.SkipRows + l.schema.HeaderRows), l.checkOnlyLine()
+}
+
+// checkOnlyLine takes a file whose rows may all be in one line, where they would pass for filler, a header or a trailer.
+func (l *fixedLayout) checkOnlyLine() error {
+	isOnly := l.count == 1 || (l.count == 0 && l.cutter.line == 1)
+	if !isOnly || l.cutter.length > 0 || l.schema.StatesRecords() || len(l.textPastColumns(l.first, l.transcoder)) < l.width {
+		return nil
+	}
+	doubt := doubtf(nil, "its only line has room for several rows, since the columns take only %d characters; if it has no record separators, "+
+		`give the schema a record-length, and if the rest is filler, filler: true and record-separator: '\n'`, l.width)
+	isEndedRow := l.count == 1 && l.records.held.openLine == 0
+	if !isEndedRow {
+		return doubt.refusal()
+	}
+	if l.schema.Filler { // otherwise the row is bad
+		l.note(doubt)
+	}
+	return nil
 }

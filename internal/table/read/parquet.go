@@ -4,10 +4,15 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"slices"
+	"strings"
 
 	"github.com/parquet-go/parquet-go"
+	"github.com/parquet-go/parquet-go/encoding"
+	"github.com/parquet-go/parquet-go/format"
 
 	"github.com/piecewise-mft/piecewise/internal/table/rows"
+	"github.com/piecewise-mft/piecewise/internal/table/schema"
 )
 
 type parquetSource struct {
@@ -23,15 +28,23 @@ type parquetSource struct {
 	total  int64
 }
 
-// OpenParquet reads the footer of a Parquet file.
-func OpenParquet(content io.ReaderAt, size int64) (_ Source, err error) {
-	defer refusePanic(&err)
-	file, err := parquet.OpenFile(content, size, parquet.SkipPageIndex(true), parquet.SkipBloomFilters(true))
+// openParquet reads the footer, from a copy of the file.
+func openParquet(f *File, _ *schema.Schema, _ Notes) (_ Source, err error) {
+	content, err := f.spool(f.content)
 	if err != nil {
+		return nil, err
+	}
+	defer refusePanic(&err)
+	mended := newMendedFile(content)
+	file, err := parquet.OpenFile(mended, content.Size(), parquet.SkipPageIndex(true), parquet.SkipBloomFilters(true))
+	switch {
+	case err != nil && strings.Contains(err.Error(), "DecryptionConfig"): // the library has no type for this
+		return nil, errEncrypted
+	case err != nil:
 		return nil, rows.Refusef("it is not a whole Parquet file: %w", err)
 	}
 	source := &parquetSource{groups: file.RowGroups(), total: file.NumRows(), buffer: make([]parquet.Row, 64)}
-	leaves := 0
+	var leaves []*parquetNode
 	for _, field := range file.Schema().Fields() {
 		node, err := newParquetNode(field, &parquetNode{}, &leaves)
 		if err != nil {
@@ -41,11 +54,46 @@ func OpenParquet(content io.ReaderAt, size int64) (_ Source, err error) {
 		if node.plain() {
 			column.Type = node.scratch.Type
 		}
-		source.fields, source.nodes = append(source.fields, column), append(source.nodes, node)
+		source.fields = append(source.fields, column)
+		source.nodes = append(source.nodes, node)
 	}
-	source.leaves = make([][]parquet.Value, leaves)
-	return source, nil
+	source.leaves = make([][]parquet.Value, len(leaves))
+	return source, prepareChunks(file, mended, leaves)
 }
+
+func prepareChunks(file *parquet.File, mended *mendedFile, leaves []*parquetNode) error {
+	for _, group := range file.Metadata().RowGroups {
+		for i, leaf := range leaves {
+			if err := checkChunk(&group.Columns[i]); err != nil {
+				return err
+			}
+			mended.mend(&group.Columns[i].MetaData, leaf)
+		}
+	}
+	return nil
+}
+
+var errEncrypted = rows.Refusef("it is an encrypted Parquet file, which cannot be read; have it written without encryption")
+
+// checkChunk refuses by name what is valid but cannot be read.
+func checkChunk(chunk *format.ColumnChunk) error {
+	meta := &chunk.MetaData
+	column := strings.Join(meta.PathInSchema, ".")
+	if chunk.FilePath != "" {
+		return rows.Refusef("it is a Parquet summary, whose rows are in other files such as %q; load those", chunk.FilePath)
+	}
+	if !slices.Contains(parquetCodecs, meta.Codec) {
+		return rows.Refusef("column %q is compressed with %s, which cannot be read; have it written with Snappy, gzip, zstd, Brotli or LZ4", column, meta.Codec)
+	}
+	for _, used := range meta.Encoding {
+		if _, isUnknown := parquet.LookupEncoding(used).(encoding.NotSupported); isUnknown {
+			return rows.Refusef("column %q has Parquet's encoding number %d, which cannot be read; have it written with another", column, used)
+		}
+	}
+	return nil
+}
+
+var parquetCodecs = []format.CompressionCodec{format.Uncompressed, format.Snappy, format.Gzip, format.Brotli, format.Lz4, format.Zstd, format.Lz4Raw}
 
 // refusePanic is there since the library trusts some of a file's lengths.
 func refusePanic(err *error) {
@@ -56,7 +104,9 @@ func refusePanic(err *error) {
 
 func (p *parquetSource) Fields() rows.Fields { return p.fields }
 
-func (p *parquetSource) NewDecoder(size rows.Size) Decoder { return newRowDecoder(p, size) }
+func (p *parquetSource) NewDecoder(size rows.Size) Decoder { return rowDecoder{p, size} }
+
+func (p *parquetSource) Finish() error { return nil }
 
 func (p *parquetSource) refill() error {
 	for len(p.ready) == 0 {
@@ -66,12 +116,14 @@ func (p *parquetSource) refill() error {
 			} else if len(p.groups) == 0 {
 				return io.EOF
 			}
-			p.open, p.groups = p.groups[0].Rows(), p.groups[1:]
+			p.open = p.groups[0].Rows()
+			p.groups = p.groups[1:]
 		}
 		count, err := p.open.ReadRows(p.buffer)
 		p.ready = p.buffer[:count]
 		if errors.Is(err, io.EOF) && count == 0 { // values are valid only while their reader is open
-			err, p.open = p.open.Close(), nil
+			err = p.open.Close()
+			p.open = nil
 		}
 		if err != nil && !errors.Is(err, io.EOF) {
 			return rows.Refusef("Parquet row %d is damaged: %w", p.count+int64(count)+1, err)
@@ -80,16 +132,17 @@ func (p *parquetSource) refill() error {
 	return nil
 }
 
-func (p *parquetSource) appendRow(batch *rows.Batch) (size int, text []byte, err error) {
+func (p *parquetSource) appendRow(batch *rows.Batch) (size int, err error) {
 	defer refusePanic(&err)
 	if err := p.refill(); err != nil {
-		return 0, nil, err
+		return 0, err
 	}
 	p.ready[0].Range(func(leaf int, values []parquet.Value) bool {
 		p.leaves[leaf] = values
 		return true
 	})
-	p.ready, p.count = p.ready[1:], p.count+1
+	p.ready = p.ready[1:]
+	p.count++
 	batch.Lines = append(batch.Lines, p.count)
 	for i, node := range p.nodes {
 		column := batch.Varying[i]
@@ -100,7 +153,7 @@ func (p *parquetSource) appendRow(batch *rows.Batch) (size int, text []byte, err
 		}
 		size += len(column.Bytes)
 	}
-	return size, nil, nil
+	return size, nil
 }
 
 func (p *parquetSource) appendField(column *rows.Vector, node *parquetNode) (err error) {
@@ -115,94 +168,4 @@ func (p *parquetSource) appendField(column *rows.Vector, node *parquetNode) (err
 		}
 	}
 	return err
-}
-
-// parquetNode is a field at any depth. A nested one is read as JSON text.
-type parquetNode struct {
-	name                   string
-	definition, repetition int
-	repeated               bool
-	wrapper                bool // it stands for its only child, as the groups of a list do
-	children               []*parquetNode
-	firstLeaf, endLeaf     int
-	convert                conversion
-	scratch                *rows.Vector
-}
-
-func (n *parquetNode) plain() bool { return n.convert != nil && !n.repeated }
-
-func newParquetNode(field parquet.Field, parent *parquetNode, leaves *int) (*parquetNode, error) {
-	n := &parquetNode{
-		name: field.Name(), definition: parent.definition, repetition: parent.repetition,
-		repeated: field.Repeated(), firstLeaf: *leaves,
-	}
-	if !field.Required() {
-		n.definition++
-	}
-	if n.repeated {
-		n.repetition++
-	}
-	if field.Leaf() {
-		t, convert, err := parquetType(field.Type())
-		*leaves++
-		n.convert, n.scratch, n.endLeaf = convert, rows.NewVector(t), *leaves
-		return n, err
-	}
-	members := field.Fields()
-	n.wrapper = len(members) == 1 && (members[0].Repeated() && isCollection(field.Type()) || n.repeated && parent.wrapper && n.name != "array")
-	for _, member := range members {
-		child, err := newParquetNode(member, n, leaves)
-		if err != nil {
-			return nil, err
-		}
-		n.children = append(n.children, child)
-	}
-	n.endLeaf = *leaves
-	return n, nil
-}
-
-// appendJSON takes the node's values from the front of its leaves.
-func (n *parquetNode) appendJSON(dst []byte, leaves [][]parquet.Value) (_ []byte, err error) {
-	if leaves[n.firstLeaf][0].DefinitionLevel() < n.definition {
-		for leaf := n.firstLeaf; leaf < n.endLeaf; leaf++ {
-			leaves[leaf] = leaves[leaf][1:]
-		}
-		if n.repeated {
-			return append(dst, "[]"...), nil
-		}
-		return append(dst, "null"...), nil
-	}
-	if !n.repeated {
-		return n.appendElement(dst, leaves)
-	}
-	for before := byte('['); ; before = ',' {
-		if dst, err = n.appendElement(append(dst, before), leaves); err != nil {
-			return nil, err
-		}
-		if rest := leaves[n.firstLeaf]; len(rest) == 0 || rest[0].RepetitionLevel() < n.repetition {
-			return append(dst, ']'), nil
-		}
-	}
-}
-
-func (n *parquetNode) appendElement(dst []byte, leaves [][]parquet.Value) (_ []byte, err error) {
-	switch {
-	case n.convert != nil:
-		n.scratch.Reset()
-		if err := n.convert(n.scratch, leaves[n.firstLeaf][0]); err != nil {
-			return nil, err
-		}
-		leaves[n.firstLeaf] = leaves[n.firstLeaf][1:]
-		return n.scratch.AppendJSON(dst, 0), nil
-	case n.wrapper:
-		return n.children[0].appendJSON(dst, leaves)
-	}
-	before := byte('{')
-	for _, child := range n.children {
-		dst, before = append(rows.AppendJSONString(append(dst, before), []byte(child.name)), ':'), ','
-		if dst, err = child.appendJSON(dst, leaves); err != nil {
-			return nil, err
-		}
-	}
-	return append(dst, '}'), nil
 }

@@ -1,13 +1,16 @@
 package read
 
 import (
+	"encoding/binary"
 	"errors"
-	"fmt"
+	"math"
 	"time"
 
 	"github.com/google/uuid"
 	"github.com/parquet-go/parquet-go"
+	"github.com/parquet-go/parquet-go/deprecated"
 	"github.com/parquet-go/parquet-go/format"
+	"github.com/twmb/avro"
 
 	"github.com/piecewise-mft/piecewise/internal/table/rows"
 )
@@ -30,45 +33,49 @@ func isCollection(t parquet.Type) bool {
 	return false
 }
 
-func parquetType(t parquet.Type) (rows.Type, conversion, error) {
+func parquetType(t parquet.Type) (rows.Type, conversion) {
 	switch logical := annotation(t).(type) {
 	case *format.StringType, *format.EnumType, *format.JsonType, *format.NullType:
-		return rows.Type{}, func(c *rows.Vector, v parquet.Value) error { return appendText(c, v.ByteArray()) }, nil
+		return rows.Type{}, func(c *rows.Vector, v parquet.Value) error { return appendText(c, v.ByteArray()) }
 	case *format.UUIDType:
-		return rows.Type{}, convertUUID, nil
+		return rows.Type{}, convertUUID
+	case *format.Float16Type:
+		return rows.Type{Kind: rows.Float}, convertFloat16
 	case *format.DateType:
-		return rows.Type{Kind: rows.Date}, convertInteger, nil
+		return rows.Type{Kind: rows.Date}, convertInteger
 	case *format.TimeType:
-		return rows.Type{}, convertTimeOfDay(logical.Unit.Value.Duration()), nil
+		return rows.Type{}, convertTimeOfDay(logical.Unit.Value.Duration())
 	case *format.TimestampType:
-		return rows.Type{Kind: rows.Timestamp, UTC: logical.IsAdjustedToUTC}, convertTimestamp(logical.Unit.Value.Duration()), nil
+		return rows.Type{Kind: rows.Timestamp, UTC: logical.IsAdjustedToUTC}, convertTimestamp(logical.Unit.Value.Duration())
 	case *format.DecimalType:
-		if decimal, fits := decimalType(int(logical.Precision), int(logical.Scale)); fits {
-			return decimal, convertDecimal, nil
-		}
-		return rows.Type{}, nil, fmt.Errorf("a decimal has at most %d digits", rows.MaxPrecision)
+		return decimalType(int(logical.Precision), int(logical.Scale)), convertDecimal(int(logical.Scale))
 	case *format.IntType:
 		if !logical.IsSigned && logical.BitWidth == 64 {
-			return rows.Type{Kind: rows.Decimal, Precision: 20}, convertUnsigned, nil
-		} else if !logical.IsSigned {
-			return rows.Type{Kind: rows.Integer}, convertUnsigned, nil
+			return rows.Type{Kind: rows.Decimal, Precision: 20}, convertUnsigned
 		}
+		if !logical.IsSigned {
+			return rows.Type{Kind: rows.Integer}, convertUnsigned
+		}
+	}
+	if converted := t.ConvertedType(); converted != nil && *converted == deprecated.Interval {
+		return rows.Type{}, convertInterval
 	}
 	return physicalType(t.Kind())
 }
 
-func physicalType(kind parquet.Kind) (rows.Type, conversion, error) {
+// physicalType also takes BSON and geometries, whose bytes are their usual form.
+func physicalType(kind parquet.Kind) (rows.Type, conversion) {
 	switch kind {
 	case parquet.Boolean:
-		return rows.Type{Kind: rows.Boolean}, func(c *rows.Vector, v parquet.Value) error { c.AppendBool(v.Boolean()); return nil }, nil
+		return rows.Type{Kind: rows.Boolean}, func(c *rows.Vector, v parquet.Value) error { c.AppendBool(v.Boolean()); return nil }
 	case parquet.Int32, parquet.Int64:
-		return rows.Type{Kind: rows.Integer}, convertInteger, nil
+		return rows.Type{Kind: rows.Integer}, convertInteger
 	case parquet.Int96:
-		return rows.Type{Kind: rows.Timestamp}, convertInt96, nil
+		return rows.Type{Kind: rows.Timestamp}, convertInt96
 	case parquet.Float, parquet.Double:
-		return rows.Type{Kind: rows.Float}, convertFloat, nil
+		return rows.Type{Kind: rows.Float}, convertFloat
 	}
-	return rows.Type{Kind: rows.Binary}, func(c *rows.Vector, v parquet.Value) error { c.AppendBytes(v.ByteArray()); return nil }, nil
+	return rows.Type{Kind: rows.Binary}, func(c *rows.Vector, v parquet.Value) error { c.AppendBytes(v.ByteArray()); return nil }
 }
 
 func signed(value parquet.Value) int64 {
@@ -95,22 +102,49 @@ func convertUnsigned(column *rows.Vector, value parquet.Value) error {
 func convertFloat(column *rows.Vector, value parquet.Value) error {
 	number := value.Double()
 	if value.Kind() == parquet.Float {
-		number = float64(value.Float())
+		number = widen(value.Float())
 	}
 	column.AppendFloat(number)
 	return nil
 }
 
-func convertDecimal(column *rows.Vector, value parquet.Value) error {
-	if kind := value.Kind(); kind == parquet.Int32 || kind == parquet.Int64 {
-		column.AppendUnscaled(rows.Widen(signed(value)))
-		return nil
+// convertFloat16 reads a sign, 5 bits of exponent and 10 of fraction.
+func convertFloat16(column *rows.Vector, value parquet.Value) error {
+	bits := binary.LittleEndian.Uint16(value.ByteArray())
+	exponent := int(bits >> 10 & 0x1F)
+	fraction := float64(bits & 0x3FF)
+	var number float64
+	switch {
+	case exponent == 0:
+		number = math.Ldexp(fraction, -24)
+	case exponent < 0x1F:
+		number = math.Ldexp(0x400+fraction, exponent-25)
+	case fraction == 0:
+		number = math.Inf(1)
+	default:
+		number = math.NaN()
 	}
-	unscaled, fits := rows.FromBigEndian(value.ByteArray())
-	if _, narrow := unscaled.Narrow(); !fits || !narrow && !column.Wide() {
-		return errors.New("has more digits than its column's precision")
+	if bits>>15 == 1 {
+		number = -number
 	}
-	column.AppendUnscaled(unscaled)
+	column.AppendFloat(number)
+	return nil
+}
+
+func convertDecimal(scale int) conversion {
+	return func(column *rows.Vector, value parquet.Value) error {
+		if kind := value.Kind(); kind != parquet.Int32 && kind != parquet.Int64 {
+			return appendDecimal(column, value.ByteArray(), scale)
+		}
+		var number [8]byte
+		binary.BigEndian.PutUint64(number[:], uint64(signed(value)))
+		return appendDecimal(column, number[:], scale)
+	}
+}
+
+// convertInterval writes ISO 8601. Avro's duration has the same bytes.
+func convertInterval(column *rows.Vector, value parquet.Value) error {
+	column.AppendBytes([]byte(avro.DurationFromBytes(value.ByteArray()).String()))
 	return nil
 }
 
@@ -125,15 +159,13 @@ func convertUUID(column *rows.Vector, value parquet.Value) error {
 
 func convertTimeOfDay(unit time.Duration) conversion {
 	return func(column *rows.Vector, value parquet.Value) error {
-		column.AppendBytes(timeOfDay(time.Duration(signed(value)) * unit))
-		return nil
+		return appendTimeOfDay(column, signed(value), unit)
 	}
 }
 
 func convertTimestamp(unit time.Duration) conversion {
-	perSecond := int64(time.Second / unit)
 	return func(column *rows.Vector, value parquet.Value) error {
-		return appendTime(column, time.Unix(value.Int64()/perSecond, value.Int64()%perSecond*int64(unit)))
+		return appendTimestamp(column, sinceEpoch(value.Int64(), unit))
 	}
 }
 
@@ -141,5 +173,5 @@ func convertTimestamp(unit time.Duration) conversion {
 func convertInt96(column *rows.Vector, value parquet.Value) error {
 	const epoch = 2_440_588
 	parts := value.Int96()
-	return appendTime(column, time.Unix((int64(parts[2])-epoch)*86_400, int64(parts[1])<<32|int64(parts[0])))
+	return appendTimestamp(column, time.Unix((int64(parts[2])-epoch)*86_400, int64(parts[1])<<32|int64(parts[0])))
 }

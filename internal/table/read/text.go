@@ -14,8 +14,6 @@ import (
 )
 
 const (
-	// readSize is small enough for the bytes to be hashed and cut while they are in the cache.
-	readSize = 256 << 10
 	// endOfFile is the Ctrl-Z that DOS programs put last.
 	endOfFile = 0x1A
 	// invalidByte stands for what could not be decoded: no UTF-8 holds it.
@@ -81,6 +79,41 @@ func utf8Record(raw []byte) Record {
 	return Record{Text: string(bytes.ToValidUTF8(raw, []byte("?"))), Raw: bytes.Clone(raw)}
 }
 
+// transcoder turns a part of a record into UTF-8, in which invalidByte stands for
+// what is no text. It serves one goroutine.
+type transcoder struct {
+	page    *codePage             // for one byte a character
+	decoder transform.Transformer // for several, unless the text is UTF-8
+	lossy   bool
+	scratch []byte
+}
+
+func (t textStream) newTranscoder() *transcoder {
+	switch {
+	case t.charset.IsSingleByte():
+		return &transcoder{page: newCodePage(t.charset)}
+	case t.charset != charset.UTF8:
+		return &transcoder{decoder: t.charset.Encoding.NewDecoder(), lossy: true}
+	}
+	return &transcoder{lossy: t.lossy}
+}
+
+// decode returns text that is valid until the next call.
+func (t *transcoder) decode(raw []byte) []byte {
+	if t.page != nil {
+		t.scratch = t.page.appendUTF8(t.scratch[:0], raw)
+		return t.scratch
+	}
+	if t.decoder != nil && !isASCII(raw) {
+		t.scratch, _, _ = transform.Append(t.decoder, t.scratch[:0], raw) // bad input gives U+FFFD, and no error
+		raw = t.scratch
+	}
+	if t.lossy {
+		return markLost(raw)
+	}
+	return raw
+}
+
 // codePage holds the characters of an encoding of one byte each.
 type codePage [256]rune
 
@@ -92,6 +125,18 @@ func newCodePage(c *charset.Charset) *codePage {
 		page[b], _ = utf8.DecodeRune(decoded)
 	}
 	return &page
+}
+
+// forZoned returns an EBCDIC page in which each signed digit reads as IBM's usual letter for
+// it. The upper half of its byte is the sign: A, C and E are plus, and B and D minus.
+func (p codePage) forZoned() *codePage {
+	const plus, minus = "{ABCDEFGHI", "}JKLMNOPQR"
+	for sign, letters := range map[int]string{0xA0: plus, 0xB0: minus, 0xC0: plus, 0xD0: minus, 0xE0: plus} {
+		for digit, letter := range letters {
+			p[sign+digit] = letter
+		}
+	}
+	return &p
 }
 
 func (p *codePage) appendUTF8(dst, raw []byte) []byte {

@@ -1,6 +1,7 @@
 package rows
 
 import (
+	"errors"
 	"math"
 	"slices"
 )
@@ -83,6 +84,32 @@ func (v *Vector) AppendUnscaled(value Int128) {
 	if v.Wide() {
 		v.High = append(v.High, value.High)
 	}
+}
+
+// ErrPrecision reads well after a value.
+var ErrPrecision = errors.New("has more digits than its column's precision")
+
+// powersOfTen holds the first number that each precision cannot.
+var powersOfTen = func() (powers [MaxPrecision + 1]Int128) {
+	powers[0] = Widen(1)
+	for i := 1; i < len(powers); i++ {
+		powers[i] = powers[i-1].Shift(0)
+	}
+	return powers
+}()
+
+// AppendDecimal is AppendUnscaled for a value that may not fit.
+func (v *Vector) AppendDecimal(value Int128) error {
+	size := value
+	if value.High < 0 {
+		size = value.Negate()
+	}
+	limit := powersOfTen[v.Precision]
+	if uint64(size.High) > uint64(limit.High) || (size.High == limit.High && size.Low >= limit.Low) {
+		return ErrPrecision
+	}
+	v.AppendUnscaled(value)
+	return nil
 }
 
 // AppendBytes adds a copy of a String or Binary value.

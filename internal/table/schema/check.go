@@ -15,7 +15,7 @@ import (
 // Check refuses a schema that cannot work, and prepares its formats.
 // A draft may lack columns and names.
 func (s *Schema) Check(draft bool) error {
-	if err := s.checkSettings(); err != nil {
+	if err := cmp.Or(s.checkSettings(), s.checkDialect(), s.checkWhere(), s.checkTotals()); err != nil {
 		return err
 	}
 	positioned := s.Positioned()
@@ -26,14 +26,19 @@ func (s *Schema) Check(draft bool) error {
 		err := cmp.Or(c.checkType(), c.checkFormat(), s.checkPad(c), s.checkPacked(c))
 		switch {
 		case err != nil:
-		case c.Name == "" && (c.Width == 0 || s.HeaderRows == 0 && !draft):
+		case c.Name == "" && (c.Width == 0 || (s.HeaderRows == 0 && !draft)):
 			err = errors.New("it has no name; give one, or set header-rows to take it from the file")
 		case c.Name != "" && names[c.Name]:
 			err = errors.New("two columns have this name")
+		case c.sources() > 1:
+			err = errors.New("it has both a position and another source; keep one of start, field, from-header and from-filename")
+		case c.FromHeader != "" && s.NoHeader:
+			err = errors.New("from-header needs a header, but header-rows is 0")
 		case c.FromFilename != nil:
 			err = c.checkPattern()
 		case positioned:
-			err, previous = s.checkPosition(c, previous), *c
+			err = s.checkPosition(c, previous)
+			previous = *c
 		}
 		if err != nil {
 			return fmt.Errorf("%s: %w", c.label(i), err)
@@ -52,18 +57,53 @@ func (s *Schema) checkSettings() error {
 			return fmt.Errorf("record-separator: %w", err)
 		}
 	}
-	if s.Delimiter == `\t` {
-		s.Delimiter = "\t"
-	}
 	switch {
 	case utf8.RuneCountInString(s.Pad) > 1:
 		return fmt.Errorf("pad: %q is not one character", s.Pad)
-	case utf8.RuneCountInString(s.Delimiter) > 1 || strings.ContainsAny(s.Delimiter, "\"\r\n\x00"):
-		return fmt.Errorf(`delimiter: %q is not one character such as ";" or "\t"`, s.Delimiter)
+	case s.Units != "" && s.Units != Bytes && s.Units != Characters:
+		return fmt.Errorf("units: %q is neither bytes nor characters", s.Units)
 	case s.DecimalMark != "" && s.DecimalMark != "." && s.DecimalMark != ",":
 		return fmt.Errorf(`decimal-mark: %q is neither "." nor ","`, s.DecimalMark)
 	}
 	return nil
+}
+
+// checkDialect also resolves the escapes of a delimiter, such as \t.
+func (s *Schema) checkDialect() error {
+	if separator, err := charset.ParseSeparator(s.Delimiter); err == nil && strings.HasPrefix(s.Delimiter, `\`) {
+		s.Delimiter = separator.Text
+	}
+	if s.Escape == `\` {
+		s.Escape = Backslash
+	}
+	quote := cmp.Or(s.Quote, `"`)
+	switch {
+	case quote != NoQuote && (len(quote) != 1 || quote[0] <= ' ' || quote == `\`):
+		return fmt.Errorf(`quote: %q is neither none nor one ASCII character, such as '"'`, s.Quote)
+	case s.Escape != "" && s.Escape != Backslash && s.Escape != "none":
+		return fmt.Errorf("escape: %q is neither backslash nor none", s.Escape)
+	case strings.ContainsAny(s.Delimiter, "\r\n"):
+		return fmt.Errorf("delimiter: %q holds a line end, which ends a row", s.Delimiter)
+	case quote != NoQuote && strings.Contains(s.Delimiter, quote):
+		return fmt.Errorf("delimiter: %q holds the quote; set quote: none", s.Delimiter)
+	case s.Escape == Backslash && strings.Contains(s.Delimiter, `\`):
+		return fmt.Errorf("delimiter: %q holds the escape", s.Delimiter)
+	}
+	return nil
+}
+
+// sources counts the places that the column's values are said to come from.
+func (c *Column) sources() int {
+	return countTrue(c.Width > 0, c.FieldNumber > 0, c.FromHeader != "", c.FromFilename != nil)
+}
+
+func countTrue(conditions ...bool) (count int) {
+	for _, holds := range conditions {
+		if holds {
+			count++
+		}
+	}
+	return count
 }
 
 func (c *Column) checkType() error {
@@ -121,10 +161,10 @@ func (s *Schema) checkPacked(c *Column) error {
 	switch {
 	case c.Width == 0 || 2*c.Width-1 > rows.MaxPrecision+1:
 		return errors.New("a packed decimal needs a start, and a width of 1 to 20 bytes")
-	case c.NullIf != "":
-		return errors.New("a packed decimal is no text, so it takes no null-if; one of blanks or NUL bytes is null")
-	case err != nil || s.Encoding == "" || !encoding.IsSingleByte():
-		return errors.New("a packed decimal needs an encoding of one byte a character, such as IBM037 or ISO-8859-1")
+	case c.NullIf != "" && c.NullBytes() == nil:
+		return fmt.Errorf("a packed decimal's null-if gives its bytes in hexadecimal, such as %s", strings.Repeat("FF", c.Width))
+	case s.Units != Bytes && (err != nil || s.Encoding == "" || !encoding.IsSingleByte()):
+		return errors.New("a packed decimal needs an encoding of one byte a character, such as IBM037 or ISO-8859-1, or units: bytes")
 	case s.RecordLength == 0:
 		return errors.New("a packed decimal needs a record-length, since its bytes can look like a line end")
 	}
@@ -132,10 +172,7 @@ func (s *Schema) checkPacked(c *Column) error {
 }
 
 func (c *Column) checkPattern() error {
-	switch {
-	case c.Width > 0:
-		return errors.New("it has both from-filename and a position")
-	case c.FromFilename.NumSubexp() > 1:
+	if c.FromFilename.NumSubexp() > 1 {
 		return errors.New("from-filename has several groups; keep one for the value, and write the others (?:like this)")
 	}
 	return nil

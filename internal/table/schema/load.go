@@ -75,7 +75,15 @@ func (s *Schema) keys() map[string]setter {
 		"record-separator": text(&s.RecordSeparator),
 		"record-length":    number(&s.RecordLength, 0, MaxRecord),
 		"skip-rows":        number(&s.SkipRows, 0, math.MaxInt32),
-		"header-rows":      number(&s.HeaderRows, 0, math.MaxInt32),
+		"header-rows":      rowCount(&s.HeaderRows, &s.NoHeader),
+		"trailer-rows":     rowCount(&s.TrailerRows, &s.NoTrailer),
+		"trailer-count":    total(&s.TrailerCount),
+		"trailer-sum":      total(&s.TrailerSum),
+		"where":            s.decodeWhere,
+		"filler":           boolean(&s.Filler),
+		"units":            word(&s.Units),
+		"quote":            word(&s.Quote),
+		"escape":           word(&s.Escape),
 		"pad":              text(&s.Pad),
 		"decimal-mark":     text(&s.DecimalMark),
 		"delimiter":        text(&s.Delimiter),
@@ -87,14 +95,13 @@ func (s *Schema) keys() map[string]setter {
 func (c *Column) keys() map[string]setter {
 	return map[string]setter{
 		"name":          text(&c.Name),
-		"start":         number(&c.Start, 0, MaxRecord),
-		"width":         number(&c.Width, 1, MaxRecord),
-		"type":          text(&c.Type),
+		"from-header":   text(&c.FromHeader),
+		"type":          word(&c.Type),
 		"scale":         number(&c.Scale, 0, 38),
 		"precision":     number(&c.Precision, 1, 38),
 		"format":        text(&c.Format),
 		"pad":           text(&c.Pad),
-		"null-if":       text(&c.NullIf),
+		"null-if":       c.decodeNull,
 		"from-filename": c.decodePattern,
 	}
 }
@@ -107,19 +114,34 @@ func (s *Schema) decodeColumns(list *yaml.Node) error {
 		return fmt.Errorf("has over %d entries", MaxColumns)
 	}
 	for i, node := range list.Content {
-		column := Column{Start: -1}
-		err := decodeMap(node, column.keys())
-		column.Name, column.Type = strings.TrimSpace(column.Name), strings.ToLower(strings.TrimSpace(column.Type))
-		if err == nil && (column.Start < 0) != (column.Width == 0) {
-			err = errors.New("it needs both a start and a width")
-		}
-		if err != nil {
+		var column Column
+		if err := decodePlace(node, &column, column.keys()); err != nil {
 			return &placedError{fmt.Errorf("%s: %w", column.label(i), err)}
 		}
-		column.Start = max(column.Start, 0)
 		s.Columns = append(s.Columns, column)
 	}
 	return nil
+}
+
+// decodePlace reads the keys that say where a value stands, and some others.
+func decodePlace(node *yaml.Node, c *Column, keys map[string]setter) error {
+	keys["start"] = number(&c.Start, 0, MaxRecord)
+	keys["width"] = number(&c.Width, 1, MaxRecord)
+	keys["field"] = number(&c.FieldNumber, 1, MaxColumns)
+	c.Start = -1
+	err := decodeMap(node, keys)
+	if err == nil && (c.Start < 0) != (c.Width == 0) {
+		err = errors.New("it needs both a start and a width")
+	}
+	c.Start = max(c.Start, 0)
+	c.Name = strings.TrimSpace(c.Name)
+	return err
+}
+
+func (c *Column) decodeNull(node *yaml.Node) error {
+	err := text(&c.NullIf)(node)
+	c.EmptyIsNull = c.NullIf == ""
+	return err
 }
 
 // placedError already says where it is.
@@ -174,6 +196,50 @@ func text(target *string) setter {
 		}
 		*target = node.Value
 		return nil
+	}
+}
+
+// word is text in which letter case does not count.
+func word(target *string) setter {
+	return func(node *yaml.Node) error {
+		err := text(target)(node)
+		*target = strings.ToLower(strings.TrimSpace(*target))
+		return err
+	}
+}
+
+// texts takes one value or a list.
+func texts(target *[]string) setter {
+	return func(node *yaml.Node) error {
+		items := []*yaml.Node{node}
+		if node.Kind == yaml.SequenceNode {
+			items = node.Content
+		}
+		*target = make([]string, len(items))
+		for i, item := range items {
+			if err := text(&(*target)[i])(item); err != nil {
+				return err
+			}
+		}
+		return nil
+	}
+}
+
+func boolean(target *bool) setter {
+	return func(node *yaml.Node) error {
+		if node.Decode(target) != nil {
+			return fmt.Errorf("%q is neither true nor false", node.Value)
+		}
+		return nil
+	}
+}
+
+// rowCount tells a count of 0 from a key that is left out.
+func rowCount(target *int, isZero *bool) setter {
+	return func(node *yaml.Node) error {
+		err := number(target, 0, maxOuterRows)(node)
+		*isZero = *target == 0
+		return err
 	}
 }
 

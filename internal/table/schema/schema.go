@@ -2,10 +2,14 @@
 package schema
 
 import (
+	"bytes"
+	"encoding/hex"
 	"fmt"
 	"regexp"
 	"slices"
+	"strings"
 
+	"github.com/piecewise-mft/piecewise/internal/charset"
 	"github.com/piecewise-mft/piecewise/internal/datepattern"
 	"github.com/piecewise-mft/piecewise/internal/table/parse"
 	"github.com/piecewise-mft/piecewise/internal/table/rows"
@@ -16,23 +20,45 @@ const (
 	MaxColumns = 10_000
 	// MaxRecord is the longest row, in bytes.
 	MaxRecord = 4 << 20
+	// maxOuterRows bounds a header and a trailer, which are held in memory.
+	maxOuterRows = 1000
 )
 
 // defaultErrorThreshold is how many bad rows a file may have.
 const defaultErrorThreshold = 100
+
+// The values of units, quote and escape that are words.
+const (
+	Bytes      = "bytes"
+	Characters = "characters"
+	NoQuote    = "none"
+	Backslash  = "backslash"
+)
 
 // Schema describes a source. Empty text means that a key was left out.
 type Schema struct {
 	Encoding        string
 	RecordSeparator string
 	RecordLength    int
-	SkipRows        int
-	HeaderRows      int
-	Pad             string
 	DecimalMark     string
-	Delimiter       string
 	ErrorThreshold  int
 	Columns         []Column
+
+	// Which records are rows.
+	SkipRows, HeaderRows, TrailerRows int
+	NoHeader, NoTrailer               bool // the schema itself says 0 rows
+	TrailerCount, TrailerSum          *Total
+	Where                             *Condition
+
+	// Filler says that what lies past the last column is left out.
+	Filler bool
+	// Of a fixed-width file.
+	Units, Pad string
+	// Of a CSV file.
+	Delimiter, Quote, Escape string
+
+	// Remarks are printed as comments, each beside its key.
+	Remarks map[string]string
 
 	// Sent says that the record length or separator is a sender's, and SentAsBytes that it is in bytes.
 	Sent, SentAsBytes bool
@@ -41,13 +67,16 @@ type Schema struct {
 // Column describes one column, from the source's rows or from its name.
 type Column struct {
 	Name         string
-	Start, Width int // Width is 0 for a column that is found by name
+	Start, Width int    // Width is 0 for a column that is found by name
+	FieldNumber  int    // its place in a CSV row, from 1; 0 if it has none
+	FromHeader   string // its name in a CSV header, if that is not Name
 	Type         string
 	Scale        int
 	Precision    int // 0 to have it follow from the width
 	Format       string
 	Pad          string
-	NullIf       string
+	NullIf       string // in hexadecimal for a packed decimal
+	EmptyIsNull  bool   // null-if is the empty text
 	FromFilename *regexp.Regexp
 	// Remark is printed as a comment.
 	Remark string
@@ -79,6 +108,14 @@ func (s *Schema) HasPacked() bool {
 	return slices.ContainsFunc(s.Columns, func(c Column) bool { return c.Type == Packed })
 }
 
+// StatesHeader reports whether the schema says how many rows the header has, be it none.
+func (s *Schema) StatesHeader() bool { return s.HeaderRows > 0 || s.NoHeader }
+
+// StatesRecords reports whether the schema itself, and not a sender, says how records end.
+func (s *Schema) StatesRecords() bool {
+	return !s.Sent && (s.RecordLength > 0 || s.RecordSeparator != "")
+}
+
 // InRows returns the columns whose values are in the source's rows.
 func (s *Schema) InRows() []Column {
 	return slices.DeleteFunc(slices.Clone(s.Columns), func(c Column) bool { return c.FromFilename != nil })
@@ -87,16 +124,31 @@ func (s *Schema) InRows() []Column {
 // Parser returns the parser for a column's text. Only a value in a fixed
 // position has an implied point: in a CSV file or a name, 12 is twelve.
 func (s *Schema) Parser(c Column, fixed bool) parse.Func {
+	encoding, err := charset.Lookup(s.Encoding)
 	return parse.For(kinds[c.Type], parse.Notation{
 		Pattern:      c.pattern,
 		DecimalComma: s.DecimalMark == ",",
 		ImpliedPoint: fixed || c.Type == Zoned,
 		Zoned:        c.Type == Zoned,
+		EBCDIC:       err == nil && encoding.EBCDIC,
 	})
 }
 
 // End is the position after the column.
 func (c Column) End() int { return c.Start + c.Width }
+
+// NullBytes returns the bytes that stand for null in a packed column, or nil.
+// A null-if of one byte fills the column.
+func (c Column) NullBytes() []byte {
+	null, err := hex.DecodeString(strings.TrimPrefix(strings.ToLower(c.NullIf), "0x"))
+	if len(null) == 1 {
+		null = bytes.Repeat(null, c.Width)
+	}
+	if err != nil || len(null) != c.Width {
+		return nil
+	}
+	return null
+}
 
 // Field returns the column as a table has it.
 func (c Column) Field() rows.Field {

@@ -31,7 +31,16 @@ func TestBadSchemaNamesItsColumn(t *testing.T) {
 		"{name: a, start: 0, width: 3, type: integer, pad: '-'}":          `column "a": the pad "-" cannot be told`,
 		"{name: a, start: 0, width: 3, type: packed}]\nencoding: 037\n#[": `column "a": a packed decimal needs a record-length`,
 		"{name: a, start: 0, width: 3}]\nrecord-length: 2\n#[":            `column "a": it needs 3 characters`,
-		"{name: a, start: 0, width: 3, type: packed, null-if: 0}":         `column "a": a packed decimal is no text`,
+		"{name: a, start: 0, width: 3, type: packed, null-if: 0}":         `column "a": a packed decimal's null-if gives its bytes in hexadecimal, such as FFFFFF`,
+		"{name: a, field: 2, from-header: b}":                             `column "a": it has both`,
+		"]\nunits: words\n#[":                                             `units: "words" is neither`,
+		"]\nfiller: some\n#[":                                             `line 2: filler: "some" is neither`,
+		"]\nquote: double\n#[":                                            `quote: "double" is neither`,
+		"]\ndelimiter: '\"'\n#[":                                          `delimiter: "\"" holds the quote`,
+		"]\nwhere: {start: 0, width: 1}\n#[":                              `where: it needs the text`,
+		"]\nwhere: {is: D}\n#[":                                           `where: give it one of`,
+		"]\ntrailer-count: {field: 2}\n#[":                                `trailer-count: it needs trailer-rows`,
+		"]\ntrailer-rows: 1\ntrailer-sum: {field: 2}\n#[":                 `trailer-sum: it needs the column`,
 		"]\nencoding: klingon\n#[":                                        `encoding: unknown`,
 		"]\nrecord-separator: CRLF\n#[":                                   `record-separator: `,
 		"]\npad: ab\n#[":                                                  `pad: "ab" is not one character`,
@@ -40,6 +49,27 @@ func TestBadSchemaNamesItsColumn(t *testing.T) {
 		if _, err := decode([]byte("columns: ["+columns+"]"), "", false); err == nil || !strings.HasPrefix(err.Error(), want) {
 			t.Errorf("%s: the error is %v, want %s", columns, err, want)
 		}
+	}
+}
+
+func TestEveryKeyIsPrintedAsItIsRead(t *testing.T) {
+	const text = `units: bytes
+skip-rows: 1
+header-rows: 0
+trailer-rows: 2
+trailer-count: {of: file, field: 2}
+trailer-sum: {of: a, row: 2, start: 3, width: 4, type: zoned}
+where: {column: b, is: [D, "01", ""]}
+filler: true
+delimiter: "||"
+quote: none
+escape: backslash
+columns:
+  - {name: a, field: 3, type: integer}
+  - {name: b, null-if: ""}
+`
+	if s, err := decode([]byte(text), "", false); err != nil || s.String() != text {
+		t.Errorf("got %v\n%s", err, s)
 	}
 }
 

@@ -7,7 +7,7 @@ import (
 	"github.com/piecewise-mft/piecewise/internal/table/rows"
 )
 
-func prepareParquet(c *Codec) error {
+func prepareParquet(c *Codec) error { //nolint:unparam // other formats can fail
 	var nodes []parquetfile.Node
 	for _, field := range c.fields {
 		nodes = append(nodes, parquetType(field.Type).Optional().Named(field.Name))

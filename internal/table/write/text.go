@@ -14,7 +14,7 @@ const (
 	formulaStarts  = "=+-@\t\r\n"
 )
 
-func prepareCSV(c *Codec) error {
+func prepareCSV(c *Codec) error { //nolint:unparam // other formats can fail
 	c.header = csvHeader(c.fields, c.guardFormulas)
 	c.NewEncoder = func() Encoder { return &csvEncoder{guard: c.guardFormulas} }
 	return nil
@@ -95,7 +95,7 @@ func (e *csvEncoder) appendText(dst, text []byte) []byte {
 	return append(dst, '"')
 }
 
-func prepareJSONL(c *Codec) error {
+func prepareJSONL(c *Codec) error { //nolint:unparam // other formats can fail
 	c.NewEncoder = func() Encoder { return newJSONEncoder(c.fields) }
 	return nil
 }

@@ -1,0 +1,147 @@
+package read
+
+import (
+	"bytes"
+	"fmt"
+	"slices"
+
+	"github.com/piecewise-mft/piecewise/internal/table/rows"
+	"github.com/piecewise-mft/piecewise/internal/table/schema"
+)
+
+// csvCutter finds the rows of a CSV file, which a quote may carry over several lines.
+type csvCutter struct {
+	dialect *dialect
+	// checksQuotes is set unless the schema says what the quote is.
+	checksQuotes bool
+	note         Notes
+	width        int // of the header, once it is known
+	skip         int // lines still to pass over
+
+	cells     cells
+	line      int64
+	emptyRows int64 // those of nothing but delimiters
+	hasNoted  bool
+}
+
+func (c *csvCutter) tooLong() error {
+	return rows.Refusef("the row on line %d is over 4 MiB long; is a quote left open?", c.line+1)
+}
+
+func (c *csvCutter) cut(into *chunk, at, most int, atEOF bool) (int, error) {
+	for into.len() < most && at < len(into.data) {
+		rest := into.data[at:]
+		lineSize := c.dialect.lineSize(rest)
+		size := lineSize
+		if c.skip == 0 && c.dialect.mayGoOn(rest[:size]) {
+			size = c.dialect.split(rest, &c.cells)
+		}
+		if size+1 >= len(rest) && !atEOF { // the end may be one half of a CRLF
+			break
+		}
+		c.line++
+		record := bytes.TrimRight(rest[:size], "\r")
+		if size == len(rest) {
+			record = bytes.TrimRight(record, "\r\n\x1a")
+		}
+		if c.skip > 0 {
+			c.skip--
+		} else if !c.isEmpty(record) {
+			into.add(at, at+len(record), c.line)
+		}
+		if len(record) > lineSize {
+			if err := c.passLines(record); err != nil {
+				return at, err
+			}
+		}
+		if bytes.HasPrefix(rest[size:], []byte("\r\n")) {
+			size++
+		}
+		at += min(size+1, len(rest))
+	}
+	return at, nil
+}
+
+// isEmpty knows blank lines, and counts the rows of bare delimiters that spreadsheets leave.
+func (c *csvCutter) isEmpty(record []byte) bool {
+	hasDelimiter := false
+	for len(record) > 0 {
+		switch {
+		case record[0] == c.dialect.delimiter[0] && bytes.HasPrefix(record, c.dialect.delimiter):
+			record = record[len(c.dialect.delimiter):]
+			hasDelimiter = true
+		case record[0] == ' ' || record[0] == '\t' || record[0] == endOfFile:
+			record = record[1:]
+		default:
+			return false
+		}
+	}
+	if hasDelimiter && c.width > 0 {
+		c.emptyRows++
+	}
+	return true
+}
+
+func withoutQuotes(s *schema.Schema) { s.Quote = schema.NoQuote }
+
+func withEscapes(s *schema.Schema) { s.Escape = schema.Backslash }
+
+// explainQuotes adds to a fault in a record's quotes the key that is likeliest to cure it.
+func (d *dialect) explainQuotes(record []byte, fault string) *Doubt {
+	if !d.escapes && bytes.Contains(record, []byte{'\\', d.quote}) {
+		return doubtf(withEscapes, "%s; if a backslash escapes a quote in this file, give a schema escape: backslash", fault)
+	}
+	if string(d.delimiter) == "," { // such a file is likelier to be damaged
+		return doubtf(nil, "%s; if quotes are plain text in this file, give a schema quote: none", fault)
+	}
+	return doubtf(withoutQuotes, "%s; if quotes are plain text in this file, give a schema quote: none", fault)
+}
+
+// passLines counts the further lines of the record that was just split, and makes sure that they are no rows of their own.
+func (c *csvCutter) passLines(record []byte) error {
+	first := c.line
+	lineEnd := []byte("\n")
+	if c.dialect.endsInCR {
+		lineEnd = []byte("\r")
+	}
+	c.line += int64(bytes.Count(record, lineEnd))
+	if c.cells.fault != nil { // as one bad row, it would hide all the rows that the quote took in
+		return c.dialect.explainQuotes(record, fmt.Sprintf("the quote that opens on line %d is not closed as it should be", first)).refusal()
+	}
+	takesInRows := func(value cell) bool {
+		return value.isQuoted && bytes.Contains(value.text, lineEnd) && bytes.Contains(value.text, c.dialect.delimiter)
+	}
+	if !c.checksQuotes || !slices.ContainsFunc(c.cells.list, takesInRows) {
+		return nil
+	}
+	const doubt = `a quote joins lines %d to %d into one row, though they may be rows of their own; ` +
+		`if quotes are plain text in this file, give a schema quote: none, and if not, quote: '"'`
+	// Files with commas or semicolons nearly always quote. Many with tabs or bars never do.
+	if delimiter := string(c.dialect.delimiter); delimiter != "," && delimiter != ";" {
+		if c.holdsOnlyRows(record, lineEnd) {
+			return doubtf(withoutQuotes, doubt, first, c.line).refusal()
+		}
+		return doubtf(withQuotes, doubt, first, c.line).refusal()
+	}
+	if !c.hasNoted && c.holdsOnlyRows(record, lineEnd) {
+		c.hasNoted = true
+		c.note(doubtf(withQuotes, doubt, first, c.line))
+	}
+	return nil
+}
+
+func withQuotes(s *schema.Schema) { s.Quote = `"` }
+
+// holdsOnlyRows reports whether each line of a record would be as wide as the header, if quotes were plain text.
+func (c *csvCutter) holdsOnlyRows(record, lineEnd []byte) bool {
+	width := c.width
+	if width == 0 {
+		width = len(c.cells.list)
+	}
+	for line := range bytes.SplitSeq(record, lineEnd) {
+		if bytes.Count(line, c.dialect.delimiter)+1 != width {
+			return false
+		}
+	}
+	return true
+}

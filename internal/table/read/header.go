@@ -1,0 +1,180 @@
+package read
+
+import (
+	"regexp"
+	"slices"
+	"strings"
+	"unicode"
+
+	"github.com/piecewise-mft/piecewise/internal/table/schema"
+)
+
+// mostTitleRows is how far below the top a CSV file's header is looked for.
+const mostTitleRows = 10
+
+// What tells a value from a name.
+var (
+	numberValue = regexp.MustCompile(`^[-+(]?(\d[\d,.]*|[.,]\d+)[-)]?$`)
+	dateValue   = regexp.MustCompile(`^\d{1,4}[-/.]\d\d?[-/.]\d{1,4}\b`)
+	yearName    = regexp.MustCompile(`^(19|20)\d\d$`)
+)
+
+// valueForm returns the form that a text has, or nil if it could be a name.
+func valueForm(text string) *regexp.Regexp {
+	for _, form := range []*regexp.Regexp{dateValue, numberValue} {
+		if form.MatchString(strings.TrimSpace(text)) {
+			return form
+		}
+	}
+	return nil
+}
+
+func (r sampledRow) hasValues() bool {
+	return slices.ContainsFunc(r.cells, func(text string) bool { return valueForm(text) != nil })
+}
+
+// isNames is false for the halves of a text such as "Smith, John", which have a blank before all but the first.
+func (r sampledRow) isNames() bool {
+	isOther := func(text string) bool {
+		return text != "" && (text[0] == ' ' || !strings.ContainsFunc(text, unicode.IsLetter))
+	}
+	return r.filled() > 1 && !slices.ContainsFunc(r.cells, isOther)
+}
+
+// hasNamesOf reports whether the schema finds columns by name, and the row has them all.
+func (r sampledRow) hasNamesOf(s *schema.Schema) bool {
+	var names []string
+	for _, text := range r.cells {
+		names = append(names, strings.TrimSpace(text))
+	}
+	named := slices.DeleteFunc(s.InRows(), func(c schema.Column) bool { return c.FieldNumber > 0 })
+	return len(named) > 0 && !slices.ContainsFunc(named, func(c schema.Column) bool { return findInHeader(names, c) < 0 })
+}
+
+// findHeader returns the first row that has the schema's names, or else the first full one if that is all names.
+func (s sample) findHeader(given *schema.Schema) int {
+	top := s.rows[:min(len(s.rows), mostTitleRows+1)]
+	if given.StatesHeader() || given.SkipRows > 0 || len(top) == 0 {
+		return 0
+	}
+	if at := slices.IndexFunc(top, func(r sampledRow) bool { return r.hasNamesOf(given) }); at >= 0 {
+		return at
+	}
+	full := s.fullRow()
+	at := slices.IndexFunc(top, func(r sampledRow) bool { return r.filled() >= full })
+	if at <= 0 || at == len(s.rows)-1 {
+		return 0
+	}
+	first := top[0]
+	lacksOnlyIndex := first.cells[0] == "" && first.filled() == full-1 // as pandas and R write a header
+	hasGaps := len(first.cells) == len(top[at].cells) && first.filled() <= full-2
+	if !lacksOnlyIndex && (top[at].isNames() || hasGaps) {
+		return at
+	}
+	return 0
+}
+
+// fullRow returns the most values that a row of the usual width has.
+func (s sample) fullRow() (full int) {
+	counts := map[int]int{}
+	usual := 0
+	for _, row := range s.rows {
+		counts[len(row.cells)]++
+		if counts[len(row.cells)] > counts[usual] {
+			usual = len(row.cells)
+		}
+	}
+	for _, row := range s.rows {
+		if len(row.cells) == usual {
+			full = max(full, row.filled())
+		}
+	}
+	return full
+}
+
+// checkHeader returns the lines of a title above the header. It refuses a file whose first row may be no header,
+// unless the schema says what it is.
+func (s sample) checkHeader(given *schema.Schema, skipped int, note Notes) (titleLines int, err error) {
+	if given.StatesHeader() || len(s.rows) == 0 {
+		return 0, nil
+	}
+	header := s.rows[s.header]
+	if s.header > 0 {
+		titleLines = header.line - 1
+		skipRows := skipped + titleLines
+		skipTitle := func(s *schema.Schema) { s.SkipRows = skipRows }
+		if !s.hasPlainTitle(given) {
+			return 0, doubtf(skipTitle, "line %d looks more like its header than line %d does; if it is, give a schema skip-rows: %d, and if not, header-rows: 1",
+				skipped+header.line, skipped+s.rows[0].line, skipRows).refusal()
+		}
+		note(doubtf(skipTitle, "took %.60q for a title above the header; to say so, give a schema skip-rows: %d, or otherwise header-rows: 1", s.rows[0].cells[0], skipRows))
+	}
+	if !header.hasNamesOf(given) {
+		if err := s.checkNames(skipped, note); err != nil {
+			return 0, err
+		}
+	}
+	s.noteSecondHeader(skipped, note)
+	return titleLines, nil
+}
+
+// hasPlainTitle reports whether each row above the header is a single text, and something else shows where the header is.
+func (s sample) hasPlainTitle(given *schema.Schema) bool {
+	if slices.ContainsFunc(s.rows[:s.header], func(r sampledRow) bool { return r.filled() > 1 }) {
+		return false
+	}
+	header := s.rows[s.header]
+	isSetApart := header.line > s.rows[s.header-1].line+1
+	hasValuesBelow := header.isNames() && slices.ContainsFunc(s.rows[s.header+1:], sampledRow.hasValues)
+	return header.hasNamesOf(given) || (header.isNames() && isSetApart) || hasValuesBelow
+}
+
+// below returns the texts under the header's cell at an index, from some rows down, without the blank ones.
+func (s sample) below(index, distance int) (texts []string) {
+	for _, row := range s.rows[min(s.header+distance, len(s.rows)):] {
+		if index < len(row.cells) && strings.TrimSpace(row.cells[index]) != "" {
+			texts = append(texts, row.cells[index])
+		}
+	}
+	return texts
+}
+
+// checkNames refuses a header that has a number above numbers, or a date above dates. Several years are names, with a note.
+func (s sample) checkNames(skipped int, note Notes) error {
+	header := s.rows[s.header]
+	var values []string
+	for i, name := range header.cells {
+		form := valueForm(name)
+		below := s.below(i, 1)
+		if form != nil && (len(below) == 0 || slices.ContainsFunc(below, func(text string) bool { return valueForm(text) == form })) {
+			values = append(values, strings.TrimSpace(name))
+		}
+	}
+	if len(values) == 0 {
+		return nil
+	}
+	const doubt = "line %d should be its header, but %.40q looks like a value; if the file has no header, give a schema header-rows: 0, and if this is one, header-rows: 1"
+	if len(values) > 1 && !slices.ContainsFunc(values, func(value string) bool { return !yearName.MatchString(value) }) {
+		note(doubtf(func(s *schema.Schema) { s.HeaderRows = 1 }, doubt, skipped+header.line, values[0]))
+		return nil
+	}
+	return doubtf(func(s *schema.Schema) { s.NoHeader = true }, doubt, skipped+header.line, values[0]).refusal()
+}
+
+// noteSecondHeader notes a first row without any number or date, that has text above a column of numbers.
+func (s sample) noteSecondHeader(skipped int, note Notes) {
+	if s.header+1 >= len(s.rows) || s.rows[s.header+1].hasValues() {
+		return
+	}
+	row := s.rows[s.header+1]
+	for i, text := range row.cells {
+		below := s.below(i, 2)
+		isAboveNumbers := len(below) > 1 && !slices.ContainsFunc(below, func(text string) bool { return valueForm(text) != numberValue })
+		if strings.TrimSpace(text) != "" && isAboveNumbers {
+			note(doubtf(func(s *schema.Schema) { s.HeaderRows = 2 },
+				"line %d was taken for a row, though it has %.40q above a column of numbers; if it belongs to the header, give a schema header-rows: 2, and if not, header-rows: 1",
+				skipped+row.line, text))
+			return
+		}
+	}
+}

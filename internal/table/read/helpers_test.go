@@ -1,0 +1,97 @@
+package read
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"io"
+	"os"
+	"regexp"
+	"strings"
+	"testing"
+
+	"pgregory.net/rapid"
+
+	"github.com/piecewise-mft/piecewise/internal/table/rows"
+	"github.com/piecewise-mft/piecewise/internal/table/schema"
+	"github.com/piecewise-mft/piecewise/internal/unpack"
+)
+
+// example is a file and what comes of it. In want, … stands for any text.
+type example struct{ schema, content, want string }
+
+func check(t *testing.T, fileName string, examples map[string]example) {
+	t.Helper()
+	for name, e := range examples {
+		pattern := "^" + strings.ReplaceAll(regexp.QuoteMeta(e.want), "…", ".*") + "$"
+		if got := outcome(t, fileName, e.schema, e.content); !regexp.MustCompile(pattern).MatchString(got) {
+			t.Errorf("%s: got\n%.1000s\nwant\n%s", name, got, e.want)
+		}
+	}
+}
+
+func loadSchema(t rapid.TB, text string) *schema.Schema {
+	if text == "" {
+		return schema.New()
+	}
+	file, err := os.CreateTemp("", "schema")
+	if err != nil {
+		t.Fatal(err)
+	}
+	defer os.Remove(file.Name())
+	_, err = file.WriteString(text)
+	s, loadErr := schema.Load(file.Name(), "")
+	if err := errors.Join(err, file.Close(), loadErr); err != nil {
+		t.Fatal(err)
+	}
+	return s
+}
+
+// outcome returns a file's rows as JSON with its bad rows among them, and then its notes; or else its refusal.
+func outcome(t rapid.TB, name, schemaText, content string) string {
+	var copies unpack.TempFiles
+	defer copies.Close()
+	var found, notes []string
+	var source Source
+	file, err := Identify(name, strings.NewReader(content), copies.Copy)
+	if err == nil {
+		source, err = file.Open(loadSchema(t, schemaText), func(note *Doubt) { notes = append(notes, "note: "+note.Text) })
+	}
+	if err == nil {
+		found, err = readAll(source)
+	}
+	if _, isRefusal := errors.AsType[*rows.Refusal](err); isRefusal {
+		return "refused: " + err.Error()
+	}
+	if err != nil {
+		t.Fatal(err)
+	}
+	return strings.Join(append(found, notes...), " ")
+}
+
+// readAll takes tiny batches, so that every example spans several.
+func readAll(source Source) (found []string, err error) {
+	decoder := source.NewDecoder(rows.Size{Rows: 2, Bytes: 1 << 20})
+	for len(source.Fields()) > 0 {
+		batch := rows.NewBatch(source.Fields(), nil)
+		err := decoder.Take(batch)
+		if errors.Is(err, io.EOF) {
+			break
+		}
+		if err != nil {
+			return nil, err
+		}
+		decoder.Decode(batch)
+		batch.SortFaults()
+		faults := map[int]string{}
+		for _, fault := range batch.Faults {
+			faults[fault.Row] = fmt.Sprintf("bad %d: %v", batch.Lines[fault.Row], fault.Reason)
+		}
+		for row := range batch.Len() {
+			found = append(found, cmp.Or(faults[row], string(batch.AppendJSON(nil, source.Fields(), row))))
+		}
+	}
+	return found, source.Finish()
+}
+
+func jsonText(text string) []byte { return rows.AppendJSONString(nil, []byte(text)) }

@@ -1,0 +1,73 @@
+package read
+
+import (
+	"errors"
+	"io"
+	"slices"
+	"unicode/utf8"
+
+	"github.com/piecewise-mft/piecewise/internal/table/rows"
+	"github.com/piecewise-mft/piecewise/internal/table/schema"
+)
+
+// Line is a record of a text whose columns are not known yet.
+type Line struct {
+	Text string
+	// Positions has a character for each position. With units: bytes, one of several bytes is there as often.
+	Positions []rune
+	Size      int // in the file's bytes
+}
+
+// Lines is the outline of a text after its skip-rows, without its blank lines.
+type Lines struct {
+	First []Line // with the header, and without the trailer
+	// These are set only if the text was read to its end.
+	Last    Line
+	Count   int64
+	IsEnded bool // the last line has its end
+}
+
+// Lines reads the first lines of a text, and if asked goes on to its end.
+func (f *File) Lines(s *schema.Schema, size rows.Size, toEnd bool) (found Lines, err error) {
+	records, cutter, err := openLines(f, s)
+	if err != nil {
+		return found, err
+	}
+	records.holdBack = s.TrailerRows
+	decoder := cutter.text.newTranscoder()
+	line := func(record []byte) Line {
+		l := Line{Text: string(decoder.decode(record)), Size: len(record)}
+		l.Positions = []rune(l.Text)
+		if s.Units == schema.Bytes {
+			l.Positions = cutter.bytePositions(record, decoder)
+		}
+		return l
+	}
+	var c chunk
+	for found.First == nil || toEnd {
+		err := records.fill(&c, size)
+		if errors.Is(err, io.EOF) {
+			break
+		}
+		if err != nil {
+			return found, err
+		}
+		for row := 0; found.Count == 0 && row < c.len(); row++ {
+			found.First = append(found.First, line(c.record(row)))
+		}
+		found.Count += int64(c.len())
+		found.Last = line(c.record(c.len() - 1))
+		found.IsEnded = c.openLine == 0
+	}
+	return found, nil
+}
+
+func (c *lineCutter) bytePositions(record []byte, decoder *transcoder) (positions []rune) {
+	for len(record) > 0 {
+		size, _ := c.text.charset.Skip(record, 1, true)
+		character, _ := utf8.DecodeRune(decoder.decode(record[:size]))
+		positions = append(positions, slices.Repeat([]rune{character}, size)...)
+		record = record[size:]
+	}
+	return positions
+}
