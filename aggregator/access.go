@@ -15,12 +15,15 @@ import (
 
 // limit is the widest mode that a planned file may have, unless one was asked for.
 func (t *transfer) limit() fs.FileMode {
-	limit := provenance.Limit(t.Head)
+	limit := t.source().Limit(t.Head)
 	if old := t.Plan.Replaces; old != nil && old.Mode.Perm() != 0 {
 		limit &= old.Mode.Perm() | 0o700
 	}
 	return limit
 }
+
+// stagedMode is the mode that a file which may land is created with, so that the umask applies.
+func (t *transfer) stagedMode() fs.FileMode { return t.source().Limit(t.Head)&0o666 | 0o600 }
 
 // folderLimits returns the source's modes for the last folders that a transfer lands
 // in. Folders that Prepare made up have none.

@@ -170,7 +170,7 @@ func (a *Aggregator) hold(t *transfer, in *arrival) error {
 		t.LastHash = in.hash
 	}
 	if in.PieceNumber > t.Staged+1 {
-		parked := a.stager.at(place{path: a.path(t, parkedFile), offset: t.ParkedSize, check: &t.parked})
+		parked := a.stager.at(place{path: a.path(t, parkedFile), offset: t.ParkedSize, check: &t.parked, mode: 0o600})
 		t.ParkedSize += in.size
 		return a.writeContent(parked, in)
 	}
@@ -185,7 +185,7 @@ func (a *Aggregator) hold(t *transfer, in *arrival) error {
 
 // stageNext returns where the transfer's next piece is to be written.
 func (a *Aggregator) stageNext(t *transfer, size int64) io.Writer {
-	w := a.stager.at(place{path: a.path(t, stagedFile), offset: t.StagedSize, digest: t.digest, check: &t.staged})
+	w := a.stager.at(place{path: a.path(t, stagedFile), offset: t.StagedSize, digest: t.digest, check: &t.staged, mode: t.stagedMode()})
 	t.Staged++
 	t.StagedSize += size
 	return w

@@ -43,7 +43,7 @@ func Dismiss(root, id string) error {
 	if !isIncomplete && !isAwaited && !slices.ContainsFunc(problems, func(p Problem) bool { return p.Subject == id }) {
 		return cmp.Or(err, ErrNothingToDismiss)
 	}
-	return durable.WriteFile(filepath.Join(state, dismissPrefix+tagOf(id)), durable.FileOptions{Mode: new(fs.FileMode(0o644))}, func(w io.Writer) error {
+	return durable.WriteFile(filepath.Join(state, dismissPrefix+tagOf(id)), durable.FileOptions{Mode: new(fs.FileMode(0o640))}, func(w io.Writer) error {
 		_, err := io.WriteString(w, id)
 		return err
 	})

@@ -11,6 +11,7 @@ import (
 
 	"github.com/piecewise-mft/piecewise/internal/checksum"
 	"github.com/piecewise-mft/piecewise/internal/durable"
+	"github.com/piecewise-mft/piecewise/internal/provenance"
 	"github.com/piecewise-mft/piecewise/message"
 )
 
@@ -69,7 +70,7 @@ func (f *File) Rewrite(rewrite func(dst io.Writer, src io.Reader) error) error {
 	if err != nil {
 		return err
 	}
-	dst, err := os.Create(f.staged + rewritingFile)
+	dst, err := os.OpenFile(f.staged+rewritingFile, os.O_WRONLY|os.O_CREATE|os.O_TRUNC, provenance.Limit(f.Properties)&0o666|0o600)
 	if err != nil {
 		return errors.Join(err, src.Close())
 	}

@@ -3,6 +3,7 @@ package aggregator
 import (
 	"errors"
 	"hash"
+	"io/fs"
 	"maps"
 	"os"
 	"slices"
@@ -51,6 +52,7 @@ type place struct {
 	offset int64
 	digest hash.Hash // may be nil
 	check  *fileCheck
+	mode   fs.FileMode // for a new file
 }
 
 func newStager() *stager {
@@ -153,7 +155,7 @@ func writeSegment(p place, data []byte) error {
 	if p.offset == 0 {
 		flags |= os.O_TRUNC
 	}
-	file, err := os.OpenFile(p.path, flags, 0o666)
+	file, err := os.OpenFile(p.path, flags, p.mode)
 	if err != nil {
 		return err
 	}

@@ -58,6 +58,7 @@ func TestAReceiverGoesOnFromVersion1(t *testing.T) {
 
 func TestASenderKnowsItsVersion1StateAndReceipt(t *testing.T) {
 	dir := sample(t)
+	testtool.Run(t, dir, 0, "status", "--state", "state").Says("Awaiting a receipt:", "/srv/outbox/landed.txt")
 	keys, err := seal.Load(filepath.Join(dir, "key"))
 	must(t, err)
 	stored, _ := filepath.Glob(filepath.Join(dir, "queue", ".receipts", "*.piece"))

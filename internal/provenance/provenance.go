@@ -72,12 +72,15 @@ func parseMode(text string) (mode fs.FileMode, is bool) {
 // Limit returns the widest mode that a copy of a piece's source may have: the source's
 // own, without the group or the others if one of its folders shuts them out. The owner
 // may always read. A source without a mode, such as a stream, sets no limit.
-func Limit(p *message.Piece) fs.FileMode {
+func Limit(p *message.Piece) fs.FileMode { return Of(p).Limit(p) }
+
+// Limit is the function of that name, for a piece whose facts are at hand.
+func (f Facts) Limit(p *message.Piece) fs.FileMode {
 	limit, hasMode := parseMode(p.Permissions)
 	if !hasMode {
 		return fs.ModePerm
 	}
-	for _, folder := range Of(p).FolderModes() {
+	for _, folder := range f.FolderModes() {
 		if folder&0o010 == 0 {
 			limit &^= 0o070
 		}
