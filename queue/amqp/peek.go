@@ -76,7 +76,7 @@ func (q *remoteQueue) peekable(ctx context.Context, s *subscription) (census, er
 func (s *subscription) peekBatch(ctx context.Context, count int, visit func(queue.Delivery) bool) (more bool, err error) {
 	// Its answer may wait behind the pieces, and its failure ends the link.
 	go func() { _ = s.subscribe(s.alive, count) }()
-	for count > 0 {
+	for left := count; left > 0; {
 		select {
 		case a := <-s.inbox.arrivals:
 			more := visit(a.delivery(s.routes[0].queue))
@@ -84,7 +84,7 @@ func (s *subscription) peekBatch(ctx context.Context, count int, visit func(queu
 			if !more {
 				return false, nil
 			}
-			count--
+			left--
 		case <-time.After(peekPatience):
 			if found, err := s.census(ctx); err != nil || found.ready == 0 {
 				return false, err
