@@ -187,7 +187,7 @@ func (a *Aggregator) finishRound(ctx context.Context, r *round) error {
 			if err == nil && hasPartial {
 				err = a.dropOlderVersions(t)
 			}
-		case (errors.Is(result, fs.ErrExist) && t.Plan.Exclusive) || errors.Is(result, errTargetChanged):
+		case t.Plan.wasOvertaken(result):
 			t.Plan.unplace()
 			overtaken = append(overtaken, t)
 		default:
@@ -200,7 +200,6 @@ func (a *Aggregator) finishRound(ctx context.Context, r *round) error {
 	if err := a.commit(); err != nil {
 		return err
 	}
-	// Somebody else used the name between the plan and the deed.
 	for _, t := range overtaken {
 		if err := errors.Join(ctx.Err(), a.enter(ctx, r, t)); err != nil {
 			return err
@@ -267,4 +266,12 @@ func (a *Aggregator) finish(ctx context.Context, t *transfer) error {
 		a.ledger.dropPieces(t, rememberedPieces), a.recordLanding(ctx, t), a.recordAppend(t),
 		a.stopAwaiting(t.Head.TransferID), a.ledger.closeRefusalsOf(t), a.announce(t.finalOutcome()),
 	)
+}
+
+// wasOvertaken reports whether somebody else has used the name between the plan and the deed.
+func (p *plan) wasOvertaken(result error) bool {
+	if _, isRefused := errors.AsType[*refusal](result); isRefused {
+		return false // a file where a folder is needed stays in the way of any name
+	}
+	return errors.Is(result, errTargetChanged) || (p.Exclusive && errors.Is(result, fs.ErrExist))
 }

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"errors"
+	"time"
 
 	"github.com/piecewise-mft/piecewise/internal/retry"
 	"github.com/piecewise-mft/piecewise/queue"
@@ -45,10 +46,18 @@ func (s *session) awaitRoom(ctx context.Context, refusal error) error {
 // recall asks for the pieces that were deferred. Nothing may be unacknowledged.
 func (s *session) recall(ctx context.Context) error {
 	s.isRecallDue = false
+	s.lastRecall = time.Now()
 	if deferrer, can := s.consumer.(queue.Deferrer); can {
 		if err := deferrer.Recall(ctx); err != nil {
 			return queueError{err}
 		}
 	}
 	return nil
+}
+
+// mayHaveMissedDeferred asks for a recall now and then, since a broker that has just
+// restarted can hide what was deferred.
+func (s *session) mayHaveMissedDeferred() bool {
+	awaitingRoom, _ := s.aggregator.AwaitsRoom()
+	return awaitingRoom == 0 && time.Since(s.lastRecall) > time.Minute
 }

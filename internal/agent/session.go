@@ -35,6 +35,7 @@ type session struct {
 	consumer   queue.Consumer
 
 	began          time.Time
+	lastRecall     time.Time
 	isRecallDue    bool
 	unacked        int
 	unackedBytes   int64
@@ -223,7 +224,7 @@ func (s *session) upkeep(ctx context.Context, drained bool) error {
 		}
 		s.metrics.SetIncomplete(count, oldest)
 	}
-	if s.aggregator.HasRoomAgain() || s.isRecallDue {
+	if s.aggregator.HasRoomAgain() || s.isRecallDue || s.mayHaveMissedDeferred() {
 		if err := s.recall(ctx); err != nil {
 			return err
 		}
