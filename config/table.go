@@ -16,16 +16,18 @@ import (
 type Table struct {
 	Into string // in a receiver, empty for the receiver's own
 
-	Schema         string
-	Encoding       string
-	SourceFormat   string
-	FilenameColumn string
-	Rejects        string
+	Schema             string
+	Encoding           string
+	SourceFormat       string
+	FilenameColumn     string
+	Rejects            string
+	OnChange, OnRepeat string
 
-	Format          string
-	GuardFormulas   bool
-	PartitionBy     string
-	PartitionLayout string
+	Format string
+	// With neither GuardFormulas nor ExactText, a new CSV table is guarded and an old one stays as it is.
+	GuardFormulas, ExactText bool
+	PartitionBy              string
+	PartitionLayout          string
 
 	Table        string
 	Key          []string
@@ -40,17 +42,37 @@ func (t *Table) Settings() []Setting {
 		single("schema", &t.Schema, verbatim, "", "the `FILE` that describes the columns; CSV, Avro and Parquet need none").asPath(),
 		encodingSetting(&t.Encoding),
 		sourceFormatSetting(&t.SourceFormat),
-		single("filename-column", &t.FilenameColumn, trimmed, "FileName", "the `NAME` of the column for the source's path; '' for none"),
+		filenameColumnSetting(&t.FilenameColumn),
 		single("rejects", &t.Rejects, verbatim, "", "put files of bad rows in this `DIR` (default: .piecewise/table/rejects)").asPath(),
+		single("on-change", &t.OnChange, oneOf("add", "replace"), "", "a file that changed in place: `add|replace` its rows (default: refuse it)"),
+		single("on-repeat", &t.OnRepeat, oneOf("skip", "add"), "skip", "a file with a name and content that the table has: `skip|add` it"),
 		single("format", &t.Format, trimmed, "", "write `csv|jsonl|parquet|avro` (default csv)"),
-		toggle("guard-formulas", &t.GuardFormulas, "", "in CSV, put ' before text that a spreadsheet would run"),
+		t.guardSetting(),
 		single("partition-by", &t.PartitionBy, trimmed, "", "keep the rows of each value of this `COLUMN` apart"),
 		single("partition-layout", &t.PartitionLayout, trimmed, "", "as COLUMN=value/, one file a value, or year/month/day: `hive|flat|date` (default hive)"),
 		tableNameSetting(&t.Table),
-		commaList("key", &t.Key, trimmed, "merge rows by these `COLUMNS`, such as region,id"),
-		single("order-by", &t.OrderBy, trimmed, "", "in a merge, the highest value of this `COLUMN` wins (default: the last row)"),
+		commaList("key", &t.Key, trimmed, "merge rows by these `COLUMNS`, such as region,id (default: add them)"),
+		single("order-by", &t.OrderBy, trimmed, "", "in a merge, the highest value of this `COLUMN` wins (default: the newest file)"),
 		single("delete-marker", &t.DeleteMarker, trimmed, "", "in a merge, a row with `COLUMN=VALUE` deletes its key"),
 	}
+}
+
+func (t *Table) guardSetting() Setting {
+	setting := toggle("guard-formulas", &t.GuardFormulas, "", "in CSV, put ' before text that a spreadsheet would run (default for a new table; =false for exact text)")
+	set := setting.set
+	setting.set = func(value string) error {
+		err := set(value)
+		t.ExactText = !t.GuardFormulas
+		return err
+	}
+	return setting
+}
+
+// DefaultFilenameColumn is the column for a source's path.
+const DefaultFilenameColumn = "FileName"
+
+func filenameColumnSetting(field *string) Setting {
+	return single("filename-column", field, trimmed, DefaultFilenameColumn, "the `NAME` of the column for the source's path; '' for none")
 }
 
 // Validate implements Group. What needs the schema is checked when the table is opened.
@@ -113,7 +135,7 @@ func (r *Receiver) settleTable() error {
 	case r.ToParquet:
 		return invalid("convert", "parquet", "for a table, put format: parquet in its section")
 	case !slices.Contains([]aggregator.Policy{aggregator.Update, aggregator.Replace, aggregator.Append}, r.IfExists):
-		return invalid("if-exists", string(r.IfExists), "a received file always adds its rows to a table: drop this key")
+		return invalid("if-exists", string(r.IfExists), "it is for files; in the table section, on-change and on-repeat say what a known name does")
 	case looksLikeURL.MatchString(r.Table.Into):
 		return settleState(&r.State)
 	}
@@ -123,16 +145,14 @@ func (r *Receiver) settleTable() error {
 // Ingest holds the settings of the ingest command.
 type Ingest struct {
 	Selection
-	Table    Table
-	OnChange string
-	Settle   time.Duration
-	Events   string
+	Table  Table
+	Settle time.Duration
+	Events string
 }
 
 // Settings implements Group.
 func (i *Ingest) Settings() []Setting {
 	return slices.Concat(i.Table.Settings(), []Setting{
-		single("on-change", &i.OnChange, oneOf("add", "replace"), "", "a file that changed in place: `add|replace` its rows (default: refuse it)"),
 		single("settle", &i.Settle, duration, "2s", "on a share or a server, a file to delete or archive must be still for this `TIME`"),
 	}, i.Selection.Settings(), []Setting{eventsSetting(&i.Events)})
 }
@@ -191,7 +211,7 @@ func (d *Detect) Validate() error {
 	return first(required("widths", len(d.Starts) == 0 || len(d.Widths) > 0, "a width for each start"), d.Selection.Validate())
 }
 
-// Clear holds the settings of the table clear command.
+// Clear holds the settings of the table clear command, which the other table commands share.
 type Clear struct {
 	Into, Table, State string
 }
@@ -204,4 +224,26 @@ func (c *Clear) Settings() []Setting {
 // Validate implements Group.
 func (c *Clear) Validate() error {
 	return first(required("into", c.Into != "", "the table's folder, SQLite file or postgres:// URL"), settleState(&c.State))
+}
+
+// Loads holds the settings of the table loads command.
+type Loads struct {
+	Clear
+	JSON bool
+}
+
+// Settings implements Group.
+func (l *Loads) Settings() []Setting {
+	return append(l.Clear.Settings(), toggle("json", &l.JSON, "", "print a JSON object a line"))
+}
+
+// Undo holds the settings of the table undo command.
+type Undo struct {
+	Clear
+	FilenameColumn string
+}
+
+// Settings implements Group.
+func (u *Undo) Settings() []Setting {
+	return append(u.Clear.Settings(), filenameColumnSetting(&u.FilenameColumn))
 }

@@ -11,9 +11,9 @@ func ingestCommand() *cobra.Command {
 	command := &cobra.Command{
 		Use:   "ingest SOURCE... --into TABLE",
 		Short: "Load fixed-width, CSV, Avro or Parquet files into a typed table",
-		Long: `Load the rows of files into a folder of data files, or merge them by --key into
-SQLite or PostgreSQL. A file's rows are loaded once, all or none: a second run takes
-only new files. Bad rows go to a rejects file.
+		Long: `Load the rows of files into a folder of data files, SQLite or PostgreSQL, where --key
+merges them. A file's rows are loaded once: a second run takes only new files. Bad rows
+go to a rejects file, and make the run fail unless the schema has an error-threshold.
 
 Fixed-width files need a --schema, which "piecewise schema detect" proposes:
 

@@ -10,20 +10,6 @@ import (
 	"github.com/piecewise-mft/piecewise/internal/testtool"
 )
 
-const allIDs = "SELECT string_agg(id, ' ' ORDER BY id) FROM 'out/**/*.csv'"
-
-// wantEntries compares the names in a folder.
-func (s site) wantEntries(folder, want string) {
-	s.Helper()
-	entries, err := os.ReadDir(s.path(folder))
-	s.must(err)
-	var names []string
-	for _, entry := range entries {
-		names = append(names, entry.Name())
-	}
-	s.want(fmt.Sprint(names), "["+want+"]")
-}
-
 func TestSlowWriterIsAwaitedBeforeItsFileIsDeleted(t *testing.T) {
 	s := newSite(t)
 	s.write("in/a.txt", "     1\n")

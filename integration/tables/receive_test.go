@@ -39,7 +39,7 @@ columns:
 	s.run(0, "send", "in/PAY_07.DAT", "--to", queue, "--encoding", "IBM037", "--record-length", "28", "--count", "500")
 	s.run(0, "run", "--once", "config.yaml")
 
-	s.wantRows("SELECT string_agg(column_type, ' ') FROM (DESCRIBE FROM 'pay/**/*.parquet')", "BIGINT VARCHAR DATE DECIMAL(18,1) DECIMAL(18,2) BIGINT VARCHAR")
+	s.wantRows("SELECT string_agg(column_type, ' ') FROM (DESCRIBE FROM 'pay/**/*.parquet')", "BIGINT DATE DECIMAL(18,1) DECIMAL(18,2) BIGINT VARCHAR VARCHAR")
 	s.wantRows("SELECT city, count(*), sum(bonus), sum(pay), max(day), max(run) FROM 'pay/**/*.parquet' GROUP BY city ORDER BY city",
 		"N/A|1000|250.0|152500.00|2004-09-29|7\nZürich|1000|250.0|152500.00|2004-09-28|7\n<null>|1000|250.0|152500.00|2004-09-30|7")
 	s.wantRows("SELECT DISTINCT FileName FROM 'pay/**/*.parquet'", s.path("in/PAY_07.DAT"))
@@ -89,13 +89,13 @@ func TestReceivedFilesAddOnceOrAreSetAside(t *testing.T) {
 	}
 	s.run(1, "run", "--once", "config.yaml").Says("error-threshold")
 	const ids = "SELECT string_agg(id, ' ' ORDER BY id) FROM 'out/**/*.csv'"
-	s.wantRows(ids, "1 1")
+	s.wantRows(ids, "1")
 
-	s.write("numbers.yaml", numbers)
+	s.write("numbers.yaml", "error-threshold: 1\n"+numbers)
 	s.run(0, "relay", "--from", "out/.piecewise/rejected", "--to", "queue", "--once")
 	s.run(0, "relay", "--from", "again", "--to", "queue", "--once")
 	s.run(0, "run", "--once", "config.yaml")
-	s.wantRows(ids, "1 1 2")
+	s.wantRows(ids, "1 2")
 }
 
 func TestRecordsSentAsBytes(t *testing.T) {

@@ -72,6 +72,20 @@ func (s site) wantIn(name string, texts ...string) {
 	}
 }
 
+const allIDs = "SELECT string_agg(id, ' ' ORDER BY id) FROM 'out/**/*.csv'"
+
+// wantEntries compares the names in a folder.
+func (s site) wantEntries(folder, want string) {
+	s.Helper()
+	entries, err := os.ReadDir(s.path(folder))
+	s.must(err)
+	var names []string
+	for _, entry := range entries {
+		names = append(names, entry.Name())
+	}
+	s.want(fmt.Sprint(names), "["+want+"]")
+}
+
 func numberRows(from, to, parts int) string {
 	var text strings.Builder
 	for id := from; id < to; id++ {
@@ -93,6 +107,16 @@ func TestExample(t *testing.T) {
 	s.run(0, "run", "--once", "piecewise.yaml")
 	s.wantRows(fmt.Sprintf(totals, "sales"), want)
 
+	const extract = "in/Sales_001_2004-09-30.txt"
+	lines := strings.SplitAfter(testtool.ReadFile(t, s.path(extract)), "\n")
+	s.write(extract, strings.Join(lines, "")+lines[1])
+	s.run(1, "run", "--once", "piecewise.yaml").Says("has changed", "on-change")
+	s.wantRows(fmt.Sprintf(totals, "sales"), want)
+	s.write("piecewise.yaml", testtool.ReadFile(t, s.path("piecewise.yaml"))+"      on-change: replace\n")
+	s.run(0, "relay", "--from", "sales/.piecewise/rejected", "--to", "queue", "--once")
+	s.run(0, "run", "--once", "piecewise.yaml")
+	s.wantRows("SELECT count(*) FROM 'sales/**/*.parquet'", "5")
+
 	detected := s.run(0, "schema", "detect", "in", "--names", "id,customer,state,amount,sold", "--widths", "6,16,3,8,8").Says("leading zeros")
 	s.write("detected.yaml", detected.Stdout())
 	s.run(0, "ingest", "in", "--schema", "detected.yaml", "--into", "detected", "--format", "parquet")
@@ -101,6 +125,7 @@ func TestExample(t *testing.T) {
 
 func TestSelectionAndReports(t *testing.T) {
 	s := newSite(t)
+	s.write("numbers.yaml", "error-threshold: 1\n"+numbers)
 	s.write("in/a.txt", "     1\nbad\n")
 	s.write("in/a.ctl", "count=2\n")
 	s.write("in/deep/b.txt", "     2\n")
@@ -121,7 +146,7 @@ func TestSelectionAndReports(t *testing.T) {
 	s.write("in/a.txt", "     1\nbad\n")
 	s.write("in/a.ctl", "count=2\n")
 	s.ingest(0, args...)
-	s.wantRows(ids, "1a.txt 1a.txt 2b.txt")
+	s.wantRows(ids, "1a.txt 2b.txt")
 
 	s.run(0, "table", "clear", "--into", "in/table")
 	s.wantRows("SELECT count(*) FROM glob('in/table/**/*.csv')", "0")

@@ -9,6 +9,8 @@ import (
 	"github.com/piecewise-mft/piecewise/internal/table"
 )
 
+const shortfallCure = "; the file stays: mend it, or allow bad rows with error-threshold in the schema"
+
 // Ingester loads files into a table, and reports on each.
 type Ingester struct {
 	*reporter
@@ -47,8 +49,14 @@ func (i *Ingester) report(o ingest.Outcome) {
 	name := o.Info.File
 	if o.Loaded && o.Repeated {
 		i.repeated++
+		if !o.IsSameFile {
+			i.result("skipped %s: it was loaded before, in load %d", name, o.Load)
+		}
 	} else if o.Loaded {
 		i.reportRows(name, o.Result)
+	}
+	if o.Loaded && o.Shortfall != "" {
+		i.fail("only a part of %s is loaded: %s%s", name, o.Shortfall, shortfallCure)
 	}
 	switch {
 	case o.IsPassedOver():
@@ -71,6 +79,10 @@ func (i *Ingester) reportRows(name string, result table.Result) {
 	if result.Replaced {
 		verb = "replaced"
 	}
-	i.result("%s %s: %s, %d bad", verb, name, counted(result.Good, "good row"), result.Bad)
+	line := fmt.Sprintf("%s %s: %s, %d bad", verb, name, counted(result.Good, "good row"), result.Bad)
+	if result.Guarded > 0 {
+		line += fmt.Sprintf("; %s guarded with an apostrophe", counted(result.Guarded, "formula"))
+	}
+	i.result("%s", line)
 	i.warnOfRows(name, result)
 }

@@ -1,6 +1,7 @@
 package agent
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"io"
@@ -15,7 +16,7 @@ import (
 
 // useTable has files land as rows, in the order in which they were sent.
 func (l *landing) useTable(settings *config.Receiver, r *reporter) error {
-	plan, err := table.Check(*settings.Table, settings.State, table.Changes{})
+	plan, err := table.Check(*settings.Table, settings.State, table.Changes{Action: settings.Table.OnChange, Repeat: settings.Table.OnRepeat})
 	if err != nil {
 		return &config.Error{Key: "table", Err: err}
 	}
@@ -57,7 +58,7 @@ func (*tableDestination) Exists(context.Context, string) (bool, error) { return 
 
 func (d *tableDestination) Deliver(ctx context.Context, f *aggregator.File, _ bool) error {
 	head := f.Properties
-	if head.IsFolder() {
+	if head.IsFolder() || table.IsMarker(head.TargetName) {
 		return nil
 	}
 	if err := d.open(ctx); err != nil {
@@ -67,8 +68,14 @@ func (d *tableDestination) Deliver(ctx context.Context, f *aggregator.File, _ bo
 	if name == "" || name == "-" {
 		name = head.TargetName
 	}
+	size, err := sizeOf(f)
+	if err != nil {
+		return err
+	}
 	result, err := d.table.Load(ctx, table.Source{
 		FileName: name, Open: func() (io.ReadCloser, error) { return f.Open() }, Limit: f.Limit,
+		Host: head.SourceHost, KeyID: f.KeyID, Sent: head.StartTime, Leaving: !f.IsKept,
+		Size: size, ModTime: cmp.Or(head.ModTime, head.StartTime),
 		// A table remembers longer than a receiver, so a sender may use an id again.
 		TransferID: strings.Join([]string{head.TransferID, head.TargetName, head.StartTime.UTC().Format(time.RFC3339Nano), head.Checksum}, "\x00"),
 		Encoding:   head.SourceEncoding, RecordSeparator: head.SourceRecordSeparator, RecordLength: int(head.RecordLength), Binary: head.BinaryIndicator,
@@ -79,8 +86,21 @@ func (d *tableDestination) Deliver(ctx context.Context, f *aggregator.File, _ bo
 		return err
 	}
 	maps.Copy(f.Details, result.Details())
+	f.Shortfall = result.Shortfall
+	if result.Repeated {
+		d.warn("skipped the rows of %s: they were loaded before, in load %d", name, result.Load)
+	}
 	d.warnOfRows(name, result)
 	return nil
+}
+
+func sizeOf(f *aggregator.File) (int64, error) {
+	content, err := f.Open()
+	if err != nil {
+		return 0, err
+	}
+	defer content.Close()
+	return content.Seek(0, io.SeekEnd)
 }
 
 func (r *reporter) warnOfRows(name string, result table.Result) {

@@ -15,6 +15,7 @@ import (
 // The kinds of event.
 const (
 	eventIngested = "fileIngested"
+	eventSkipped  = "fileSkipped"
 	eventRefused  = "fileRefused"
 	eventDeleted  = "fileDeleted"
 	eventArchived = "fileArchived"
@@ -55,6 +56,7 @@ func newRecord(kind string, f file, info expression.FileInfo) *record {
 func (j *Job) rowsRecord(kind string, f file, info expression.FileInfo, result table.Result) *record {
 	r := newRecord(kind, f, info)
 	r.Target = j.Table()
+	r.Reason = result.Shortfall
 	r.Details = result.Details()
 	return r
 }

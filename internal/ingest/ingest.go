@@ -20,6 +20,7 @@ import (
 	"github.com/piecewise-mft/piecewise/internal/source"
 	"github.com/piecewise-mft/piecewise/internal/store"
 	"github.com/piecewise-mft/piecewise/internal/table"
+	"github.com/piecewise-mft/piecewise/internal/table/order"
 	"github.com/piecewise-mft/piecewise/iterator"
 )
 
@@ -40,7 +41,13 @@ func (o Outcome) IsPassedOver() bool {
 
 // IsWaiting reports whether the file is left for a later run.
 func (o Outcome) IsWaiting() bool {
-	return !o.Loaded && (errors.Is(o.Err, source.ErrAwaitsControl) || errors.Is(o.Err, source.ErrBeingWritten))
+	return !o.Loaded && isWait(o.Err)
+}
+
+var errAwaitsOlder = errors.New("it waits for an older file of changes")
+
+func isWait(err error) bool {
+	return errors.Is(err, source.ErrAwaitsControl) || errors.Is(err, source.ErrBeingWritten) || errors.Is(err, errAwaitsOlder)
 }
 
 // IsRefused reports whether the file should have been loaded, and was not.
@@ -66,12 +73,14 @@ type Job struct {
 	settling source.Settling
 	// behindLinks has the versions of the loaded files that lie behind a symlink, by key.
 	behindLinks map[string]string
+	// waiting has the first file of each series of changes that is left for a later run.
+	waiting map[string]string
 }
 
 // New refuses settings that cannot work. It reads the schema, but no source.
 func New(ctx context.Context, settings config.Ingest, sink *events.Sink, log *slog.Logger) (j *Job, err error) {
-	j = &Job{settings: settings, outbox: &outbox{sink: sink, sinkKey: keyOfSink(settings.Events)}, behindLinks: map[string]string{}}
-	changes := table.Changes{Action: settings.OnChange, ByTime: settings.ChangedBy == config.ByTime}
+	j = &Job{settings: settings, outbox: &outbox{sink: sink, sinkKey: keyOfSink(settings.Events)}, behindLinks: map[string]string{}, waiting: map[string]string{}}
+	changes := table.Changes{Action: settings.Table.OnChange, Repeat: settings.Table.OnRepeat, ByTime: settings.ChangedBy == config.ByTime}
 	if j.plan, err = table.Check(settings.Table, settings.State, changes); err != nil {
 		return nil, err
 	}
@@ -98,7 +107,7 @@ func (j *Job) Table() string { return j.plan.String() }
 // Close releases the sources.
 func (j *Job) Close() error { return j.sources.close() }
 
-// Run loads each file in the order of their names, and reports on it. A file's
+// Run loads each file in turn, and reports on it. A file's
 // failure stops no other; one of the table's ends the run.
 func (j *Job) Run(ctx context.Context, report func(Outcome)) (err error) {
 	if j.table, err = j.plan.Open(ctx); err != nil {
@@ -123,10 +132,13 @@ func (j *Job) takeAll(ctx context.Context, report func(Outcome)) error {
 	}
 	j.settling = source.Settling{Listed: time.Now(), Settle: j.settings.Settle}
 	files = slices.DeleteFunc(files, j.isOwn)
+	if j.plan.IsMerge() {
+		order.Sort(files, file.place)
+	}
 	for _, f := range files {
 		t := &taking{Job: j, file: f, outcome: Outcome{Info: f.selection.Info(f.File), Err: f.problem}}
 		if f.problem == nil {
-			t.outcome.Err = t.take(ctx)
+			t.outcome.Err = t.takeInOrder(ctx)
 		}
 		if ctx.Err() != nil && !t.outcome.Loaded {
 			return ctx.Err()

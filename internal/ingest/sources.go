@@ -9,6 +9,8 @@ import (
 	"github.com/piecewise-mft/piecewise/config"
 	"github.com/piecewise-mft/piecewise/internal/sendstate"
 	"github.com/piecewise-mft/piecewise/internal/source"
+	"github.com/piecewise-mft/piecewise/internal/table"
+	"github.com/piecewise-mft/piecewise/internal/table/order"
 )
 
 // sources has a selection for each source, since two of them may share a base name here.
@@ -23,6 +25,13 @@ type file struct {
 }
 
 func (f file) url() string { return f.selection.URL(f.File) }
+
+// isSparksOwn reports whether a file is a marker, or a part of a job that has not finished.
+func (f file) isSparksOwn() bool {
+	return table.IsUncommitted(f.Relative) || (table.IsMarker(f.Key) && f.problem == nil)
+}
+
+func (f file) place() order.Place { return order.Of("", f.url(), f.ModTime.UnixNano()) }
 
 func openSources(ctx context.Context, settings config.Selection, options source.Options) (opened sources, err error) {
 	for _, root := range settings.Source {
@@ -58,14 +67,15 @@ func (s sources) close() (err error) {
 	return err
 }
 
-// list sorts each source's files by path, since the order of changes matters to a merge.
+// list sorts each source's files by path.
 func (s sources) list(ctx context.Context) (files []file, err error) {
 	for _, selection := range s {
 		start := len(files)
 		disposal := selection.NewDisposal()
 		err := selection.Walk(ctx, func(found source.File, problem error) error {
-			if !found.IsFolder() || problem != nil {
-				files = append(files, file{File: found, selection: selection, disposal: disposal, problem: problem})
+			f := file{File: found, selection: selection, disposal: disposal, problem: problem}
+			if (!f.IsFolder() || problem != nil) && !f.isSparksOwn() {
+				files = append(files, f)
 			}
 			return nil
 		})

@@ -21,6 +21,22 @@ type taking struct {
 	loading, leaving *record
 }
 
+// takeInOrder holds a file of changes back behind an older one that is not ready, which else would come too late.
+func (t *taking) takeInOrder(ctx context.Context) error {
+	if !t.plan.IsMerge() || t.settings.Table.OrderBy != "" {
+		return t.take(ctx)
+	}
+	series := t.place().Series()
+	if older := t.waiting[series]; older != "" {
+		return fmt.Errorf("%w, %s", errAwaitsOlder, older)
+	}
+	err := t.take(ctx)
+	if !t.outcome.Loaded && isWait(err) {
+		t.waiting[series] = t.url()
+	}
+	return err
+}
+
 // take loads a file, and deletes or archives it.
 func (t *taking) take(ctx context.Context) error {
 	if err := t.inspect(ctx); err != nil {
@@ -35,7 +51,7 @@ func (t *taking) take(ctx context.Context) error {
 		return err
 	}
 	t.outcome.Loaded = true
-	if !loaded.Leaving {
+	if t.leaving == nil {
 		return nil
 	}
 	hasGone, err := t.dispose(ctx)
@@ -75,8 +91,10 @@ func (t *taking) asSource(ctx context.Context) table.Source {
 func (t *taking) announce(result table.Result) []table.Notice {
 	if !result.Repeated {
 		t.loading = t.rowsRecord(eventIngested, t.file, t.outcome.Info, result)
+	} else if !result.IsSameFile {
+		t.loading = t.rowsRecord(eventSkipped, t.file, t.outcome.Info, result)
 	}
-	if t.settings.After != config.Keep {
+	if t.settings.After != config.Keep && result.Shortfall == "" {
 		t.leaving = t.disposalRecord(t.file, t.outcome.Info, result.Digest)
 	}
 	return t.outbox.notices(t.records()...)

@@ -10,7 +10,7 @@ func (l *load) findName() (string, error) {
 		if err != nil {
 			return "", err
 		}
-		if last, _, err := l.book.Latest(name); err != nil || l.hasStayed(last) {
+		if versions, err := l.versionsOf(ledger.File{FileName: name}); err != nil || len(versions) > 0 {
 			return name, err
 		}
 	}
@@ -21,8 +21,8 @@ func (l *load) findName() (string, error) {
 func (l *load) keepAliases() error {
 	for _, path := range l.source.paths() {
 		name, err := follow(l.book, path)
-		if err == nil && name != l.name {
-			err = l.book.Put(ledger.Entry{ID: aliasID(path), FileName: path, State: ledger.Alias, Stamp: l.name})
+		if err == nil && name != l.file.FileName {
+			err = l.book.Put(ledger.Entry{ID: aliasID(path), File: ledger.File{FileName: path}, State: ledger.Alias, Stamp: l.file.FileName})
 		}
 		if err != nil {
 			return err
@@ -32,7 +32,7 @@ func (l *load) keepAliases() error {
 }
 
 // isAliased reports whether the source was found under another file's name.
-func (l *load) isAliased() bool { return l.name != l.source.realName() }
+func (l *load) isAliased() bool { return l.file.FileName != l.source.realName() }
 
 func (s Source) isBehindLink() bool { return s.realName() != s.FileName }
 

@@ -95,6 +95,7 @@ func (l *load) openRows(c *content) (source read.Source, isTyped bool, err error
 // schemaFor fills in what the schema leaves out and the sender knew. How a compressed file was cut says nothing about its rows.
 func (l *load) schemaFor(file *read.File) (*schema.Schema, error) {
 	s := *l.plan.schema
+	s.Columns = l.withFolderColumns(s.Columns)
 	s.Encoding = cmp.Or(s.Encoding, l.source.Encoding)
 	if s.StatesRecords() || file.IsCompressed {
 		return &s, nil

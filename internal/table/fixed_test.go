@@ -100,15 +100,15 @@ func TestBadRowsGoToRejects(t *testing.T) {
 
 	short := open(t, "record-length: 6\n"+twoTexts, config.Table{}).load("/a", "01ab  02c")
 	equal(t, short.FirstBad, "line 2: the file ends within this record; is the record-length of 6 right?")
-	undefined := open(t, "encoding: windows-1252\n"+twoTexts, config.Table{}).load("/a", "01a\x81\n")
+	undefined := open(t, "error-threshold: 1\nencoding: windows-1252\n"+twoTexts, config.Table{}).load("/a", "01a\x81\n")
 	equal(t, undefined.Bad, 1)
-	broken := open(t, "encoding: Shift_JIS\n"+twoTexts, config.Table{}).load("/a", "01a\x83\n")
+	broken := open(t, "error-threshold: 1\nencoding: Shift_JIS\n"+twoTexts, config.Table{}).load("/a", "01a\x83\n")
 	equal(t, broken.Bad, 1)
 }
 
 func TestErrorThreshold(t *testing.T) {
 	t.Parallel()
-	f := open(t, idAndText, config.Table{})
+	f := open(t, "error-threshold: 100\n"+idAndText, config.Table{})
 	good := strings.Repeat("01good\n", 100_000)
 	f.refuses("/a", good+strings.Repeat("xxbad\n", 101), "error-threshold of 100", `line 100001, column "id"`)
 	result := f.load("/a", good+strings.Repeat("xxbad\n", 100))
@@ -164,7 +164,7 @@ func TestBadOptionsAreRefusedAtOnce(t *testing.T) {
 		"needs partition-by":           {PartitionLayout: "flat"},
 		"for the format csv":           {Format: "avro", GuardFormulas: true},
 		`"text" is reserved`:           {FilenameColumn: "text"},
-		"--key id":                     {Into: "a.db"},
+		"--key id":                     {Into: "a.db", OrderBy: "id"},
 		`key: there is no column "x"`:  {Into: "a.db", Key: []string{"x"}},
 		"as in text=D":                 {Into: "a.db", Key: []string{"id"}, DeleteMarker: "text"},
 		"cannot tell the columns":      {Into: "a.db", Key: []string{"id"}, FilenameColumn: "TEXT"},

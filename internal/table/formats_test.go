@@ -123,10 +123,10 @@ func TestFormulaGuard(t *testing.T) {
 	t.Parallel()
 	const content = "=head,n\n=1+1,-5\n@x,1\n\" +y\",2\na;=b,3\n"
 	const schema = "columns: [{name: n, type: integer}]"
-	guarded := open(t, schema, config.Table{GuardFormulas: true})
+	guarded := open(t, schema, config.Table{})
 	guarded.load("/a.csv", content)
 	equal(t, guarded.text(), "'=head,n\n'=1+1,-5\n'@x,1\n' +y,2\n\"a;=b\",3\n")
-	plain := open(t, schema, config.Table{})
+	plain := open(t, schema, config.Table{ExactText: true})
 	plain.load("/a.csv", content)
 	equal(t, plain.text(), "=head,n\n=1+1,-5\n@x,1\n +y,2\na;=b,3\n")
 }
@@ -177,7 +177,7 @@ func TestBadRowsOfTypedFilesKeepTheirValues(t *testing.T) {
 	t.Parallel()
 	dir := t.TempDir()
 	tabletest.DuckDB(t, dir, `COPY (SELECT 7 id, 'Ada' who, TIMESTAMP_NS '2004-09-28 01:02:03.123456789' seen) TO 'a.parquet'`)
-	result := open(t, "", config.Table{FilenameColumn: "FileName"}).load("/a.parquet", testtool.ReadFile(t, filepath.Join(dir, "a.parquet")))
+	result := open(t, "error-threshold: 1", config.Table{FilenameColumn: "FileName"}).load("/a.parquet", testtool.ReadFile(t, filepath.Join(dir, "a.parquet")))
 	equal(t, testtool.ReadFile(t, result.Rejects), `{"version":1,"file":"/a.parquet","line":1,"column":"seen",`+
 		`"reason":"the value 2004-09-28T01:02:03.123456789Z is finer than a microsecond","record":"{\"id\":7,\"who\":\"Ada\",\"seen\":null}"}`+"\n")
 }
@@ -218,7 +218,7 @@ func TestParquetFromDuckDB(t *testing.T) {
 		'123e4567-e89b-12d3-a456-426614174000'::UUID id, [[1, NULL], [], NULL] list, {'day': DATE '2004-09-28', 'cost': [1.50]} nested,
 		MAP {'k': {'v': true}} dict, NULL::INT[] nolist) TO 'a.parquet'`)
 	content := testtool.ReadFile(t, filepath.Join(dir, "a.parquet"))
-	f := open(t, "", config.Table{Format: "parquet", FilenameColumn: "FileName", PartitionBy: "tiny"})
+	f := open(t, "", config.Table{Format: "parquet", FilenameColumn: "FileName"})
 	f.load("/no-extension", content)
 	equal(t, f.query("FROM t"), `-1|4000000000|18446744073709551615|0.5|-1.5|-1.500|ab||13:45:00.5|2004-09-28 01:02:03.004|123e4567-e89b-12d3-a456-426614174000|`+
 		`[[1,null],[],null]|{"day":"2004-09-28","cost":[1.50]}|[{"key":"k","value":{"v":true}}]|<null>|/no-extension`)

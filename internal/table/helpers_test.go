@@ -8,7 +8,9 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
+	"sync/atomic"
 	"testing"
+	"time"
 
 	"github.com/piecewise-mft/piecewise/config"
 	"github.com/piecewise-mft/piecewise/internal/table"
@@ -88,9 +90,12 @@ func (f *fixture) reopen() *fixture {
 	return f
 }
 
+// clock makes each source newer than those before it.
+var clock atomic.Int64
+
 func source(name, content string) table.Source {
 	return table.Source{
-		FileName: name, Size: int64(len(content)),
+		FileName: name, Size: int64(len(content)), ModTime: time.Unix(2_000_000_000+clock.Add(1), 0),
 		Open: func() (io.ReadCloser, error) { return io.NopCloser(strings.NewReader(content)), nil },
 	}
 }
@@ -110,8 +115,13 @@ func (f *fixture) load(name, content string) table.Result {
 // refuses also checks that the data files are as they were.
 func (f *fixture) refuses(name, content string, texts ...string) {
 	f.t.Helper()
+	f.refusesSource(source(name, content), texts...)
+}
+
+func (f *fixture) refusesSource(s table.Source, texts ...string) {
+	f.t.Helper()
 	before := f.text()
-	_, err := f.Load(context.Background(), source(name, content))
+	_, err := f.Load(context.Background(), s)
 	mentions(f.t, err, texts...)
 	equal(f.t, table.IsRefusal(err), true)
 	equal(f.t, f.text(), before)
@@ -119,15 +129,25 @@ func (f *fixture) refuses(name, content string, texts ...string) {
 
 func (f *fixture) clear() {
 	f.t.Helper()
-	plan, err := table.Locate(config.Clear{Into: f.options.Into, State: f.dir, Table: f.options.Table})
+	must(f.t, f.locate().Clear(context.Background()))
+}
+
+func (f *fixture) undo(load int64) error {
+	_, err := f.locate().Undo(context.Background(), load)
+	return err
+}
+
+func (f *fixture) locate() *table.Plan {
+	f.t.Helper()
+	plan, err := table.Locate(config.Clear{Into: f.options.Into, State: f.dir, Table: f.options.Table}, "FileName")
 	must(f.t, err)
-	must(f.t, plan.Clear(context.Background()))
+	return plan
 }
 
 // paths lists the data files.
 func (f *fixture) paths() (paths []string) {
 	f.t.Helper()
-	if len(f.options.Key) > 0 {
+	if len(f.options.Key) > 0 || f.options.Table != "" {
 		return nil
 	}
 	must(f.t, fs.WalkDir(os.DirFS(f.options.Into), ".", func(path string, entry fs.DirEntry, err error) error {

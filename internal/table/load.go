@@ -4,11 +4,19 @@ import (
 	"context"
 	"crypto/sha256"
 	"fmt"
+	"slices"
 	"strings"
+	"time"
 	"unicode/utf8"
 
 	"github.com/piecewise-mft/piecewise/internal/table/ledger"
 	"github.com/piecewise-mft/piecewise/internal/table/rows"
+)
+
+// The actions of Changes.
+const (
+	add     = "add"
+	replace = "replace"
 )
 
 // Load puts all of a source's good rows in the table, or none. After a crash or
@@ -19,11 +27,14 @@ func (t *Table) Load(ctx context.Context, source Source) (result Result, err err
 			return result, rows.Refusef("its name %q is not UTF-8 text, so no table can hold it; rename it", name)
 		}
 	}
+	if IsUncommitted(source.FileName) {
+		return result, rows.Refusef("it lies in a folder _temporary, where Spark and Hadoop keep what they have not committed")
+	}
 	err = t.transact(ctx, source.limit(), func(book ledger.Ledger) error {
-		l := &load{plan: t.plan, target: t.target, book: book, source: source, name: source.FileName, result: &result}
-		take := l.inPlace
-		if source.TransferID != "" {
-			take = l.received
+		l := &load{plan: t.plan, target: t.target, book: book, source: source, file: source.file(), result: &result}
+		take := l.takeFile
+		if source.isReceived() {
+			take = l.takeTransfer
 		}
 		if err := take(ctx); err != nil || source.Announce == nil {
 			return err
@@ -39,162 +50,197 @@ type load struct {
 	target target
 	book   ledger.Ledger
 	source Source
-	name   string // of the source, in the ledger
+	file   ledger.File // the source, as the ledger knows it
 	result *Result
+	digest string // of the source, once it has been read for that
 }
 
 // loadID is a function of its input, so that a second try finds what the first left.
 func loadID(identity string) string { return fmt.Sprintf("%.12x", sha256.Sum256([]byte(identity))) }
 
-func (l *load) repeat(earlier ledger.Entry) {
-	*l.result = Result{Repeated: true, Good: earlier.Good, Bad: earlier.Bad, Rejects: earlier.Rejects, Digest: earlier.Digest}
-}
+func (l *load) transferID() string { return loadID("transfer " + l.source.TransferID) }
 
-func (l *load) received(ctx context.Context) error {
-	id := loadID("transfer " + l.source.TransferID)
-	earlier, found, err := l.book.ByID(id)
-	if err != nil || found {
-		l.repeat(earlier)
-		return err
-	}
-	return l.add(ctx, ledger.Entry{ID: id, State: ledger.Received})
-}
-
-func (l *load) inPlace(ctx context.Context) (err error) {
-	if l.name, err = l.findName(); err != nil {
-		return err
-	}
-	last, entry, stayed, err := l.nextEntry()
+func (l *load) takeTransfer(ctx context.Context) error {
+	earlier, found, err := l.book.ByID(l.transferID())
 	if err != nil {
 		return err
 	}
-	if stayed {
-		err = l.again(ctx, last, entry)
-	} else {
-		err = l.addAsNew(ctx)
+	if found { // a crash came before the receiver had noted it
+		l.report(earlier)
+		return nil
 	}
-	if err != nil {
+	return l.take(ctx)
+}
+
+func (l *load) takeFile(ctx context.Context) (err error) {
+	if l.file.FileName, err = l.findName(); err != nil {
+		return err
+	}
+	if err := l.take(ctx); err != nil {
 		return err
 	}
 	return l.keepAliases()
 }
 
-// addAsNew loads a file that has no rows of its own in the table, under its real name.
-func (l *load) addAsNew(ctx context.Context) error {
-	l.name = l.source.realName()
-	_, entry, _, err := l.nextEntry()
+func (l *load) take(ctx context.Context) error {
+	versions, err := l.versionsOf(l.file)
 	if err != nil {
 		return err
 	}
-	if err := l.book.Mark(l.name, ledger.Gone); err != nil {
+	if len(versions) == 0 {
+		return l.takeNew(ctx)
+	}
+	last := versions[len(versions)-1]
+	isSame, err := l.isUnchanged(last)
+	switch {
+	case err != nil:
+		return err
+	case last.Good == 0 && isSame && last.Size > 0, last.Good == 0 && !isSame && len(versions) == 1:
+		return l.tryAgain(ctx, last, isSame)
+	case !isSame:
+		return l.takeChanged(ctx, versions)
+	case l.addsRepeat(last):
+		return l.add(ctx)
+	}
+	l.result.IsSameFile = !l.source.isReceived()
+	return l.skipUnchanged(last)
+}
+
+// versionsOf returns the loads of a file that has stayed in its place, the oldest first. A file that
+// was leaving has stayed only if it is the source; else it left just before a crash.
+func (l *load) versionsOf(file ledger.File) ([]ledger.Entry, error) {
+	versions, err := l.book.InPlace(file)
+	if len(versions) == 0 {
+		return nil, err
+	}
+	if last := versions[len(versions)-1]; last.State == ledger.Leaving && last.Stamp != l.source.Stamp {
+		return nil, err
+	}
+	return versions, err
+}
+
+// takeNew loads a file that has no earlier version in the table, under its real name.
+func (l *load) takeNew(ctx context.Context) error {
+	l.file.FileName = l.source.realName()
+	if err := l.book.Mark(l.file, ledger.Gone); err != nil {
 		return err
 	}
-	return l.add(ctx, entry)
-}
-
-// nextEntry returns the last load under the source's name, and what would follow it.
-func (l *load) nextEntry() (last, next ledger.Entry, stayed bool, err error) {
-	last, _, err = l.book.Latest(l.name)
-	next = ledger.Entry{Turn: last.Turn + 1, State: ledger.Kept, Stamp: l.source.Stamp, Modified: l.source.ModTime.UnixNano()}
-	next.ID = loadID(fmt.Sprintf("file %d %s", next.Turn, l.name))
-	if l.source.Leaving {
-		next.State = ledger.Leaving
-	}
-	return last, next, l.hasStayed(last), err
-}
-
-// hasStayed knows that a file that was leaving, and is not the one that is here, left just before a crash.
-func (l *load) hasStayed(last ledger.Entry) bool {
-	return last.State == ledger.Kept || last.State == ledger.Leaving && last.Stamp == l.source.Stamp
-}
-
-// again takes a file that has stayed in its place since the last load.
-func (l *load) again(ctx context.Context, last, entry ledger.Entry) error {
-	same, err := l.isUnchanged(last)
-	if err != nil {
+	if isSkipped, err := l.skipIfRepeat(); isSkipped || err != nil {
 		return err
 	}
-	// A file that gave no rows can be tried again, with a better schema or mended, and no row comes twice.
-	if last.Good == 0 && (same && last.Size > 0 || !same && last.Turn == 1) {
-		if !same && l.isAliased() {
-			return l.addAsNew(ctx)
-		}
-		entry.ID, entry.Turn = last.ID, last.Turn
-		if err := l.book.Forget(last.ID); err != nil {
+	if l.source.isReceived() && !l.source.Leaving && l.plan.changes.Action != add {
+		other, found, err := l.book.WithoutHost(l.file.FileName)
+		if err != nil {
 			return err
 		}
-		err := l.add(ctx, entry)
-		if err == nil && same && last.Bad+l.result.Good+l.result.Bad == 0 {
-			l.repeat(last)
+		if found {
+			return rows.Refusef("it may be a new version of load %d, which has its name and no known host; "+
+				"back that out with piecewise table undo, or say on-change: add to keep both", other.Number)
 		}
+	}
+	return l.add(ctx)
+}
+
+// tryAgain reads a file that gave no rows once more, since it or the schema may have been mended.
+func (l *load) tryAgain(ctx context.Context, last ledger.Entry, isSame bool) error {
+	if !isSame && l.isAliased() {
+		return l.takeNew(ctx)
+	}
+	if err := l.book.Forget(last.ID); err != nil {
 		return err
 	}
-	if !same {
-		return l.changed(ctx, entry)
+	if err := l.add(ctx); err != nil {
+		return err
 	}
-	l.repeat(last)
-	if l.trustsTime() { // a later run would take the stamp for proof of content that was never read
-		entry.Stamp = last.Stamp
+	if isSame && last.Bad+l.result.Good+l.result.Bad == 0 {
+		l.result.Repeated = true
+		l.result.IsSameFile = !l.source.isReceived()
 	}
-	if last.State == entry.State && last.Stamp == entry.Stamp {
-		return nil
-	}
-	last.State, last.Stamp, last.Modified = entry.State, entry.Stamp, entry.Modified
-	return l.book.Put(last)
+	return nil
 }
 
-// trustsTime is false for a file that is about to go, whose content must be in the table first.
-func (l *load) trustsTime() bool { return l.plan.changes.ByTime && !l.source.Leaving }
-
-func (l *load) isUnchanged(last ledger.Entry) (bool, error) {
-	switch source := l.source; {
-	case source.Size != last.Size, l.plan.changes.ByTime && source.ModTime.UnixNano() != last.Modified:
-		return false, nil
-	case l.trustsTime(), source.StampIsProof && source.Stamp == last.Stamp:
-		return true, nil
-	}
-	content, err := openContent(l.source)
-	if err != nil {
-		return false, err
-	}
-	defer content.Close()
-	digest, err := content.digest()
-	return digest == last.Digest, err
-}
-
-func (l *load) changed(ctx context.Context, entry ledger.Entry) error {
-	switch l.plan.changes.Action {
-	case "":
-		cause := "it has changed since its rows were loaded"
-		if l.isAliased() {
-			cause += " from " + l.name
-		}
-		return rows.Refusef("%s; say --on-change add to keep those and add these, or --on-change replace to have these in their place", cause)
-	case "replace":
-		if l.isAliased() && !l.source.isBehindLink() { // only a link makes one file the successor of another
-			break
-		}
-		l.result.Replaced = true
-		if err := l.target.Drop(l.name); err != nil {
+func (l *load) takeChanged(ctx context.Context, versions []ledger.Entry) error {
+	action := l.plan.changes.Action
+	// Only a link makes one file the successor of another.
+	if action == replace && (!l.isAliased() || l.source.isBehindLink()) {
+		if err := l.dropVersions(versions); err != nil {
 			return err
 		}
-		if err := l.book.Mark(l.name, ledger.Replaced); err != nil {
-			return err
-		}
+	} else if isSkipped, err := l.skipIfRepeat(); isSkipped || err != nil {
+		return err
+	} else if action == "" {
+		return l.refuseChanged(versions[len(versions)-1])
 	}
 	if l.isAliased() { // there are two files, and each keeps its own rows
-		return l.addAsNew(ctx)
+		return l.takeNew(ctx)
 	}
-	return l.add(ctx, entry)
+	return l.add(ctx)
 }
 
-func (l *load) add(ctx context.Context, entry ledger.Entry) (err error) {
+func (l *load) refuseChanged(last ledger.Entry) error {
+	cause := fmt.Sprintf("it has changed since its rows were loaded, in load %d", last.Number)
+	if l.isAliased() {
+		cause += " from " + l.file.FileName
+	}
+	flag := "--on-change"
+	if l.source.isReceived() {
+		flag = "on-change:"
+	}
+	return rows.Refusef("%s; say %s add to keep those and add these, or %[2]s replace to have these in their place", cause, flag)
+}
+
+func (l *load) dropVersions(versions []ledger.Entry) error {
+	isLater := func(version ledger.Entry) bool { return version.Sent > nanoseconds(l.source.Sent) }
+	if at := slices.IndexFunc(versions, isLater); at >= 0 {
+		return rows.Refusef("load %d is a version of it that was sent later, and an older one never replaces that", versions[at].Number)
+	}
+	l.result.Replaced = true
+	if err := l.target.Drop(versions); err != nil {
+		return err
+	}
+	return l.book.Mark(l.file, ledger.Replaced)
+}
+
+// nanoseconds returns 0 for a time that is not known.
+func nanoseconds(t time.Time) int64 {
+	if t.IsZero() {
+		return 0
+	}
+	return int64(t.Sub(time.Unix(0, 0))) // unlike UnixNano, it keeps far times in order
+}
+
+// add loads the source's rows, and records that.
+func (l *load) add(ctx context.Context) (err error) {
+	entry := &ledger.Entry{
+		File: l.file, GivenName: l.source.FileName, Stamp: l.source.Stamp,
+		Modified: nanoseconds(l.source.ModTime), Written: nanoseconds(l.source.ModTime), Sent: nanoseconds(l.source.Sent),
+	}
+	if entry.Turn, err = l.book.NextTurn(l.file.FileName); err != nil {
+		return err
+	}
+	entry.ID = loadID(fmt.Sprintf("file %d %s", entry.Turn, l.file.FileName))
+	if l.source.isReceived() {
+		entry.ID = l.transferID()
+	}
+	if err := l.readInto(ctx, entry); err != nil {
+		return err
+	}
+	l.report(*entry)
+	entry.State = l.state()
+	if err := l.book.Add(entry); err != nil {
+		return err
+	}
+	l.result.Load = entry.Number
+	return l.endVersions()
+}
+
+func (l *load) readInto(ctx context.Context, entry *ledger.Entry) error {
 	content, err := openContent(l.source)
 	if err != nil {
 		return err
 	}
 	defer content.Close()
-	err = l.copyRows(ctx, entry.ID, content)
+	err = l.copyRows(ctx, entry, content)
 	// A reader takes a source that broke off for one that is damaged.
 	if content.failure != nil {
 		return content.failure
@@ -202,11 +248,42 @@ func (l *load) add(ctx context.Context, entry ledger.Entry) (err error) {
 	if err != nil {
 		return err
 	}
-	if entry.Digest, err = content.digest(); err != nil {
-		return err
+	entry.Digest, err = content.digest()
+	entry.Size = content.size
+	entry.Good = l.result.Good
+	entry.Bad = l.result.Bad
+	entry.Rejects = l.result.Rejects
+	return err
+}
+
+// report has the result tell of a load.
+func (l *load) report(entry ledger.Entry) {
+	r := l.result
+	r.Load = entry.Number
+	r.Good = entry.Good
+	r.Bad = entry.Bad
+	r.Rejects = entry.Rejects
+	r.Guarded = entry.Guarded
+	r.Digest = entry.Digest
+	r.Shortfall = l.plan.shortfall(entry)
+}
+
+// state is that of the source once its rows are in. A file with a shortfall stays where it
+// is, so its mended form counts as a change and cannot double the good rows.
+func (l *load) state() ledger.State {
+	switch {
+	case !l.source.Leaving || l.result.Shortfall != "":
+		return ledger.Kept
+	case l.source.isReceived():
+		return ledger.Received
 	}
-	l.result.Digest = entry.Digest
-	entry.FileName, entry.Size = l.name, content.size
-	entry.Good, entry.Bad, entry.Rejects = l.result.Good, l.result.Bad, l.result.Rejects
-	return l.book.Put(entry)
+	return ledger.Leaving
+}
+
+// endVersions makes the next file of a name a new one, if its sender keeps this one no more.
+func (l *load) endVersions() error {
+	if l.state() != ledger.Received {
+		return nil
+	}
+	return l.book.Mark(l.file, ledger.Gone)
 }

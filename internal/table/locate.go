@@ -19,15 +19,16 @@ import (
 	"github.com/piecewise-mft/piecewise/internal/table/merge"
 )
 
-// Locate finds a table, which is enough for Clear.
-func Locate(settings config.Clear) (*Plan, error) {
-	return locateTable(config.Table{Into: settings.Into, Table: settings.Table}, settings.State)
+// Locate finds a table, which is enough to look after it. Only Undo needs the column of the files' names.
+func Locate(settings config.Clear, filenameColumn string) (*Plan, error) {
+	return locateTable(config.Table{Into: settings.Into, Table: settings.Table, FilenameColumn: filenameColumn}, settings.State)
 }
 
 // locateTable takes the folder in which a table that is not on this machine has its bookkeeping.
 func locateTable(settings config.Table, state string) (p *Plan, err error) {
 	p = &Plan{settings: settings, merge: merge.Settings{
 		Table: settings.Table, Key: settings.Key, OrderBy: settings.OrderBy, DeleteMarker: settings.DeleteMarker,
+		FilenameColumn: settings.FilenameColumn, FilenameIsOptional: settings.FilenameColumn == config.DefaultFilenameColumn,
 	}}
 	if settings.Into == "" {
 		return nil, errors.New("into: name a folder, an SQLite file or a PostgreSQL URL")
@@ -64,7 +65,7 @@ func (p *Plan) locateOnDisk(path string) error {
 		p.database, p.merge.Table = merge.SQLite(path), cmp.Or(p.merge.Table, strings.TrimSuffix(filepath.Base(path), extension))
 		path = filepath.Dir(path)
 	case isFile:
-		return fmt.Errorf("into: %s is a file; name a folder, or add --key to merge into SQLite", path)
+		return fmt.Errorf("into: %s is a file; name a folder, or add --table NAME if it is an SQLite file", path)
 	}
 	p.home = filepath.Join(path, ".piecewise", "table")
 	return nil
@@ -92,6 +93,9 @@ func (p *Plan) isUnmade() bool {
 	_, err := os.Stat(p.location.Key)
 	return errors.Is(err, fs.ErrNotExist)
 }
+
+// IsMerge reports whether a file's rows may overwrite those of another.
+func (p *Plan) IsMerge() bool { return len(p.merge.Key) > 0 }
 
 // IsFile reports whether the table is in an SQLite file.
 func (p *Plan) IsFile() bool { return p.database != nil && p.location.Key != "" }

@@ -50,9 +50,18 @@ func sqliteDatabase(t *testing.T, schema string, options config.Table) (*fixture
 	}
 }
 
+func postgresDatabase(server *tabletest.Postgres) database {
+	return func(t *testing.T, schema string, options config.Table) (*fixture, func(string) string) {
+		options.Into = server.URL
+		return open(t, schema, options), server.Query
+	}
+}
+
 func TestMergeIntoSQLite(t *testing.T) {
 	t.Parallel()
 	mergeSuite(t, sqliteDatabase)
+	lateSuite(t, sqliteDatabase)
+	insertSuite(t, sqliteDatabase)
 	twoSpellings(t, sqliteDatabase, "SPELLED")
 	f, query := sqliteDatabase(t, everyType, config.Table{Key: []string{"n"}})
 	f.load("/a", everyTypeRows)
@@ -64,11 +73,10 @@ func TestMergeIntoSQLite(t *testing.T) {
 func TestMergeIntoPostgreSQL(t *testing.T) {
 	t.Parallel()
 	server := tabletest.StartPostgres(t)
-	postgres := func(t *testing.T, schema string, options config.Table) (*fixture, func(string) string) {
-		options.Into = server.URL
-		return open(t, schema, options), server.Query
-	}
+	postgres := postgresDatabase(server)
 	mergeSuite(t, postgres)
+	lateSuite(t, postgres)
+	insertSuite(t, postgres)
 	twoSpellings(t, postgres, "public.spelled")
 
 	server.Query("CREATE SCHEMA sales")
@@ -80,7 +88,6 @@ func TestMergeIntoPostgreSQL(t *testing.T) {
 		"text, bigint, numeric(18,2), numeric(38,4), double precision, boolean, date, timestamp without time zone, timestamp with time zone")
 
 	f, query = postgres(t, "", config.Table{Table: "outage", Key: []string{"id"}})
-	f.refuses("/nul.csv", "id,v\n1,a\x00b\n", "line 2", "NUL")
 	server.Stop()
 	for range 2 { // a broken connection, then a refused one
 		_, err := f.Load(context.Background(), source("/a.csv", "id\n1\n"))
@@ -182,7 +189,7 @@ func mergeSuite(t *testing.T, open database) {
 		query("CREATE TABLE own (id integer, n integer CHECK (n < 100), note text DEFAULT 'mine')")
 		f.load("/a.csv", "id,n,op\n1,1,I\n2,2,I\n")
 		f.refuses("/b.csv", "id,n,op\n1,,D\n2,5,U\n3,100,I\n", "constraint")
-		f.refuses("/b.csv", "id,n,op\n1,,D\n"+strings.Repeat("x,1,I\n", 101), "error-threshold")
+		f.refuses("/b.csv", "id,n,op\n1,,D\n"+strings.Repeat("x,1,I\n", 101), "more bad rows")
 		f.refuses("/b.csv", "id,n,op,extra\n1,1,I,1\n", `has no column "extra"`)
 		equal(t, query("SELECT * FROM own ORDER BY id"), "1|1|mine\n2|2|mine")
 	})
@@ -216,7 +223,7 @@ func TestMergeBookkeepingVersion1(t *testing.T) {
 	equal(t, f.load("/in/a.csv", "id,seq,op\n1,5,I\n2,5,D\n").Repeated, true)
 	f.load("/in/b.csv", "id,seq,op\n2,4,I\n")
 	equal(t, query("SELECT id FROM t"), "1")
-	query("UPDATE piecewise_loads SET version = 2")
+	query("UPDATE piecewise_loads SET version = 3")
 	_, err := f.Load(context.Background(), source("/in/a.csv", ""))
 	mentions(t, err, "upgrade")
 }

@@ -2,6 +2,7 @@ package table_test
 
 import (
 	"context"
+	"crypto/rand"
 	"errors"
 	"fmt"
 	"io"
@@ -38,7 +39,7 @@ func TestChangedInPlace(t *testing.T) {
 	equal(t, f.values(), "1 2 3")
 
 	f.changes.Action = "replace"
-	f.reopen().refuses("/a", strings.Repeat("x\n", 101), "error-threshold")
+	f.reopen().refuses("/a", strings.Repeat("x\n", 101), "more bad rows")
 	equal(t, f.load("/a", "4\n").Replaced, true)
 	equal(t, f.values(), "2 4")
 	f.load("/a", "1\n")
@@ -47,7 +48,7 @@ func TestChangedInPlace(t *testing.T) {
 
 func TestFileThatGaveNoRowsIsTriedAgain(t *testing.T) {
 	t.Parallel()
-	f := open(t, strings.Replace(oneInteger, "integer", "date", 1), config.Table{})
+	f := open(t, "error-threshold: 1\n"+strings.Replace(oneInteger, "integer", "date", 1), config.Table{})
 	rejects := f.load("/a", "1\n").Rejects
 	f.load("/b", "")
 	testtool.WriteFile(t, f.options.Schema, oneInteger)
@@ -64,12 +65,12 @@ func TestChangeByTime(t *testing.T) {
 	for _, version := range []struct {
 		content string
 		second  int64
-	}{{"1\n", 1}, {"2\n", 1}, {"1\n", 2}} {
+	}{{"1\n", 1}, {"2\n", 1}, {"1\n", 2}, {"3\n", 3}} {
 		file := source("/a", version.content)
 		file.ModTime = time.Unix(version.second, 0)
 		f.loadSource(file)
 	}
-	equal(t, f.values(), "1 1")
+	equal(t, f.values(), "1 3")
 }
 
 func TestFileThatLeavesIsNotJudgedByTime(t *testing.T) {
@@ -77,6 +78,7 @@ func TestFileThatLeavesIsNotJudgedByTime(t *testing.T) {
 	f := open(t, oneInteger, config.Table{}).onChange(table.Changes{Action: "add", ByTime: true})
 	arrive := func(content string, leaving bool) table.Result {
 		file := source("/a", content)
+		file.ModTime = time.Unix(1, 0)
 		file.Stamp, file.StampIsProof, file.Leaving = content, true, leaving
 		return f.loadSource(file)
 	}
@@ -130,8 +132,8 @@ func TestRepointedLink(t *testing.T) {
 	equal(t, f.values(), "2 3")
 
 	must(t, f.Left(context.Background(), behindLink("/2", ""), true))
-	f.loadSource(behindLink("/2", "2\n"))
-	equal(t, f.values(), "2 3 2")
+	f.loadSource(behindLink("/2", "4\n"))
+	equal(t, f.values(), "2 3 4")
 }
 
 func TestReplaceSparesAnotherFilesRows(t *testing.T) {
@@ -157,9 +159,9 @@ func TestReplaceSparesAnotherFilesRows(t *testing.T) {
 	}
 }
 
-func TestArchivedNameAddsAgain(t *testing.T) {
+func TestArchivedNameCanAddAgain(t *testing.T) {
 	t.Parallel()
-	f := open(t, oneInteger, config.Table{}).onChange(table.Changes{Action: "replace"})
+	f := open(t, oneInteger, config.Table{}).onChange(table.Changes{Action: "replace", Repeat: "add"})
 	arrive := func(content, stamp string) table.Result {
 		file := source("/a", content)
 		file.Stamp, file.Leaving = stamp, true
@@ -179,7 +181,7 @@ func TestArchivedNameAddsAgain(t *testing.T) {
 
 func TestTransfersLandOnce(t *testing.T) {
 	t.Parallel()
-	f := open(t, oneInteger, config.Table{})
+	f := open(t, oneInteger, config.Table{}).onChange(table.Changes{Repeat: "add"})
 	var wait sync.WaitGroup
 	for range 3 {
 		process := *f
@@ -234,7 +236,7 @@ func TestClearLeavesOtherFiles(t *testing.T) {
 	plan, err := f.check()
 	must(t, err)
 	_, err = plan.Open(context.Background())
-	mentions(t, err, `written with --format csv --partition-by "n"`)
+	mentions(t, err, `written with --format csv --guard-formulas --partition-by "n"`)
 
 	testtool.WriteFile(t, filepath.Join(f.options.Into, "archive", "a.csv"), "kept")
 	f.clear()
@@ -254,4 +256,127 @@ func TestBookkeepingVersion1(t *testing.T) {
 	f.load("/in/a.txt", "03ny\n")
 	equal(t, fmt.Sprint(f.paths()), "[t=%6E%79.csv t=NY.csv]")
 	equal(t, f.text(), "id,text\n3,ny\nid,text\n2,NY\n")
+}
+
+// received is a transfer of /a.
+func received(host, content string, isKept bool) table.Source {
+	file := source("/a", content)
+	file.TransferID = rand.Text()
+	file.Host = host
+	file.Sent = file.ModTime
+	file.Leaving = !isKept
+	return file
+}
+
+func TestNameAndContentAreLoadedOnceByEveryRoute(t *testing.T) {
+	t.Parallel()
+	routes := map[string]func(content string) table.Source{
+		"in place":  func(content string) table.Source { return source("/a", content) },
+		"kept":      func(content string) table.Source { return received("h", content, true) },
+		"delivered": func(content string) table.Source { return received("H", content, false) },
+		"archived": func(content string) table.Source {
+			file := source("/a", content)
+			file.Stamp = rand.Text()
+			file.Leaving = true
+			return file
+		},
+	}
+	for firstName, first := range routes {
+		for secondName, second := range routes {
+			t.Run(firstName+", then "+secondName, func(t *testing.T) {
+				t.Parallel()
+				f := open(t, oneInteger, config.Table{}).onChange(table.Changes{Action: "add"})
+				f.loadSource(first("1\n"))
+				f.loadSource(first("2\n"))
+				for _, content := range []string{"1\n", "2\n", "1\n"} {
+					equal(t, f.loadSource(second(content)).Repeated, true)
+				}
+				f.onChange(table.Changes{Action: "add", Repeat: "add"}).loadSource(second("1\n"))
+				equal(t, f.values(), "1 2 1")
+			})
+		}
+	}
+}
+
+func TestReceivedVersions(t *testing.T) {
+	t.Parallel()
+	f := open(t, oneInteger, config.Table{})
+	first := received("h", "1\n", true)
+	f.loadSource(first)
+	older := received("h", "2\n", true)
+	f.refusesSource(older, "has changed", "on-change: replace")
+
+	f.loadSource(received("elsewhere", "1\n", true))
+	otherKey := received("h", "3\n", true)
+	otherKey.KeyID = "b"
+	f.onChange(table.Changes{Action: "replace"}).loadSource(otherKey)
+	equal(t, f.loadSource(received("h", "4\n", true)).Replaced, true)
+	f.refusesSource(older, "sent later")
+	f.loadSource(first)
+	equal(t, f.values(), "1 3 4")
+}
+
+func TestDailyDeliveriesAreNewRows(t *testing.T) {
+	t.Parallel()
+	f := open(t, oneInteger, config.Table{}).onChange(table.Changes{Action: "replace"})
+	f.loadSource(received("h", "1\n", false))
+	f.loadSource(received("h", "2\n", false))
+	f.loadSource(received("h", "3\n", true))
+	f.loadSource(received("h", "3\n", false))
+	f.loadSource(received("h", "4\n", false))
+	equal(t, f.values(), "1 2 3 4")
+}
+
+func TestMendedFileDoublesNoRow(t *testing.T) {
+	t.Parallel()
+	f := open(t, oneInteger, config.Table{}).onChange(table.Changes{Repeat: "add"})
+	file := received("h", "1\n2\nx\n", false)
+	shortfall := f.loadSource(file).Shortfall
+	equal(t, strings.HasPrefix(shortfall, "1 of 3 rows is bad, set aside in "), true)
+	equal(t, f.loadSource(file).Shortfall, shortfall)
+	file.TransferID = "sent again"
+	equal(t, f.loadSource(file).Shortfall, shortfall)
+	f.refusesSource(received("h", "1\n2\n3\n", false), "has changed")
+	f.onChange(table.Changes{Action: "replace"}).loadSource(received("h", "1\n2\n3\n", false))
+	equal(t, f.values(), "1 2 3")
+}
+
+func TestFileOfBadRowsIsRefusedEarly(t *testing.T) {
+	t.Parallel()
+	f := open(t, oneInteger, config.Table{})
+	f.refuses("/a", strings.Repeat("x\n", 400_000), "100001 against 0")
+	equal(t, f.load("/a", strings.Repeat("1\nx\n", 150)).Bad, 150)
+}
+
+func TestUndo(t *testing.T) {
+	t.Parallel()
+	for _, layout := range []string{"hive", "flat"} {
+		for _, format := range formats {
+			t.Run(layout+" "+format, func(t *testing.T) {
+				t.Parallel()
+				f := open(t, idAndText, config.Table{Format: format, PartitionBy: "text", PartitionLayout: layout})
+				const ids = "SELECT string_agg(id || text, ' ' ORDER BY id) FROM t"
+				f.load("/a", "01NY\n")
+				wrong := f.load("/b", "02NY\n03CA\n").Load
+				f.load("/c", "04NY\n")
+				must(t, f.undo(wrong))
+				mentions(t, f.undo(wrong), "undone already")
+				mentions(t, f.undo(9), "has no load 9")
+				equal(t, f.readable().query(ids), "1NY 4NY")
+				equal(t, f.load("/b", "02NY\n").Load, 4)
+				equal(t, f.readable().query(ids), "1NY 2NY 4NY")
+			})
+		}
+	}
+}
+
+func TestUndoneTransferIsNotLoadedByItsRedelivery(t *testing.T) {
+	t.Parallel()
+	f := open(t, oneInteger, config.Table{})
+	file := received("h", "1\n", true)
+	must(t, f.undo(f.loadSource(file).Load))
+	f.loadSource(file)
+	equal(t, f.values(), "")
+	f.loadSource(received("h", "1\n", true))
+	equal(t, f.values(), "1")
 }

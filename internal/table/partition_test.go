@@ -31,12 +31,19 @@ func TestHivePartitionsReadBack(t *testing.T) {
 	}
 	want[6] = "<null>"
 	for _, format := range []string{"parquet", "csv"} {
-		f := open(t, "columns: [{name: id, type: integer}]", config.Table{Format: format, PartitionBy: "v"})
+		f := open(t, "columns: [{name: id, type: integer}, {name: v, null-if: ''}]", config.Table{Format: format, PartitionBy: "v"})
 		f.load("/a.csv", content)
 		equal(t, f.query("SELECT v FROM t ORDER BY id"), lines(want...))
 		equal(t, f.folders(), "v=%4E%79 v=%4EULL v=%5F_HIVE_DEFAULT_PARTITION__ v=%6E%79 v=%C3%89 v=%C3%A9 v=.%2E v=N%252FA v=N%2FA v=NY v=N_A "+
 			"v=__HIVE_DEFAULT_PARTITION__ v=a%0Ab%20 v=a%3Db c v=c%3A%5C%2A%3F%22%3C%3E%7C v=e\u0301")
 	}
+}
+
+func TestEmptyTextNamesNoParquetPartition(t *testing.T) {
+	t.Parallel()
+	f := open(t, "", config.Table{Format: "parquet", PartitionBy: "v"})
+	equal(t, strings.Contains(f.load("/a.csv", "id,v\n1,a\n2,\n3,\"\"\n").FirstBad, "null-if"), true)
+	equal(t, f.query("SELECT id, v FROM t ORDER BY id"), "1|a\n2|<null>")
 }
 
 func TestPartitionNamesLastAcrossRuns(t *testing.T) {

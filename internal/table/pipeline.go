@@ -1,6 +1,7 @@
 package table
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"io"
@@ -8,13 +9,14 @@ import (
 
 	"golang.org/x/sync/errgroup"
 
+	"github.com/piecewise-mft/piecewise/internal/table/ledger"
 	"github.com/piecewise-mft/piecewise/internal/table/read"
 	"github.com/piecewise-mft/piecewise/internal/table/rows"
 )
 
 // copyRows moves a source's rows to the target, which shows none of them yet.
-func (l *load) copyRows(ctx context.Context, id string, content *content) (err error) {
-	p := &pipeline{result: l.result, rejects: l.newRejects(id), turn: make(chan struct{})}
+func (l *load) copyRows(ctx context.Context, entry *ledger.Entry, content *content) (err error) {
+	p := &pipeline{result: l.result, rejects: l.newRejects(entry.ID), turn: make(chan struct{})}
 	close(p.turn)
 	var isTyped bool
 	if p.source, isTyped, err = l.openRows(content); err != nil {
@@ -23,16 +25,20 @@ func (l *load) copyRows(ctx context.Context, id string, content *content) (err e
 	if len(p.source.Fields()) == 0 {
 		return p.source.Finish()
 	}
-	if p.fields, err = l.plan.withConstants(p.source.Fields()); err != nil {
+	folders, err := l.addedByFolders(p.source.Fields())
+	if err != nil {
+		return err
+	}
+	if p.fields, err = l.plan.withConstants(p.source.Fields(), folders); err != nil {
 		return err
 	}
 	if p.fields, err = l.target.Arrange(p.fields); err != nil {
 		return err
 	}
-	if p.constants, err = l.constants(p.fields); err != nil {
+	if p.constants, err = l.constants(p.fields, folders); err != nil {
 		return err
 	}
-	if p.sink, err = l.target.NewSink(ctx, id, p.fields, p.constants, isTyped); err != nil {
+	if p.sink, err = l.target.NewSink(ctx, entry, p.fields, p.constants, isTyped); err != nil {
 		return err
 	}
 	group, working := errgroup.WithContext(ctx)
@@ -46,15 +52,22 @@ func (l *load) copyRows(ctx context.Context, id string, content *content) (err e
 	if err != nil {
 		return err
 	}
-	if err := p.source.Finish(); err != nil {
+	if err := cmp.Or(p.source.Finish(), p.rejects.checkShare()); err != nil {
 		return err
 	}
 	return p.sink.Finish(ctx)
 }
 
 // constants returns the values of the columns that withConstants adds.
-func (l *load) constants(fields rows.Fields) (rows.Constants, error) {
+func (l *load) constants(fields rows.Fields, folders []folderColumn) (rows.Constants, error) {
 	constants := rows.Constants{}
+	for _, column := range folders {
+		constant, err := column.value(l.plan.schema)
+		if err != nil {
+			return nil, err
+		}
+		constants[fields.Index(column.Name)] = constant
+	}
 	for _, column := range l.plan.schema.Columns {
 		if column.FromFilename == nil {
 			continue
@@ -88,7 +101,11 @@ type pipeline struct {
 	turn    chan struct{} // closed when the batch that was taken last is written
 }
 
-var errRequired = errors.New("it is blank, but a merge needs a value here")
+// checker is a writer that cannot take every value.
+type checker interface {
+	// Check fails the rows that would not arrive as they are.
+	Check(*rows.Batch) error
+}
 
 func (p *pipeline) work(ctx context.Context) error {
 	decoder, writer := p.source.NewDecoder(p.sink.BatchSize()), p.sink.NewWriter()
@@ -101,6 +118,11 @@ func (p *pipeline) work(ctx context.Context) error {
 			return err
 		}
 		decoder.Decode(batch)
+		if checker, can := writer.(checker); can {
+			if err := checker.Check(batch); err != nil {
+				return err
+			}
+		}
 		bad := p.setAside(decoder, batch)
 		if batch.Len() > 0 {
 			if err := writer.Prepare(batch); err != nil {
@@ -139,17 +161,9 @@ func (p *pipeline) take(decoder read.Decoder, batch *rows.Batch) (turn <-chan st
 
 // setAside takes the bad rows out of a batch.
 func (p *pipeline) setAside(decoder read.Decoder, batch *rows.Batch) (bad []reject) {
-	for _, at := range p.sink.Required() {
-		column := batch.Columns[at]
-		for row := range batch.Len() {
-			if column.IsNull(column.Slot(row)) {
-				batch.Fail(row, p.fields[at].Name, errRequired)
-			}
-		}
-	}
 	batch.SortFaults()
 	for _, fault := range batch.Faults {
-		if len(bad) > p.rejects.threshold {
+		if p.rejects.isOverThreshold(int64(len(bad))) {
 			break
 		}
 		record := decoder.Record(fault.Row)

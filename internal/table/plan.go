@@ -18,9 +18,10 @@ import (
 	"github.com/piecewise-mft/piecewise/internal/table/write"
 )
 
-// Changes says how to deal with a file that has changed in its place.
+// Changes says how to deal with a file whose name the table knows.
 type Changes struct {
 	Action string // add, replace, or empty to refuse the file
+	Repeat string // add, to load a name and content that the table has already
 	ByTime bool   // tell it by its time and size, not by its checksum
 }
 
@@ -70,16 +71,18 @@ func (p *Plan) Schema() *schema.Schema { return p.schema }
 
 func (p *Plan) checkMerge() error {
 	switch s := p.settings; {
-	case len(s.Key) == 0:
-		return errors.New("key: a merge into a database needs the columns that identify a row, as in --key id")
+	case !p.IsMerge() && (s.OrderBy != "" || s.DeleteMarker != ""):
+		return errors.New("key: order-by and delete-marker need the columns that identify a row, as in --key id")
 	case s.Format != "" || s.PartitionBy != "" || s.PartitionLayout != "" || s.GuardFormulas:
-		return errors.New("format, partition-by, partition-layout and guard-formulas are for a folder, not for a merge into a database")
-	case p.changes.Action == "replace":
+		return errors.New("format, partition-by, partition-layout and guard-formulas are for a folder, not for a database")
+	case p.IsMerge() && p.changes.Action == replace:
 		return errors.New("on-change: a merge has no use for replace: a changed file is merged again, by its keys")
 	case strings.HasPrefix(strings.ToLower(p.merge.Table), "piecewise_"):
 		return errors.New("table: names that start with piecewise_ are kept for bookkeeping")
 	}
-	p.changes.Action = "add"
+	if p.IsMerge() {
+		p.changes.Action = add
+	}
 	p.merge.OrderAsText = p.merge.OrderBy == p.settings.FilenameColumn || slices.ContainsFunc(p.schema.Columns, func(c schema.Column) bool {
 		return c.Name == p.merge.OrderBy && c.Type == rows.String.String()
 	})
@@ -102,7 +105,8 @@ func (p *Plan) checkFiles() (err error) {
 		p.files.Partition.Column = s.PartitionBy
 		p.files.Partition.Layout, err = partition.ParseLayout(s.PartitionLayout)
 	}
-	p.files.GuardFormulas = s.GuardFormulas
+	p.files.GuardFormulas = p.files.Format == write.CSV && !s.ExactText
+	p.files.GuardIsOptional = !s.GuardFormulas && !s.ExactText
 	return err
 }
 
@@ -117,7 +121,7 @@ func (p *Plan) checkSchemaColumns() error {
 			fields = append(fields, column.Field())
 		}
 	}
-	fields, err := p.withConstants(fields)
+	fields, err := p.withConstants(fields, nil)
 	if err != nil || !complete {
 		return err
 	}
@@ -128,8 +132,8 @@ func (p *Plan) checkSchemaColumns() error {
 }
 
 // withConstants adds the columns that come from a file's name: in their places
-// if the schema lists all of the source's columns, and else at the end.
-func (p *Plan) withConstants(source rows.Fields) (rows.Fields, error) {
+// if the schema lists all of the source's columns, and else at the end. Those of its folders follow.
+func (p *Plan) withConstants(source rows.Fields, folders []folderColumn) (rows.Fields, error) {
 	var listed rows.Fields
 	for _, column := range p.schema.InRows() {
 		listed = append(listed, column.Field())
@@ -142,6 +146,9 @@ func (p *Plan) withConstants(source rows.Fields) (rows.Fields, error) {
 		if column.FromFilename != nil {
 			fields = slices.Insert(fields, at, column.Field())
 		}
+	}
+	for _, column := range folders {
+		fields = append(fields, column.Field())
 	}
 	seen := map[string]bool{}
 	for _, field := range fields {

@@ -13,11 +13,17 @@ import (
 	"unicode"
 
 	"github.com/piecewise-mft/piecewise/internal/durable"
+	"github.com/piecewise-mft/piecewise/internal/table/ledger"
 	"github.com/piecewise-mft/piecewise/internal/table/read"
 	"github.com/piecewise-mft/piecewise/internal/table/rows"
+	"github.com/piecewise-mft/piecewise/internal/table/schema"
 )
 
-const rejectsVersion = 1
+const (
+	rejectsVersion = 1
+	// From this many bad rows on, a source is refused as soon as they outnumber its good ones.
+	mostBeforeGood = 100_000
+)
 
 // reject is a line of a rejects file.
 type reject struct {
@@ -99,11 +105,42 @@ func (r *rejects) add(row reject) (err error) {
 	if err := encoder.Encode(row); err != nil {
 		return err
 	}
-	if r.result.Bad++; r.result.Bad > int64(r.threshold) {
-		return rows.Refusef("it has more bad rows than the error-threshold of %d, so none of its rows was loaded; the first is %s; see %s",
-			r.threshold, r.result.FirstBad, r.path)
+	r.result.Bad++
+	if r.isOverThreshold(r.result.Bad) {
+		return r.refuse(fmt.Sprintf("it has more bad rows than the error-threshold of %d", r.threshold))
+	}
+	if r.result.Bad > mostBeforeGood {
+		return r.checkShare()
 	}
 	return nil
+}
+
+func (r *rejects) isOverThreshold(bad int64) bool {
+	return r.threshold != schema.NoThreshold && bad > int64(r.threshold)
+}
+
+// checkShare refuses a source with more bad rows than good ones, unless a threshold allows them.
+func (r *rejects) checkShare() error {
+	if r.threshold != schema.NoThreshold || r.result.Bad <= r.result.Good {
+		return nil
+	}
+	return r.refuse(fmt.Sprintf("it has more bad rows than good ones (%d against %d)", r.result.Bad, r.result.Good))
+}
+
+func (r *rejects) refuse(cause string) error {
+	return rows.Refusef("%s, so none of its rows was loaded; the first is %s; see %s", cause, r.result.FirstBad, r.path)
+}
+
+// shortfall tells of a load's bad rows, unless the schema's threshold consents to them.
+func (p *Plan) shortfall(load ledger.Entry) string {
+	if load.Bad == 0 || p.schema.ErrorThreshold != schema.NoThreshold {
+		return ""
+	}
+	verb := "are"
+	if load.Bad == 1 {
+		verb = "is"
+	}
+	return fmt.Sprintf("%d of %d rows %s bad, set aside in %s", load.Bad, load.Good+load.Bad, verb, load.Rejects)
 }
 
 // close puts the file on stable storage, since the source may be deleted next.

@@ -1,145 +1,124 @@
 package table_test
 
 import (
-	"encoding/json"
+	"database/sql"
 	"fmt"
 	"math"
-	"math/big"
-	"math/rand/v2"
 	"strconv"
 	"strings"
 	"testing"
 	"time"
-	"unicode/utf8"
+
+	"pgregory.net/rapid"
 
 	"github.com/piecewise-mft/piecewise/config"
+	"github.com/piecewise-mft/piecewise/internal/table/tabletest"
+	"github.com/piecewise-mft/piecewise/internal/testtool"
 )
 
-// randomColumn draws values as the text that a table gives for them.
+// randomColumn draws values in the one spelling that normalized gives them too.
 type randomColumn struct {
-	keys string // in a schema
-	draw func(*rand.Rand) string
+	schemaType string
+	values     *rapid.Generator[string]
+	normalized func(stored any) string
 }
 
-func oneOf[T any](random *rand.Rand, choices ...T) T { return choices[random.IntN(len(choices))] }
+func asIs(stored any) string { return fmt.Sprint(stored) }
 
-func randomDecimal(precision, scale int) randomColumn {
-	return randomColumn{fmt.Sprintf("type: decimal, precision: %d, scale: %d", precision, scale), func(random *rand.Rand) string {
-		digits := oneOf(random, "", "-")
-		for range oneOf(random, 1, precision, 1+random.IntN(precision)) {
-			digits += strconv.Itoa(oneOf(random, 9, random.IntN(10)))
-		}
-		value, _ := new(big.Rat).SetString(fmt.Sprintf("%se-%d", digits, scale))
-		return value.FloatString(scale)
-	}}
-}
-
-func randomTime(keys, layout string) randomColumn {
-	const first, last = -62135596800_000000, 253402300799_999999 // the years 1 and 9999
-	return randomColumn{keys, func(random *rand.Rand) string {
-		micros := oneOf(random, first+1, -1, last, first+random.Int64N(last-first)|1)
-		return time.UnixMicro(micros).UTC().Format(layout)
-	}}
-}
-
-var randomColumns = []randomColumn{
-	{"type: string", func(random *rand.Rand) string {
-		text := "<"
-		for range random.IntN(8) {
-			text += oneOf(random, "a", "é", "東", "😀", " ", ",", ";", "|", "\t", `"`, `\`, "\r", "\n", "\r\n", "\x00", "\x1a", "\ufeff", "\ufffd")
-		}
-		return text + ">"
-	}},
-	{"type: integer", func(random *rand.Rand) string {
-		return fmt.Sprint(oneOf(random, 0, -1, math.MinInt64, math.MaxInt64, int64(random.Uint64())))
-	}},
-	{"type: float", func(random *rand.Rand) string {
-		value := oneOf(random, math.MaxFloat64, math.SmallestNonzeroFloat64, math.Ldexp(random.NormFloat64(), 100+random.IntN(900)))
-		return oneOf(random, "0.1", "-0", "NaN", "-Inf", strconv.FormatFloat(value, 'e', -1, 64))
-	}},
-	{"type: boolean", func(random *rand.Rand) string { return oneOf(random, "true", "false") }},
-	randomDecimal(1, 0), randomDecimal(18, 2), randomDecimal(19, 19), randomDecimal(38, 6),
-	randomTime("type: date", time.DateOnly),
-	randomTime("type: timestamp", "2006-01-02 15:04:05.000000"),
-	randomTime("type: timestamp, format: yyyy-MM-dd HH:mm:ss.SSSXXX", "2006-01-02 15:04:05.000000-07:00"),
-}
-
-// randomRows is a fixed-width file, and the values in it. A null is empty.
-type randomRows struct {
-	fixedSchema, namedSchema string
-	content                  string
-	values                   [][]string
-}
-
-func newRandomRows(seed uint64) randomRows {
-	const width = 42
-	random := rand.New(rand.NewPCG(seed, 0))
-	order := random.Perm(len(randomColumns))
-	r := randomRows{
-		fixedSchema: fmt.Sprintf("record-length: %d\ncolumns:\n- {name: id, start: 0, width: %d, type: integer}\n", width*(len(order)+1), width),
-		namedSchema: "quote: '\"'\ncolumns:\n- {name: id, type: integer}\n",
-	}
-	for i, column := range order {
-		r.fixedSchema += fmt.Sprintf("- {name: c%d, start: %d, width: %d, %s}\n", i, width*(i+1), width, randomColumns[column].keys)
-		r.namedSchema += fmt.Sprintf("- {name: c%d, %s}\n", i, randomColumns[column].keys)
-	}
-	nullShare := oneOf(random, 0, 0.3, 0.95)
-	var content strings.Builder
-	for id := range 1 + random.IntN(oneOf(random, 3, 300)) {
-		row := []string{strconv.Itoa(id)}
-		for _, column := range order {
-			value := randomColumns[column].draw(random)
-			if random.Float64() < nullShare {
-				value = ""
+func randomTimes(layout string) randomColumn {
+	const first, last = -62_135_596_800_000_000, 253_402_300_799_999_999 // the years 1 to 9999
+	return randomColumn{
+		values: rapid.Map(rapid.Int64Range(first, last), func(micros int64) string { return time.UnixMicro(micros).UTC().Format(layout) }),
+		normalized: func(stored any) string {
+			if text, isText := stored.(string); isText {
+				stored, _ = time.Parse(strings.TrimSuffix(layout, ".000000"), text)
 			}
-			row = append(row, value)
-		}
-		for _, value := range row {
-			content.WriteString(value + strings.Repeat(" ", width-utf8.RuneCountInString(value)))
-		}
-		r.values = append(r.values, row)
+			return stored.(time.Time).UTC().Format(layout)
+		},
 	}
-	r.content = content.String()
-	return r
 }
 
-// wantIn compares the values with a file of JSON Lines, which the standard library reads.
-func (r randomRows) wantIn(t *testing.T, jsonLines string) {
-	t.Helper()
-	decoder := json.NewDecoder(strings.NewReader(jsonLines))
-	decoder.UseNumber()
-	for _, want := range r.values {
-		var object map[string]any
-		must(t, decoder.Decode(&object))
-		got := []string{fmt.Sprint(object["id"])}
-		for i := range len(want) - 1 {
-			text := ""
-			if value := object[fmt.Sprint("c", i)]; value != nil {
-				text = fmt.Sprint(value)
-			}
-			got = append(got, text)
-		}
-		equal(t, fmt.Sprintf("%q", got), fmt.Sprintf("%q", want))
+func randomColumns() []randomColumn {
+	date := randomTimes(time.DateOnly)
+	date.schemaType = "date"
+	timestamp := randomTimes(time.DateTime + ".000000")
+	timestamp.schemaType = "timestamp"
+	floatText := func(value float64) string { return strconv.FormatFloat(value+0, 'g', -1, 64) } // adding 0 drops the sign of -0
+	return []randomColumn{
+		date, timestamp,
+		{"string", rapid.Map(rapid.String(), func(text string) string { return strings.ReplaceAll(text, "\x00", "") }), asIs},
+		{"string", rapid.StringMatching(`[\\N.\t\r\n"' ,0-9e-]{0,6}`), asIs},
+		{"integer", rapid.Map(rapid.Int64(), func(value int64) string { return fmt.Sprint(value) }), asIs},
+		{"decimal, scale: 4", rapid.StringMatching(`(-?[1-9][0-9]{0,33}|0)\.[0-9]{4}`), asIs},
+		{"float", rapid.Map(rapid.Float64Range(-math.MaxFloat64, math.MaxFloat64), floatText), func(stored any) string { return floatText(stored.(float64)) }},
+		{"boolean", rapid.SampledFrom([]string{"true", "false"}), func(stored any) string { return fmt.Sprint(stored == true || stored == int64(1)) }},
 	}
-	equal(t, decoder.More(), false)
 }
 
-func TestRandomRowsComeBackFromEveryFormat(t *testing.T) {
-	t.Parallel()
-	for seed := range uint64(8) {
-		t.Run(fmt.Sprint("seed ", seed), func(t *testing.T) {
-			t.Parallel()
-			r := newRandomRows(seed)
-			convert := func(schema, name, content, format string) string {
-				f := open(t, schema, config.Table{Format: format})
-				equal(t, f.load(name, content).FirstBad, "")
-				return f.text()
+const null = "\x00"
+
+func TestRandomRowsComeBackFromBothDatabases(t *testing.T) {
+	testtool.QuickChecks(t, 30)
+	server := tabletest.StartPostgres(t)
+	count := 0
+	rapid.Check(t, func(r *rapid.T) {
+		count++
+		name := fmt.Sprint("t", count)
+		columns := rapid.SliceOfN(rapid.SampledFrom(randomColumns()), 1, 8).Draw(r, "columns")
+		schema := "header-rows: 1\ndelimiter: ','\nquote: '\"'\ncolumns:\n- {name: id, type: integer}\n"
+		content := "id"
+		for i, column := range columns {
+			schema += fmt.Sprintf("- {name: c%d, type: %s}\n", i, column.schemaType)
+			content += fmt.Sprint(",c", i)
+		}
+		var want []string
+		for id := range rapid.IntRange(1, 20).Draw(r, "rows") {
+			content += fmt.Sprint("\n", id)
+			for _, column := range columns {
+				value := rapid.OneOf(column.values, column.values, rapid.Just(null)).Draw(r, "value")
+				want = append(want, value)
+				if content += ","; value != null {
+					content += `"` + strings.ReplaceAll(value, `"`, `""`) + `"`
+				}
 			}
-			r.wantIn(t, convert(r.fixedSchema, "/a.txt", r.content, "jsonl"))
-			for format, schema := range map[string]string{"csv": r.namedSchema, "parquet": "", "avro": ""} {
-				written := convert(r.fixedSchema, "/a.txt", r.content, format)
-				r.wantIn(t, convert(schema, "/a."+format, written, "jsonl"))
+		}
+		key := rapid.SampledFrom([][]string{nil, {"id"}}).Draw(r, "key")
+		for driver, into := range map[string]string{"sqlite": "data.db", "pgx": server.URL} {
+			f := open(t, schema, config.Table{Into: into, Table: name, Key: key})
+			result, err := f.Load(t.Context(), source("/a.csv", content+"\n"))
+			must(t, f.Close())
+			if err != nil || result.Bad > 0 {
+				r.Fatalf("%s: %v %s", driver, err, result.FirstBad)
 			}
-		})
+			if got := readBack(t, driver, f.options.Into, name, columns); fmt.Sprintf("%q", got) != fmt.Sprintf("%q", want) {
+				r.Fatalf("%s gives\n%q, want\n%q", driver, got, want)
+			}
+		}
+	})
+}
+
+func readBack(t *testing.T, driver, address, table string, columns []randomColumn) (values []string) {
+	db, err := sql.Open(driver, address)
+	must(t, err)
+	defer db.Close()
+	result, err := db.Query("SELECT * FROM " + table + " ORDER BY id")
+	must(t, err)
+	defer result.Close()
+	stored := make([]any, len(columns))
+	targets := []any{new(int)}
+	for i := range stored {
+		targets = append(targets, &stored[i])
 	}
+	for result.Next() {
+		must(t, result.Scan(targets...))
+		for i, column := range columns {
+			if stored[i] == nil {
+				values = append(values, null)
+			} else {
+				values = append(values, column.normalized(stored[i]))
+			}
+		}
+	}
+	must(t, result.Err())
+	return values
 }

@@ -8,12 +8,10 @@ import (
 	"cmp"
 	"context"
 	"errors"
-	"fmt"
 	"io"
 	"io/fs"
-	"os"
-	"path/filepath"
 	"strconv"
+	"strings"
 	"sync"
 	"time"
 
@@ -28,12 +26,15 @@ type target interface {
 	// Begin waits until nobody else has the table, and opens a transaction.
 	// Whatever gets rows in it is no more open than limit.
 	Begin(ctx context.Context, limit fs.FileMode) (ledger.Ledger, error)
+	// Lacks reports whether the table has columns, but none of a name.
+	Lacks(column string) (bool, error)
 	// Arrange puts columns in the order that the table needs.
 	Arrange(rows.Fields) (rows.Fields, error)
-	// NewSink is told whether the source itself gave its columns their types.
-	NewSink(ctx context.Context, load string, fields rows.Fields, constants rows.Constants, typed bool) (rows.Sink, error)
-	// Drop removes the rows of the file that now has a name.
-	Drop(fileName string) error
+	// NewSink is told whether the source itself gave its columns their types. The sink
+	// adds what it counts to the load's entry.
+	NewSink(ctx context.Context, load *ledger.Entry, fields rows.Fields, constants rows.Constants, typed bool) (rows.Sink, error)
+	// Drop removes the rows of some loads, or refuses if it cannot tell them from others.
+	Drop([]ledger.Entry) error
 	Clear(context.Context) error
 	Commit(context.Context) error
 	// End drops what was not committed.
@@ -61,28 +62,50 @@ type Source struct {
 	// Announce, if set, returns the notices to commit together with the load.
 	Announce func(Result) []Notice
 
-	// TransferID identifies a received file, which always adds its rows.
-	TransferID string
+	// TransferID identifies a received file. Host and KeyID are those of its sender.
+	TransferID  string
+	Host, KeyID string
+	Sent        time.Time
 	// How the sender read it, for what the schema leaves out.
 	Encoding, RecordSeparator string
 	RecordLength              int
 	Binary                    bool // the length and the separator are in bytes
 
-	// The rest tells whether any other file was loaded before.
+	// The rest tells whether the file was loaded before.
 	Stamp        string // the store's version of it
 	StampIsProof bool   // the same stamp means the same content
 	Size         int64
 	ModTime      time.Time
-	// Leaving says that the caller will archive or delete the file, and then call Left.
+	// Leaving says that the caller will archive or delete the file and then call Left,
+	// unless there is a Shortfall. Of a received file, it says that its sender does not keep it.
 	Leaving bool
 }
 
 func (s Source) realName() string { return cmp.Or(s.RealName, s.FileName) }
 
+func (s Source) isReceived() bool { return s.TransferID != "" }
+
+// unnamedHost stands for a sender that does not say who it is.
+const unnamedHost = "?"
+
+func (s Source) file() ledger.File {
+	if !s.isReceived() {
+		return ledger.File{FileName: s.FileName}
+	}
+	host := strings.ToLower(strings.ReplaceAll(s.Host, "\x00", ""))
+	return ledger.File{FileName: s.FileName, Host: cmp.Or(host, unnamedHost), KeyID: s.KeyID}
+}
+
 // Result says what became of a source. The counts are also set if it was refused.
 type Result struct {
-	Repeated  bool // it was in the table already; the counts are from then
-	Replaced  bool // its rows took the place of those from its earlier content
+	Load int64 // the number of the load that has its rows
+	// Repeated says that the table had its name and content already, and the counts are from then.
+	// IsSameFile adds that it has not arrived again, but stayed in its place.
+	Repeated, IsSameFile bool
+	// Shortfall tells of bad rows that no error-threshold allows. The good ones are loaded.
+	Shortfall string
+	Guarded   int64 // values that got an apostrophe, since a spreadsheet would run them
+	Replaced  bool  // its rows took the place of those from its earlier content
 	Good, Bad int64
 	Rejects   string // the path of the file with the bad rows
 	FirstBad  string // what was wrong with the first of them
@@ -95,6 +118,15 @@ func (r Result) Details() map[string]string {
 	details := map[string]string{"goodRows": strconv.FormatInt(r.Good, 10), "badRows": strconv.FormatInt(r.Bad, 10)}
 	if r.Rejects != "" {
 		details["rejects"] = r.Rejects
+	}
+	if r.Guarded > 0 {
+		details["guardedValues"] = strconv.FormatInt(r.Guarded, 10)
+	}
+	if r.Load > 0 {
+		details["load"] = strconv.FormatInt(r.Load, 10)
+	}
+	if r.Repeated {
+		details["loadedBefore"] = "true"
 	}
 	return details
 }
@@ -158,27 +190,6 @@ func (t *Table) Left(ctx context.Context, source Source, gone bool) error {
 		if err != nil {
 			return err
 		}
-		return book.Mark(name, state)
+		return book.Mark(ledger.File{FileName: name}, state)
 	})
-}
-
-// Clear deletes a table's rows and forgets its sources, so that they can be loaded again.
-func (p *Plan) Clear(ctx context.Context) error {
-	evidence := filepath.Join(p.home, files.LedgerName)
-	if p.database != nil {
-		evidence = p.location.Key // none for a server
-	}
-	if _, err := os.Stat(evidence); evidence != "" && err != nil {
-		return fmt.Errorf("found no table at %s: %w", p, err)
-	}
-	t, err := p.Open(ctx)
-	if err != nil {
-		return err
-	}
-	return errors.Join(t.transact(ctx, noLimit, func(book ledger.Ledger) error {
-		if err := t.target.Clear(ctx); err != nil {
-			return err
-		}
-		return book.Clear()
-	}), t.Close())
 }

@@ -26,7 +26,7 @@ import (
 
 // firstSchema never changes. A part is the span of a file that came from one
 // load. A step moves a staged file to its path, or removes the path if staged is empty.
-const firstSchema = ledger.Create + `;
+var firstSchema = ledger.Ledger{}.Create() + `;
 CREATE TABLE shape (settings TEXT NOT NULL, columns TEXT NOT NULL);
 CREATE TABLE parts (path TEXT, load TEXT, start INTEGER NOT NULL, end INTEGER NOT NULL, file_size INTEGER NOT NULL,
 	PRIMARY KEY (path, load)) WITHOUT ROWID;
@@ -34,8 +34,10 @@ CREATE INDEX parts_by_load ON parts (load);
 CREATE TABLE partitions (folded TEXT PRIMARY KEY, value TEXT NOT NULL) WITHOUT ROWID;
 CREATE TABLE steps (path TEXT PRIMARY KEY, staged TEXT NOT NULL) WITHOUT ROWID`
 
-// secondSchema gives a step the widest mode that its file may have.
-const secondSchema = ledger.Upgrade + `;
+// secondSchema gives a step the widest mode that its file may have, and lets a table
+// have the column of its partitions only in the names of their folders.
+var secondSchema = ledger.Ledger{}.Upgrade() + `;
+ALTER TABLE shape ADD COLUMN only_in_names INTEGER NOT NULL DEFAULT 0;
 ALTER TABLE steps ADD COLUMN mode_limit INTEGER NOT NULL DEFAULT 511`
 
 // The names of the database and of the stage in a table's bookkeeping folder.
@@ -46,7 +48,7 @@ const (
 
 // Table is a folder of data files. One goroutine uses it at a time.
 type Table struct {
-	settings Settings
+	asked    Settings
 	location locate.Location
 	store    store.Store
 	home     string
@@ -54,6 +56,7 @@ type Table struct {
 	db       *sqlite.DB
 
 	// Of the open transaction:
+	shape
 	limit   fs.FileMode
 	staged  []string
 	emptied map[string]bool // paths that lose a part
@@ -63,14 +66,14 @@ type Table struct {
 // Open opens a table whose bookkeeping is in home, which must have its stage.
 // For a table on a disk, home must be on the same disk.
 func Open(ctx context.Context, location locate.Location, home string, settings Settings) (_ *Table, err error) {
-	t := &Table{settings: settings, location: location, home: home, lock: flock.New(filepath.Join(home, "lock"), flock.SetPermissions(durable.PrivateMode(home)))}
+	t := &Table{asked: settings, location: location, home: home, lock: flock.New(filepath.Join(home, "lock"), flock.SetPermissions(durable.PrivateMode(home)))}
 	if t.store, err = location.Open(ctx); err != nil {
 		return nil, err
 	}
 	if t.db, err = sqlite.Open(filepath.Join(home, LedgerName), firstSchema, secondSchema); err != nil {
 		return nil, errors.Join(err, t.store.Close())
 	}
-	if _, _, err := t.storedColumns(); err != nil {
+	if err := t.readShape(); err != nil {
 		return nil, errors.Join(err, t.Close())
 	}
 	return t, nil
@@ -90,7 +93,11 @@ func (t *Table) Begin(ctx context.Context, limit fs.FileMode) (ledger.Ledger, er
 	t.limit = limit
 	t.staged = nil
 	t.emptied = map[string]bool{}
-	if err := t.publish(ctx); err != nil {
+	err := t.readShape()
+	if err == nil {
+		err = t.publish(ctx)
+	}
+	if err != nil {
 		t.End()
 		return ledger.Ledger{}, err
 	}
@@ -128,9 +135,14 @@ func (t *Table) End() {
 	_ = t.lock.Unlock() // it ends with the process at the latest
 }
 
-// Drop removes the rows that came from the file that now has a name.
-func (t *Table) Drop(fileName string) error {
-	return t.dropParts(`load IN (SELECT id FROM piecewise_loads WHERE `+ledger.InPlace+`)`, "", fileName)
+// Drop removes the rows of some loads.
+func (t *Table) Drop(loads []ledger.Entry) error {
+	for _, load := range loads {
+		if err := t.dropParts(`load = ?`, load.ID); err != nil {
+			return err
+		}
+	}
+	return nil
 }
 
 // Clear removes the data files that the table wrote, and no others.

@@ -3,18 +3,23 @@ package files
 import (
 	"encoding/json"
 	"fmt"
+	"regexp"
 	"slices"
+	"strconv"
 
+	"github.com/piecewise-mft/piecewise/internal/sqlite"
 	"github.com/piecewise-mft/piecewise/internal/table/partition"
 	"github.com/piecewise-mft/piecewise/internal/table/rows"
 	"github.com/piecewise-mft/piecewise/internal/table/write"
 )
 
-// Settings are the same for all files of a table. The zero value accepts any table, for clearing it.
+// Settings are the same for all files of a table. The zero value accepts any table, to look after it.
 type Settings struct {
 	Format        write.Format
 	GuardFormulas bool
-	Partition     partition.Scheme // with no Column, there are no partitions
+	// GuardIsOptional lets a table that has rows go on as it began.
+	GuardIsOptional bool
+	Partition       partition.Scheme // with no Column, there are no partitions
 }
 
 // String is also what the ledger holds.
@@ -40,17 +45,65 @@ func (s Settings) Check(fields rows.Fields) error {
 	return err
 }
 
-// storedColumns returns the columns of a table that has rows, and refuses one with other settings.
+var storedSettings = regexp.MustCompile(`^--format (\w+)( --guard-formulas)?(?: --partition-by (".*") --partition-layout (\w+))?$`)
+
+// parseSettings reads what String wrote.
+func parseSettings(text string) (s Settings, err error) {
+	part := storedSettings.FindStringSubmatch(text)
+	if part == nil {
+		return s, fmt.Errorf("the table's settings %q: %w", text, sqlite.ErrNewer)
+	}
+	s = Settings{Format: write.Format(part[1]), GuardFormulas: part[2] != ""}
+	if part[3] != "" {
+		s.Partition.Layout = partition.Layout(part[4])
+		s.Partition.Column, err = strconv.Unquote(part[3])
+	}
+	return s, err
+}
+
+// shape is how a table's files are written.
+type shape struct {
+	settings Settings
+	// onlyInNames says that the files lack the column that names their folders. pyarrow
+	// refuses a Parquet table that has it in both.
+	onlyInNames bool
+}
+
+// readShape takes the shape of a table that has rows, and refuses one with other settings.
+func (t *Table) readShape() error {
+	t.shape = shape{settings: t.asked, onlyInNames: t.asked.Partition.Layout == partition.Hive && t.asked.Format == write.Parquet}
+	var text string
+	found, err := t.db.Get(`SELECT settings, only_in_names FROM shape WHERE EXISTS (SELECT 1 FROM parts)`, nil, &text, &t.onlyInNames)
+	if !found {
+		return err
+	}
+	if t.settings, err = parseSettings(text); err != nil {
+		return err
+	}
+	asked := t.asked
+	if asked.GuardIsOptional {
+		asked.GuardFormulas = t.settings.GuardFormulas
+	}
+	if t.asked != (Settings{}) && asked.String() != text {
+		return rows.Refusef("%s holds a table written with %s; use those settings or another folder, or empty it with piecewise table clear", t.location, text)
+	}
+	return nil
+}
+
+// storedColumns returns the columns of a table that has rows.
 func (t *Table) storedColumns() (fields rows.Fields, found bool, err error) {
-	var settings, columns string
-	found, err = t.db.Get(`SELECT settings, columns FROM shape WHERE EXISTS (SELECT 1 FROM parts)`, nil, &settings, &columns)
-	switch {
-	case err != nil || !found:
+	var columns string
+	found, err = t.db.Get(`SELECT columns FROM shape WHERE EXISTS (SELECT 1 FROM parts)`, nil, &columns)
+	if !found {
 		return nil, false, err
-	case t.settings != Settings{} && settings != t.settings.String():
-		return nil, false, rows.Refusef("%s holds a table written with %s; use those settings or another folder, or empty it with piecewise table clear", t.location, settings)
 	}
 	return fields, true, json.Unmarshal([]byte(columns), &fields)
+}
+
+// Lacks reports whether the table has columns, but none of a name.
+func (t *Table) Lacks(column string) (bool, error) {
+	stored, found, err := t.storedColumns()
+	return found && stored.Index(column) < 0, err
 }
 
 // Arrange gives columns the order of the table's, if they are the same.
@@ -77,7 +130,7 @@ func (t *Table) settleColumns(fields rows.Fields) error {
 	if err := t.db.Exec(`DELETE FROM shape`); err != nil {
 		return err
 	}
-	return t.db.Exec(`INSERT INTO shape VALUES (?, ?)`, t.settings.String(), string(columns))
+	return t.db.Exec(`INSERT INTO shape VALUES (?, ?, ?)`, t.settings.String(), string(columns), t.onlyInNames)
 }
 
 func difference(table, source rows.Fields) string {

@@ -6,12 +6,14 @@ import (
 	"errors"
 	"fmt"
 	"os"
+	"slices"
 	"strings"
 	"sync/atomic"
 
 	"golang.org/x/sync/errgroup"
 
 	"github.com/piecewise-mft/piecewise/internal/sqlite"
+	"github.com/piecewise-mft/piecewise/internal/table/ledger"
 	"github.com/piecewise-mft/piecewise/internal/table/partition"
 	"github.com/piecewise-mft/piecewise/internal/table/rows"
 	"github.com/piecewise-mft/piecewise/internal/table/write"
@@ -20,17 +22,22 @@ import (
 // load is one source on its way into the table.
 type load struct {
 	table     *Table
-	id        string
+	entry     *ledger.Entry
 	fileName  string // of its data files, without the extension
 	codec     *write.Codec
 	fields    rows.Fields
 	constants rows.Constants
+	omitted   int // the column that the files lack, or -1
+	guarded   atomic.Int64
 }
 
 // NewSink returns the sink for a load's rows.
-func (t *Table) NewSink(_ context.Context, id string, fields rows.Fields, constants rows.Constants, _ bool) (_ rows.Sink, err error) {
-	l := &load{table: t, id: id, fields: fields, constants: constants}
-	if l.codec, err = write.NewCodec(t.settings.Format, fields, t.settings.GuardFormulas); err != nil {
+func (t *Table) NewSink(_ context.Context, entry *ledger.Entry, fields rows.Fields, constants rows.Constants, _ bool) (_ rows.Sink, err error) {
+	l := &load{table: t, entry: entry, fields: fields, constants: constants, omitted: -1}
+	if t.onlyInNames && len(fields) > 1 {
+		l.omitted = fields.Index(t.settings.Partition.Column)
+	}
+	if l.codec, err = write.NewCodec(t.settings.Format, without(fields, l.omitted), t.settings.GuardFormulas); err != nil {
 		return nil, err
 	}
 	if err := t.settleColumns(fields); err != nil {
@@ -66,7 +73,22 @@ func (t *Table) scratchFile() (*os.File, error) {
 	return file, err
 }
 
-func (l *load) Required() []int { return nil }
+// without returns a list without one item, or as it is for -1.
+func without[List ~[]Item, Item any](list List, at int) List {
+	if at < 0 {
+		return list
+	}
+	return slices.Concat(list[:at], list[at+1:])
+}
+
+// encode leaves out the column that the files lack.
+func (l *load) encode(encoder write.Encoder, batch *rows.Batch) (write.Block, error) {
+	stored := *batch
+	stored.Columns = without(batch.Columns, l.omitted)
+	block, err := encoder.Encode(&stored)
+	l.guarded.Add(block.Guarded)
+	return block, err
+}
 
 // plan returns the output for a partition's key.
 func (l *load) plan(key string) (*output, error) {
@@ -102,6 +124,29 @@ func (t *Table) claim(key string) (string, error) {
 	return "", rows.Refusef("the value %q has no name that is free", key)
 }
 
+var errEmptyPartition = errors.New("it is the empty text, which a folder's name would turn into null; " +
+	"give the column null-if: '' in the schema, or use another partition-layout")
+
+// checkedWriter refuses what would be lost with the column that the files lack.
+type checkedWriter struct {
+	rows.Writer
+	load *load
+}
+
+func (w checkedWriter) Check(batch *rows.Batch) error {
+	at := w.load.omitted
+	if at < 0 || !batch.Columns[at].Variable() {
+		return nil
+	}
+	column := batch.Columns[at]
+	for row := range batch.Len() {
+		if slot := column.Slot(row); !column.IsNull(slot) && len(column.Text(slot)) == 0 {
+			batch.Fail(row, w.load.fields[at].Name, errEmptyPartition)
+		}
+	}
+	return nil
+}
+
 // directSink writes all rows to one file.
 type directSink struct {
 	*load
@@ -112,16 +157,17 @@ type directSink struct {
 func (s *directSink) BatchSize() rows.Size { return s.codec.BatchSize(s.constants) }
 
 func (s *directSink) NewWriter() rows.Writer {
-	return &directWriter{sink: s, encoder: s.codec.NewEncoder()}
+	return checkedWriter{&directWriter{sink: s, encoder: s.codec.NewEncoder()}, s.load}
 }
 
 func (s *directSink) Finish(context.Context) error {
 	if s.output == nil {
 		return nil
 	}
-	if err := s.output.finish(s.id); err != nil {
+	if err := s.output.finish(s.entry.ID); err != nil {
 		return err
 	}
+	s.entry.Guarded = s.guarded.Load()
 	return s.output.record()
 }
 
@@ -132,7 +178,7 @@ type directWriter struct {
 }
 
 func (w *directWriter) Prepare(batch *rows.Batch) (err error) {
-	w.block, err = w.encoder.Encode(batch)
+	w.block, err = w.sink.encode(w.encoder, batch)
 	return err
 }
 
@@ -155,6 +201,8 @@ type sortingSink struct {
 	*load
 	*partition.Spill
 }
+
+func (s *sortingSink) NewWriter() rows.Writer { return checkedWriter{s.Spill.NewWriter(), s.load} }
 
 func (s *sortingSink) BatchSize() rows.Size {
 	return rows.Size{Rows: (1 << 19) / len(s.fields), Bytes: 4 << 20}
@@ -180,6 +228,7 @@ func (s *sortingSink) Finish(ctx context.Context) (err error) {
 		})
 	}
 	err = group.Wait()
+	s.entry.Guarded = s.guarded.Load()
 	for i := 0; i < len(outputs) && err == nil; i++ {
 		err = outputs[i].record()
 	}
@@ -193,7 +242,7 @@ func (s *sortingSink) writePartition(ctx context.Context, key string, out *outpu
 	size := s.codec.BatchSize(s.constants)
 	size.Bytes = min(size.Bytes, 4<<20) // a batch may get one more run than that
 	err := s.Read(key, batch, size, func() error {
-		block, err := encoder.Encode(batch)
+		block, err := s.encode(encoder, batch)
 		if err != nil {
 			return err
 		}
@@ -202,5 +251,5 @@ func (s *sortingSink) writePartition(ctx context.Context, key string, out *outpu
 	if err != nil {
 		return err
 	}
-	return out.finish(s.id)
+	return out.finish(s.entry.ID)
 }

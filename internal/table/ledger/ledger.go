@@ -9,22 +9,6 @@ import (
 	"github.com/piecewise-mft/piecewise/internal/sqlite"
 )
 
-// Version is that of the ledger's rows.
-const Version = 1
-
-// Create makes the ledger, in SQLite and in PostgreSQL. A released statement never changes.
-const Create = `CREATE TABLE IF NOT EXISTS piecewise_loads (
-	target TEXT NOT NULL, id TEXT NOT NULL, file_name TEXT NOT NULL, turn BIGINT NOT NULL, state TEXT NOT NULL,
-	stamp TEXT NOT NULL, digest TEXT NOT NULL, size BIGINT NOT NULL, modified BIGINT NOT NULL,
-	good_rows BIGINT NOT NULL, bad_rows BIGINT NOT NULL, rejects TEXT NOT NULL, loaded_at TEXT NOT NULL,
-	version INTEGER NOT NULL, PRIMARY KEY (target, id));
-CREATE INDEX IF NOT EXISTS piecewise_loads_by_name ON piecewise_loads (target, file_name, turn)`
-
-// Upgrade follows Create.
-const Upgrade = `CREATE TABLE IF NOT EXISTS piecewise_events (
-	target TEXT NOT NULL, id TEXT NOT NULL, sink TEXT NOT NULL, source TEXT NOT NULL, position BIGINT NOT NULL,
-	body TEXT NOT NULL, PRIMARY KEY (target, id))`
-
 // State says what became of a source after its rows were loaded.
 type State string
 
@@ -36,27 +20,55 @@ const (
 	Leaving State = "leaving"
 	// Gone is a file whose name now belongs to the next one.
 	Gone State = "gone"
+	// Received is a transfer whose sender does not keep the file.
+	Received State = "received"
 	// Replaced is a file whose rows have made way for its later content.
 	Replaced State = "replaced"
-	// Received is a transfer, which is known by its id alone.
-	Received State = "received"
+	// Undone is a load that was backed out.
+	Undone State = "undone"
 	// Alias is no load. It says that its path has led to the file that its Stamp names.
 	Alias State = "alias"
 )
 
-// Entry is one load of one source.
+// IsHeld reports whether the table still has the rows of a load in this state.
+func (s State) IsHeld() bool { return s != Replaced && s != Undone && s != Alias }
+
+// The conditions for loads that IsHeld, and for those of the file that now has a name.
+const (
+	held    = `state NOT IN ('replaced', 'undone', 'alias')`
+	inPlace = `file_name = $2 AND host = $3 AND key_id = $4 AND state IN ('kept', 'leaving')`
+)
+
+// File names a source. Host and KeyID are those of its sender. They are empty for a file that
+// was not received, and in the entries of version 1.
+type File struct{ FileName, Host, KeyID string }
+
+// Unknown stands for a count of rows that was not taken.
+const Unknown = -1
+
+// Entry is one load of one source. Its times are nanoseconds from 1970.
 type Entry struct {
-	ID       string
-	FileName string
-	Turn     int64 // counts the loads of a name from 1; 0 for a transfer or an alias
-	State    State
+	ID     string
+	Number int64 // counts the table's loads from 1
+	File
+	GivenName string // as the rows have it, with any symlinks
+	Turn      int64  // orders the loads of a name
+	State     State
+	LoadedAt  string
+
 	Stamp    string // the store's version of the file
 	Digest   string
 	Size     int64
-	Modified int64 // nanoseconds from 1970
-	Good     int64
-	Bad      int64
-	Rejects  string // the path of the rejects file, if there is one
+	Modified int64 // the file's time when it was last seen
+	Written  int64 // its time when it was loaded
+	Sent     int64
+
+	Good, Bad int64
+	Rejects   string // the path of the rejects file, if there is one
+	Guarded   int64  // values that a spreadsheet would have run
+	// Added counts the rows that a load put in a database, if it changed no other, and else is
+	// Unknown. Deleted counts the keys that it marked as deleted.
+	Added, Deleted int64
 }
 
 // DB is an open transaction.
@@ -70,49 +82,122 @@ type DB interface {
 type Ledger struct {
 	DB     DB
 	Target string
+	// Home is the quoted name of the ledger's schema and a dot, or empty.
+	Home string
 }
 
-func (l Ledger) get(condition, value string) (e Entry, found bool, err error) {
+const columns = `id, number, file_name, host, key_id, given_name, turn, state, loaded_at, stamp, digest, size, modified, written, sent,
+	good_rows, bad_rows, rejects, guarded_values, added_rows, deleted_rows, version`
+
+// list takes a condition whose parameters start at $2.
+func (l Ledger) list(condition string, args ...any) (entries []Entry, err error) {
+	var e Entry
 	var version int
-	found, err = l.DB.Get(`SELECT id, file_name, turn, state, stamp, digest, size, modified, good_rows, bad_rows, rejects, version
-		FROM piecewise_loads WHERE target = $1 AND `+condition, sqlite.Args{l.Target, value},
-		&e.ID, &e.FileName, &e.Turn, &e.State, &e.Stamp, &e.Digest, &e.Size, &e.Modified, &e.Good, &e.Bad, &e.Rejects, &version)
-	if version > Version {
-		err = fmt.Errorf("piecewise_loads has version %d: %w", version, sqlite.ErrNewer)
+	collect := func() error {
+		if version > Version {
+			return fmt.Errorf("piecewise_loads has version %d: %w", version, sqlite.ErrNewer)
+		}
+		entries = append(entries, e)
+		return nil
 	}
-	return e, found, err
+	err = l.DB.Each(l.sql(`SELECT `+columns+` FROM {home}piecewise_loads WHERE target = $1 AND `+condition), append(sqlite.Args{l.Target}, args...), collect,
+		&e.ID, &e.Number, &e.FileName, &e.Host, &e.KeyID, &e.GivenName, &e.Turn, &e.State, &e.LoadedAt, &e.Stamp, &e.Digest, &e.Size,
+		&e.Modified, &e.Written, &e.Sent, &e.Good, &e.Bad, &e.Rejects, &e.Guarded, &e.Added, &e.Deleted, &version)
+	return entries, err
 }
 
-// ByID finds a load.
-func (l Ledger) ByID(id string) (Entry, bool, error) { return l.get("id = $2", id) }
+func (l Ledger) first(condition string, args ...any) (Entry, bool, error) {
+	entries, err := l.list(condition+" LIMIT 1", args...)
+	if len(entries) == 0 {
+		return Entry{}, false, err
+	}
+	return entries[0], true, err
+}
 
-// Latest finds the last load of a file that was not received.
-func (l Ledger) Latest(fileName string) (Entry, bool, error) {
-	return l.get("file_name = $2 AND turn > 0 ORDER BY turn DESC LIMIT 1", fileName)
+// ByID finds a load or an alias.
+func (l Ledger) ByID(id string) (Entry, bool, error) { return l.first("id = $2", id) }
+
+// ByNumber finds a load.
+func (l Ledger) ByNumber(number int64) (Entry, bool, error) {
+	return l.first("number = $2 AND number > 0", number)
+}
+
+// From returns the loads from a number on.
+func (l Ledger) From(number int64) ([]Entry, error) {
+	return l.list("number >= $2 AND state <> 'alias' ORDER BY number", number)
+}
+
+// InPlace returns the loads of the file that now has a name, the oldest first.
+func (l Ledger) InPlace(f File) ([]Entry, error) {
+	return l.list(inPlace+" ORDER BY turn", f.FileName, f.Host, f.KeyID)
+}
+
+// withRows selects the loads of the name $2 that have rows in the table, and may be from the host $3.
+const withRows = `file_name = $2 AND (host = $3 OR host = '' OR $3 = '') AND good_rows > 0 AND ` + held
+
+// Latest finds the last load of a name that has rows in the table.
+func (l Ledger) Latest(f File) (Entry, bool, error) {
+	return l.first(withRows+" ORDER BY turn DESC, number DESC", f.FileName, f.Host)
+}
+
+// HasSize reports whether WithDigest can find a file of a size.
+func (l Ledger) HasSize(f File, size int64) (bool, error) {
+	_, found, err := l.first(withRows+" AND size = $4", f.FileName, f.Host, size)
+	return found, err
+}
+
+// WithDigest is Latest among the loads with some content.
+func (l Ledger) WithDigest(f File, digest string) (Entry, bool, error) {
+	return l.first(withRows+" AND digest = $4 ORDER BY turn DESC, number DESC", f.FileName, f.Host, digest)
+}
+
+// WithoutHost finds a load of a name that may still be in its place, on a host that is not known.
+func (l Ledger) WithoutHost(fileName string) (Entry, bool, error) {
+	return l.first("file_name = $2 AND host = '' AND good_rows > 0 AND state IN ('kept', 'received') ORDER BY number DESC", fileName)
+}
+
+// Named returns the loads whose rows are in the table under a name.
+func (l Ledger) Named(givenName string) ([]Entry, error) {
+	return l.list("given_name = $2 AND good_rows > 0 AND "+held, givenName)
+}
+
+// NextTurn returns a turn that no load of a name has had.
+func (l Ledger) NextTurn(fileName string) (turn int64, err error) {
+	_, err = l.DB.Get(l.sql(`SELECT coalesce(max(turn), 0) + 1 FROM {home}piecewise_loads WHERE target = $1 AND file_name = $2`),
+		sqlite.Args{l.Target, fileName}, &turn)
+	return turn, err
+}
+
+// Add records a load, and gives it its number.
+func (l Ledger) Add(e *Entry) error {
+	_, err := l.DB.Get(l.sql(`SELECT coalesce(max(number), 0) + 1 FROM {home}piecewise_loads WHERE target = $1`), sqlite.Args{l.Target}, &e.Number)
+	if err != nil {
+		return err
+	}
+	return l.Put(*e)
 }
 
 // Put adds an entry, or renews what it says of the file.
 func (l Ledger) Put(e Entry) error {
-	return l.DB.Exec(`INSERT INTO piecewise_loads VALUES ($1, $2, $3, $4, $5, $6, $7, $8, $9, $10, $11, $12, $13, $14)
-		ON CONFLICT (target, id) DO UPDATE SET state = excluded.state, stamp = excluded.stamp, modified = excluded.modified`,
-		l.Target, e.ID, e.FileName, e.Turn, string(e.State), e.Stamp, e.Digest, e.Size, e.Modified, e.Good, e.Bad, e.Rejects,
-		time.Now().UTC().Format(time.RFC3339), Version)
+	return l.DB.Exec(l.sql(`INSERT INTO {home}piecewise_loads (target, `+columns+`)
+		VALUES ($1, $2, $3, $4, $5, $6, $7, $8, $9, $10, $11, $12, $13, $14, $15, $16, $17, $18, $19, $20, $21, $22, $23)
+		ON CONFLICT (target, id) DO UPDATE SET state = excluded.state, stamp = excluded.stamp, modified = excluded.modified,
+			turn = excluded.turn, host = excluded.host, key_id = excluded.key_id, sent = excluded.sent`),
+		l.Target, e.ID, e.Number, e.FileName, e.Host, e.KeyID, e.GivenName, e.Turn, string(e.State), time.Now().UTC().Format(time.RFC3339),
+		e.Stamp, e.Digest, e.Size, e.Modified, e.Written, e.Sent, e.Good, e.Bad, e.Rejects, e.Guarded, e.Added, e.Deleted, Version)
 }
 
-// InPlace selects the loads of the file that now has the name $2.
-const InPlace = `target = $1 AND file_name = $2 AND state IN ('kept', 'leaving')`
-
 // Mark sets the state of all loads of the file that now has a name.
-func (l Ledger) Mark(fileName string, state State) error {
-	return l.DB.Exec(`UPDATE piecewise_loads SET state = $3 WHERE `+InPlace, l.Target, fileName, string(state))
+func (l Ledger) Mark(f File, state State) error {
+	return l.DB.Exec(l.sql(`UPDATE {home}piecewise_loads SET state = $5 WHERE target = $1 AND `+inPlace), l.Target, f.FileName, f.Host, f.KeyID, string(state))
 }
 
 // Forget removes one load.
 func (l Ledger) Forget(id string) error {
-	return l.DB.Exec(`DELETE FROM piecewise_loads WHERE target = $1 AND id = $2`, l.Target, id)
+	return l.DB.Exec(l.sql(`DELETE FROM {home}piecewise_loads WHERE target = $1 AND id = $2`), l.Target, id)
 }
 
 // Clear forgets every source.
 func (l Ledger) Clear() error {
-	return l.DB.Exec(`DELETE FROM piecewise_loads WHERE target = $1`, l.Target)
+	return l.DB.Exec(l.sql(`DELETE FROM {home}piecewise_loads WHERE target = $1`), l.Target)
 }

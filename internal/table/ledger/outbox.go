@@ -14,13 +14,13 @@ type Notice struct {
 
 // PutNotice adds a notice, or renews its body.
 func (l Ledger) PutNotice(n Notice) error {
-	return l.DB.Exec(`INSERT INTO piecewise_events VALUES ($1, $2, $3, $4, $5, $6) ON CONFLICT (target, id) DO UPDATE SET body = excluded.body`,
+	return l.DB.Exec(l.sql(`INSERT INTO {home}piecewise_events VALUES ($1, $2, $3, $4, $5, $6) ON CONFLICT (target, id) DO UPDATE SET body = excluded.body`),
 		l.Target, n.ID, n.Sink, n.Source, n.Position, n.Body)
 }
 
 // DropNotice removes a notice, if it is there.
 func (l Ledger) DropNotice(id string) error {
-	return l.DB.Exec(`DELETE FROM piecewise_events WHERE target = $1 AND id = $2`, l.Target, id)
+	return l.DB.Exec(l.sql(`DELETE FROM {home}piecewise_events WHERE target = $1 AND id = $2`), l.Target, id)
 }
 
 // Notices returns those of all jobs, the oldest first.
@@ -30,7 +30,7 @@ func (l Ledger) Notices() (notices []Notice, err error) {
 		notices = append(notices, n)
 		return nil
 	}
-	err = l.DB.Each(`SELECT id, sink, source, position, body FROM piecewise_events WHERE target = $1 ORDER BY position`,
+	err = l.DB.Each(l.sql(`SELECT id, sink, source, position, body FROM {home}piecewise_events WHERE target = $1 ORDER BY position`),
 		sqlite.Args{l.Target}, collect, &n.ID, &n.Sink, &n.Source, &n.Position, &n.Body)
 	return notices, err
 }

@@ -1,4 +1,4 @@
-// Package merge applies files of changes to a table in SQLite or PostgreSQL.
+// Package merge adds files to a table in SQLite or PostgreSQL, or merges them by a key.
 // A file's rows and its entry in the ledger share one transaction.
 package merge
 
@@ -6,14 +6,12 @@ import (
 	"context"
 	"database/sql"
 	"database/sql/driver"
-	"errors"
 	"fmt"
 	"io/fs"
-	"strings"
+	"slices"
 
 	"github.com/cespare/xxhash/v2"
 
-	"github.com/piecewise-mft/piecewise/internal/sqlite"
 	"github.com/piecewise-mft/piecewise/internal/table/ledger"
 	"github.com/piecewise-mft/piecewise/internal/table/rows"
 )
@@ -34,17 +32,27 @@ type Database interface {
 	lock(t *transaction, table string) error
 	// identify returns the one name that all spellings of a table's name share.
 	identify(t *transaction, table string) (string, error)
-	// qualify quotes a table's name.
-	qualify(table string) string
-	// columnsQuery lists the columns of the table $1, given as this returns it.
-	columnsQuery(table string) (query, argument string)
+	// split returns the quoted schema of a table with its dot, if it names one, and the table's own name.
+	split(table string) (schema, name string)
+	// home returns, in the form that split does, the schema for a table's bookkeeping.
+	home(t *transaction, identity string) (string, error)
+	// columns describes a table. It returns none for one that is missing.
+	columns(t *transaction, schema, table string) ([]column, error)
 	checkNames(table string, fields rows.Fields) error
 	sameName(a, b string) bool
 	columnType(rows.Type) string
-	// ordering returns what follows a value to have it compare by its type.
-	ordering(rows.Type) string
+	// ordering returns what follows a column's value to have it compare by its source's type.
+	ordering(column, rows.Type) string
+	// holdsAsText reports whether a column compares values of a kind as text, in an order that is not theirs.
+	holdsAsText(column, rows.Kind) bool
 	// inferredOrder returns, for text, an expression that is 'number', 'time' or '', and one that sorts either.
 	inferredOrder(value string) (kind, rank string)
+	// openWorkspace prepares for a file's rows. Tables that cannot be temporary get names that start with stem.
+	openWorkspace(t *transaction, stem string) (workspace, error)
+	// closeWorkspace undoes the settings of openWorkspace, before the table's own defaults and triggers run.
+	closeWorkspace(t *transaction) error
+	// overriding is what lets an insert give values to the columns that number themselves.
+	overriding() string
 	newWriter(*sink) rows.Writer
 	// blamesData reports whether an error is the fault of the rows.
 	blamesData(error) bool
@@ -58,7 +66,9 @@ type Table struct {
 	tx       *transaction
 	limit    fs.FileMode
 	identity string
-	existing []string // the table's columns, or none if it is yet to be made
+	book     ledger.Ledger
+	history  history
+	existing []column // the table's columns, or none if it is yet to be made
 }
 
 // Open connects to nothing yet.
@@ -82,52 +92,87 @@ func (t *Table) Begin(ctx context.Context, limit fs.FileMode) (ledger.Ledger, er
 		return ledger.Ledger{}, t.tx.explain(err)
 	}
 	t.identity, err = t.database.identify(t.tx, t.settings.Table)
-	book := ledger.Ledger{DB: t.tx, Target: t.identity}
 	if err == nil {
-		err = t.prepare(book)
+		err = t.prepare()
 	}
 	if err != nil {
 		t.End()
 		return ledger.Ledger{}, err
 	}
-	return book, nil
+	return t.book, nil
 }
 
-func (t *Table) prepare(book ledger.Ledger) error {
+func (t *Table) prepare() error {
 	if err := t.database.lock(t.tx, t.identity); err != nil {
 		return err
 	}
-	found, err := t.tx.columns("piecewise_events")
-	if err == nil && len(found) == 0 {
-		err = t.makeLedger()
-	}
+	home, err := t.database.home(t.tx, t.identity)
 	if err != nil {
 		return err
 	}
-	if t.existing, err = t.tx.columns(t.settings.Table); err != nil || len(t.existing) > 0 {
+	t.book = ledger.Ledger{DB: t.tx, Target: t.identity, Home: home}
+	if err := t.prepareLedger(); err != nil {
+		return err
+	}
+	if err := t.readColumns(); err != nil || len(t.existing) > 0 {
 		return err
 	}
 	// A table that was dropped holds none of the files that it had.
 	if err := t.dropDeleted(); err != nil {
 		return err
 	}
-	return book.Clear()
+	return t.book.Clear()
 }
 
-func (t *Table) makeLedger() error {
-	if err := t.database.lock(t.tx, "piecewise_loads"); err != nil {
+const ledgerTable = "piecewise_loads"
+
+func (t *Table) prepareLedger() error {
+	if isReady, err := t.isLedgerReady(); isReady || err != nil {
+		return err
+	}
+	if err := t.database.lock(t.tx, ledgerTable); err != nil {
+		return err
+	}
+	if isReady, err := t.isLedgerReady(); isReady || err != nil { // another table's load may have been first
 		return err
 	}
 	if err := t.database.claim(t.tx); err != nil {
 		return err
 	}
-	return t.tx.Exec(ledger.Create + ";\n" + ledger.Upgrade)
+	if err := t.tx.Exec(t.book.Create() + ";\n" + t.book.Upgrade()); err != nil {
+		return fmt.Errorf("making or upgrading %s%s, which only its owner may: %w", t.book.Home, ledgerTable, err)
+	}
+	return nil
 }
 
-// deleted names the table that remembers deleted keys, so that an older change cannot bring a row back.
-func (t *Table) deleted() string {
-	return fmt.Sprintf("piecewise_deleted_%016x", xxhash.Sum64String(t.identity))
+func (t *Table) isLedgerReady() (bool, error) {
+	columns, err := t.database.columns(t.tx, t.book.Home, ledgerTable)
+	return t.find(columns, ledger.NewestColumn) >= 0, err
 }
+
+func (t *Table) readColumns() (err error) {
+	schema, name := t.database.split(t.settings.Table)
+	t.existing, err = t.database.columns(t.tx, schema, name)
+	return err
+}
+
+// find returns the position of a column, or -1.
+func (t *Table) find(columns []column, name string) int {
+	return slices.IndexFunc(columns, func(c column) bool { return t.database.sameName(c.name, name) })
+}
+
+// table returns the table's name as statements have it.
+func (t *Table) table() string {
+	schema, name := t.database.split(t.settings.Table)
+	return schema + quote(name)
+}
+
+func (t *Table) hash() string { return fmt.Sprintf("%016x", xxhash.Sum64String(t.identity)) }
+
+// deletedName is that of the table that remembers deleted keys, so that an older change cannot bring a row back.
+func (t *Table) deletedName() string { return "piecewise_deleted_" + t.hash() }
+
+func (t *Table) deleted() string { return t.book.Home + t.deletedName() }
 
 func (t *Table) dropDeleted() error { return t.tx.Exec("DROP TABLE IF EXISTS " + t.deleted()) }
 
@@ -146,11 +191,13 @@ func (t *Table) End() {
 	_ = t.tx.conn.Close() // it only goes back to the pool
 }
 
+// Lacks reports whether the table has columns, but none of a name.
+func (t *Table) Lacks(column string) (bool, error) {
+	return len(t.existing) > 0 && t.find(t.existing, column) < 0, nil
+}
+
 // Arrange changes nothing: columns are found by name.
 func (*Table) Arrange(fields rows.Fields) (rows.Fields, error) { return fields, nil }
-
-// Drop is never asked for: rows are replaced by their keys.
-func (t *Table) Drop(string) error { return errors.ErrUnsupported }
 
 // Clear deletes the table's rows.
 func (t *Table) Clear(context.Context) error {
@@ -160,80 +207,5 @@ func (t *Table) Clear(context.Context) error {
 	if err := t.dropDeleted(); err != nil {
 		return err
 	}
-	return t.tx.Exec("DELETE FROM " + t.database.qualify(t.settings.Table))
+	return t.tx.Exec("DELETE FROM " + t.table())
 }
-
-// transaction is a connection between Begin and End.
-type transaction struct {
-	ctx      context.Context
-	conn     *sql.Conn
-	database Database
-	open     bool
-}
-
-func (t *transaction) begin(statement string) error {
-	if t.open {
-		return nil
-	}
-	t.open = true
-	return t.Exec(statement)
-}
-
-func (t *transaction) Exec(query string, args ...any) error {
-	_, err := t.conn.ExecContext(t.ctx, query, args...)
-	return t.explain(err)
-}
-
-func (t *transaction) Get(query string, args sqlite.Args, targets ...any) (bool, error) {
-	err := t.conn.QueryRowContext(t.ctx, query, args...).Scan(targets...)
-	if errors.Is(err, sql.ErrNoRows) {
-		return false, nil
-	}
-	return err == nil, t.explain(err)
-}
-
-func (t *transaction) Each(query string, args sqlite.Args, visit func() error, targets ...any) error {
-	result, err := t.conn.QueryContext(t.ctx, query, args...)
-	if err != nil {
-		return t.explain(err)
-	}
-	defer result.Close()
-	for result.Next() {
-		if err := result.Scan(targets...); err != nil {
-			return t.explain(err)
-		}
-		if err := visit(); err != nil {
-			return err
-		}
-	}
-	return t.explain(result.Err())
-}
-
-func (t *transaction) columns(table string) (names []string, err error) {
-	query, argument := t.database.columnsQuery(table)
-	var name string
-	collect := func() error {
-		names = append(names, name)
-		return nil
-	}
-	err = t.Each(query, sqlite.Args{argument}, collect, &name)
-	return names, err
-}
-
-func (t *transaction) explain(err error) error {
-	switch {
-	case err == nil:
-		return nil
-	case t.database.blamesData(err):
-		return rows.Refusef("%s: %w", t.database, err)
-	}
-	return fmt.Errorf("%s: %w", t.database, oneLine{err})
-}
-
-// oneLine joins the lines of an error that has one for each try at connecting.
-type oneLine struct{ error }
-
-func (e oneLine) Error() string { return strings.Join(strings.Fields(e.error.Error()), " ") }
-func (e oneLine) Unwrap() error { return e.error }
-
-func quote(name string) string { return `"` + strings.ReplaceAll(name, `"`, `""`) + `"` }

@@ -19,13 +19,15 @@ var (
 		`(?:[T ]([0-9]{2}:[0-9]{2})(?::([0-9]{2})([.][0-9]{1,38})?)? ?(?:Z|([+-][0-9]{2})(?::?([0-9]{2}))?)?)? *$`)
 )
 
-// infersOrder reports whether the ordering column is text only because nobody gave it a type.
+// infersOrder reports whether the ordering column's values are text that stands for numbers or times.
 func (s *sink) infersOrder() bool {
-	return s.fields[s.order].Type.Kind == rows.String && !s.orderAsText && !slices.Contains(s.key, s.order)
+	kind := s.fields[s.order].Type.Kind
+	isMeantAsText := kind == rows.String && s.orderAsText
+	return s.database.holdsAsText(s.columns[s.order], kind) && !isMeantAsText && !slices.Contains(s.key, s.order)
 }
 
 // storedOrder is the ordering column of a row t.
-func (s *sink) storedOrder() string { return "t." + quote(s.fields[s.order].Name) }
+func (s *sink) storedOrder() string { return "t." + quote(s.columns[s.order].name) }
 
 // asText allows for a table made by others, whose column may have any type.
 func asText(value string) string { return "CAST(" + value + " AS TEXT)" }
@@ -33,7 +35,7 @@ func asText(value string) string { return "CAST(" + value + " AS TEXT)" }
 // rank returns what a value of the ordering column is compared by.
 func (s *sink) rank(value string) string {
 	if !s.infersOrder() {
-		return value + s.database.ordering(s.fields[s.order].Type)
+		return value + s.database.ordering(s.columns[s.order], s.fields[s.order].Type)
 	}
 	_, rank := s.database.inferredOrder(asText(value))
 	return rank
@@ -47,7 +49,7 @@ func (s *sink) checkOrder() error {
 	}
 	change := fmt.Sprint("c.c", s.order)
 	var first string
-	if found, err := s.tx.Get(`SELECT `+change+` FROM piecewise_changes AS c LIMIT 1`, nil, &first); !found {
+	if found, err := s.tx.Get(`SELECT `+asText(change)+` FROM `+s.changes+` AS c LIMIT 1`, nil, &first); !found {
 		return err
 	}
 	refuse := func(format string, args ...any) error {
@@ -66,7 +68,7 @@ func (s *sink) checkOrder() error {
 	for _, p := range places {
 		var other string
 		kind, _ := s.database.inferredOrder(asText(p.value))
-		query := fmt.Sprintf(`SELECT %s FROM piecewise_changes AS c %s WHERE %s IS NOT NULL AND %s <> '%s' LIMIT 1`, asText(p.value), p.join, p.value, kind, kindOf(first))
+		query := fmt.Sprintf(`SELECT %s FROM %s AS c %s WHERE %s IS NOT NULL AND %s <> '%s' LIMIT 1`, asText(p.value), s.changes, p.join, p.value, kind, kindOf(first))
 		if found, err := s.tx.Get(query, nil, &other); found {
 			return refuse("%.60q cannot be compared with %.60q", other, first)
 		} else if err != nil {

@@ -1,10 +1,7 @@
 package merge
 
 import (
-	"bytes"
-	"context"
 	"database/sql"
-	"encoding/hex"
 	"errors"
 	"fmt"
 	"io/fs"
@@ -19,6 +16,7 @@ import (
 	"github.com/jackc/pgx/v5/pgconn"
 	"github.com/jackc/pgx/v5/stdlib"
 
+	"github.com/piecewise-mft/piecewise/internal/sqlite"
 	"github.com/piecewise-mft/piecewise/internal/table/rows"
 )
 
@@ -78,22 +76,55 @@ func (postgres) lock(t *transaction, table string) error {
 }
 
 // identify adds the schema in which the search path finds a table, or would make it.
-func (p postgres) identify(t *transaction, table string) (identity string, err error) {
+func (postgres) identify(t *transaction, table string) (identity string, err error) {
 	if strings.Contains(table, ".") {
 		return table, nil
 	}
 	_, err = t.Get(`SELECT coalesce((SELECT nspname FROM pg_class JOIN pg_namespace n ON n.oid = relnamespace
-		WHERE pg_class.oid = to_regclass($1)), current_schema(), '')::text`, []any{p.qualify(table)}, &identity)
+		WHERE pg_class.oid = to_regclass($1)), current_schema(), '')::text`, []any{quote(table)}, &identity)
 	return identity + "." + table, err
 }
 
-func (postgres) qualify(table string) string {
-	return pgx.Identifier(strings.SplitN(table, ".", 2)).Sanitize()
+func (postgres) split(table string) (schema, name string) {
+	if schema, name, found := strings.Cut(table, "."); found {
+		return quote(schema) + ".", name
+	}
+	return "", table
 }
 
-func (p postgres) columnsQuery(table string) (query, argument string) {
-	return `SELECT attname::text FROM pg_attribute WHERE attrelid = to_regclass($1) AND attnum > 0 AND NOT attisdropped`, p.qualify(table)
+// home is the table's own schema, if the role may keep a ledger there. Else it is left to the
+// search path, as it is for a table whose loads are in a ledger that the path finds.
+func (p postgres) home(t *transaction, identity string) (string, error) {
+	own, _ := p.split(identity)
+	var isElsewhere, mayUseOwn bool
+	_, err := t.Get(`SELECT coalesce(found IS DISTINCT FROM own AND has_table_privilege(found, 'INSERT'), false),
+			coalesce(has_table_privilege(own, 'INSERT'), has_schema_privilege(schema, 'CREATE'), false)
+		FROM (SELECT to_regclass('piecewise_loads') AS found, to_regclass($1) AS own, (SELECT oid FROM pg_namespace WHERE nspname = $2) AS schema) AS places`,
+		sqlite.Args{own + ledgerTable, identity[:strings.IndexByte(identity, '.')]}, &isElsewhere, &mayUseOwn)
+	if err != nil || !mayUseOwn {
+		return "", err
+	}
+	if isElsewhere {
+		if hasLoads, err := t.Get(`SELECT 1 FROM piecewise_loads WHERE target = $1 LIMIT 1`, sqlite.Args{identity}, new(int)); hasLoads || err != nil {
+			return "", err
+		}
+	}
+	return own, nil
 }
+
+// openWorkspace has the server read a time without an offset as UTC, whatever its own zone.
+func (postgres) openWorkspace(t *transaction, stem string) (workspace, error) {
+	var mayBeTemporary bool
+	_, err := t.Get(`SELECT has_database_privilege(current_database(), 'TEMPORARY'), set_config('TimeZone', 'UTC', true)`, nil, &mayBeTemporary, new(string))
+	if mayBeTemporary {
+		return temporary, err
+	}
+	return workspace{kind: "UNLOGGED TABLE", changes: stem + "_changes", latest: stem + "_latest"}, err
+}
+
+func (postgres) closeWorkspace(t *transaction) error { return t.Exec("SET LOCAL TimeZone TO DEFAULT") }
+
+func (postgres) overriding() string { return " OVERRIDING SYSTEM VALUE" }
 
 func (postgres) checkNames(table string, fields rows.Fields) error {
 	const mostColumns = 1600 - 3 // the temporary tables add some
@@ -127,8 +158,12 @@ func (postgres) columnType(t rows.Type) string {
 	}[t.Kind]
 }
 
-func (postgres) ordering(t rows.Type) string {
-	if t.Kind == rows.String {
+func (postgres) holdsAsText(c column, kind rows.Kind) bool {
+	return c.family == textFamily && kind != rows.Boolean && kind != rows.Binary
+}
+
+func (postgres) ordering(c column, _ rows.Type) string {
+	if c.family == textFamily {
 		return ` COLLATE "C"`
 	}
 	return ""
@@ -143,59 +178,10 @@ func (postgres) inferredOrder(value string) (kind, rank string) {
 }
 
 // blamesData knows the classes for bad values and broken constraints, and
-// the codes for a value too large to index and for types that do not go together.
+// the codes for a value too large to index for types that do not go together,
+// and for a column that only the database may fill.
 func (postgres) blamesData(err error) bool {
 	failure, ok := errors.AsType[*pgconn.PgError](err)
 	return ok && (strings.HasPrefix(failure.Code, "22") || strings.HasPrefix(failure.Code, "23") ||
-		failure.Code == "54000" || failure.Code == "42804" || failure.Code == "42883")
-}
-
-func (postgres) newWriter(s *sink) rows.Writer { return &copyWriter{sink: s} }
-
-// copyWriter sends batches in COPY's text format.
-type copyWriter struct {
-	sink *sink
-	data []byte
-}
-
-func (w *copyWriter) Prepare(batch *rows.Batch) error {
-	w.data = w.data[:0]
-	for row, line := range batch.Lines {
-		for i, column := range batch.Columns {
-			slot := column.Slot(row)
-			if column.Kind == rows.String && bytes.IndexByte(column.Text(slot), 0) >= 0 {
-				return rows.Refusef("line %d, column %q: PostgreSQL cannot hold the character NUL in text", line, w.sink.fields[i].Name)
-			}
-			w.data = append(appendCopyValue(w.data, column, slot), '\t')
-		}
-		w.data = append(strconv.AppendInt(w.data, line, 10), '\t')
-		w.data = append(strconv.AppendBool(w.data, w.sink.deletes(batch, row)), '\n')
-	}
-	return nil
-}
-
-func appendCopyValue(dst []byte, column *rows.Vector, slot int) []byte {
-	switch {
-	case column.IsNull(slot):
-		return append(dst, `\N`...)
-	case column.Kind == rows.Binary:
-		return hex.AppendEncode(append(dst, `\\x`...), column.Text(slot))
-	case column.Kind != rows.String:
-		return column.AppendText(dst, slot)
-	}
-	for _, b := range column.Text(slot) {
-		if at := strings.IndexByte("\\\t\n\r", b); at >= 0 {
-			dst, b = append(dst, '\\'), `\tnr`[at]
-		}
-		dst = append(dst, b)
-	}
-	return dst
-}
-
-func (w *copyWriter) Write(ctx context.Context) error {
-	tx := w.sink.tx
-	return tx.explain(tx.conn.Raw(func(conn any) error {
-		_, err := conn.(*stdlib.Conn).Conn().PgConn().CopyFrom(ctx, bytes.NewReader(w.data), "COPY piecewise_changes FROM STDIN")
-		return err
-	}))
+		failure.Code == "54000" || failure.Code == "42804" || failure.Code == "42883" || failure.Code == "428C9")
 }

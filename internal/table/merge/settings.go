@@ -12,12 +12,15 @@ import (
 // Settings say how a file's rows change a table.
 type Settings struct {
 	Table   string
-	Key     []string
-	OrderBy string // the column whose highest value wins; without it, the last row does
+	Key     []string // without one, rows are only added
+	OrderBy string   // the column whose highest value wins; without it, the newest file does
 	// OrderAsText says that that column is the file's name, or a string by the schema.
 	OrderAsText bool
 	// DeleteMarker is COLUMN=VALUE, or a boolean column's name.
 	DeleteMarker string
+	// FilenameColumn has each row's file. If it is optional, a table made by others may lack it.
+	FilenameColumn     string
+	FilenameIsOptional bool
 }
 
 // roles are the positions of the columns that Settings name, or -1.

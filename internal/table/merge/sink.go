@@ -2,77 +2,114 @@ package merge
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"slices"
 	"strings"
+	"sync"
 
+	"github.com/piecewise-mft/piecewise/internal/table/ledger"
 	"github.com/piecewise-mft/piecewise/internal/table/rows"
 )
 
-// sink copies a file to the temporary table piecewise_changes, and then merges
-// that. Its columns are c0, c1 and so on, then line and deleted.
+// sink copies a file to a work table, and then adds or merges that. Its columns are c0, c1
+// and so on, with the types of the table's own, then line and deleted.
 type sink struct {
 	*Table
 	roles
-	fields rows.Fields
-	stored []int // the fields that the table has
+	workspace
+	load    *ledger.Entry
+	fields  rows.Fields
+	columns []column // by field
+	stored  []int    // the fields that the table has
 	// hasDeleted says that an earlier file left keys in the table of deleted ones.
 	hasDeleted bool
 	// orderAsText says that the ordering column is meant as text. Other text must hold numbers or times.
 	orderAsText bool
+	// connection is held by the writer that uses it.
+	connection sync.Mutex
 }
 
+// workspace has the tables that last for one file.
+type workspace struct {
+	kind            string // what follows CREATE
+	changes, latest string
+}
+
+var temporary = workspace{kind: "TEMPORARY TABLE", changes: "piecewise_changes", latest: "piecewise_latest"}
+
 // NewSink makes the table if it is missing.
-func (t *Table) NewSink(_ context.Context, _ string, fields rows.Fields, constants rows.Constants, typed bool) (_ rows.Sink, err error) {
-	s := &sink{Table: t, fields: fields}
+func (t *Table) NewSink(_ context.Context, load *ledger.Entry, fields rows.Fields, constants rows.Constants, typed bool) (_ rows.Sink, err error) {
+	s := &sink{Table: t, load: load, fields: fields}
 	if s.roles, err = t.settings.roles(t.database, fields); err != nil {
 		return nil, err
 	}
-	for i, field := range fields {
-		switch {
-		case len(t.existing) == 0 || s.isAmong(t.existing, i):
-			s.stored = append(s.stored, i)
-		case i != s.marker:
-			return nil, rows.Refusef("the table %q has no column %q; add it there, or leave it out of the schema (--filename-column '' leaves out the file's name)", t.settings.Table, field.Name)
+	if len(t.existing) == 0 {
+		if err := s.makeTable(); err != nil {
+			return nil, err
 		}
 	}
+	if err := s.matchColumns(); err != nil {
+		return nil, err
+	}
 	if s.order >= 0 {
-		s.orderAsText = t.settings.OrderAsText || typed && constants[s.order] == nil
-		remembered, err := t.tx.columns(t.deleted())
+		s.orderAsText = t.settings.OrderAsText || (typed && constants[s.order] == nil)
+		remembered, err := t.database.columns(t.tx, t.book.Home, t.deletedName())
 		if err != nil {
 			return nil, err
 		}
-		s.hasDeleted = !slices.ContainsFunc(s.Required(), func(at int) bool { return !s.isAmong(remembered, at) })
+		s.hasDeleted = !slices.ContainsFunc(s.required(), func(at int) bool { return t.find(remembered, fields[at].Name) < 0 })
 	}
-	all := make([]int, len(fields))
-	for i := range all {
-		all[i] = i
+	if s.workspace, err = t.database.openWorkspace(t.tx, t.book.Home+"piecewise_work_"+t.hash()); err != nil {
+		return nil, err
 	}
-	if len(t.existing) == 0 {
-		if err := s.run(s.create(s.table(), all)); err != nil {
-			return nil, err
-		}
-	}
-	return s, s.run(`CREATE TEMPORARY TABLE piecewise_changes (` + s.list(all, "{c} {type}", ", ") + `, line BIGINT, deleted BOOLEAN)`)
+	return s, s.run(fmt.Sprintf(`CREATE %s %s (%s, line BIGINT, deleted BOOLEAN)`, s.kind, s.changes, s.list(s.stored, "{c} {type}", ", ")))
 }
 
-func (s *sink) isAmong(columns []string, at int) bool {
-	return slices.ContainsFunc(columns, func(name string) bool { return s.database.sameName(name, s.fields[at].Name) })
+func (s *sink) makeTable() (err error) {
+	s.columns = nil
+	var all []int
+	for at, field := range s.fields {
+		all = append(all, at)
+		s.columns = append(s.columns, column{name: field.Name, staged: s.database.columnType(field.Type)})
+	}
+	if err := s.run(s.create(s.table(), all)); err != nil {
+		return err
+	}
+	return s.readColumns()
+}
+
+// matchColumns finds each field in the table, which need not have the marker or the file's name.
+func (s *sink) matchColumns() error {
+	s.columns = make([]column, len(s.fields))
+	for at, field := range s.fields {
+		isOptional := at == s.marker || (field.Name == s.settings.FilenameColumn && s.settings.FilenameIsOptional)
+		if found := s.find(s.existing, field.Name); found >= 0 {
+			s.columns[at] = s.existing[found]
+			s.stored = append(s.stored, at)
+		} else if !isOptional || slices.Contains(s.required(), at) {
+			return rows.Refusef("the table %q has no column %q; add it there, or leave it out of the schema", s.settings.Table, field.Name)
+		}
+	}
+	return nil
 }
 
 // list joins a pattern's text for each of some fields.
 func (s *sink) list(chosen []int, pattern, separator string) string {
 	items := make([]string, len(chosen))
 	for i, at := range chosen {
-		field := s.fields[at]
-		items[i] = strings.NewReplacer("{name}", quote(field.Name), "{c}", fmt.Sprint("c", at), "{type}", s.database.columnType(field.Type),
-			"{ordering}", s.database.ordering(field.Type)).Replace(pattern)
+		c := s.columns[at]
+		items[i] = strings.NewReplacer("{name}", quote(c.name), "{c}", fmt.Sprint("c", at), "{type}", c.staged).Replace(pattern)
 	}
 	return strings.Join(items, separator)
 }
 
 func (s *sink) create(table string, columns []int) string {
-	return fmt.Sprintf(`CREATE TABLE IF NOT EXISTS %s (%s, PRIMARY KEY (%s))`, table, s.list(columns, "{name} {type}", ", "), s.list(s.key, "{name}", ", "))
+	definition := s.list(columns, "{name} {type}", ", ")
+	if len(s.key) > 0 {
+		definition += ", PRIMARY KEY (" + s.list(s.key, "{name}", ", ") + ")"
+	}
+	return fmt.Sprintf(`CREATE TABLE IF NOT EXISTS %s (%s)`, table, definition)
 }
 
 func (s *sink) run(statements ...string) error {
@@ -86,11 +123,35 @@ func (s *sink) run(statements ...string) error {
 
 func (s *sink) BatchSize() rows.Size { return rows.Size{Rows: 1<<17/len(s.fields) + 1, Bytes: 1 << 20} }
 
-func (s *sink) Required() []int {
-	if s.order < 0 {
+// required lists the fields that a change cannot do without.
+func (s *sink) required() []int {
+	if s.order < 0 || slices.Contains(s.key, s.order) {
 		return s.key
 	}
 	return append(slices.Clone(s.key), s.order)
+}
+
+var errRequired = errors.New("it is blank, but a merge needs a value here")
+
+func (s *sink) checkRequired(batch *rows.Batch) {
+	for _, at := range s.required() {
+		value := batch.Columns[at]
+		for row := range batch.Len() {
+			slot := value.Slot(row)
+			if s.columns[at].isBlank(value, slot) || (value.Variable() && len(value.Text(slot)) == 0) {
+				batch.Fail(row, s.fields[at].Name, errRequired)
+			}
+		}
+	}
+}
+
+// hasValue is false for a null, and for what a row that is marked as deleted does not need.
+func (s *sink) hasValue(batch *rows.Batch, at, row int) bool {
+	value := batch.Columns[at]
+	if s.columns[at].isBlank(value, value.Slot(row)) {
+		return false
+	}
+	return at == s.order || slices.Contains(s.key, at) || !s.deletes(batch, row)
 }
 
 func (s *sink) NewWriter() rows.Writer { return s.database.newWriter(s) }
@@ -99,60 +160,26 @@ func (s *sink) Finish(context.Context) error {
 	if err := s.database.narrow(s.tx, s.limit); err != nil {
 		return err
 	}
-	newest := "line DESC"
-	if s.order >= 0 {
-		if err := s.checkOrder(); err != nil {
-			return err
-		}
-		newest = s.rank(fmt.Sprint("c", s.order)) + " DESC, " + newest
+	finish := s.merge
+	if len(s.key) == 0 {
+		finish = s.addAll
 	}
-	statements := []string{
-		fmt.Sprintf(`CREATE TEMPORARY TABLE piecewise_latest AS SELECT * FROM
-			(SELECT *, row_number() OVER (PARTITION BY %s ORDER BY %s) AS place FROM piecewise_changes) AS ranked WHERE place = 1`,
-			s.list(s.key, "{c}", ", "), newest),
-		`ANALYZE piecewise_latest`,
+	if err := finish(); err != nil {
+		return err
 	}
-	if s.order >= 0 {
-		statements = append(statements, s.dropOutdated()...)
-	}
-	statements = append(statements, s.apply()...)
-	return s.run(append(statements, `DROP TABLE piecewise_latest`, `DROP TABLE piecewise_changes`)...)
+	return s.run("DROP TABLE " + s.changes)
 }
 
-func (s *sink) table() string { return s.database.qualify(s.settings.Table) }
-
-// sameKey joins a row t to a change c.
-func (s *sink) sameKey() string { return s.list(s.key, "t.{name} = c.{c}", " AND ") }
-
-// dropOutdated leaves out changes that are older than their row, or than its deletion.
-func (s *sink) dropOutdated() []string {
-	olderThan := func(table string) string {
-		return fmt.Sprintf(`DELETE FROM piecewise_latest AS c WHERE EXISTS (SELECT 1 FROM %s AS t WHERE %s AND %s > %s)`,
-			table, s.sameKey(), s.rank(s.storedOrder()), s.rank(fmt.Sprint("c.c", s.order)))
+func (s *sink) addAll() (err error) {
+	if err := s.database.closeWorkspace(s.tx); err != nil {
+		return err
 	}
-	if s.marker < 0 && !s.hasDeleted || slices.Contains(s.key, s.order) {
-		return []string{olderThan(s.table())}
-	}
-	kept, deleted := s.Required(), s.deleted()
-	keyNames := s.list(s.key, "{name}", ", ")
-	return []string{
-		s.create(deleted, kept),
-		olderThan(s.table()),
-		olderThan(deleted),
-		fmt.Sprintf(`DELETE FROM %s WHERE (%s) IN (SELECT %s FROM piecewise_latest)`, deleted, keyNames, s.list(s.key, "{c}", ", ")),
-		fmt.Sprintf(`INSERT INTO %s (%s) SELECT %s FROM piecewise_latest WHERE deleted`, deleted, s.list(kept, "{name}", ", "), s.list(kept, "{c}", ", ")),
-	}
+	s.load.Added, err = s.tx.change(s.insert(s.changes) + " ORDER BY line")
+	return err
 }
 
-// apply needs no unique index, which a table made by others may lack.
-func (s *sink) apply() []string {
-	statements := []string{fmt.Sprintf(`DELETE FROM %s WHERE (%s) IN (SELECT %s FROM piecewise_latest WHERE deleted)`,
-		s.table(), s.list(s.key, "{name}", ", "), s.list(s.key, "{c}", ", "))}
-	if others := slices.DeleteFunc(slices.Clone(s.stored), func(at int) bool { return slices.Contains(s.key, at) }); len(others) > 0 {
-		statements = append(statements, fmt.Sprintf(`UPDATE %s AS t SET %s FROM piecewise_latest AS c WHERE %s`,
-			s.table(), s.list(others, "{name} = c.{c}", ", "), s.sameKey()))
-	}
-	return append(statements, fmt.Sprintf(
-		`INSERT INTO %s (%s) SELECT %s FROM piecewise_latest AS c WHERE NOT c.deleted AND NOT EXISTS (SELECT 1 FROM %[1]s AS t WHERE %[4]s)`,
-		s.table(), s.list(s.stored, "{name}", ", "), s.list(s.stored, "c.{c}", ", "), s.sameKey()))
+// insert starts the statement that adds the rows c of a work table.
+func (s *sink) insert(from string) string {
+	return fmt.Sprintf(`INSERT INTO %s (%s)%s SELECT %s FROM %s AS c`,
+		s.table(), s.list(s.stored, "{name}", ", "), s.database.overriding(), s.list(s.stored, "c.{c}", ", "), from)
 }

@@ -1,7 +1,6 @@
 package merge
 
 import (
-	"context"
 	"database/sql"
 	sqldriver "database/sql/driver"
 	"errors"
@@ -102,11 +101,15 @@ func (sqliteFile) identify(_ *transaction, table string) (string, error) {
 	return lowerASCII(table), nil
 }
 
-func (sqliteFile) qualify(table string) string { return quote(table) }
+func (sqliteFile) split(table string) (schema, name string) { return "", table }
 
-func (sqliteFile) columnsQuery(table string) (query, argument string) {
-	return `SELECT name FROM pragma_table_info($1)`, table
-}
+func (sqliteFile) home(*transaction, string) (string, error) { return "", nil }
+
+func (sqliteFile) openWorkspace(*transaction, string) (workspace, error) { return temporary, nil }
+
+func (sqliteFile) closeWorkspace(*transaction) error { return nil }
+
+func (sqliteFile) overriding() string { return "" }
 
 func (sqliteFile) checkNames(_ string, fields rows.Fields) error {
 	const mostColumns = 2000 - 3 // the temporary tables add some
@@ -146,7 +149,15 @@ func (sqliteFile) columnType(t rows.Type) string {
 	return "TEXT"
 }
 
-func (sqliteFile) ordering(t rows.Type) string {
+// holdsAsText allows for times that others have written in another form.
+func (sqliteFile) holdsAsText(c column, kind rows.Kind) bool {
+	if kind == rows.Integer || kind == rows.Float {
+		return c.family == textFamily
+	}
+	return kind == rows.String || kind == rows.Date || kind == rows.Timestamp
+}
+
+func (sqliteFile) ordering(_ column, t rows.Type) string {
 	if t.Kind == rows.Decimal {
 		return " COLLATE piecewise_decimal"
 	}
@@ -160,52 +171,4 @@ func (sqliteFile) inferredOrder(value string) (kind, rank string) {
 func (sqliteFile) blamesData(err error) bool {
 	failure, ok := errors.AsType[*driver.Error](err)
 	return ok && (failure.Code()&0xFF == codes.SQLITE_CONSTRAINT || failure.Code() == codes.SQLITE_MISMATCH)
-}
-
-func (sqliteFile) newWriter(s *sink) rows.Writer { return &insertWriter{sink: s} }
-
-// insertWriter binds each row to one prepared statement.
-type insertWriter struct {
-	sink  *sink
-	batch *rows.Batch
-}
-
-func (w *insertWriter) Prepare(batch *rows.Batch) error {
-	w.batch = batch
-	return nil
-}
-
-func (w *insertWriter) Write(context.Context) error {
-	tx, columns := w.sink.tx, w.batch.Columns
-	insert, err := tx.conn.PrepareContext(tx.ctx, "INSERT INTO piecewise_changes VALUES ("+strings.Repeat("?, ", len(columns))+"?, ?)")
-	if err != nil {
-		return tx.explain(err)
-	}
-	defer insert.Close()
-	var values []any
-	for row, line := range w.batch.Lines {
-		values = values[:0]
-		for _, column := range columns {
-			values = append(values, boundValue(column, column.Slot(row)))
-		}
-		if _, err := insert.Exec(append(values, line, w.sink.deletes(w.batch, row))...); err != nil {
-			return tx.explain(err)
-		}
-	}
-	return nil
-}
-
-func boundValue(column *rows.Vector, slot int) any {
-	switch {
-	case column.IsNull(slot):
-		return nil
-	case column.Kind == rows.Integer || column.Kind == rows.Boolean:
-		return column.Words[slot]
-	case column.Kind == rows.Float:
-		return column.Float(slot)
-	case column.Kind == rows.Binary:
-		return append([]byte{}, column.Text(slot)...)
-	}
-	var buffer [64]byte
-	return string(column.AppendText(buffer[:0], slot))
 }

@@ -27,7 +27,7 @@ const (
 
 // The names of the partition for null.
 const (
-	hiveNull = "__HIVE_DEFAULT_PARTITION__"
+	HiveNull = "__HIVE_DEFAULT_PARTITION__"
 	flatNull = "_EMPTY_"
 	dateNull = "0000/00/00"
 )
@@ -81,13 +81,13 @@ func (s Scheme) AppendKey(dst []byte, column *rows.Vector, slot int) []byte {
 func (s Scheme) Spellings(key string) []string {
 	switch {
 	case key == "":
-		return []string{map[Layout]string{Hive: hiveNull, Flat: flatNull, Date: dateNull}[s.Layout]}
+		return []string{map[Layout]string{Hive: HiveNull, Flat: flatNull, Date: dateNull}[s.Layout]}
 	case s.Layout == Date:
 		year, monthAndDay := key[:len(key)-6], key[len(key)-6:]
 		return []string{year + strings.ReplaceAll(monthAndDay, "-", "/")}
 	}
 	plain := escape(key, func(rune) bool { return false })
-	if folded := Fold(key); folded == "null" || folded == Fold(hiveNull) || folded == Fold(flatNull) {
+	if folded := Fold(key); folded == "null" || folded == Fold(HiveNull) || folded == Fold(flatNull) {
 		_, size := utf8.DecodeRuneInString(key)
 		plain = escape(key[:size], func(rune) bool { return true }) + plain[size:] // or it would be read as null
 	}

@@ -11,7 +11,7 @@ import (
 func TestSpellingsAreSafeAndDecode(t *testing.T) {
 	tricky := rapid.StringOfN(rapid.RuneFrom([]rune("aAkK\u212aßẞsıİσςé\u0301%41. /\\:\x00\n_\ufffd")), 1, 4, -1)
 	rapid.Check(t, func(t *rapid.T) {
-		owners := map[string]string{Fold(hiveNull): "", Fold(flatNull): ""}
+		owners := map[string]string{Fold(HiveNull): "", Fold(flatNull): ""}
 		for _, key := range rapid.SliceOfDistinct(rapid.OneOf(tricky, rapid.StringN(1, 20, -1)), rapid.ID).Draw(t, "keys") {
 			placed := false
 			for _, spelling := range (Scheme{Layout: Hive}).Spellings(key) {

@@ -178,6 +178,9 @@ func withSchema(inHeader []schema.Column, s *schema.Schema) ([]schema.Column, er
 	owners := map[int]string{}
 	for _, column := range s.InRows() {
 		at := findInHeader(names, column)
+		if at < 0 && column.IsOptional {
+			continue
+		}
 		if at < 0 {
 			return nil, rows.Refusef("its header %q lacks the schema's column %q; if the names are on a later line, set skip-rows; if there are none, header-rows: 0; "+
 				"if the column has another name there, from-header; and if the file is not CSV, add --source-format fixed", names[:min(len(names), 20)], cmp.Or(column.FromHeader, column.Name))

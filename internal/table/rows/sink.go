@@ -9,8 +9,6 @@ import (
 type Sink interface {
 	// BatchSize is the size that suits the sink.
 	BatchSize() Size
-	// Required lists the columns in which a null makes a row bad.
-	Required() []int
 	// NewWriter returns one of the writers that share the work.
 	NewWriter() Writer
 	// Finish follows the last batch.

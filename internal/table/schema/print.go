@@ -51,7 +51,7 @@ func (s *Schema) settings() (keys entries) {
 	keys.text("delimiter", s.Delimiter)
 	keys.text("quote", s.Quote)
 	keys.text("escape", s.Escape)
-	keys.number("error-threshold", s.ErrorThreshold, s.ErrorThreshold != defaultErrorThreshold)
+	keys.number("error-threshold", s.ErrorThreshold, s.ErrorThreshold != NoThreshold)
 	return keys
 }
 

@@ -24,8 +24,8 @@ const (
 	maxOuterRows = 1000
 )
 
-// defaultErrorThreshold is how many bad rows a file may have.
-const defaultErrorThreshold = 100
+// NoThreshold is the ErrorThreshold of a schema that allows no bad row to pass for a success.
+const NoThreshold = -1
 
 // The values of units, quote and escape that are words.
 const (
@@ -77,6 +77,7 @@ type Column struct {
 	Pad          string
 	NullIf       string // in hexadecimal for a packed decimal
 	EmptyIsNull  bool   // null-if is the empty text
+	IsOptional   bool   // a CSV header may lack it
 	FromFilename *regexp.Regexp
 	// Remark is printed as a comment.
 	Remark string
@@ -96,7 +97,7 @@ var kinds = map[string]rows.Kind{
 }
 
 // New returns a schema with the defaults and no columns.
-func New() *Schema { return &Schema{ErrorThreshold: defaultErrorThreshold} }
+func New() *Schema { return &Schema{ErrorThreshold: NoThreshold} }
 
 // Positioned reports whether the columns have starts and widths.
 func (s *Schema) Positioned() bool {

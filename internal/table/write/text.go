@@ -2,7 +2,6 @@ package write
 
 import (
 	"bytes"
-	"strings"
 
 	"github.com/piecewise-mft/piecewise/internal/table/rows"
 )
@@ -11,7 +10,6 @@ const (
 	// csvSpecial needs quotes. A guarded file also quotes what splits cells in other locales.
 	csvSpecial     = ",\"\n\r"
 	guardedSpecial = csvSpecial + ";\t"
-	formulaStarts  = "=+-@\t\r\n"
 )
 
 func prepareCSV(c *Codec) error { //nolint:unparam // other formats can fail
@@ -21,9 +19,10 @@ func prepareCSV(c *Codec) error { //nolint:unparam // other formats can fail
 }
 
 type csvEncoder struct {
-	guard bool
-	data  []byte
-	// plain marks the text columns of this batch that need no second look.
+	guard   bool
+	guarded int64 // in this batch
+	data    []byte
+	// plain marks the text columns of this batch that need no quotes.
 	plain []bool
 }
 
@@ -37,9 +36,10 @@ func csvHeader(fields rows.Fields, guard bool) (header []byte) {
 }
 
 func (e *csvEncoder) Encode(batch *rows.Batch) (Block, error) {
+	e.guarded = 0
 	e.plain = e.plain[:0]
 	for _, column := range batch.Columns {
-		e.plain = append(e.plain, !e.guard && !containsAny(column.Bytes, csvSpecial))
+		e.plain = append(e.plain, !containsAny(column.Bytes, e.special()))
 	}
 	data := e.data[:0]
 	for row := range batch.Len() {
@@ -49,7 +49,7 @@ func (e *csvEncoder) Encode(batch *rows.Batch) (Block, error) {
 			case column.IsNull(slot):
 			case column.Kind != rows.String:
 				data = column.AppendText(data, slot)
-			case e.plain[i] && len(column.Text(slot)) > 0:
+			case e.plain[i] && len(column.Text(slot)) > 0 && !mayStartFormula[column.Text(slot)[0]]:
 				data = append(data, column.Text(slot)...)
 			default:
 				data = e.appendText(data, column.Text(slot))
@@ -62,7 +62,14 @@ func (e *csvEncoder) Encode(batch *rows.Batch) (Block, error) {
 		data[len(data)-1] = '\n'
 	}
 	e.data = data
-	return Block{data: data}, nil
+	return Block{data: data, Guarded: e.guarded}, nil
+}
+
+func (e *csvEncoder) special() string {
+	if e.guard {
+		return guardedSpecial
+	}
+	return csvSpecial
 }
 
 // containsAny is bytes.ContainsAny at the speed of vector instructions.
@@ -76,14 +83,12 @@ func containsAny(data []byte, set string) bool {
 }
 
 func (e *csvEncoder) appendText(dst, text []byte) []byte {
-	special, prefix := csvSpecial, ""
-	if e.guard {
-		special = guardedSpecial
-		if start := bytes.TrimLeft(text, " "); len(start) > 0 && strings.IndexByte(formulaStarts, start[0]) >= 0 {
-			prefix = "'"
-		}
+	prefix := ""
+	if e.guard && isFormula(text) {
+		prefix = "'"
+		e.guarded++
 	}
-	if len(text) > 0 && !containsAny(text, special) {
+	if len(text) > 0 && !containsAny(text, e.special()) {
 		return append(append(dst, prefix...), text...)
 	}
 	dst = append(append(dst, '"'), prefix...)

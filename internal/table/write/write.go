@@ -55,6 +55,9 @@ type Encoder interface {
 
 // Block is a batch as a file holds it.
 type Block struct {
+	// Guarded counts the values that got an apostrophe.
+	Guarded int64
+
 	data  []byte
 	group *parquetfile.RowGroup // Parquet's description of it
 }

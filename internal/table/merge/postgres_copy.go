@@ -1,0 +1,218 @@
+package merge
+
+import (
+	"bytes"
+	"context"
+	"encoding/hex"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"slices"
+	"strconv"
+	"strings"
+
+	"github.com/jackc/pgx/v5/stdlib"
+
+	"github.com/piecewise-mft/piecewise/internal/sqlite"
+	"github.com/piecewise-mft/piecewise/internal/table/parse"
+	"github.com/piecewise-mft/piecewise/internal/table/rows"
+)
+
+func (postgres) newWriter(s *sink) rows.Writer {
+	return &copyWriter{sink: s, scratch: rows.NewVector(rows.Type{})}
+}
+
+// copyWriter sends batches in COPY's text format.
+type copyWriter struct {
+	sink    *sink
+	data    []byte
+	text    []byte // of one value
+	scratch *rows.Vector
+}
+
+// spell returns a value as its column reads it. The text is valid until the next call.
+func (w *copyWriter) spell(c *column, value *rows.Vector, slot int) (_ []byte, err error) {
+	isNumeric := c.family == integerFamily || c.family == decimalFamily || c.family == floatFamily
+	switch {
+	case c.family == timeFamily:
+		w.text, err = c.appendTime(w.text[:0], value, slot, w.scratch)
+		return w.text, err
+	case value.Kind == rows.Binary:
+		w.text = hex.AppendEncode(append(w.text[:0], `\x`...), value.Text(slot))
+	case value.Kind == rows.Boolean && isNumeric:
+		w.text = strconv.AppendInt(w.text[:0], value.Words[slot], 10)
+	default:
+		w.text = value.AppendText(w.text[:0], slot)
+	}
+	isAsWide := (value.Kind == rows.Integer && c.family == integerFamily) || (value.Kind == rows.Float && c.family == floatFamily)
+	switch {
+	case !isNumeric:
+		return w.text, c.fitText(w.text)
+	case isAsWide && c.bits == 64:
+		return w.text, nil
+	}
+	return w.spellNumber(c)
+}
+
+// notFinite are the spellings of floats that are no numbers.
+var notFinite = []string{"nan", "inf", "+inf", "-inf", "infinity", "+infinity", "-infinity"}
+
+func (w *copyWriter) spellNumber(c *column) ([]byte, error) {
+	n, isNumber := parseNumber(string(w.text))
+	if !isNumber {
+		word := strings.ToLower(string(w.text))
+		if (c.family == floatFamily && slices.Contains(notFinite, word)) || (c.family == decimalFamily && word == "nan") {
+			return w.text, nil
+		}
+		return nil, c.takesNo(w.text)
+	}
+	if err := c.fitNumber(n, w.text); err != nil {
+		return nil, err
+	}
+	if c.family == integerFamily { // which takes 12, but not 12.00
+		integer, _ := n.integer(c.bits)
+		w.text = strconv.AppendInt(w.text[:0], integer, 10)
+	}
+	return w.text, nil
+}
+
+// probeOf returns "" if the server need not be asked about a kind of value.
+func probeOf(c *column, kind rows.Kind) string {
+	isForeign := (c.family == booleanFamily && kind != rows.Boolean) || (c.family == binaryFamily && kind != rows.Binary)
+	if c.probe == "" && isForeign {
+		return c.readsText()
+	}
+	return c.probe
+}
+
+func (w *copyWriter) Check(batch *rows.Batch) error {
+	s := w.sink
+	s.checkRequired(batch)
+	for _, at := range s.stored {
+		c := &s.columns[at]
+		value := batch.Columns[at]
+		probe := probeOf(c, value.Kind)
+		rowsOf := map[string][]int{}
+		for row := range batch.Len() {
+			if !s.hasValue(batch, at, row) {
+				continue
+			}
+			if text, err := w.spell(c, value, value.Slot(row)); err != nil {
+				batch.Fail(row, c.name, err)
+			} else if probe != "" {
+				rowsOf[string(text)] = append(rowsOf[string(text)], row)
+			}
+		}
+		faults, err := w.ask(c, probe, rowsOf)
+		if err != nil {
+			return err
+		}
+		for text, fault := range faults {
+			for _, row := range rowsOf[text] {
+				batch.Fail(row, c.name, fault)
+			}
+		}
+	}
+	return nil
+}
+
+// probeEach catches what is wrong with each text. A block takes no parameters and returns
+// nothing, so both go through settings that end with the transaction.
+const probeEach = `DECLARE raw bytea; v text; faults text[] := '{}';
+BEGIN
+	FOREACH raw IN ARRAY current_setting('piecewise.texts')::bytea[] LOOP
+		BEGIN
+			v := convert_from(raw, 'UTF8');
+			faults := array_append(faults, CASE WHEN %s THEN NULL ELSE '' END);
+		EXCEPTION
+			WHEN insufficient_resources OR system_error OR insufficient_privilege THEN RAISE;
+			WHEN OTHERS THEN faults := array_append(faults, SQLERRM);
+		END;
+	END LOOP;
+	PERFORM set_config('piecewise.faults', to_json(faults)::text, true);
+END`
+
+// ask has the server read some texts as a column's type, and returns the faults by text.
+func (w *copyWriter) ask(c *column, probe string, rowsOf map[string][]int) (map[string]error, error) {
+	if len(rowsOf) == 0 {
+		return nil, nil
+	}
+	var texts [][]byte
+	for text := range rowsOf {
+		texts = append(texts, []byte(text))
+	}
+	messages, err := w.runProbe(probe, texts)
+	faults := map[string]error{}
+	for i, message := range messages {
+		switch {
+		case message == nil:
+		case *message == "":
+			faults[string(texts[i])] = c.alters(texts[i])
+		default:
+			faults[string(texts[i])] = parse.Explain(texts[i], errors.New("is refused by the database: "+*message))
+		}
+	}
+	return faults, err
+}
+
+// runProbe returns nil for a good text, "" for one that would be altered, and else the server's words.
+func (w *copyWriter) runProbe(probe string, texts [][]byte) (messages []*string, err error) {
+	w.sink.connection.Lock()
+	defer w.sink.connection.Unlock()
+	tx := w.sink.tx
+	if _, err := tx.Get(`SELECT length(set_config('piecewise.texts', $1::bytea[]::text, true))`, sqlite.Args{texts}, new(int)); err != nil {
+		return nil, err
+	}
+	block := strings.NewReplacer(`\`, `\\`, `'`, `''`).Replace(fmt.Sprintf(probeEach, probe))
+	if err := tx.Exec("DO E'" + block + "'"); err != nil {
+		return nil, err
+	}
+	var answer []byte
+	if _, err := tx.Get(`SELECT current_setting('piecewise.faults')`, nil, &answer); err != nil {
+		return nil, err
+	}
+	return messages, json.Unmarshal(answer, &messages)
+}
+
+func (w *copyWriter) Prepare(batch *rows.Batch) error {
+	s := w.sink
+	w.data = w.data[:0]
+	for row, line := range batch.Lines {
+		for _, at := range s.stored {
+			if !s.hasValue(batch, at, row) {
+				w.data = append(w.data, "\\N\t"...)
+				continue
+			}
+			value := batch.Columns[at]
+			text, err := w.spell(&s.columns[at], value, value.Slot(row))
+			if err != nil {
+				return err
+			}
+			w.data = append(appendEscaped(w.data, text), '\t')
+		}
+		w.data = append(strconv.AppendInt(w.data, line, 10), '\t')
+		w.data = append(strconv.AppendBool(w.data, s.deletes(batch, row)), '\n')
+	}
+	return nil
+}
+
+func appendEscaped(dst, text []byte) []byte {
+	for _, b := range text {
+		if at := strings.IndexByte("\\\t\n\r", b); at >= 0 {
+			dst = append(dst, '\\')
+			b = `\tnr`[at]
+		}
+		dst = append(dst, b)
+	}
+	return dst
+}
+
+func (w *copyWriter) Write(ctx context.Context) error {
+	w.sink.connection.Lock()
+	defer w.sink.connection.Unlock()
+	tx := w.sink.tx
+	return tx.explain(tx.conn.Raw(func(conn any) error {
+		_, err := conn.(*stdlib.Conn).Conn().PgConn().CopyFrom(ctx, bytes.NewReader(w.data), "COPY "+w.sink.changes+" FROM STDIN")
+		return err
+	}))
+}
