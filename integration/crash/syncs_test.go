@@ -18,9 +18,6 @@ import (
 	"github.com/piecewise-mft/piecewise/internal/testtool"
 )
 
-// uncheckedFolder has syncs that need no mutant yet.
-const uncheckedFolder = "internal/table"
-
 // exemption says why no trial can tell that a sync is missing. Its text occurs once in its file.
 type exemption struct{ file, text, reason string }
 
@@ -92,7 +89,7 @@ func findSyncs(t *testing.T) (syncs []token.Position) {
 		switch {
 		case err != nil:
 			return err
-		case entry.IsDir() && (name == uncheckedFolder || name == "internal/faultfs" || entry.Name() == "testdata" || name == ".git"):
+		case entry.IsDir() && (name == "internal/faultfs" || entry.Name() == "testdata" || name == ".git"):
 			return fs.SkipDir
 		case !strings.HasSuffix(name, ".go") || strings.HasSuffix(name, "_test.go"):
 			return nil

@@ -52,14 +52,27 @@ var registerOrder = sync.OnceValue(func() error {
 })
 
 func (f sqliteFile) open() (*sql.DB, error) {
-	if err := errors.Join(registerDecimals(), registerOrder(), durable.MkdirAll(filepath.Dir(string(f)), 0o777)); err != nil {
+	if err := errors.Join(registerDecimals(), registerOrder(), f.settle()); err != nil {
 		return nil, err
 	}
 	address := url.URL{
 		Scheme: "file", Path: "/" + strings.TrimPrefix(filepath.ToSlash(string(f)), "/"),
-		RawQuery: "_pragma=busy_timeout(60000)&_pragma=synchronous(EXTRA)&_pragma=fullfsync(ON)&_pragma=cache_size(-16384)",
+		RawQuery: strings.Join([]string{"_pragma=busy_timeout(60000)", "_pragma=synchronous(EXTRA)", "_pragma=fullfsync(ON)", "_pragma=cache_size(-16384)"}, "&"),
 	}
 	return sql.Open("sqlite", address.String())
+}
+
+// settle makes the file's folder, and covers a load that was killed before its commit was
+// synced. SQLite shows such a commit like any other, so its source could be deleted next.
+func (f sqliteFile) settle() error {
+	folder := filepath.Dir(string(f))
+	if err := durable.MkdirAll(folder, 0o777); err != nil {
+		return err
+	}
+	if err := durable.SyncFiles(durable.Paths{}, []string{string(f) + "-wal"}); err != nil && !errors.Is(err, fs.ErrNotExist) {
+		return err
+	}
+	return durable.SyncFolder(folder)
 }
 
 // create comes before SQLite's own, which lets everybody read. The journal gets the same mode.
