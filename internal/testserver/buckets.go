@@ -3,9 +3,14 @@
 package testserver
 
 import (
+	"encoding/json"
+	"fmt"
 	"io"
+	"log"
 	"net"
 	"net/http"
+	"net/http/httptest"
+	"net/http/httputil"
 	"os"
 	"os/exec"
 	"strings"
@@ -47,6 +52,58 @@ func S3(t testing.TB) *Server {
 	}
 	s.Start()
 	return s
+}
+
+// Restrict adds an account to MinIO that may do nothing but the given actions,
+// such as s3:PutObject. It returns the account's name; its password is Secret.
+func (s *Server) Restrict(actions ...string) string {
+	name := strings.ReplaceAll(strings.Join(actions, "-"), "s3:", "")
+	list, err := json.Marshal(actions)
+	s.must(err)
+	policy := fmt.Sprintf(`{"Version": "2012-10-17", "Statement": [{"Effect": "Allow", "Action": %s, "Resource": ["arn:aws:s3:::*"]}]}`, list)
+	s.must(os.WriteFile(s.file("policy.json"), []byte(policy), 0o600))
+	for _, args := range [][]string{
+		{"admin", "user", "add", "test", name, Secret},
+		{"admin", "policy", "create", "test", name, s.file("policy.json")},
+		{"admin", "policy", "attach", "test", name, "--user", name},
+	} {
+		command := exec.Command(s.tool("minio-client", "bin/mc"), args...)
+		command.Env = []string{"HOME=" + s.Dir, "MC_CONFIG_DIR=" + s.file("mc"), "PATH=" + os.Getenv("PATH"), "MC_HOST_test=http://" + account + ":" + Secret + "@" + s.Address}
+		if output, err := command.CombinedOutput(); err != nil {
+			s.t.Fatalf("mc %s: %v\n%s", args[:3], err, output)
+		}
+	}
+	return name
+}
+
+// RcloneS3 starts rclone's S3 server, which ignores the conditions on a request.
+func RcloneS3(t testing.TB) *Server {
+	s := newBucketServer(t, "s3")
+	s.must(os.MkdirAll(s.file("data/"+Bucket), 0o777))
+	s.runRclone("s3", s.file("data"), "--auth-key", account+","+Secret)
+	return s
+}
+
+// RefusingConditions puts a proxy before an S3 server, and returns the option
+// for URL that leads through it. It answers a conditional write with
+// NotImplemented and the given status, as Backblaze B2 and Alibaba OSS do.
+func (s *Server) RefusingConditions(status int) string {
+	behind := &httputil.ReverseProxy{ErrorLog: log.New(io.Discard, "", 0), Rewrite: func(request *httputil.ProxyRequest) {
+		request.Out.URL.Scheme = "http"
+		request.Out.URL.Host = s.Address
+		request.Out.URL.RawQuery = request.In.URL.RawQuery
+	}}
+	proxy := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, request *http.Request) {
+		if request.Header.Get("If-None-Match") == "" && request.Header.Get("If-Match") == "" {
+			behind.ServeHTTP(w, request)
+			return
+		}
+		_, _ = io.Copy(io.Discard, request.Body)
+		w.WriteHeader(status)
+		fmt.Fprint(w, "<Error><Code>NotImplemented</Code><Message>This header is not implemented</Message></Error>")
+	}))
+	s.t.Cleanup(proxy.Close)
+	return "endpoint=" + proxy.URL
 }
 
 func succeeded(response *http.Response, err error) bool {

@@ -3,6 +3,7 @@
 package testserver
 
 import (
+	"cmp"
 	"crypto"
 	"crypto/ecdsa"
 	"crypto/ed25519"
@@ -46,7 +47,8 @@ func newFileServer(t testing.TB) fileServer {
 	}
 	// The server gets a list of users of its own, so the machine needs no account for it.
 	s.write("passwd", fmt.Appendf(nil, "%s:%s:%d:%d::%s:/bin/sh\n", account, secretHash, uid, gid, s.Root))
-	s.write("group", fmt.Appendf(nil, "%s:x:%d:\n", account, gid))
+	// The files that a test writes belong to a group with a blank in its name, as on a host in a Windows domain.
+	s.write("group", fmt.Appendf(nil, "domain users:x:%d:\n%s:x:%d:\n", os.Getegid(), account, gid))
 	s.must(os.Mkdir(s.Root, 0o777))
 	s.must(os.Chmod(s.Root, 0o777))
 	return s
@@ -75,7 +77,10 @@ func (s fileServer) command(program string, args ...string) *exec.Cmd {
 
 // SFTP starts OpenSSH, with flags for its sftp-server. Dir holds the client's
 // key as "key", and "known_hosts".
-func SFTP(t testing.TB, flags ...string) *Server {
+func SFTP(t testing.TB, flags ...string) *Server { return SFTPWith(t, "", flags...) }
+
+// SFTPWith is SFTP with more lines for sshd_config.
+func SFTPWith(t testing.TB, settings string, flags ...string) *Server {
 	s := newFileServer(t)
 	// known_hosts gets only the type of key that Go's client would not choose by itself.
 	_, hostKey, _ := ed25519.GenerateKey(nil)
@@ -92,7 +97,8 @@ KbdInteractiveAuthentication no
 DisableForwarding yes
 ForceCommand internal-sftp %[2]s
 Subsystem sftp internal-sftp
-`, s.Dir, strings.Join(flags, " ")))
+%[3]s
+`, s.Dir, strings.Join(flags, " "), settings))
 	s.base = "sftp://" + account + "@" + s.Address
 	s.options.Set("key_file", s.file("key"))
 	s.options.Set("known_hosts", s.write("known_hosts", []byte(known+"\n")))
@@ -138,28 +144,48 @@ func (s fileServer) writeSSHKey(name string, key crypto.Signer) ssh.PublicKey {
 const pyftpdlib = `
 import sys
 from pyftpdlib import authorizers, handlers, servers
-user, password, home, port = sys.argv[1:]
+user, password, home, port, rights, script = sys.argv[1:]
 handlers.FTPHandler.authorizer = authorizers.DummyAuthorizer()
-handlers.FTPHandler.authorizer.add_user(user, password, home, perm="elradfmwMT")
+handlers.FTPHandler.authorizer.add_user(user, password, home, perm=rights)
 handlers.FTPHandler.auth_failed_timeout = 0.001
+Handler = handlers.FTPHandler
+exec(script)
 servers.FTPServer(("127.0.0.1", int(port)), handlers.FTPHandler).serve_forever()
 `
 
 // FTP starts pyftpdlib, which has MLSD and wants a password.
-func FTP(t testing.TB) *Server {
+func FTP(t testing.TB) *Server { return FTPWith(t, FTPOptions{}) }
+
+// FTPOptions make pyftpdlib a poorer or a stricter server.
+type FTPOptions struct {
+	// Rights are pyftpdlib's letters for what the account may do. Empty is everything.
+	Rights string
+	// Without are commands that the server does not know.
+	Without []string
+	// Script is Python that runs before the server does, with its class as Handler.
+	Script string
+}
+
+// FTPWith is FTP with options.
+func FTPWith(t testing.TB, options FTPOptions) *Server {
+	script := options.Script
+	for _, command := range options.Without {
+		script += fmt.Sprintf("\ndel Handler.proto_cmds[%q]", command)
+	}
 	s := newFileServer(t)
 	s.tool("file-servers", "")
 	s.Root, s.base = "/root", "ftp://"+account+":"+Secret+"@"+s.Address
 	s.listen = func() {
-		s.run(s.command("/usr/bin/python3", "-c", pyftpdlib, account, Secret, s.Dir, portOf(s.Address)))
+		s.run(s.command("/usr/bin/python3", "-c", pyftpdlib, account, Secret, s.Dir, portOf(s.Address),
+			cmp.Or(options.Rights, "elradfmwMT"), script))
 	}
 	s.Start()
 	return s.Server
 }
 
 // FTPS starts vsftpd, which has only LIST and insists on TLS and on resumed
-// TLS sessions. The mode is "explicit" or "implicit".
-func FTPS(t testing.TB, mode string) *Server {
+// TLS sessions. The mode is "explicit" or "implicit", and more are lines for vsftpd.conf.
+func FTPS(t testing.TB, mode string, more ...string) *Server {
 	s := newFileServer(t)
 	settings := []string{"listen_address=127.0.0.1", "listen_port=" + portOf(s.Address), "ftp_username=" + account, "anon_root=" + s.Root,
 		"rsa_cert_file=" + s.writeCertificate(), "anon_umask=022", "implicit_ssl=" + strings.ToUpper(strconv.FormatBool(mode == "implicit"))}
@@ -171,6 +197,7 @@ func FTPS(t testing.TB, mode string) *Server {
 	for _, name := range []string{"seccomp_sandbox", "isolate", "isolate_network", "port_enable"} {
 		settings = append(settings, name+"=NO")
 	}
+	settings = append(settings, more...)
 	vsftpd, config := s.program("vsftpd"), s.write("vsftpd.conf", []byte(strings.Join(settings, "\n")+"\n"))
 	s.base = "ftps://" + s.Address
 	s.options.Set("ca_file", s.file("certificate.pem"))
