@@ -8,9 +8,11 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"maps"
 	"net/http"
 	"strings"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/aws/aws-sdk-go-v2/aws"
@@ -41,6 +43,8 @@ type s3Service struct {
 	since  time.Time
 	// failed holds the names whose last upload could not be aborted.
 	failed sync.Map
+	// refusesConditions is set once the server has answered If-None-Match with NotImplemented.
+	refusesConditions atomic.Bool
 }
 
 func openS3(ctx context.Context, address remote.Address) (*blob.Bucket, service, error) {
@@ -50,7 +54,9 @@ func openS3(ctx context.Context, address remote.Address) (*blob.Bucket, service,
 	if err != nil {
 		return nil, nil, fmt.Errorf("the AWS configuration: %w", err)
 	}
-	client := s3.NewFromConfig(settings, func(o *s3.Options) {
+	service := &s3Service{bucket: address.Host, since: time.Now()}
+	service.client = s3.NewFromConfig(settings, func(o *s3.Options) {
+		o.APIOptions = append(o.APIOptions, service.guardCommits)
 		o.HTTPClient, o.Credentials = s3Guard{o.HTTPClient}, awsCredentials{o.Credentials}
 		o.Retryer = retry.AddWithMaxBackoffDelay(o.Retryer, time.Second)
 		if address.Anonymous {
@@ -72,8 +78,8 @@ func openS3(ctx context.Context, address remote.Address) (*blob.Bucket, service,
 	if address.KMSKeyID != "" {
 		options.EncryptionType = cmp.Or(options.EncryptionType, types.ServerSideEncryptionAwsKms)
 	}
-	blobs, err := s3blob.OpenBucket(ctx, client, address.Host, options)
-	return blobs, &s3Service{client: client, bucket: address.Host, since: time.Now()}, err
+	blobs, err := s3blob.OpenBucket(ctx, service.client, address.Host, options)
+	return blobs, service, err
 }
 
 type awsCredentials struct{ aws.CredentialsProvider }
@@ -94,6 +100,10 @@ type s3Guard struct{ s3.HTTPClient }
 
 func (g s3Guard) Do(request *http.Request) (*http.Response, error) {
 	response, err := g.HTTPClient.Do(request)
+	if err == nil && response.Header.Get("Content-Range") != "" {
+		// Some servers give the whole object's checksum, which the SDK would hold against the part.
+		maps.DeleteFunc(response.Header, func(name string, _ []string) bool { return strings.HasPrefix(name, "X-Amz-Checksum-") })
+	}
 	if err != nil || response.StatusCode/100 != 2 || response.Header.Get("ETag") != "" {
 		return response, err
 	}
@@ -152,7 +162,7 @@ func (s *s3Service) remove(ctx context.Context, blobs *blob.Bucket, name string,
 		request.IfMatch = new(`"` + object.Version[:strings.LastIndex(object.Version, "@")] + `"`)
 		return nil
 	}})
-	if refused, _ := s.refusal(err); refused.status == http.StatusNotImplemented {
+	if s.isNotImplemented(err) {
 		return blobs.Delete(ctx, name)
 	}
 	return err
