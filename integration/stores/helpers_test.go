@@ -13,6 +13,7 @@ import (
 	"path/filepath"
 	"strings"
 	"testing"
+	"time"
 
 	"golang.org/x/sync/errgroup"
 
@@ -72,7 +73,9 @@ func (s site) put(content files) {
 	uploads.SetLimit(4)
 	for name, text := range content {
 		uploads.Go(func() error {
-			return s.store.Put(ctx, s.key(name), strings.NewReader(text), int64(len(text)), store.PutOptions{})
+			// A file of this very second is read only after it.
+			options := store.PutOptions{ModTime: time.Now().Add(-time.Minute)}
+			return s.store.Put(ctx, s.key(name), strings.NewReader(text), int64(len(text)), options)
 		})
 	}
 	s.must(uploads.Wait())
@@ -141,9 +144,9 @@ func (s site) pieces() []string {
 	return found
 }
 
-func (s site) awaitPieces(count int) {
+func (s site) awaitPiece() {
 	s.Helper()
-	testtool.Eventually(s, "pieces are queued", func() bool { return len(s.pieces()) >= count })
+	testtool.Eventually(s, "a piece is queued", func() bool { return len(s.pieces()) > 0 })
 }
 
 // wantNoSecretOnDisk looks in pieces, state, events and tables.

@@ -176,7 +176,7 @@ func records(s site) {
 func replacedInMidRead(s site) {
 	s.put(files{"a": random(1, 1<<20)})
 	sender := s.start("send", s.url("a"), "--to", "queue", "--count", "16KiB", "--rate", "512KiB", "--after", "delete")
-	s.awaitPieces(1)
+	s.awaitPiece()
 	s.must(sender.Cmd.Process.Signal(syscall.SIGSTOP))
 	s.put(files{"a": "new"})
 	s.must(sender.Cmd.Process.Signal(syscall.SIGCONT))
@@ -192,7 +192,7 @@ func sourceOutage(s site) {
 	s.put(content)
 	began := time.Now()
 	sender := s.start("send", s.url("a"), "--to", "queue", "--count", "256KiB", "--rate", "12MiB")
-	s.awaitPieces(1)
+	s.awaitPiece()
 	s.server.Stop()
 	s.server.Start()
 	sender.Expect(0)

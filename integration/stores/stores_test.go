@@ -31,7 +31,8 @@ func runCases(t *testing.T, server *testserver.Server, groups ...map[string]func
 
 func TestS3(t *testing.T) {
 	t.Parallel()
-	runCases(t, testserver.S3(t), basic, whole, map[string]func(site){"ManyFiles": manyFiles, "Metadata": metadata, "OntoItself": ontoItself, "Mistakes": mistakes, "Root": bucketRoot})
+	runCases(t, testserver.S3(t), basic, whole, map[string]func(site){"ManyFiles": manyFiles, "Metadata": metadata, "OntoItself": ontoItself, "Mistakes": mistakes, "Root": bucketRoot},
+		map[string]func(site){"RefusedConditions": refusedConditions, "WriteOnly": writeOnlyBucket})
 }
 
 func TestGCS(t *testing.T) {

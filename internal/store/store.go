@@ -21,7 +21,8 @@ var ErrChanged = errors.New("it changed while it was being read")
 // line without credentials, and wraps fs.ErrNotExist, fs.ErrExist or
 // fs.ErrPermission where one applies.
 type Store interface {
-	// Stat describes a file, or a folder: a key that other keys lie under.
+	// Stat describes a file, or a folder: a key that other keys lie under. It
+	// fails with fs.ErrPermission if the store will not say whether a key is taken.
 	Stat(ctx context.Context, key string) (Object, error)
 	// Walk visits the files and the empty folders under a folder, without
 	// holding the whole listing. An entry that cannot be used is visited with an
@@ -32,7 +33,9 @@ type Store interface {
 	// fails with ErrChanged, at the latest in place of io.EOF.
 	Open(ctx context.Context, object Object, offset int64) (io.ReadCloser, error)
 	// Put stores size bytes durably, so that key shows the whole file or none.
-	// A key that ends in a slash makes an empty folder.
+	// A key that ends in a slash makes an empty folder. Only an Exclusive one
+	// needs the right to look. On a server that forbids renaming, an Exclusive
+	// one fails with fs.ErrPermission, and any other shows while it is written.
 	Put(ctx context.Context, key string, content io.Reader, size int64, options PutOptions) error
 	// Remove deletes a file, or fails with ErrChanged if it is not the object's Version.
 	Remove(ctx context.Context, object Object) error

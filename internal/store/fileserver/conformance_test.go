@@ -56,3 +56,12 @@ func TestConformance(t *testing.T) {
 		storetest.Run(t, storetest.Harness{Store: open(t, server.URL("")), Root: server.Root, Files: server.Files, Server: server})
 	})
 }
+
+func TestConformanceOfRclone(t *testing.T) {
+	t.Parallel()
+	testserver.WithRcloneFTP(t, func(server *testserver.Server) {
+		// It cannot date a file back, so each case that reads one waits a second.
+		cases := []string{"Missing", "Names", "Remove", "Exclusive", "Walk", "WalkOptions", "EmptyFolders"}
+		storetest.Run(t, storetest.Harness{Store: open(t, server.URL("")), Root: server.Root, Only: cases})
+	})
+}

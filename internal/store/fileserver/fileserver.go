@@ -3,13 +3,11 @@ package fileserver
 
 import (
 	"context"
-	"errors"
-	"fmt"
 	"io"
 	"io/fs"
 	"path"
 	"strings"
-	"time"
+	"sync"
 
 	"github.com/piecewise-mft/piecewise/internal/store"
 	"github.com/piecewise-mft/piecewise/internal/store/remote"
@@ -25,8 +23,8 @@ const (
 type session interface {
 	// stat follows symlinks.
 	stat(key string) (store.Object, error)
-	// list does not follow symlinks, and gives each entry's bare name as its Key.
-	list(folder string) ([]store.Object, error)
+	// list does not follow symlinks.
+	list(folder string) (listing, error)
 	// resolve returns a folder's path without symlinks.
 	resolve(folder string) (string, error)
 	// names is a cheaper list, of names alone.
@@ -36,16 +34,27 @@ type session interface {
 	// rename replaces a file only if asked to, as far as the protocol can say so.
 	rename(from, to string, replace bool) error
 	remove(key string) error
-	makeFolder(key string) error
+	// makeFolder makes a folder that is no more open than limit, if the server has modes.
+	makeFolder(key string, limit fs.FileMode) error
 	ping() error
 	// close may be called while another method runs, and makes that one fail.
 	close()
+}
+
+// listing is the content of a folder.
+type listing struct {
+	entries []store.Object // each with its bare name as its Key
+	// unreadable is what the server listed in a way that describes no file.
+	unreadable []string
 }
 
 type server struct {
 	address   remote.Address
 	sessions  *pool
 	leftovers leftovers
+	renames   renameRights
+
+	warnOfNoRename sync.Once
 }
 
 // New returns the store at an sftp://, ftp:// or ftps:// address, without connecting.
@@ -80,7 +89,7 @@ func (s *server) stat(ctx context.Context, key string) (object store.Object, err
 	}
 	key = path.Clean(key)
 	err = s.sessions.use(ctx, func(c session) (err error) {
-		object, err = c.stat(key)
+		object, err = identify(c, key)
 		return err
 	})
 	return s.describe(key, object), err
@@ -92,13 +101,11 @@ func (s *server) describe(key string, object store.Object) store.Object {
 	return object
 }
 
-// fileObject describes a file by all that these protocols tell of its content.
-func fileObject(size int64, modified time.Time) store.Object {
-	return store.Object{Size: size, ModTime: modified, Version: fmt.Sprintf("%d@%d", size, modified.Unix())}
-}
-
 func (s *server) Open(ctx context.Context, object store.Object, offset int64) (io.ReadCloser, error) {
 	if err := s.checkKey(object.Key); err != nil {
+		return nil, s.address.Fail(object.Key, err)
+	}
+	if err := awaitNextSecond(ctx, object); err != nil {
 		return nil, s.address.Fail(object.Key, err)
 	}
 	return remote.Source{
@@ -112,17 +119,12 @@ func (s *server) Open(ctx context.Context, object store.Object, offset int64) (i
 	}.Read(ctx, offset)
 }
 
-func unchanged(c session, object store.Object) error {
-	found, err := c.stat(object.Key)
-	return remote.Unchanged(object, found, err)
-}
-
 func (s *server) openStream(ctx context.Context, object store.Object, offset int64) (io.ReadCloser, error) {
 	c, release, err := s.sessions.take(ctx)
 	if err != nil {
 		return nil, err
 	}
-	if err := unchanged(c, object); err != nil {
+	if err := seemsUnchanged(c, object); err != nil {
 		return nil, release(err)
 	}
 	stream, err := c.read(object.Key, offset, object.Size)
@@ -165,7 +167,7 @@ func (s *server) checkKey(key string) error {
 	case strings.Contains(key, "\x00"):
 		return remote.Mark(fs.ErrInvalid, "its name holds a NUL")
 	case s.address.Scheme != remote.SFTP && strings.ContainsAny(key, "\r\n"):
-		return remote.Mark(fs.ErrInvalid, "FTP cannot carry a name with a line break")
+		return errLineBreak
 	case len(key) > longestPath:
 		return remote.Mark(fs.ErrInvalid, "its path is longer than %d bytes", longestPath)
 	}
@@ -186,10 +188,3 @@ func (h homeFolder) path(key string) string {
 	}
 	return key
 }
-
-var (
-	errNoSuchFile = remote.Mark(fs.ErrNotExist, "no such file or folder")
-	errDenied     = remote.Mark(fs.ErrPermission, "permission denied")
-	errClosed     = errors.New("the store is closed")
-	errLogin      = errors.Join(fs.ErrPermission, remote.ErrConnection)
-)

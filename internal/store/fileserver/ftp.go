@@ -1,14 +1,16 @@
 package fileserver
 
 import (
+	"bytes"
 	"context"
 	"errors"
+	"fmt"
 	"io"
 	"io/fs"
 	"net/textproto"
 	"path"
-	"regexp"
-	"time"
+	"slices"
+	"strings"
 
 	"github.com/jlaffaye/ftp"
 
@@ -16,9 +18,19 @@ import (
 	"github.com/piecewise-mft/piecewise/internal/store/remote"
 )
 
+const (
+	usualFileMode   = 0o644
+	usualFolderMode = 0o755
+)
+
+// ftpSession takes keys in the methods of session, and the server's own paths in the others.
 type ftpSession struct {
 	homeFolder
 	client *ftp.ServerConn
+	// control is the client's own connection, for the commands that it will not send.
+	control *textproto.Conn
+	// listed, unless nil, gets a copy of what the next transfer brings.
+	listed *bytes.Buffer
 	// Every connection of the session is closed when lifetime ends.
 	lifetime context.Context
 	cut      func()
@@ -30,94 +42,144 @@ func (s *ftpSession) ping() error {
 	if err := s.lifetime.Err(); err != nil {
 		return err
 	}
-	return s.client.NoOp()
+	return lostConnection(s.explain(s.client.NoOp(), nil))
+}
+
+// ask sends a command about a path, and returns the words of the expected reply.
+func (s *ftpSession) ask(command, name string, expected int) (string, error) {
+	if strings.ContainsAny(name, "\r\n") {
+		return "", errLineBreak
+	}
+	var reply string
+	err := s.control.PrintfLine("%s %s", command, name)
+	if err == nil {
+		_, reply, err = s.control.ReadResponse(expected)
+	}
+	return reply, s.explain(err, fs.ErrNotExist, name)
 }
 
 func (s *ftpSession) stat(key string) (store.Object, error) {
-	object, err := s.lookUp(s.path(key))
-	return object, s.explain(err, fs.ErrNotExist)
-}
-
-func (s *ftpSession) lookUp(name string) (store.Object, error) {
-	if s.client.IsTimePreciseInList() {
-		entry, err := s.client.GetEntry(name)
-		if err != nil {
-			return store.Object{}, err
-		}
-		return ftpObject(entry), nil
-	}
-	if s.client.ChangeDir(name) == nil {
-		return store.Object{Mode: fs.ModeDir}, nil
-	}
-	size, err := s.client.FileSize(name)
+	entry, err := s.lookUp(s.path(key))
 	if err != nil {
 		return store.Object{}, err
 	}
-	modified, err := s.modified(name)
-	return fileObject(size, modified), err
+	return s.complete(s.path(key), entry)
 }
 
-// modified asks for the time that an old listing gives only roughly.
-func (s *ftpSession) modified(name string) (time.Time, error) {
-	if !s.client.IsGetTimeSupported() {
-		return time.Time{}, nil
+func (s *ftpSession) lookUp(name string) (ftpEntry, error) {
+	entry, err := s.askAbout(name)
+	isClear := err == nil || isMissingOrHidden(err) || errors.Is(err, remote.ErrConnection)
+	if isClear || name == path.Dir(name) {
+		return entry, err
 	}
-	return s.client.GetTime(name)
+	// The server lacks the command, or its answer may as well mean "busy" as "missing".
+	entries, unreadable, listErr := s.entries(path.Dir(name))
+	index := slices.IndexFunc(entries, func(entry ftpEntry) bool { return entry.name == path.Base(name) })
+	switch {
+	case listErr != nil:
+		return entry, listErr
+	case index < 0 && len(unreadable) == 0:
+		return entry, errNoSuchFile
+	case index < 0 || entries[index].mode == fs.ModeSymlink:
+		return entry, err
+	}
+	return entries[index], nil
 }
 
-func ftpObject(entry *ftp.Entry) store.Object {
-	object := store.Object{ModTime: entry.Time, Mode: fs.ModeDir}
-	switch entry.Type {
-	case ftp.EntryTypeFile:
-		object = fileObject(int64(entry.Size), entry.Time)
-	case ftp.EntryTypeLink:
-		object.Mode = fs.ModeSymlink
+// askAbout follows symlinks, as CWD and SIZE do, and MLST may not.
+func (s *ftpSession) askAbout(name string) (ftpEntry, error) {
+	if s.client.IsTimePreciseInList() {
+		reply, err := s.ask("MLST", name, ftp.StatusRequestedFileActionOK)
+		if err != nil {
+			return ftpEntry{}, err
+		}
+		for line := range strings.SplitSeq(reply, "\n") {
+			if entry, isEntry := parseLine(strings.TrimLeft(line, " ")); isEntry && entry.mode != fs.ModeSymlink {
+				return entry, nil
+			}
+		}
 	}
-	object.Key = entry.Name
-	return object
+	if s.client.ChangeDir(name) == nil {
+		return ftpEntry{mode: fs.ModeDir}, nil
+	}
+	size, err := s.size(name)
+	return ftpEntry{size: size}, err
+}
+
+func (s *ftpSession) size(name string) (int64, error) {
+	size, err := s.client.FileSize(name)
+	return size, s.explain(err, fs.ErrNotExist, name)
+}
+
+// complete asks for what an entry leaves out. A file whose time is refused has none.
+func (s *ftpSession) complete(name string, entry ftpEntry) (store.Object, error) {
+	if !entry.mode.IsRegular() {
+		return store.Object{Mode: entry.mode, ModTime: entry.modified}, nil
+	}
+	if entry.modified.IsZero() {
+		reply, err := s.ask("MDTM", name, ftp.StatusFile) // servers have it without saying so
+		if errors.Is(err, remote.ErrConnection) {
+			return store.Object{}, err
+		}
+		if err == nil {
+			entry.modified = parseTime(reply)
+		}
+	}
+	var err error
+	if entry.size == unknownSize {
+		entry.size, err = s.size(name)
+	}
+	return fileObject(entry.size, entry.modified), err
 }
 
 // entries lists from inside the folder, since servers read patterns and options in an argument of LIST.
-func (s *ftpSession) entries(folder string) ([]*ftp.Entry, error) {
-	if err := s.client.ChangeDir(s.path(folder)); err != nil {
-		if _, statErr := s.stat(folder); statErr != nil {
-			return nil, statErr
+func (s *ftpSession) entries(folder string) (entries []ftpEntry, unreadable []string, err error) {
+	if err := s.client.ChangeDir(folder); err != nil {
+		if _, lookErr := s.lookUp(folder); lookErr != nil {
+			return nil, nil, lookErr
 		}
-		return nil, s.explain(err, fs.ErrPermission)
+		return nil, nil, s.explain(err, fs.ErrPermission, folder)
 	}
-	entries, err := s.client.List("")
-	return entries, s.explain(err, fs.ErrPermission)
+	// The client's own entries leave out, in silence, each line that it cannot parse.
+	s.listed = &bytes.Buffer{}
+	defer func() { s.listed = nil }()
+	_, err = s.client.List("")
+	if err != nil {
+		return nil, nil, unsupportedAsDenied(s.explain(err, fs.ErrPermission, folder))
+	}
+	entries, unreadable = parseListing(s.listed.String())
+	return entries, unreadable, nil
 }
 
-func (s *ftpSession) list(folder string) (objects []store.Object, err error) {
-	entries, err := s.entries(folder)
-	if err != nil {
-		return nil, err
-	}
+func (s *ftpSession) list(folder string) (listing, error) {
+	entries, unreadable, err := s.entries(s.path(folder))
+	found := listing{unreadable: unreadable}
 	for _, entry := range entries {
-		if entry.Type == ftp.EntryTypeFile && !s.client.IsTimePreciseInList() {
-			// A file whose time is refused stays listed, and says what is wrong when it is opened.
-			entry.Time, err = s.modified(path.Join(s.path(folder), entry.Name))
-			if err = s.explain(err, nil); errors.Is(err, remote.ErrConnection) {
-				return nil, err
-			}
+		object, err := s.complete(path.Join(s.path(folder), entry.name), entry)
+		if errors.Is(err, remote.ErrConnection) {
+			return listing{}, err
 		}
-		objects = append(objects, ftpObject(entry))
+		if err != nil {
+			found.unreadable = append(found.unreadable, entry.name)
+			continue
+		}
+		object.Key = entry.name
+		found.entries = append(found.entries, object)
 	}
-	return objects, nil
+	return found, err
 }
 
 func (s *ftpSession) names(folder string) (names []string, err error) {
-	entries, err := s.entries(folder)
+	entries, _, err := s.entries(s.path(folder))
 	for _, entry := range entries {
-		names = append(names, entry.Name)
+		names = append(names, entry.name)
 	}
 	return names, err
 }
 
 func (s *ftpSession) resolve(folder string) (string, error) {
 	if err := s.client.ChangeDir(s.path(folder)); err != nil {
-		return "", s.explain(err, fs.ErrPermission)
+		return "", s.explain(err, fs.ErrPermission, s.path(folder))
 	}
 	resolved, err := s.client.CurrentDir()
 	return resolved, s.explain(err, nil)
@@ -126,14 +188,14 @@ func (s *ftpSession) resolve(folder string) (string, error) {
 func (s *ftpSession) read(key string, offset, _ int64) (io.ReadCloser, error) {
 	stream, err := s.client.RetrFrom(s.path(key), uint64(offset))
 	if err != nil {
-		return nil, s.explain(err, fs.ErrPermission)
+		return nil, s.explain(err, fs.ErrPermission, s.path(key))
 	}
 	return remote.Explained(stream, stream, func(err error) error { return s.explain(err, nil) }), nil
 }
 
 func (s *ftpSession) write(key string, content io.Reader, size int64, options store.PutOptions) error {
 	if err := s.client.Stor(s.path(key), content); err != nil {
-		return s.explain(err, fs.ErrPermission)
+		return s.explain(err, fs.ErrPermission, s.path(key))
 	}
 	// To an FTP server a broken upload looks like a finished one.
 	if stored, err := s.client.FileSize(s.path(key)); err == nil && stored != size {
@@ -142,45 +204,33 @@ func (s *ftpSession) write(key string, content io.Reader, size int64, options st
 	if !options.ModTime.IsZero() {
 		_ = s.client.SetTime(s.path(key), options.ModTime) // not every server can
 	}
-	return nil
+	if options.Mode == nil {
+		return nil
+	}
+	return s.narrow(s.path(key), usualFileMode, *options.Mode)
+}
+
+// narrow closes what is new to those whom limit shuts out, if the server can.
+// FTP has no modes of its own, and no way to ask for a server's default.
+func (s *ftpSession) narrow(name string, usual, limit fs.FileMode) error {
+	if usual&^limit&0o077 == 0 {
+		return nil
+	}
+	_, err := s.ask(fmt.Sprintf("SITE CHMOD %03o", usual&limit), name, ftp.StatusCommandOK)
+	return lostConnection(err)
 }
 
 func (s *ftpSession) rename(from, to string, _ bool) error {
-	return s.explain(s.client.Rename(s.path(from), s.path(to)), nil)
+	return s.explain(s.client.Rename(s.path(from), s.path(to)), nil, s.path(from), s.path(to))
 }
 
 func (s *ftpSession) remove(key string) error {
-	return s.explain(s.client.Delete(s.path(key)), fs.ErrPermission)
+	return s.explain(s.client.Delete(s.path(key)), fs.ErrPermission, s.path(key))
 }
 
-func (s *ftpSession) makeFolder(key string) error {
-	return s.explain(s.client.MakeDir(s.path(key)), fs.ErrPermission)
-}
-
-var soundsDenied = regexp.MustCompile(`(?i)permission denied|access (is )?denied|not enough privileges`)
-
-// explain takes the likely meaning of "file unavailable", which FTP says of both the missing and the forbidden.
-func (s *ftpSession) explain(err, unavailable error) error {
-	if err == nil {
-		return nil
+func (s *ftpSession) makeFolder(key string, limit fs.FileMode) error {
+	if err := s.client.MakeDir(s.path(key)); err != nil {
+		return s.explain(err, errUnexplained, s.path(key))
 	}
-	reply, replied := errors.AsType[*textproto.Error](err)
-	if !replied || reply.Code == ftp.StatusNotAvailable {
-		s.close() // commands and replies may be out of step
-		if fault := remote.NetworkFault(err); fault != nil {
-			return fault
-		}
-		return remote.Mark(remote.ErrConnection, "%s", remote.Line(err.Error()))
-	}
-	var kind error
-	switch {
-	case reply.Code != ftp.StatusFileUnavailable && reply.Code != ftp.StatusBadFileName:
-	case soundsDenied.MatchString(reply.Msg):
-		kind = fs.ErrPermission
-	case errors.Is(unavailable, fs.ErrNotExist):
-		return errNoSuchFile
-	default:
-		kind = unavailable
-	}
-	return remote.Mark(kind, "the server refused: %d %s", reply.Code, remote.Line(reply.Msg))
+	return s.narrow(s.path(key), usualFolderMode, limit)
 }

@@ -72,7 +72,7 @@ func (d *ftpDialer) dial(ctx context.Context) (session, error) {
 	s := &ftpSession{}
 	s.lifetime, s.cut = context.WithCancel(context.Background())
 	defer context.AfterFunc(ctx, s.cut)()
-	if err := d.logIn(s, password, d.options(s.lifetime, oldListing)); err != nil {
+	if err := d.logIn(s, password, d.options(s, oldListing)); err != nil {
 		s.close()
 		return nil, d.explain(err, password)
 	}
@@ -117,36 +117,68 @@ func (d *ftpDialer) explain(err error, password string) error {
 	return remote.Mark(remote.ErrConnection, "cannot log in with %s://: %s", d.Scheme, remote.Line(said))
 }
 
-// options makes every connection of a session notice stalls and end with lifetime.
-func (d *ftpDialer) options(lifetime context.Context, oldListing bool) []ftp.DialOption {
+// options makes every connection of a session notice stalls and end with its lifetime.
+func (d *ftpDialer) options(s *ftpSession, oldListing bool) []ftp.DialOption {
 	options := []ftp.DialOption{ftp.DialWithForceListHidden(oldListing), ftp.DialWithWritingMDTM(true)}
 	config := d.tls.Clone()
 	if config != nil {
 		// Servers insist that a data connection resumes the TLS session of its own login.
 		config.ClientSessionCache = tls.NewLRUClientSessionCache(1)
-		if d.implicit {
-			options = append(options, ftp.DialWithTLS(config))
-		} else {
-			options = append(options, ftp.DialWithExplicitTLS(config))
-		}
+		options = append(options, ftp.DialWithTLS(config))
 	}
-	dialled := 0
 	return append(options, ftp.DialWithDialFunc(func(network, address string) (net.Conn, error) {
-		plain, err := d.Dial(lifetime, network, address)
+		plain, err := d.Dial(s.lifetime, network, address)
 		if err != nil {
 			return nil, err
 		}
-		conn := &ownedConn{Conn: plain, disown: context.AfterFunc(lifetime, func() { _ = plain.Close() })}
-		dialled++
-		switch {
-		case config == nil, dialled == 1 && !d.implicit: // the client adds TLS after AUTH TLS
-			return conn, nil
-		case dialled == 1:
-			return tls.Client(conn, config), nil
+		var conn net.Conn = &ownedConn{Conn: plain, disown: context.AfterFunc(s.lifetime, func() { _ = plain.Close() })}
+		if s.control == nil {
+			return d.openControl(s, conn, config)
 		}
-		return &secureDataConn{Conn: tls.Client(conn, config)}, nil
+		if config != nil {
+			conn = &secureDataConn{Conn: tls.Client(conn, config)}
+		}
+		if s.listed != nil {
+			conn = readingFrom{Conn: conn, reader: io.TeeReader(conn, s.listed)}
+		}
+		return conn, nil
 	}))
 }
+
+// openControl secures a session's first connection, and shares it between the session and its client.
+func (d *ftpDialer) openControl(s *ftpSession, conn net.Conn, config *tls.Config) (net.Conn, error) {
+	var greeting string
+	if config != nil && !d.implicit {
+		if err := askForTLS(textproto.NewConn(conn)); err != nil {
+			return nil, err
+		}
+		greeting = "220 Ready\r\n" // the client waits for the one that askForTLS has read
+	}
+	if config != nil {
+		conn = tls.Client(conn, config)
+	}
+	s.control = textproto.NewConn(conn)
+	return readingFrom{Conn: conn, reader: io.MultiReader(strings.NewReader(greeting), s.control.R)}, nil
+}
+
+func askForTLS(control *textproto.Conn) error {
+	if _, _, err := control.ReadResponse(ftp.StatusReady); err != nil {
+		return err
+	}
+	if err := control.PrintfLine("AUTH TLS"); err != nil {
+		return err
+	}
+	_, _, err := control.ReadResponse(ftp.StatusAuthOK)
+	return err
+}
+
+// readingFrom is a connection whose reads go through another reader.
+type readingFrom struct {
+	net.Conn
+	reader io.Reader
+}
+
+func (c readingFrom) Read(buffer []byte) (int, error) { return c.reader.Read(buffer) }
 
 type ownedConn struct {
 	net.Conn

@@ -85,6 +85,14 @@ func TestSSHLogins(t *testing.T) {
 	})
 }
 
+func TestKeyExchanges(t *testing.T) {
+	for _, name := range []string{"group-exchange-sha256", "group16-sha512", "group14-sha1"} {
+		must(t, reach(t, testserver.SFTPWith(t, "KexAlgorithms diffie-hellman-"+name).URL("")))
+	}
+	broken := testserver.SFTPWith(t, "KexAlgorithms diffie-hellman-group1-sha1")
+	wantLine(t, reach(t, broken.URL("")), "no key exchange that Piecewise accepts, only diffie-hellman-group1-sha1")
+}
+
 func TestFTPLogins(t *testing.T) {
 	plain, secure := testserver.FTP(t), testserver.FTPS(t, "explicit")
 	for url, says := range map[string]string{

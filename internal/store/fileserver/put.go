@@ -1,13 +1,16 @@
 package fileserver
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
 	"io"
 	"io/fs"
+	"log/slog"
 	"path"
 	"strings"
+	"sync/atomic"
 	"time"
 	"unicode/utf8"
 
@@ -27,106 +30,135 @@ func (s *server) Put(ctx context.Context, key string, content io.Reader, size in
 	case isTemporary(path.Base(key)):
 		err = remote.Mark(fs.ErrInvalid, "such names are kept for unfinished uploads")
 	case strings.HasSuffix(key, "/"):
-		err = s.sessions.use(ctx, func(c session) error { return makeFolders(c, path.Clean(key)) })
+		err = s.sessions.use(ctx, func(c session) error { return makeFolders(c, path.Clean(key), options.FolderModes) })
 	default:
-		err = s.putFile(ctx, key, content, size, options)
+		err = s.putFile(ctx, upload{key: key, source: content, size: size, options: options})
 	}
 	return s.address.Fail(key, err)
 }
 
-func (s *server) putFile(ctx context.Context, key string, source io.Reader, size int64, options store.PutOptions) error {
-	temporary, begun := temporaryKey(key), false
-	uploading, content := remote.NewContent(ctx, source, size)
+// upload is the Put of one file.
+type upload struct {
+	key     string
+	source  io.Reader
+	size    int64
+	options store.PutOptions
+}
+
+// putFile starts again if a server turns out, only after the upload, to forbid renaming.
+func (s *server) putFile(ctx context.Context, u upload) error {
+	source := &countingReader{Reader: u.source}
+	err := s.try(ctx, u, source)
+	if !errors.Is(err, errNoRename) || u.options.Exclusive {
+		return err
+	}
+	s.renames.note(u.key, false)
+	seeker, canRewind := u.source.(io.Seeker)
+	if !canRewind {
+		return err
+	}
+	if _, err := seeker.Seek(-source.count.Load(), io.SeekCurrent); err != nil {
+		return err
+	}
+	return s.try(ctx, u, &countingReader{Reader: u.source})
+}
+
+// try uploads once, and takes away what a failure leaves.
+func (s *server) try(ctx context.Context, u upload, source *countingReader) error {
+	var written string // the key that the content goes to
+	uploading, content := remote.NewContent(ctx, source, u.size)
 	err := content.Finish(s.sessions.use(uploading, func(c session) error {
-		if err := makeRoom(c, key, options.Exclusive); err != nil {
+		folderErr, err := makeRoom(c, u)
+		if err != nil {
 			return err
 		}
-		s.leftovers.sweep(c, key)
-		begun = true
-		if err := c.write(temporary, content, size, options); err != nil {
+		if written, err = s.chooseKey(c, u); err != nil {
 			return err
 		}
-		return publish(c, temporary, key, options.Exclusive)
+		s.leftovers.sweep(c, u.key)
+		if written == u.key && u.options.Mode != nil {
+			u.options.Mode = new(*u.options.Mode | 0o200) // or else nothing could replace it
+		}
+		err = c.write(written, content, u.size, u.options)
+		if isMissingOrHidden(err) {
+			return cmp.Or(folderErr, err)
+		}
+		if err != nil || written == u.key {
+			return err
+		}
+		return s.publish(uploading, c, written, u)
 	}))
-	if err != nil && begun {
-		s.discard(ctx, temporary)
+	// Under its final name, a file that the server would not open is still the old one.
+	isUntouched := written == "" || (written == u.key && source.count.Load() == 0)
+	if err != nil && !isUntouched {
+		s.discard(ctx, written)
 	}
 	return err
 }
 
-func (s *server) discard(ctx context.Context, temporary string) {
+// makeRoom makes the folders above a key, and refuses before the upload what
+// the rename would refuse after it. A folder that could not be made may be
+// there unseen, so folderErr matters only if the upload fails too.
+func makeRoom(c session, u upload) (folderErr, err error) {
+	found, err := c.stat(u.key)
+	switch {
+	case err == nil && found.Mode.IsDir():
+		return nil, remote.Mark(fs.ErrExist, "a folder has that name")
+	case err == nil && u.options.Exclusive:
+		return nil, remote.ErrExists
+	case !isMissingOrHidden(err):
+		return nil, err
+	case errors.Is(err, fs.ErrPermission) && u.options.Exclusive:
+		return nil, fmt.Errorf("cannot tell whether the name is free: %w", err)
+	}
+	err = makeFolders(c, path.Dir(u.key), u.options.FolderModes)
+	if isMissingOrHidden(err) {
+		return err, nil
+	}
+	return nil, err
+}
+
+// chooseKey returns a temporary key to write to, or the final one where that cannot be renamed.
+func (s *server) chooseKey(c session, u upload) (string, error) {
+	if s.renames.allow(c, u.key) {
+		return temporaryKey(u.key), nil
+	}
+	if u.options.Exclusive {
+		return "", errNoRename
+	}
+	s.warnOfNoRename.Do(func() {
+		slog.Warn("the server forbids renaming, so files show there before they are whole", "folder", s.URL(path.Dir(u.key)))
+	})
+	return u.key, nil
+}
+
+func (s *server) publish(ctx context.Context, c session, temporary string, u upload) error {
+	if !u.options.Exclusive {
+		return publishOver(c, temporary, u.key)
+	}
+	release, err := remote.Claim(ctx, s.URL(u.key))
+	if err != nil {
+		return err
+	}
+	defer release()
+	return publishNew(c, temporary, u.key)
+}
+
+func (s *server) discard(ctx context.Context, key string) {
 	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), tidyTime)
 	defer cancel()
-	if s.sessions.use(ctx, func(c session) error { return c.remove(temporary) }) != nil {
-		s.leftovers.forget(path.Dir(temporary))
+	if s.sessions.use(ctx, func(c session) error { return c.remove(key) }) != nil {
+		s.leftovers.forget(path.Dir(key))
 	}
 }
 
-// makeRoom makes the folders above a key, and refuses before the upload what the rename would refuse after it.
-func makeRoom(c session, key string, exclusive bool) error {
-	found, err := c.stat(key)
-	switch {
-	case errors.Is(err, fs.ErrNotExist):
-		return makeFolders(c, path.Dir(key))
-	case errors.Is(err, fs.ErrPermission): // a drop box lets nobody look
-		return nil
-	case err == nil && found.Mode.IsDir():
-		return remote.Mark(fs.ErrExist, "a folder has that name")
-	case err == nil && exclusive:
-		return remote.ErrExists
-	}
-	return err
+type countingReader struct {
+	io.Reader
+	count atomic.Int64
 }
 
-func makeFolders(c session, folder string) error {
-	found, err := c.stat(folder)
-	switch {
-	case err == nil && !found.Mode.IsDir():
-		return remote.Mark(fs.ErrExist, "%q is a file, not a folder", folder)
-	case !errors.Is(err, fs.ErrNotExist) || folder == "/":
-		return err
-	}
-	if err := makeFolders(c, path.Dir(folder)); err != nil {
-		return err
-	}
-	if err := c.makeFolder(folder); err != nil {
-		if found, _ := c.stat(folder); !found.Mode.IsDir() { // somebody else may have been quicker
-			return fmt.Errorf("cannot make the folder %q: %w", folder, err)
-		}
-	}
-	return nil
-}
-
-func publish(c session, temporary, key string, exclusive bool) error {
-	if exclusive && isFile(c, key) {
-		return remote.ErrExists
-	}
-	err := c.rename(temporary, key, !exclusive)
-	switch {
-	case err == nil || !isFile(c, key) || !isFile(c, temporary):
-		return err
-	case exclusive:
-		return remote.ErrExists
-	}
-	return replaceInTwoSteps(c, temporary, key)
-}
-
-func isFile(c session, key string) bool {
-	found, err := c.stat(key)
-	return err == nil && found.Mode.IsRegular()
-}
-
-// replaceInTwoSteps serves servers that never rename onto a file. The old file
-// is moved and not deleted, so that it can come back if the new one is refused.
-func replaceInTwoSteps(c session, temporary, key string) error {
-	old := temporaryKey(key)
-	if err := c.rename(key, old, false); err != nil {
-		return err
-	}
-	if err := c.rename(temporary, key, false); err != nil {
-		_ = c.rename(old, key, false) // the first failure is the one to tell
-		return err
-	}
-	_ = c.remove(old) // the new file is in place, and a later upload sweeps up
-	return nil
+func (r *countingReader) Read(buffer []byte) (int, error) {
+	count, err := r.Reader.Read(buffer)
+	r.count.Add(int64(count))
+	return count, err
 }

@@ -12,6 +12,7 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
+	"sync"
 
 	"github.com/skeema/knownhosts"
 	"golang.org/x/crypto/ssh"
@@ -20,15 +21,20 @@ import (
 	"github.com/piecewise-mft/piecewise/internal/store/remote"
 )
 
+// keyExchanges are all that the library holds to be safe, which are more than
+// it offers by itself, and last the one that it offers for old servers.
+var keyExchanges = append(ssh.SupportedAlgorithms().KeyExchanges, ssh.InsecureKeyExchangeDH14SHA1)
+
 // sshDialer reads its files at every login, so that a running agent sees a
 // new password, key or known host.
 type sshDialer struct {
 	remote.Address
-	server string
+	server      string
+	warnOfChmod *sync.Once
 }
 
 func newSFTPDialer(address remote.Address) (dialFunc, error) {
-	d := sshDialer{Address: address, server: net.JoinHostPort(address.HostPort("22"))}
+	d := sshDialer{Address: address, server: net.JoinHostPort(address.HostPort("22")), warnOfChmod: &sync.Once{}}
 	if d.User == "" {
 		current, err := user.Current()
 		if err != nil {
@@ -62,12 +68,16 @@ func (d sshDialer) dial(ctx context.Context) (session, error) {
 	if err != nil {
 		return nil, d.explain(err)
 	}
-	return newSFTPSession(ssh.NewClient(secure, channels, requests), d.Address)
+	return newSFTPSession(ssh.NewClient(secure, channels, requests), d.Address, d.warnOfChmod)
 }
 
 func (d sshDialer) explain(err error) error {
 	if refused, ok := errors.AsType[hostKeyError](err); ok {
 		return remote.Mark(errLogin, "%s", refused)
+	}
+	if mismatch, ok := errors.AsType[*ssh.AlgorithmNegotiationError](err); ok {
+		return remote.Mark(remote.ErrConnection, "the server offers no %s that Piecewise accepts, only %s: ask its owner to allow one of %s", mismatch.What,
+			remote.Line(strings.Join(mismatch.RequestedAlgorithms, ", ")), remote.Line(strings.Join(mismatch.SupportedAlgorithms, ", ")))
 	}
 	if strings.Contains(err.Error(), "unable to authenticate") { // the library has no type for it
 		return remote.Mark(errLogin, "the server refused the login of %q: check the user, and the key_file, SSH agent or password", d.User)
@@ -89,6 +99,7 @@ func (d sshDialer) config(agentKeys []ssh.Signer) (*ssh.ClientConfig, error) {
 	}
 	methods, err := d.methods(agentKeys)
 	return &ssh.ClientConfig{
+		Config:          ssh.Config{KeyExchanges: keyExchanges},
 		User:            d.User,
 		Auth:            methods,
 		HostKeyCallback: d.checkHostKey(known, files),

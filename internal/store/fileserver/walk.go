@@ -3,6 +3,7 @@ package fileserver
 import (
 	"context"
 	"errors"
+	"fmt"
 	"io/fs"
 	"path"
 	"slices"
@@ -26,15 +27,27 @@ func (s *server) Walk(ctx context.Context, folder string, options store.WalkOpti
 		return s.address.Fail(folder, err)
 	}
 	w := walker{server: s, ctx: ctx, options: options, visit: visit}
-	entries, err := w.enter(path.Clean(folder))
+	found, err := w.enter(path.Clean(folder))
 	if err != nil {
 		return s.address.Fail(folder, err)
 	}
-	return w.walk(folder, entries)
+	if err := w.walk(folder, found.entries); err != nil {
+		return err
+	}
+	return s.address.Fail(folder, found.shortfall())
+}
+
+// shortfall is the error of a folder that may hold more than its entries.
+func (l listing) shortfall() error {
+	if len(l.unreadable) == 0 {
+		return nil
+	}
+	return fmt.Errorf("cannot read %d of the lines in the server's listing, so files may be left out; the first is %q",
+		len(l.unreadable), remote.Line(l.unreadable[0]))
 }
 
 // enter lists a folder and notes it as an ancestor of what follows.
-func (w *walker) enter(folder string) (entries []store.Object, err error) {
+func (w *walker) enter(folder string) (found listing, err error) {
 	err = w.sessions.use(w.ctx, func(c session) (err error) {
 		if w.options.FollowSymlinks {
 			resolved, err := c.resolve(folder)
@@ -46,15 +59,16 @@ func (w *walker) enter(folder string) (entries []store.Object, err error) {
 			}
 			w.ancestors = append(slices.Clip(w.ancestors), resolved)
 		}
-		entries, err = c.list(folder)
+		found, err = c.list(folder)
 		return err
 	})
-	entries = slices.DeleteFunc(entries, func(entry store.Object) bool {
+	entries := slices.DeleteFunc(found.entries, func(entry store.Object) bool {
 		return entry.Key == "." || entry.Key == ".." || strings.Contains(entry.Key, "/") || isTemporary(entry.Key)
 	})
 	slices.SortFunc(entries, func(a, b store.Object) int { return strings.Compare(a.Key, b.Key) })
 	// A file system may give a name twice in one listing.
-	return slices.CompactFunc(entries, func(a, b store.Object) bool { return a.Key == b.Key }), err
+	found.entries = slices.CompactFunc(entries, func(a, b store.Object) bool { return a.Key == b.Key })
+	return found, err
 }
 
 func (w *walker) walk(folder string, entries []store.Object) error {
@@ -73,8 +87,12 @@ func (w *walker) entry(object store.Object) error {
 	if err := w.checkKey(object.Key); err != nil {
 		return w.report(object, err)
 	}
-	if object.Mode.Type() == fs.ModeSymlink && w.options.FollowSymlinks {
+	isFollowed := object.Mode.Type() == fs.ModeSymlink && w.options.FollowSymlinks
+	if isFollowed || isTimeless(object) {
 		target, err := w.stat(w.ctx, object.Key)
+		if !isFollowed && errors.Is(err, fs.ErrNotExist) { // it went away since it was listed
+			return nil
+		}
 		if err != nil {
 			return w.report(object, err)
 		}
@@ -91,16 +109,19 @@ func (w *walker) entry(object store.Object) error {
 }
 
 func (w *walker) folder(object store.Object) error {
-	entries, err := w.enter(object.Key)
+	found, err := w.enter(object.Key)
 	switch {
 	case errors.Is(err, fs.ErrNotExist): // it went away since its parent was listed
 		return nil
 	case err != nil:
 		return w.report(object, err)
-	case len(entries) == 0:
+	case len(found.entries) == 0 && found.shortfall() == nil:
 		return w.visit(object, nil)
 	}
-	return w.walk(object.Key, entries)
+	if err := w.walk(object.Key, found.entries); err != nil || found.shortfall() == nil {
+		return err
+	}
+	return w.report(object, found.shortfall())
 }
 
 // report visits an entry with an error that is its own, and ends the walk on

@@ -10,6 +10,7 @@ import (
 	"slices"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/piecewise-mft/piecewise/internal/store"
 )
@@ -23,6 +24,8 @@ type Harness struct {
 	Files string
 	// Server, unless nil, is what the store connects to.
 	Server Server
+	// Only, unless empty, names the cases to run.
+	Only []string
 }
 
 // Server can be taken away and brought back with its files.
@@ -41,13 +44,16 @@ func Run(t *testing.T, harness Harness) {
 	cases := map[string]func(suite){
 		"RoundTrip": roundTrip, "Offsets": offsets, "Missing": missing, "Names": names, "BadNames": badNames,
 		"Changed": changed, "ChangedInMidRead": changedInMidRead, "Remove": remove, "BusyReader": busyReader,
-		"Exclusive": exclusive, "WholeOrNone": wholeOrNone, "Rivals": rivals, "ModesAndTimes": modesAndTimes,
+		"Exclusive": exclusive, "ExclusiveRivals": exclusiveRivals, "WholeOrNone": wholeOrNone, "Rivals": rivals, "ModesAndTimes": modesAndTimes,
 		"Walk": walk, "WalkOptions": walkOptions, "EmptyFolders": emptyFolders, "ManyFiles": manyFiles,
 	}
 	if harness.Server != nil {
 		cases["Outage"] = outage
 	}
 	for name, run := range cases {
+		if len(harness.Only) > 0 && !slices.Contains(harness.Only, name) {
+			continue
+		}
 		t.Run(name, func(t *testing.T) {
 			own := harness
 			own.Root = path.Join(harness.Root, name)
@@ -79,6 +85,9 @@ func (s suite) wantError(err, kind error) {
 }
 
 func (s suite) tryPut(name string, content []byte, options store.PutOptions) error {
+	if options.ModTime.IsZero() {
+		options.ModTime = time.Now().Add(-time.Minute) // a file of this very second is read only after it
+	}
 	return s.Store.Put(s.Context(), s.key(name), bytes.NewReader(content), int64(len(content)), options)
 }
 

@@ -81,6 +81,22 @@ func rivals(s suite) {
 	}
 }
 
+// exclusiveRivals want one free name at once. At most one is told that it has it.
+func exclusiveRivals(s suite) {
+	s.putAll("other")
+	failures := make([]error, 4)
+	var all sync.WaitGroup
+	for i := range failures {
+		all.Go(func() { failures[i] = s.tryPut("file", []byte{byte(i)}, store.PutOptions{Exclusive: true}) })
+	}
+	all.Wait()
+	winner := slices.Index(failures, nil)
+	if winner < 0 || slices.Contains(failures[winner+1:], nil) {
+		s.Fatalf("the errors are %v", failures)
+	}
+	s.wantContent("file", []byte{byte(winner)})
+}
+
 func modesAndTimes(s suite) {
 	mode, modified := fs.FileMode(0o440), time.Date(2020, 2, 29, 12, 30, 45, 0, time.UTC)
 	for range 2 { // the second replaces a read-only file

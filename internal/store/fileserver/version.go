@@ -1,0 +1,74 @@
+package fileserver
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"time"
+
+	"github.com/piecewise-mft/piecewise/internal/checksum"
+	"github.com/piecewise-mft/piecewise/internal/retry"
+	"github.com/piecewise-mft/piecewise/internal/store"
+	"github.com/piecewise-mft/piecewise/internal/store/remote"
+)
+
+// timeStep is how long a file's time can stay the same while it is written to:
+// the protocols' one second, and a little for the coarse clock of a file system.
+const timeStep = time.Second + 20*time.Millisecond
+
+// fileObject describes a file by all that these protocols tell of its content.
+func fileObject(size int64, modified time.Time) store.Object {
+	return store.Object{Size: size, ModTime: modified, Version: fmt.Sprintf("%d@%d", size, modified.Unix())}
+}
+
+// isTimeless reports whether only its content can show a file's rewrite at the
+// same size. SFTP gives a missing time as the start of 1970.
+func isTimeless(object store.Object) bool {
+	return object.Mode.IsRegular() && object.Size > 0 && (object.ModTime.IsZero() || object.ModTime.Unix() == 0)
+}
+
+// identify describes a key with a Version that a rewrite changes. It reads a file that has no time.
+func identify(c session, key string) (store.Object, error) {
+	object, err := c.stat(key)
+	if err != nil || !isTimeless(object) {
+		return object, err
+	}
+	content, err := c.read(key, 0, object.Size)
+	if err != nil {
+		return object, err
+	}
+	digest, err := checksum.Default.Of(content)
+	if closeErr := content.Close(); closeErr != nil {
+		c.close() // a reply to the broken transfer may be yet to come
+		err = cmp.Or(err, closeErr)
+	}
+	object.Version = fmt.Sprintf("%d#%s", object.Size, digest)
+	return object, err
+}
+
+func unchanged(c session, object store.Object) error {
+	found, err := identify(c, object.Key)
+	return remote.Unchanged(object, found, err)
+}
+
+// seemsUnchanged is the check before a read, which leaves a timeless file's content to the one after it.
+func seemsUnchanged(c session, object store.Object) error {
+	if !isTimeless(object) {
+		return unchanged(c, object)
+	}
+	found, err := c.stat(object.Key)
+	if err == nil && found.Size != object.Size {
+		return store.ErrChanged
+	}
+	return remote.MarkGone(err)
+}
+
+// awaitNextSecond holds back the read of a file that was written in this very
+// second. From then on no write can leave its time, and so its Version, as it is.
+func awaitNextSecond(ctx context.Context, object store.Object) error {
+	age := time.Since(object.ModTime.Truncate(time.Second))
+	if object.Size == 0 || age < 0 || age >= timeStep {
+		return nil
+	}
+	return retry.Sleep(ctx, timeStep-age)
+}
