@@ -32,7 +32,7 @@ func TestFixedWidthTrailersAndRecordTypes(t *testing.T) {
 		"by a column":        {"where: {column: k, is: [A, B]}\ncolumns: [{name: k, start: 0, width: 2}]", "A\nC\nC\nC\n B\n", `{"k":"A"} {"k":"B"} note: passed over 3 records …`},
 		"a field":            {"where: {field: 1, is: D}\n" + columns, body, "refused: where: a fixed-width file has no fields…"},
 		"a blank last":       {"record-length: 5\ntrailer-rows: 1\n" + columns, "D1250T0001     ", "refused: its last record is blank…"},
-		"past many reads":    {trailer + details + count, body + strings.Repeat("N\n", readSize) + "T03\n", loaded + " note: passed over 262144 records …"},
+		"past many reads":    {trailer + details + count, body + strings.Repeat(strings.Repeat("N", readSize/10)+"\n", 30) + "T03\n", loaded + " note: passed over 30 records …"},
 		"packed": {
 			"encoding: 037\nrecord-length: 3\ntrailer-rows: 1\ntrailer-sum: {of: n, start: 0, width: 3}\ncolumns: [{name: n, start: 0, width: 2, type: packed, scale: 1, null-if: FF}]",
 			"\x99\x9c\x40" + "\xff\xff\x40" + "\x00\x2c\x40" + "\x01\x00\x1c", `{"n":99.9} {"n":null} {"n":0.2}`,
