@@ -92,6 +92,9 @@ func (g guess) time() schema.Column {
 			}
 		}
 	}
+	if !g.all(`\d\W*\pL|\pL\W*\d|\d\W\d+\W\d`) { // no format below fits, and trying them all takes time
+		return schema.Column{}
+	}
 	var fitting []schema.Column
 	for _, column := range timeFormats() {
 		if g.fits(column) {

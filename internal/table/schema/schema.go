@@ -125,14 +125,18 @@ func (s *Schema) InRows() []Column {
 // Parser returns the parser for a column's text. Only a value in a fixed
 // position has an implied point: in a CSV file or a name, 12 is twelve.
 func (s *Schema) Parser(c Column, fixed bool) parse.Func {
-	encoding, err := charset.Lookup(s.Encoding)
 	return parse.For(kinds[c.Type], parse.Notation{
 		Pattern:      c.pattern,
 		DecimalComma: s.DecimalMark == ",",
 		ImpliedPoint: fixed || c.Type == Zoned,
 		Zoned:        c.Type == Zoned,
-		EBCDIC:       err == nil && encoding.EBCDIC,
+		EBCDIC:       c.Type == Zoned && s.isEBCDIC(),
 	})
+}
+
+func (s *Schema) isEBCDIC() bool {
+	encoding, err := charset.Lookup(s.Encoding)
+	return err == nil && encoding.EBCDIC
 }
 
 // End is the position after the column.
