@@ -210,6 +210,12 @@ func TestCSVFaults(t *testing.T) {
 	equal(t, single.load("/a.csv", "name\nSmith, John\nDoe, Jane\nRoe\nPoe\n").Bad, 2)
 }
 
+func TestAnEmptyKeyInQuotesIsStillBlank(t *testing.T) {
+	t.Parallel()
+	result := open(t, "", config.Table{Into: "a.db", Key: []string{"id"}}).load("/a.csv", "id,name\na,x\nb,y\n\"\",z\n")
+	equal(t, result.FirstBad, `line 4, column "id": it is blank, but a merge needs a value here`)
+}
+
 func TestParquetFromDuckDB(t *testing.T) {
 	t.Parallel()
 	dir := t.TempDir()
