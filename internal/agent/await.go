@@ -151,7 +151,6 @@ func (s *Sender) collectReceipts(ctx context.Context) error {
 	return err
 }
 
-
 // awaitReceipts repairs until no transfer of the run is without its receipt.
 func (s *Sender) awaitReceipts(parent context.Context) (err error) {
 	if awaits, err := s.isAwaiting(parent); err != nil || !awaits {
