@@ -111,6 +111,9 @@ func (a *Aggregator) enter(ctx context.Context, r *round, t *transfer) error {
 		}
 	}
 	a.change(t)
+	if t.Waiting != "" && p.Policy != a.options.IfExists && p.AppendAt == nil {
+		p.unplace() // the operator has changed the policy, maybe to get this file through
+	}
 	t.Plan, t.Waiting = p, ""
 	wasPlaced := p.Name != ""
 	if err := a.settlePlace(ctx, t); err != nil {

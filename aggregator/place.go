@@ -43,6 +43,7 @@ func (a *Aggregator) settlePlace(ctx context.Context, t *transfer) error {
 func (a *Aggregator) place(ctx context.Context, t *transfer) error {
 	p, policy := t.Plan, a.options.IfExists
 	p.Name = p.Wanted
+	p.Policy = policy
 	if t.Head.IsFolder() || (a.options.Destination != nil && policy == Append) {
 		return nil
 	}
@@ -51,7 +52,7 @@ func (a *Aggregator) place(ctx context.Context, t *transfer) error {
 		if policy == Replace {
 			return a.checkNotSuperseded(t)
 		}
-		return fmt.Errorf("%w; an account that may only write needs --if-exists replace, since every other policy looks first", err)
+		return fmt.Errorf("%w (if the account may write and not look, use --if-exists replace)", err)
 	}
 	switch {
 	case err != nil:

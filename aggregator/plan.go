@@ -34,6 +34,8 @@ type plan struct {
 	// HasMoved says that the file got its name just before a crash.
 	HasMoved bool
 
+	// Policy is the one that the place was chosen by.
+	Policy    Policy
 	Name      string // empty until a place is chosen
 	Exclusive bool
 	Skipped   bool

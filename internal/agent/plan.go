@@ -193,7 +193,7 @@ func (s *Sender) standsFor(ctx context.Context, t *sendstate.Transfer, f source.
 		return false, nil
 	case !isSameVersion && !s.remembers() && !s.removes():
 		return false, nil
-	case s.trustsTimes():
+	case s.trustsTimes() && f.ModTime.Unix() > 0: // some servers give no time
 		return t.File.ModTime.Equal(f.ModTime), nil
 	case !s.settings.ChangedOnly && !t.File.ModTime.Equal(f.ModTime):
 		return false, nil
