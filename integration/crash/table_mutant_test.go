@@ -10,6 +10,7 @@ func init() {
 		{"a table's staged data", "internal/table/files/files.go", "durable.SyncFiles(durable.Paths{}, t.staged)", withoutIt, hive},
 		{"a table's staged names", "internal/table/files/files.go", `durable.SyncFolder(t.stage(""))`, withoutIt, hive},
 		{"a table's folders", "internal/table/files/publish.go", "durable.SyncFolders(durable.Paths{}, slices.Collect(maps.Keys(touched))...)", withoutIt, hive},
+		{"a table's data files' names", "internal/table/files/publish.go", "durable.SyncFolders(durable.Paths{}, slices.Collect(maps.Keys(filled))...)", withoutIt, hive},
 		{"bad rows", "internal/table/rejects.go", "r.file.Sync()", withoutIt, hive},
 		{"the name of the bad rows' file", "internal/table/rejects.go", "durable.SyncFolder(filepath.Dir(r.path))", withoutIt, hive},
 		{

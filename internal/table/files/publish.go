@@ -80,32 +80,46 @@ func ignoreMissing(err error) error {
 	return err
 }
 
+func (t *Table) onDisk(relative string) string { return filepath.FromSlash(t.key(relative)) }
+
 // rename does not stop for a signal: it is quick, and half a source should show for as short as can be.
 func (t *Table) rename(_ context.Context, removals, moves []step) error {
-	onDisk := func(relative string) string { return filepath.FromSlash(t.key(relative)) }
-	touched := map[string]bool{onDisk("."): true}
+	if err := t.arrangeFolders(removals, moves); err != nil {
+		return err
+	}
+	filled := map[string]bool{}
+	for _, move := range moves {
+		filled[t.onDisk(path.Dir(move.path))] = true
+		if err := durable.Rename(t.stage(move.staged), t.onDisk(move.path), false); err != nil {
+			if _, left := os.Lstat(t.stage(move.staged)); !errors.Is(left, fs.ErrNotExist) {
+				return err
+			}
+		}
+	}
+	return durable.SyncFolders(durable.Paths{}, slices.Collect(maps.Keys(filled))...)
+}
+
+// arrangeFolders takes the removals and makes the folders of the moves, durably. A file that
+// was moved into a folder whose own name is not synced yet could be lost with it.
+func (t *Table) arrangeFolders(removals, moves []step) error {
+	touched := map[string]bool{}
 	for _, removal := range removals {
-		if err := ignoreMissing(os.Remove(onDisk(removal.path))); err != nil {
+		if err := ignoreMissing(os.Remove(t.onDisk(removal.path))); err != nil {
 			return err
 		}
 		folder := path.Dir(removal.path)
-		for ; folder != "." && ignoreMissing(os.Remove(onDisk(folder))) == nil; folder = path.Dir(folder) {
-			delete(touched, onDisk(folder))
+		for ; folder != "." && ignoreMissing(os.Remove(t.onDisk(folder))) == nil; folder = path.Dir(folder) {
+			delete(touched, t.onDisk(folder))
 		}
-		touched[onDisk(folder)] = true
+		touched[t.onDisk(folder)] = true
 	}
 	t.narrowFolder(moves)
 	for _, move := range moves {
 		for folder := path.Dir(move.path); folder != "."; folder = path.Dir(folder) {
-			touched[onDisk(folder)] = true
+			touched[t.onDisk(path.Dir(folder))] = true
 		}
-		if err := os.MkdirAll(onDisk(path.Dir(move.path)), modes.ForReaders(move.limit)); err != nil {
+		if err := os.MkdirAll(t.onDisk(path.Dir(move.path)), modes.ForReaders(move.limit)); err != nil {
 			return err
-		}
-		if err := durable.Rename(t.stage(move.staged), onDisk(move.path), false); err != nil {
-			if _, left := os.Lstat(t.stage(move.staged)); !errors.Is(left, fs.ErrNotExist) {
-				return err
-			}
 		}
 	}
 	return durable.SyncFolders(durable.Paths{}, slices.Collect(maps.Keys(touched))...)

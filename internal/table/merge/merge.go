@@ -68,6 +68,8 @@ type Table struct {
 	identity string
 	book     ledger.Ledger
 	history  history
+	// knownLedger is the one that the last transaction has committed to, which needs no second look.
+	knownLedger string
 	existing []column // the table's columns, or none if it is yet to be made
 }
 
@@ -127,6 +129,11 @@ func (t *Table) prepare() error {
 const ledgerTable = "piecewise_loads"
 
 func (t *Table) prepareLedger() error {
+	isKnown := t.knownLedger == t.book.Home+ledgerTable
+	t.knownLedger = ""
+	if isKnown {
+		return nil
+	}
 	if isReady, err := t.isLedgerReady(); isReady || err != nil {
 		return err
 	}
@@ -180,6 +187,9 @@ func (t *Table) dropDeleted() error { return t.tx.Exec("DROP TABLE IF EXISTS " +
 func (t *Table) Commit(context.Context) error {
 	err := t.tx.Exec("COMMIT")
 	t.tx.open = err != nil
+	if err == nil {
+		t.knownLedger = t.book.Home + ledgerTable
+	}
 	return err
 }
 

@@ -118,16 +118,17 @@ func (w *copyWriter) Check(batch *rows.Batch) error {
 
 // probeEach catches what is wrong with each text. A block takes no parameters and returns
 // nothing, so both go through settings that end with the transaction.
-const probeEach = `DECLARE raw bytea; v text; faults text[] := '{}';
+const probeEach = `DECLARE raw bytea; v text; fault text; faults text[] := '{}';
 BEGIN
 	FOREACH raw IN ARRAY current_setting('piecewise.texts')::bytea[] LOOP
 		BEGIN
 			v := convert_from(raw, 'UTF8');
-			faults := array_append(faults, CASE WHEN %s THEN NULL ELSE '' END);
+			fault := CASE WHEN %s THEN NULL ELSE '' END;
 		EXCEPTION
 			WHEN insufficient_resources OR system_error OR insufficient_privilege THEN RAISE;
-			WHEN OTHERS THEN faults := array_append(faults, SQLERRM);
+			WHEN OTHERS THEN fault := SQLERRM;
 		END;
+		faults := array_append(faults, fault);
 	END LOOP;
 	PERFORM set_config('piecewise.faults', to_json(faults)::text, true);
 END`
