@@ -1,5 +1,6 @@
 # Sends the extracts in the folder "in", and lands them as Parquet, a folder a state:
 #   piecewise run --once piecewise.yaml
+# An extract that changes afterwards is refused, unless the table has on-change: add or replace.
 senders:
   - source: [in]
     to: queue

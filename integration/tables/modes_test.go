@@ -81,7 +81,7 @@ func TestWhatGrowsIsNarrowedAndNeverWidened(t *testing.T) {
 	}
 	s.ingest(0, "1.txt", "--into", server.URL("hive"), "--partition-by", "part")
 	onServer := filepath.Join(server.Files, "hive")
-	s.want(s.modes(onServer+"/*/*"), "600")
+	s.want(s.modes(onServer, onServer+"/*", onServer+"/*/*"), "700 700 600")
 }
 
 func TestFolderWithOtherFilesKeepsItsMode(t *testing.T) {

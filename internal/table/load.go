@@ -162,14 +162,19 @@ func (l *load) tryAgain(ctx context.Context, last ledger.Entry, isSame bool) err
 func (l *load) takeChanged(ctx context.Context, versions []ledger.Entry) error {
 	action := l.plan.changes.Action
 	// Only a link makes one file the successor of another.
-	if action == replace && (!l.isAliased() || l.source.isBehindLink()) {
+	replaces := action == replace && (!l.isAliased() || l.source.isBehindLink())
+	if !replaces {
+		if isSkipped, err := l.skipIfRepeat(); isSkipped || err != nil {
+			return err
+		}
+	}
+	if action == "" {
+		return l.refuseChanged(versions[len(versions)-1])
+	}
+	if replaces {
 		if err := l.dropVersions(versions); err != nil {
 			return err
 		}
-	} else if isSkipped, err := l.skipIfRepeat(); isSkipped || err != nil {
-		return err
-	} else if action == "" {
-		return l.refuseChanged(versions[len(versions)-1])
 	}
 	if l.isAliased() { // there are two files, and each keeps its own rows
 		return l.takeNew(ctx)

@@ -70,7 +70,7 @@ type Table struct {
 	history  history
 	// knownLedger is the one that the last transaction has committed to, which needs no second look.
 	knownLedger string
-	existing []column // the table's columns, or none if it is yet to be made
+	existing    []column // the table's columns, or none if it is yet to be made
 }
 
 // Open connects to nothing yet.
