@@ -1,22 +1,19 @@
 package aggregator
 
 import (
-	"bytes"
 	"cmp"
 	"strings"
 
+	"github.com/piecewise-mft/piecewise/internal/provenance"
 	"github.com/piecewise-mft/piecewise/internal/sqlite"
 	"github.com/piecewise-mft/piecewise/message"
 )
 
-// A sender names a few, so more than this is nobody's honest list.
-const maxAbandons = 16
-
 // dropAbandoned drops the partial transfers that a new one's sender says it will never
-// finish. They must be of the same file, so that no sender can drop another's.
+// finish. They must have its host and key, so that no sender can drop another's.
 func (a *Aggregator) dropAbandoned(newer *transfer) error {
 	ids := strings.Fields(newer.source().Abandons)
-	for _, id := range ids[:min(len(ids), maxAbandons)] {
+	for _, id := range ids[:min(len(ids), provenance.MaxAbandons)] {
 		older, err := a.find(id)
 		switch {
 		case err != nil:
@@ -25,7 +22,7 @@ func (a *Aggregator) dropAbandoned(newer *transfer) error {
 		case older == nil:
 			a.remember(id, newer)
 			err = a.stopAwaiting(id)
-		case older.stage == incomplete && bytes.Equal(older.origin(""), newer.origin("")):
+		case older.stage == incomplete && older.sender() == newer.sender():
 			err = a.abandon(older)
 		}
 		if err != nil {

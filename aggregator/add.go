@@ -7,9 +7,12 @@ import (
 	"io"
 	"maps"
 	"os"
+	"slices"
+	"strings"
 	"time"
 
 	"github.com/piecewise-mft/piecewise/internal/checksum"
+	"github.com/piecewise-mft/piecewise/internal/durable"
 	"github.com/piecewise-mft/piecewise/message"
 )
 
@@ -55,12 +58,16 @@ func (a *Aggregator) Add(p *message.Piece) error {
 		t.isStalled = false
 		err = a.hold(t, in)
 	}
-	if t.Staged > 0 && t.Staged == t.Head.TotalPieceCount {
-		t.stage = complete
-	}
+	t.noteIfWhole()
 	t.ask = t.Head.ReplyTo != "" && t.Highest > t.Staged
 	a.mayAsk = a.mayAsk || t.ask
 	return err
+}
+
+func (t *transfer) noteIfWhole() {
+	if t.Staged > 0 && t.Staged == t.Head.TotalPieceCount {
+		t.stage = complete
+	}
 }
 
 // isOver reports whether the transfer takes no more pieces.
@@ -98,6 +105,9 @@ func algorithmOf(head *message.Piece) checksum.Algorithm {
 
 // join checks a piece against its transfer, and adds what is new in its properties.
 func (a *Aggregator) join(t *transfer, in *arrival, heldHash string) error {
+	if t.stage == abandoned && strings.EqualFold(in.SourceHost, t.Head.SourceHost) {
+		return nil // all that is known of it may be its id
+	}
 	if err := t.disagreement(in, heldHash); err != nil {
 		if t.isOver() {
 			return fmt.Errorf("a finished transfer has this TransferId, and %w: give every transfer a new id", err)
@@ -191,16 +201,30 @@ func (a *Aggregator) stageNext(t *transfer, size int64) io.Writer {
 	return w
 }
 
-// unpark stages the parked pieces that are next in order.
+// unpark stages the parked pieces that are next in order. It syncs now and then, and frees
+// their old space, so that a file needs no room for a second copy.
 func (a *Aggregator) unpark(t *transfer) error {
 	var parked *os.File
 	var buffer []byte
 	defer func() { _ = parked.Close() }() // it is only read, and may be nil
+	var copied []heldPiece
+	var copiedSize int64
 	isSound := true
 	err := a.ledger.eachPiece(t, t.Staged, func(p heldPiece) (more bool, err error) {
+		if copiedSize >= a.room.reserve()/2 {
+			if err := a.freeParked(t, parked, copied); err != nil {
+				return false, err
+			}
+			copied = nil
+			copiedSize = 0
+		}
 		if p.number != t.Staged+1 {
 			return false, nil
 		}
+		a.change(t)
+		copied = append(copied, p)
+		copiedSize += p.size
+		t.Unparked += p.size
 		if parked == nil {
 			if err := a.stager.awaitWrites(); err != nil {
 				return false, err
@@ -217,4 +241,22 @@ func (a *Aggregator) unpark(t *transfer) error {
 		return ignore(a.audit(t), errDataLost)
 	}
 	return err
+}
+
+// freeParked gives back the space of parked pieces, once their staged copies are safe.
+func (a *Aggregator) freeParked(t *transfer, parked *os.File, copied []heldPiece) error {
+	if err := a.Sync(); err != nil {
+		return err
+	}
+	a.change(t)
+	// Neighbours are freed together, since only whole blocks can be.
+	slices.SortFunc(copied, func(a, b heldPiece) int { return cmp.Compare(a.parkedAt, b.parkedAt) })
+	start := copied[0].parkedAt
+	for i, p := range copied {
+		if end := p.parkedAt + p.size; i == len(copied)-1 || copied[i+1].parkedAt != end {
+			durable.Free(parked, start, end-start)
+			start = copied[min(i+1, len(copied)-1)].parkedAt
+		}
+	}
+	return nil
 }

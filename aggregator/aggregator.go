@@ -262,6 +262,7 @@ func (a *Aggregator) saveChanged() error {
 	for _, t := range a.changed {
 		if t.ParkedSize > 0 && t.Held == t.Staged {
 			t.ParkedSize = 0
+			t.Unparked = 0
 			a.obsolete = append(a.obsolete, a.path(t, parkedFile))
 		}
 		if err := a.ledger.save(t); err != nil {

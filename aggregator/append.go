@@ -56,7 +56,7 @@ func (a *Aggregator) placeAppend(t *transfer, found *Stored) error {
 // keepNewEnd cuts off the front of a source that has grown since it was last appended.
 func (a *Aggregator) keepNewEnd(t *transfer) error {
 	p := t.Plan
-	if p.Whole != nil || !t.source().Kept {
+	if p.Whole != nil || (!t.source().Kept && !t.source().Grown) {
 		return nil
 	}
 	var earlier fingerprint
@@ -85,13 +85,14 @@ func (a *Aggregator) keepNewEnd(t *transfer) error {
 	return p.takeRewritten(file)
 }
 
-// recordAppend remembers how much of a kept source the target has.
+// recordAppend remembers how much of a source the target has.
 func (a *Aggregator) recordAppend(t *transfer) error {
-	if !a.ordersAppends() || !t.source().Kept || t.Head.IsFolder() {
+	if !a.ordersAppends() || t.Head.IsFolder() {
 		return nil
 	}
 	whole := cmp.Or(t.Plan.Whole, new(t.fingerprint()))
-	return a.ledger.Exec("INSERT OR REPLACE INTO appended VALUES (?, ?, ?, ?)", t.origin(t.Plan.Wanted), whole.Size, string(whole.Algorithm), whole.Checksum)
+	return a.ledger.Exec("INSERT OR REPLACE INTO appended VALUES (?, ?, ?, ?, ?, ?)",
+		t.origin(t.Plan.Wanted), whole.Size, string(whole.Algorithm), whole.Checksum, t.source().Kept, t.touched)
 }
 
 // appendTo writes the content at the place that the plan recorded, so doing it

@@ -99,6 +99,7 @@ func (a *Aggregator) audit(t *transfer) error {
 	heldBefore := t.Held
 	a.noteBegunAppend(t)
 	t.Plan = nil
+	t.verified = ""
 	if err := cmp.Or(a.auditParked(t), a.auditStaged(t)); err != nil {
 		return err
 	}

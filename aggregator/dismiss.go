@@ -12,6 +12,7 @@ import (
 	"strings"
 
 	"github.com/piecewise-mft/piecewise/internal/durable"
+	"github.com/piecewise-mft/piecewise/internal/health"
 	"github.com/piecewise-mft/piecewise/internal/sqlite"
 )
 
@@ -23,7 +24,8 @@ var ErrNothingToDismiss = errors.New("no problem has this id")
 
 // Dismiss asks the aggregator of a root, now or when it is next opened, to give up on a
 // transfer. An incomplete one is set aside, a failing arrival command is not tried again,
-// and appends no longer wait for it. Nothing is deleted.
+// and appends no longer wait for it. Of one that has no room, the pieces are dropped, if its
+// sender still has the source.
 func Dismiss(root, id string) error {
 	l, err := readLedger(root)
 	if err != nil {
@@ -32,9 +34,11 @@ func Dismiss(root, id string) error {
 	defer l.Close()
 	state := filepath.Join(root, StateFolder)
 	problems, err := l.problems(filepath.Join(state, rejectedName))
-	if err != nil {
+	published, unread := health.Read(state)
+	if err := cmp.Or(err, unread); err != nil {
 		return err
 	}
+	problems = append(problems, published...)
 	isIncomplete, err := l.Get("SELECT 1 FROM transfers WHERE id = ? AND stage = ?", sqlite.Args{id, string(incomplete)}, new(int))
 	isAwaited := false
 	if err == nil && l.Version >= 2 {
@@ -43,7 +47,8 @@ func Dismiss(root, id string) error {
 	if !isIncomplete && !isAwaited && !slices.ContainsFunc(problems, func(p Problem) bool { return p.Subject == id }) {
 		return cmp.Or(err, ErrNothingToDismiss)
 	}
-	return durable.WriteFile(filepath.Join(state, dismissPrefix+tagOf(id)), durable.FileOptions{Mode: new(fs.FileMode(0o640))}, func(w io.Writer) error {
+	// The receiver may be another user. The folder keeps the rest out.
+	return durable.WriteFile(filepath.Join(state, dismissPrefix+tagOf(id)), durable.FileOptions{Mode: new(fs.FileMode(0o644))}, func(w io.Writer) error {
 		_, err := io.WriteString(w, id)
 		return err
 	})
@@ -64,8 +69,9 @@ func dismissals(state string) (map[string]string, error) {
 	return ids, err
 }
 
-// TakeDismissals carries out what Dismiss has asked for.
-func (a *Aggregator) TakeDismissals() error {
+// TakeDismissals carries out what Dismiss has asked for. Before the queue was read, it
+// keeps the requests: they may be about pieces that wait there.
+func (a *Aggregator) TakeDismissals(wasQueueRead bool) error {
 	ids, err := dismissals(a.state)
 	if err != nil || len(ids) == 0 {
 		return err
@@ -77,16 +83,26 @@ func (a *Aggregator) TakeDismissals() error {
 		if err := a.dismiss(id); err != nil {
 			return err
 		}
-		a.options.Logger.Info(fmt.Sprintf("the transfer %.100s was dismissed", id))
-		a.obsolete = append(a.obsolete, path)
+		if wasQueueRead {
+			a.options.Logger.Info(fmt.Sprintf("the transfer %.100s was dismissed", id))
+			a.obsolete = append(a.obsolete, path)
+		}
 	}
 	return a.commit()
 }
 
 func (a *Aggregator) dismiss(id string) error {
 	t, err := a.find(id)
+	shortage, hasNoRoom := a.room.waiting[id]
 	switch {
-	case err != nil || t == nil:
+	case err != nil:
+	case hasNoRoom && atSourceOf(shortage.head) == sourceUnknown:
+		a.options.Logger.Warn(fmt.Sprintf("the transfer %.100s stays in the queue, since that may hold its last copy: make room, or relay it elsewhere", id))
+	case hasNoRoom && t == nil:
+		a.remember(id, &transfer{Head: shortage.head})
+	case hasNoRoom:
+		err = a.abandon(t)
+	case t == nil:
 	case t.stage == incomplete:
 		err = a.giveUp(t, "it was dismissed")
 	case t.stage == complete && t.Waiting != "":
@@ -98,8 +114,7 @@ func (a *Aggregator) dismiss(id string) error {
 	failing, err := a.ledger.outcomes("WHERE attempts > 0")
 	for _, outcome := range failing {
 		if err == nil && outcome.Properties.TransferID == id {
-			a.landing.mayRelease = true
-			err = a.ledger.Exec("DELETE FROM outbox WHERE sequence = ?", outcome.Sequence)
+			err = a.dropPending(outcome.Sequence)
 		}
 	}
 	return cmp.Or(err, a.stopAwaiting(id), a.ledger.Exec("UPDATE refusals SET open = 0 WHERE id = ?", id))

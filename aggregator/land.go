@@ -22,9 +22,10 @@ type landingProgress struct {
 	cause   error // why the last postponed transfer could not land
 	pause   time.Duration
 	retryAt time.Time
-	// hasHeldBack says that a transfer before tried waits for something else to go first,
-	// and mayRelease that something has gone since.
-	hasHeldBack, mayRelease bool
+	// held has the ids of the transfers before tried that are held back, in their order, by what
+	// they are behind. released has those of its keys that have ended since.
+	held     map[string][]string
+	released []string
 	// A witness that a killed run has left may lack its age, so it is placed again.
 	hasWitness, hasPlacedWitness bool
 }
@@ -48,14 +49,15 @@ func (a *Aggregator) Land(ctx context.Context) error {
 	if progress.cause == nil {
 		progress.pause = 0
 	} else if time.Now().After(progress.retryAt) {
-		progress.tried, progress.cause = cursor{}, nil
+		*progress = landingProgress{pause: progress.pause, hasWitness: progress.hasWitness, hasPlacedWitness: progress.hasPlacedWitness}
 	}
 	for !a.isHeldUp() {
-		if progress.hasHeldBack && progress.mayRelease {
-			progress.tried = cursor{}
-			progress.hasHeldBack = false
+		if len(progress.released) > 0 {
+			if err := a.landReleased(ctx); err != nil {
+				return err
+			}
+			continue
 		}
-		progress.mayRelease = false
 		ids, err := a.ledger.idsAfter(&progress.tried, complete, math.MaxInt64)
 		if err != nil {
 			return err
@@ -82,7 +84,7 @@ func (a *Aggregator) landPage(ctx context.Context, ids []string) error {
 			break
 		}
 		t, err := a.find(id)
-		if err == nil {
+		if err == nil && t != nil && t.stage == complete {
 			err = a.enter(ctx, r, t)
 		}
 		// A Destination is slow, so each of its files is recorded at once.
@@ -154,8 +156,8 @@ func (a *Aggregator) fail(ctx context.Context, t *transfer, cause error) error {
 		t.Plan.Version = t.contentVersion()
 	}
 	progress := &a.landing
-	if _, is := errors.AsType[heldBack](cause); is {
-		progress.hasHeldBack = true
+	if held, is := errors.AsType[heldBack](cause); is {
+		progress.hold(held.behind, t.Head.TransferID)
 		return nil
 	}
 	if progress.cause == nil {

@@ -13,6 +13,7 @@ import (
 	"time"
 
 	"github.com/piecewise-mft/piecewise/aggregator"
+	"github.com/piecewise-mft/piecewise/internal/provenance"
 	"github.com/piecewise-mft/piecewise/internal/testtool"
 	"github.com/piecewise-mft/piecewise/message"
 )
@@ -115,4 +116,17 @@ func TestOneAggregatorARoot(t *testing.T) {
 	if _, err := aggregator.Open(r.root, aggregator.Options{}); !errors.Is(err, aggregator.ErrBusy) {
 		t.Errorf("the second Open gave %v", err)
 	}
+}
+
+func TestAFileFromBeforeOriginsWereRecordedIsReplacedOnItsSendersWord(t *testing.T) {
+	r := newRig(t, aggregator.Options{})
+	for name, content := range map[string]string{"ours": "old", "edited": "odd"} {
+		testtool.WriteFile(t, filepath.Join(r.root, name), content)
+		r.run(with(transfer(name, name, "new"), func(p *message.Piece) {
+			provenance.Facts{Kept: true, Earlier: transfer("", "", "old")[0].Checksum}.AddTo(p)
+		})...)
+	}
+	r.holds("ours", "new")
+	r.holds("edited", "odd")
+	r.holds("edited-1", "new")
 }

@@ -71,18 +71,27 @@ func (l *ledger) putLanding(name string, isNumbered bool, row *landing) error {
 }
 
 // share notes that a file also stands for a transfer with the same content. Unless that
-// is one of its own versions, nothing may replace the file any more.
+// is one of its own kept versions, nothing may replace the file any more.
 func (l *ledger) share(name, version string, by *landing) error {
-	return l.Exec("UPDATE landings SET kept = 0 WHERE folded = ? AND (name = ? OR version = ?) AND NOT (origin = ? AND ?)",
-		fold(name), name, version, by.origin, by.isKept)
+	isKnown, err := l.Change(`UPDATE landings SET kept = kept AND origin = ?4 AND ?5, origin = iif(origin = ?4, origin, x'00')
+		WHERE folded = ?1 AND (name = ?2 OR version = ?3)`, fold(name), name, version, by.origin, by.isKept)
+	if isKnown || err != nil {
+		return err
+	}
+	return l.putLanding(name, false, &landing{origin: []byte{0}, version: version})
 }
 
 // forgetLandings drops the old landings that no version can replace: those whose source
 // was not kept, and those that have left the root.
 func (a *Aggregator) forgetLandings(before time.Time) error {
 	l := a.ledger
-	if err := l.Exec("DELETE FROM landings WHERE NOT kept AND touched < ?", before.UnixNano()); err != nil || a.options.Destination != nil {
-		return err
+	for _, table := range []string{"landings", "appended"} {
+		if err := l.Exec("DELETE FROM "+table+" WHERE NOT kept AND touched < ?", before.UnixNano()); err != nil {
+			return err
+		}
+	}
+	if a.options.Destination != nil {
+		return nil
 	}
 	var names []string
 	var name string

@@ -43,11 +43,15 @@ CREATE TABLE landings (
 CREATE INDEX landings_numbered ON landings (origin, started) WHERE numbered;
 CREATE TABLE appends_due (id TEXT PRIMARY KEY, host TEXT NOT NULL, name TEXT NOT NULL, started INTEGER NOT NULL, touched INTEGER NOT NULL);
 CREATE INDEX appends_due_by_host ON appends_due (host, started);
-CREATE TABLE appended (origin BLOB PRIMARY KEY, size INTEGER NOT NULL, algorithm TEXT NOT NULL, checksum TEXT NOT NULL);
+CREATE TABLE appended (
+	origin BLOB PRIMARY KEY, size INTEGER NOT NULL, algorithm TEXT NOT NULL, checksum TEXT NOT NULL, kept INTEGER NOT NULL, touched INTEGER NOT NULL);
 ALTER TABLE refusals ADD COLUMN host TEXT NOT NULL DEFAULT '';
 ALTER TABLE refusals ADD COLUMN key_id TEXT NOT NULL DEFAULT '';
 ALTER TABLE refusals ADD COLUMN at_source INTEGER NOT NULL DEFAULT 0;
 ALTER TABLE refusals ADD COLUMN open INTEGER NOT NULL DEFAULT 0;
+ALTER TABLE refusals ADD COLUMN source_version TEXT NOT NULL DEFAULT '';
+ALTER TABLE refusals ADD COLUMN checksum TEXT NOT NULL DEFAULT '';
+ALTER TABLE refusals ADD COLUMN spare INTEGER NOT NULL DEFAULT 0;
 CREATE INDEX refusals_open ON refusals (name) WHERE open;
 ALTER TABLE outbox ADD COLUMN holds TEXT;
 ALTER TABLE outbox ADD COLUMN attempts INTEGER NOT NULL DEFAULT 0;

@@ -106,6 +106,11 @@ func (t *target) makeFolder(name string, limits []fs.FileMode) error {
 	if err := t.makeFolder(path.Dir(name), limits); err != nil {
 		return err
 	}
+	// In a folder that is set up for a group, those who may read files are to collect them too.
+	const shared = fs.ModeSetgid | 0o020
+	if parent, err := t.root.Stat(path.Dir(name)); err == nil && parent.Mode()&shared == shared && mode&0o050 == 0o050 {
+		mode |= 0o020
+	}
 	return t.blame(t.root.MkdirAll(name, mode), path.Dir(name))
 }
 

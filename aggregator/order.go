@@ -56,7 +56,7 @@ func (a *Aggregator) stopAwaiting(id string) error {
 	if !a.ordersAppends() {
 		return nil
 	}
-	a.landing.mayRelease = true
+	a.landing.release(id)
 	return a.ledger.Exec("DELETE FROM appends_due WHERE id = ?", id)
 }
 
@@ -71,7 +71,7 @@ func (a *Aggregator) checkIsNext(t *transfer) error {
 	isLater, err := a.ledger.Get("SELECT id FROM appends_due WHERE host = ? AND started < ? AND (name = ? OR ?) ORDER BY started LIMIT 1",
 		sqlite.Args{t.sender(), t.Head.StartTime.UnixNano(), nameHash(t.Head.TargetName), isRenamed}, &id)
 	if isLater {
-		return heldBack{fmt.Errorf("it is appended after the transfer %.100s, which was sent before it and has not landed: send that again, or dismiss it", id)}
+		return heldBack{fmt.Errorf("it is appended after the transfer %.100s, which was sent before it and has not landed: send that again, or dismiss it", id), id}
 	}
 	return err
 }

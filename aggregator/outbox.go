@@ -6,6 +6,8 @@ import (
 	"time"
 
 	"github.com/vmihailenco/msgpack/v5"
+
+	"github.com/piecewise-mft/piecewise/internal/sqlite"
 )
 
 // announce takes effect with the next commit.
@@ -81,8 +83,7 @@ func (a *Aggregator) RetryNow(subscriber string) error {
 func (a *Aggregator) Tried(attempts ...Attempt) (err error) {
 	for _, attempt := range attempts {
 		if attempt.Failure == "" {
-			a.landing.mayRelease = true
-			err = a.ledger.Exec("DELETE FROM outbox WHERE sequence = ?", attempt.Sequence)
+			err = a.dropPending(attempt.Sequence)
 		} else {
 			err = a.ledger.Exec("UPDATE outbox SET attempts = attempts + 1, retry_at = ?, failure = ? WHERE sequence = ?",
 				attempt.RetryAt.UnixNano(), attempt.Failure, attempt.Sequence)
@@ -92,4 +93,14 @@ func (a *Aggregator) Tried(attempts ...Attempt) (err error) {
 		}
 	}
 	return a.Sync()
+}
+
+// dropPending lets the next file of the outcome's name land.
+func (a *Aggregator) dropPending(sequence int64) error {
+	var name string
+	if _, err := a.ledger.Get("SELECT coalesce(holds, '') FROM outbox WHERE sequence = ?", sqlite.Args{sequence}, &name); err != nil {
+		return err
+	}
+	a.landing.release(name)
+	return a.ledger.Exec("DELETE FROM outbox WHERE sequence = ?", sequence)
 }

@@ -87,7 +87,7 @@ func (t *transfer) outcome(kind Kind, reason string) Outcome {
 
 func (t *transfer) finalOutcome() Outcome {
 	if t.stage == abandoned {
-		outcome := t.outcome(Superseded, "it was incomplete, and a newer transfer of the same file has taken its place")
+		outcome := t.outcome(Superseded, "it was incomplete, and was given up or dismissed, or a newer version has taken its place")
 		outcome.IsDropped = true
 		return outcome
 	}

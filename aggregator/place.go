@@ -14,7 +14,11 @@ import (
 )
 
 // heldBack is the error of a transfer that must let something else go first. It is no failure.
-type heldBack struct{ error }
+type heldBack struct {
+	error
+	// behind is the folded name that is being read, or the id of the transfer that comes first.
+	behind string
+}
 
 // settlePlace keeps the place that a plan has, unless a newer transfer took it
 // while this one was postponed.
@@ -144,7 +148,7 @@ func (a *Aggregator) checkNotBeingRead(t *transfer) error {
 	}
 	isRead, err := a.ledger.Get("SELECT 1 FROM outbox WHERE holds = ? AND subscriber = ?", sqlite.Args{fold(t.Plan.Name), a.options.Reader}, new(int))
 	if isRead {
-		return heldBack{fmt.Errorf("the arrival command has yet to succeed for the file that landed as %q before it", t.Plan.Name)}
+		return heldBack{fmt.Errorf("the arrival command has yet to succeed for the file that landed as %q before it", t.Plan.Name), fold(t.Plan.Name)}
 	}
 	return err
 }

@@ -105,6 +105,7 @@ func (a *Aggregator) prepare(ctx context.Context, t *transfer) (*plan, error) {
 	if err != nil {
 		return nil, err
 	}
+	t.verified = sum
 	t.checkedVersion = ""
 	file := &File{Properties: t.Head, Name: t.Head.TargetName, Details: map[string]string{}, staged: a.path(t, stagedFile)}
 	if a.options.Prepare != nil {

@@ -97,7 +97,16 @@ func (a *Aggregator) checkStaged(t *transfer) error {
 			return err
 		}
 	}
-	return nil
+	if t.stage != incomplete || t.Held == t.Staged {
+		return nil
+	}
+	// A crash may have come between two of the steps that close a gap.
+	staged := t.Staged
+	if err := a.unpark(t); err != nil || t.Staged == staged {
+		return err
+	}
+	t.noteIfWhole()
+	return a.Sync()
 }
 
 // checkMoved notes that a planned file got its name just before the crash.

@@ -14,8 +14,8 @@ import (
 const (
 	// The ledger needs room too: a sixteenth of a small disk, and at most this.
 	largestReserve = 16 << 20
-	// What has no known end leaves an eighth of its size free for the others, and at most this.
-	largestHeadroom = 1 << 30
+	// What has no known end leaves half of its size free for the others, and at most this.
+	largestHeadroom = 4 << 30
 	// A transfer that has been idle this long no longer has room held for it.
 	roomHeldFor = time.Minute
 )
@@ -34,12 +34,22 @@ type room struct {
 }
 
 type shortage struct {
-	name     string
+	head     *message.Piece
 	needed   int64
 	hasBegun bool
 	isTooBig bool // for the empty disk too
 	freeThen int64
 }
+
+func (r *room) reserve() int64 {
+	if r.total == 0 {
+		return largestReserve
+	}
+	return min(r.total/16, largestReserve)
+}
+
+// heldSize is the room that a transfer's pieces take.
+func (t *transfer) heldSize() int64 { return t.StagedSize + t.ParkedSize - t.Unparked }
 
 func (r *room) isAwaitedBy(id string) bool {
 	_, waits := r.waiting[id]
@@ -62,12 +72,12 @@ func (a *Aggregator) measureRoom() {
 	}
 	r.isMeasured = true
 	r.free, r.total = durable.Space(a.state)
-	r.free -= min(r.total/16, largestReserve)
+	r.free -= r.reserve()
 	r.promised = 0
 	recently := time.Now().Add(-roomHeldFor).UnixNano()
 	for id, t := range a.cached {
 		if t.stage == incomplete && t.Head.FileSize != nil && t.touched > recently && !r.isAwaitedBy(id) {
-			r.promised += min(*t.Head.FileSize-t.StagedSize, r.total)
+			r.promised += min(*t.Head.FileSize-t.heldSize(), r.total)
 		}
 	}
 }
@@ -84,7 +94,7 @@ func (a *Aggregator) Fits(p *message.Piece) (bool, error) {
 		return false, nil
 	}
 	size := int64(len(p.Body))
-	s := shortage{name: p.TargetName, needed: roomFor(p), freeThen: max(r.free, 0)}
+	s := shortage{needed: roomFor(p), freeThen: max(r.free, 0)}
 	isFirst := p.PieceNumber == 1
 	if !r.holds(s) {
 		t, err := a.find(p.TransferID)
@@ -96,7 +106,7 @@ func (a *Aggregator) Fits(p *message.Piece) (bool, error) {
 			return true, nil // nothing is written for it
 		case p.FileSize != nil:
 			s.hasBegun = true
-			s.needed -= t.StagedSize
+			s.needed = max(s.needed-t.heldSize(), size)
 		default:
 			s.hasBegun = true
 		}
@@ -109,6 +119,7 @@ func (a *Aggregator) Fits(p *message.Piece) (bool, error) {
 		r.promised = max(r.promised-size, 0)
 		return true, nil
 	}
+	s.head = summary(p)
 	s.isTooBig = roomFor(p) > r.total || p.FileSize == nil
 	if r.waiting == nil {
 		r.waiting = map[string]shortage{}
@@ -122,7 +133,7 @@ func (a *Aggregator) Fits(p *message.Piece) (bool, error) {
 func roomFor(p *message.Piece) int64 {
 	size := int64(len(p.Body))
 	if p.FileSize == nil {
-		return size + min(min(p.PieceNumber, largestHeadroom)*size/8, largestHeadroom)
+		return size + min(min(p.PieceNumber, largestHeadroom)*size/2, largestHeadroom)
 	}
 	// A size that its pieces cannot have is no reason to wait: Add refuses it.
 	if p.TotalPieceCount > 0 && *p.FileSize/message.MaxBodySize > p.TotalPieceCount {
@@ -164,7 +175,7 @@ func (a *Aggregator) AwaitsRoom() (all, hopeful int) {
 func (r *room) problems(folder string) (problems []Problem) {
 	for id, s := range r.waiting {
 		text := fmt.Sprintf("%.300s (TransferId %.100s) is waiting in the queue: there is no space left for it in %s, where it needs %s and %s are free",
-			s.name, id, folder, humanize.IBytes(uint64(s.needed)), humanize.IBytes(uint64(s.freeThen)))
+			s.head.TargetName, id, folder, humanize.IBytes(uint64(s.needed)), humanize.IBytes(uint64(s.freeThen)))
 		problems = append(problems, Problem{Kind: health.NoRoom, Subject: id, Text: text})
 		if len(problems) == health.MaxListed {
 			break

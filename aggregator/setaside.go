@@ -77,9 +77,10 @@ func (a *Aggregator) recordRefusal(outcome Outcome, pieces int64, mayBeAsking bo
 	// Damage leaves a gap, which is a problem of its own. An old version of a kept source is none.
 	isOpen := outcome.Kind != Damaged && (outcome.Kind != Superseded || !isKept)
 	a.ledger.hasOpenRefusals = a.ledger.hasOpenRefusals || isOpen
-	err := a.ledger.Exec(`INSERT INTO refusals VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?)
+	err := a.ledger.Exec(`INSERT INTO refusals VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, '', 0)
 		ON CONFLICT DO UPDATE SET pieces = pieces + excluded.pieces, touched = excluded.touched, open = excluded.open`,
-		key.id, key.reason, string(outcome.Kind), head.TargetName, pieces, a.ledger.now(), head.SourceHost, outcome.KeyID, atSourceOf(head), isOpen)
+		key.id, key.reason, string(outcome.Kind), head.TargetName, pieces, a.ledger.now(), head.SourceHost, outcome.KeyID, atSourceOf(head), isOpen,
+		sourceVersion(head))
 	if err == nil && outcome.Kind != Damaged {
 		err = a.stopAwaiting(key.id)
 	}
@@ -127,22 +128,42 @@ func (a *Aggregator) setAside(t *transfer, outcome Outcome) error {
 		return err
 	}
 	delete(a.refused, refusalKey{t.Head.TransferID, outcome.Reason})
-	return a.recordRefusal(outcome, t.Held, true)
+	if err := a.recordRefusal(outcome, t.Held, true); err != nil || t.verified == "" {
+		return err
+	}
+	// A sender that tries again and again must not fill the disk with copies.
+	head := t.Head
+	return cmp.Or(
+		a.ledger.Exec("UPDATE refusals SET open = 0, spare = 1, touched = 0 WHERE open AND name = ? AND host = ? AND source_version = ? AND checksum = ? AND id != ?",
+			head.TargetName, head.SourceHost, sourceVersion(head), t.verified, head.TransferID),
+		a.ledger.Exec("UPDATE refusals SET checksum = ? WHERE id = ? AND reason = ?", t.verified, head.TransferID, outcome.Reason),
+	)
 }
 
-// closeRefusalsOf ends the problem of the refused transfers whose sender has sent the file again.
+// sourceVersion tells apart the files that come under one name, even if their pieces cannot be opened.
+func sourceVersion(head *message.Piece) string {
+	return fmt.Sprint(head.SourceName, " ", *cmp.Or(head.FileSize, new(int64)), " ", head.ModTime.UnixNano())
+}
+
+// closeRefusalsOf ends the problem of the refused transfers whose sender has sent the same
+// file again, or a newer version of a kept one. A verified copy of what has landed is spare.
 func (l *ledger) closeRefusalsOf(landed *transfer) error {
-	if !l.hasOpenRefusals {
+	if !l.hasOpenRefusals || landed.Plan.Skipped {
 		return nil
 	}
-	return l.Exec("UPDATE refusals SET open = 0 WHERE open AND name = ? AND host = ? AND at_source != ?",
-		landed.Head.TargetName, landed.Head.SourceHost, sourceUnknown)
+	head := landed.Head
+	return l.Exec(`UPDATE refusals SET open = 0, spare = checksum = ? WHERE open AND name = ? AND host = ?
+		AND (at_source = ? OR (at_source = ? AND source_version = ?))`,
+		landed.Plan.Checksum, head.TargetName, head.SourceHost, sourceKept, sourceAwaitsReceipt, sourceVersion(head))
 }
 
 // forgetRefusals purges the old pieces that are spare: damaged ones of a transfer that has
-// landed, and older versions of a kept source. It forgets a refusal once its pieces are gone.
+// landed, second copies, and older versions of a kept source. It forgets a refusal once its pieces are gone.
 func (a *Aggregator) forgetRefusals(before time.Time) error {
-	const isSpare = `(kind = 'superseded' AND at_source = ?2) OR
+	if !a.exportAt.IsZero() {
+		return nil // the copy that makes another spare may not be pieces yet
+	}
+	const isSpare = `spare OR (kind = 'superseded' AND at_source = ?2) OR
 		(kind = 'damaged' AND EXISTS (SELECT 1 FROM transfers WHERE id = refusals.id AND stage = 'finished'))`
 	spare := map[string]bool{}
 	var oldIDs []string
@@ -152,11 +173,11 @@ func (a *Aggregator) forgetRefusals(before time.Time) error {
 		oldIDs = append(oldIDs, id)
 		if areAllSpare {
 			spare[tagOf(id)] = true
-			a.options.Logger.Info(fmt.Sprintf("purging what was set aside of %.300q (TransferId %.100s): the file, or a newer version, has landed", name, id))
+			a.options.Logger.Info(fmt.Sprintf("purging what was set aside of %.300q (TransferId %.100s): another copy or a newer version is here", name, id))
 		}
 		return nil
 	}, &id, &name, &areAllSpare)
-	if err := cmp.Or(err, a.rejected.sweep(spare)); err != nil || len(oldIDs) == 0 || !a.exportAt.IsZero() {
+	if err := cmp.Or(err, a.rejected.sweep(spare)); err != nil || len(oldIDs) == 0 {
 		return err
 	}
 	present, err := tagsIn(a.rejected.folder)

@@ -48,6 +48,8 @@ type transfer struct {
 	Highest    int64
 	StagedSize int64
 	ParkedSize int64
+	// Unparked counts the bytes of ParkedSize that have been staged since.
+	Unparked   int64  `msgpack:",omitempty"`
 	LastHash   string // of the last piece's content
 	KeyID      string
 	Compressed bool
@@ -68,6 +70,8 @@ type transfer struct {
 	isStored, isChanged bool
 	// staged and parked follow its two files while they are written.
 	staged, parked fileCheck
+	// verified is its checksum, if that was found right in this process.
+	verified string
 	// checkedVersion is newer than Plan.Version, and is not stored.
 	checkedVersion string
 	// landedVersion is that of the file under its name in the root, if it is known.

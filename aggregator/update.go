@@ -95,12 +95,25 @@ func (a *Aggregator) placeOnIdentical(t *transfer, name string, found *Stored) (
 // otherVersion returns the landing at a name if that was of another version of the
 // transfer's file, and nobody has changed it since.
 func (a *Aggregator) otherVersion(ctx context.Context, t *transfer, name string, found *Stored) (*landing, error) {
-	if !t.source().Kept {
+	source := t.source()
+	if !source.Kept && !source.Grown {
 		return nil, nil
 	}
 	last, err := a.ledger.landingAt(name, found.Version)
-	if last == nil || !last.isKept || last.Size != found.Size || !bytes.Equal(last.origin, t.origin(t.Plan.Wanted)) {
+	switch {
+	case err != nil:
 		return nil, err
+	case last == nil && source.Kept && source.Earlier != "":
+		last = &landing{fingerprint: fingerprint{Size: found.Size, Algorithm: algorithmOf(t.Head), Checksum: source.Earlier}}
+	case last == nil || last.Size != found.Size || !bytes.Equal(last.origin, t.origin(t.Plan.Wanted)):
+		return nil, nil
+	case source.Kept && !last.isKept:
+		return nil, nil
+	case !source.Kept:
+		// A source that is to go may replace only its own beginning, so that no byte is lost.
+		if isBeginning, err := a.beginsWith(t, last.fingerprint); !isBeginning {
+			return nil, err
+		}
 	}
 	if last.version == found.Version {
 		return last, nil
@@ -115,6 +128,22 @@ func (a *Aggregator) otherVersion(ctx context.Context, t *transfer, name string,
 		return nil, err
 	}
 	return last, nil
+}
+
+// beginsWith reports whether the file that is to land is some content and more.
+func (a *Aggregator) beginsWith(t *transfer, earlier fingerprint) (bool, error) {
+	if earlier.Size >= t.Plan.Size {
+		return false, nil
+	}
+	if _, err := a.checkContent(t); err != nil {
+		return false, err
+	}
+	content, err := a.file(t).Open()
+	if err != nil {
+		return false, err
+	}
+	defer content.Close()
+	return earlier.matches(content)
 }
 
 // unlessUnreadable lets a file that we cannot read pass for somebody else's.

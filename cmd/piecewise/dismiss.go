@@ -17,7 +17,7 @@ func dismissCommand() *cobra.Command {
 		Short: "End a problem that will not be cured",
 		Long: `End the problem with the id that status shows. A stalled transfer is set aside, a failing
 arrival command is not tried again, and a sender stops waiting for a receipt and keeps
-its source. Nothing is deleted. The agent may be running or not.`,
+its source. No last copy is deleted. The agent may be running or not.`,
 		Example: `  piecewise dismiss 8c1f0e2d5b7a9c34 --into inbox
   piecewise dismiss 8c1f0e2d5b7a9c34 --state ~/.local/state/piecewise`,
 		Args: exactlyOne("the id that status shows"),

@@ -4,6 +4,7 @@ package defaults_test
 
 import (
 	"os"
+	"strings"
 	"testing"
 
 	"github.com/piecewise-mft/piecewise/internal/testtool"
@@ -57,11 +58,11 @@ func TestAFileThatCannotFitStopsNoOther(t *testing.T) {
 func TestAnEndlessStreamLeavesRoomForOthers(t *testing.T) {
 	s := newSite(t)
 	testtool.MountSmallDisk(s, s.path("out"), "16m")
-	s.write("small", random(500_000))
+	s.write("small", random(4_000_000))
 	s.run(0, "send --to queue --target-name stream --count 256KiB --from-command head --from-command -c20000000 --from-command /dev/zero")
 	s.run(0, "send small --to queue")
 	s.run(3, "receive --from queue --into out --once")
-	s.holds("out/small", random(500_000))
+	s.holds("out/small", random(4_000_000))
 }
 
 func TestSettingAsideNeedsNoSecondCopy(t *testing.T) {
@@ -77,4 +78,38 @@ func TestSettingAsideNeedsNoSecondCopy(t *testing.T) {
 	s.run(0, "relay --from out/.piecewise/rejected --to queue --once")
 	s.run(0, "receive --from queue --into elsewhere --once")
 	s.holds("elsewhere/f", content)
+}
+
+func TestALatePieceNeedsNoRoomForASecondCopy(t *testing.T) {
+	s, content := newSite(t), random(20<<20)
+	testtool.MountSmallDisk(s, s.path("out"), "32m")
+	s.write("f", content)
+	s.run(0, "send f --to queue")
+	first := s.glob("queue/*.piece")[0]
+	s.must(os.Rename(first, s.path("late")))
+	s.run(3, "receive --from queue --into out --once").Says("missing pieces 1\n")
+	s.must(os.Rename(s.path("late"), first))
+	s.run(0, "receive --from queue --into out --once")
+	s.holds("out/f", content)
+}
+
+func TestAFileThatWillNeverFitCanBeDismissedUnlessItIsTheLastCopy(t *testing.T) {
+	s := newSite(t)
+	testtool.MountSmallDisk(s, s.path("out"), "8m")
+	for name, flags := range map[string]string{"kept": "", "gone": "--after delete --trust-queue"} {
+		s.write(name, random(12<<20))
+		s.run(0, "send --to queue "+name+" "+flags)
+	}
+	s.run(3, "receive --from queue --into out --once")
+	for line := range strings.Lines(s.run(0, ofReceiver).Says("Problems: 2").Stdout()) {
+		if strings.Contains(line, "no-room") {
+			s.run(0, "dismiss --into out", s.idIn(line))
+		}
+	}
+	s.run(3, "receive --from queue --into out --once").Says("may hold its last copy")
+	s.run(3, "receive --from queue --into out --once")
+	s.run(0, "receive --from queue --into larger --once")
+	if s.holds("larger/gone", random(12<<20)); s.has("larger/kept") {
+		t.Error("the dismissed file has stayed in the queue")
+	}
 }

@@ -136,3 +136,16 @@ func TestReceiptsPassBackThroughARunningRelay(t *testing.T) {
 		s.holds("out/f", "x")
 	})
 }
+
+func TestAnOldVersionThatIsSupersededIsNoProblem(t *testing.T) {
+	s := newSite(t)
+	s.write("in/f", "aabb")
+	sender := s.daemon("send in --to queue --count 2 --watch --settle 10ms --wait")
+	s.await("it is queued", func() bool { return len(s.glob("queue/*.piece")) == 2 })
+	s.must(os.Remove(s.glob("queue/*.piece")[1]))
+	s.write("in/f", "ccdd")
+	s.await("its new version is queued", func() bool { return len(s.glob("queue/*.piece")) == 3 })
+	s.run(0, "receive --from queue --into out --once")
+	s.await("both receipts have come", func() bool { return strings.Contains(s.run(0, ofSenders).Stdout(), "Awaiting a receipt: 0") })
+	sender.awaitHealthy()
+}

@@ -81,3 +81,14 @@ func TestAModeThatWasAskedForWins(t *testing.T) {
 	s.runUnder("022", "receive --from queue --into out --once --permissions 0644")
 	s.hasModes(map[string]fs.FileMode{"out/f": 0o644})
 }
+
+func TestAGroupThatSharesTheTargetCanCollectFromItsFolders(t *testing.T) {
+	s := newSite(t)
+	s.write("in/open/f", "x")
+	s.write("in/closed/f", "x")
+	s.must(os.Mkdir(s.path("out"), 0o777))
+	s.chmod(map[string]fs.FileMode{"in": 0o755, "in/open": 0o755, "in/closed": 0o700, "out": 0o770 | fs.ModeSetgid})
+	s.runUnder("007", "send in --to queue")
+	s.runUnder("007", "receive --from queue --into out --once")
+	s.hasModes(map[string]fs.FileMode{"out/in/open": 0o770, "out/in/closed": 0o700})
+}

@@ -133,3 +133,14 @@ func TestEveryDeletionHasItsEventAfterAKill(t *testing.T) {
 		t.Errorf("%d of %d files have their event", len(archived), count)
 	}
 }
+
+func TestAFileThatIsRenamedWhileItIsSentLeavesNoPartialCopy(t *testing.T) {
+	s := newSite(t)
+	s.write("in/f.tmp", random(1<<20))
+	receiver := s.start("receive --from queue --into out")
+	s.start("send in --to queue --watch --settle 50ms --rate 1MiB")
+	s.await("its transfer has begun", func() bool { return s.has("out/.piecewise/staging/1") })
+	s.must(os.Rename(s.path("in/f.tmp"), s.path("in/f")))
+	receiver.Says("landed out/in/f ").Stop()
+	s.run(0, ofReceiver).Says("Incomplete: 0", "Refused: 0")
+}

@@ -50,7 +50,7 @@ func TestKilledOnTheWay(t *testing.T) {
 // moveWithKills kills both agents in mid-file, and then the receiver in mid-upload.
 func moveWithKills(from site, queue string, to site, content files, uploading func() bool) {
 	from.Helper()
-	send := []string{"send", from.url("payroll"), "--to", queue, "--count", "1MiB", "--after", "delete"}
+	send := []string{"send", from.url("payroll"), "--to", queue, "--count", "1MiB", "--after", "delete", "--trust-queue", "--settle", "10ms"}
 	receive := []string{"receive", "--from", queue, "--into", to.url(""), "--state", "staging"}
 
 	sender, receiver := from.start(append(send, "--rate", "4MiB")...), to.start(receive...)

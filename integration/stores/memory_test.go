@@ -34,7 +34,7 @@ func copyInLittleMemory(s site, size int64) {
 	digest := checksum.XXH64.New()
 	s.must(s.store.Put(s.Context(), s.key("in"), io.TeeReader(io.LimitReader(testtool.Random(5), size), digest), size, store.PutOptions{}))
 	for _, args := range [][]string{
-		{"send", s.url("in"), "--to", "queue", "--after", "delete"},
+		{"send", s.url("in"), "--to", "queue", "--after", "delete", "--trust-queue", "--settle", "10ms"},
 		{"receive", "--from", "queue", "--into", s.url("out"), "--once"},
 	} {
 		process := s.start(args...)

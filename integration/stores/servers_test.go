@@ -136,7 +136,7 @@ func TestServersThatForbidRenaming(t *testing.T) {
 		testserver.FTPWith(t, testserver.FTPOptions{Rights: "elrmw"}),
 	} {
 		s := newSite(t, server)
-		s.deliver(1, "first", "--if-exists", "fail", "--state", "refusing").Says("forbids renaming", "--if-exists replace")
+		s.deliver(1, "first", "--if-exists", "fail").Says("forbids renaming", "--if-exists replace")
 		for _, content := range []string{"second", "third"} {
 			s.deliver(0, content, "--if-exists", "replace")
 			s.wantRemote("out", files{"a.txt": content})

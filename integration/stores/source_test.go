@@ -62,7 +62,7 @@ func falseChecksum(s site) {
 
 func selectFiles(s site) {
 	s.put(files{"in/a.csv": "A", "in/b.txt": "B", "in/sub/c.csv": "C", "in/old/d.csv": "D", "inner/e.csv": "E"})
-	s.run(0, "send", s.url("in"), "--to", "queue", "--include", `\.csv$`, "--exclude", "^old/", "--after", "delete")
+	s.run(0, "send", s.url("in"), "--to", "queue", "--include", `\.csv$`, "--exclude", "^old/", "--after", "delete", "--trust-queue", "--settle", "10ms")
 	s.wantLanded(files{"in/a.csv": "A", "in/sub/c.csv": "C"})
 	s.wantRemote("in", files{"b.txt": "B", "old/d.csv": "D"})
 }
@@ -87,7 +87,7 @@ func manyFiles(s site) {
 }
 
 func controlFiles(s site) {
-	args := []string{"send", s.url("in"), "--to", "queue", "--control-pattern", `(.*)\.dat`, "--control-name", "$1.ctl", "--after", "delete"}
+	args := []string{"send", s.url("in"), "--to", "queue", "--control-pattern", `(.*)\.dat`, "--control-name", "$1.ctl", "--after", "delete", "--trust-queue", "--settle", "10ms"}
 	s.put(files{"in/a.dat": "abc"})
 	s.run(3, args...)
 	s.put(files{"in/a.ctl": "filesize=4\r\n"})
@@ -129,7 +129,7 @@ func watch(s site) {
 	if !s.isBucket() {
 		s.put(files{"in/first": "1"})
 	}
-	sender := s.start("send", s.url("in"), "--to", "queue", "--watch", "--settle", "100ms", "--rescan", "200ms", "--after", "delete")
+	sender := s.start("send", s.url("in"), "--to", "queue", "--watch", "--settle", "100ms", "--rescan", "200ms", "--after", "delete", "--trust-queue")
 	time.Sleep(300 * time.Millisecond)
 	for _, name := range []string{"in/first", "in/second"} {
 		if name != "in/first" || s.isBucket() {
@@ -145,7 +145,7 @@ func watch(s site) {
 
 // lookalike brings files that a file server cannot tell apart by their size and time.
 func lookalike(s site) {
-	s.write(files{"job.yaml": "senders: [{source: ['" + s.url("in") + "'], to: queue, watch: true, settle: 10ms, after: delete}]\n"})
+	s.write(files{"job.yaml": "senders: [{source: ['" + s.url("in") + "'], to: queue, watch: true, settle: 10ms, after: delete, trust-queue: true}]\n"})
 	for _, amount := range []string{"1000", "2000", "2000"} {
 		s.must(s.store.Put(s.Context(), s.key("in/pay"), strings.NewReader(amount), 4, store.PutOptions{ModTime: time.Unix(1_700_000_000, 0)}))
 		s.run(0, "run", "--once", "job.yaml")

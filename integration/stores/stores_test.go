@@ -17,7 +17,7 @@ var (
 	whole = map[string]func(site){
 		"Select": selectFiles, "Control": controlFiles, "ChangedOnly": changedOnly, "Watch": watch, "Records": records,
 		"Replaced": replacedInMidRead, "SourceOutage": sourceOutage, "Resend": resend, "Ingest": ingest,
-		"IfExists": ifExists, "BadName": badName, "TargetOutage": targetOutage, "Config": config,
+		"IfExists": ifExists, "Update": update, "BadName": badName, "TargetOutage": targetOutage, "Config": config,
 	}
 )
 
@@ -72,7 +72,7 @@ func roundTrip(s site) {
 
 func config(s site) {
 	s.put(files{"in/a": "A"})
-	s.write(files{"job.yaml": "senders: [{source: ['" + s.url("in") + "'], to: queue, after: delete}]\n" +
+	s.write(files{"job.yaml": "senders: [{source: ['" + s.url("in") + "'], to: queue, after: delete, trust-queue: true}]\n" +
 		"receivers: [{from: queue, into: '" + s.url("out") + "', state: staging, events: events}]\n"})
 	s.run(0, "run", "--check", "job.yaml")
 	s.run(0, "run", "--once", "job.yaml")

@@ -24,10 +24,23 @@ func ifExists(s site) {
 	s.deliver(0, "third", "--if-exists", "skip")
 	s.deliver(0, "fourth", "--if-exists", "rename")
 	s.wantRemote("out", files{"a.txt": "first", "a-1.txt": "fourth"})
-	s.deliver(0, "fifth")
+	s.deliver(0, "fifth", "--if-exists", "replace")
 	s.deliver(0, "sixth", "--name", "named/${fileInfo.filename}.json")
 	s.deliver(1, "seventh", "--name", "${'../' + fileInfo.filename}")
 	s.wantRemote("", files{"out/a.txt": "fifth", "out/a-1.txt": "fourth", "out/named/a.txt.json": "sixth"})
+}
+
+// update replaces a file's own earlier version, and nothing else.
+func update(s site) {
+	s.put(files{"out/a.txt": "not ours"})
+	for _, content := range []string{"first", "second", "second"} {
+		s.deliver(0, content)
+		s.wantRemote("out", files{"a.txt": "not ours", "a-1.txt": content})
+	}
+	s.put(files{"out/a-1.txt": "edited at the target"})
+	s.deliver(0, "third")
+	s.deliver(0, "not ours")
+	s.wantRemote("out", files{"a.txt": "not ours", "a-1.txt": "edited at the target", "a-2.txt": "not ours"})
 }
 
 func unsupported(s site) {

@@ -1,9 +1,11 @@
 package agent
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"io"
+	"slices"
 	"strings"
 	"time"
 
@@ -29,6 +31,8 @@ type batch struct {
 	sender *Sender
 	// left, if set, hears of each file that is not sent.
 	left func(source.File, error)
+	// grown, if set, hears of each file that goes again because it grew before it could be removed.
+	grown func(source.File)
 
 	planned []plannedTransfer
 	bytes   int64
@@ -41,8 +45,9 @@ type batch struct {
 type plannedTransfer struct {
 	*sendstate.Transfer
 	isNew bool
-	// replaces is an unfinished transfer of the file that can no longer finish.
-	replaces string
+	// replaces has the ids of the transfers that it tells the receiver to drop.
+	replaces []string
+	hasGrown bool
 }
 
 func (b *batch) leave(f source.File, problem error) {
@@ -64,6 +69,12 @@ func (b *batch) add(ctx context.Context, f source.File) error {
 		return nil
 	}
 	b.sender.closeProblem(f, "")
+	if slices.ContainsFunc(planned, func(p plannedTransfer) bool { return p.hasGrown }) {
+		b.sender.warn("%s has grown before it could be removed, so it goes again, whole: let its writer finish under another name", b.sender.name(f))
+		if b.grown != nil {
+			b.grown(f)
+		}
+	}
 	if len(b.planned) == 0 {
 		b.begun, b.bytes = time.Now(), 0
 	}
@@ -112,10 +123,10 @@ func (b *batch) send(ctx context.Context) error {
 
 // giveUp abandons a transfer that has failed, unless a later attempt can resume it.
 func (s *Sender) giveUp(ctx context.Context, t *sendstate.Transfer, failure error) error {
-	if s.remembers() && !isChanged(failure) {
+	if s.remembers() && !isGoneOrChanged(failure) {
 		return nil
 	}
-	s.mayFindEarlier = true
+	defer s.router.lane(t.Queue).mayHaveAbandoned.Store(true)
 	return s.state.Do(ctx, func(tx sendstate.Tx) error { return tx.Abandon(t.ID) })
 }
 
@@ -147,8 +158,8 @@ func (b *batch) sendAgain(ctx context.Context, files map[fileKey]source.File) er
 func record(tx sendstate.Tx, planned []plannedTransfer) error {
 	for _, p := range planned {
 		var err error
-		if p.replaces != "" {
-			err = tx.SetStage(p.replaces, sendstate.Failed)
+		for _, id := range p.replaces {
+			err = cmp.Or(err, tx.SetStage(id, sendstate.Failed))
 		}
 		if err == nil && p.isNew {
 			err = tx.Insert(p.Transfer)

@@ -244,28 +244,31 @@ func (s *Sender) merelyTouched(ctx context.Context, t *sendstate.Transfer) (f so
 	return f, is && err == nil
 }
 
-// wasDisposed reports whether an earlier attempt at this run sent a source that is
-// gone, and then deleted or archived it.
-func (s *Sender) wasDisposed(ctx context.Context, top source.File) (found bool) {
+// wasDisposed reports whether a source that is missing is a single file that this run has
+// sent, and then deleted or archived.
+func (s *Sender) wasDisposed(ctx context.Context, top source.File) bool {
 	if !s.removes() {
 		return false
 	}
-	_ = s.eachTransfer(ctx, sendstate.Tx.OfRun, func(t *sendstate.Transfer) error { // without the state, it is just missing
-		found = found || t.File.Root == top.Root && s.isDelivered(t)
-		return nil
-	})
-	return found
+	f := s.selection.AsFile(top.Root)
+	routed, err := s.router.route(f, s.info(f))
+	if err != nil {
+		return false
+	}
+	t, err := s.latest(ctx, s.slots(f, routed)[0])
+	return err == nil && t != nil && t.Run == s.job.Run && t.Source != sendstate.Present && s.isDelivered(t)
 }
 
 // syncDisposals covers an attempt that was killed between removing a source and
 // syncing that: once the run is over, a source that came back would be sent again.
 func (s *Sender) syncDisposals(ctx context.Context) error {
-	if !s.removes() || s.remembers() {
-		return nil
+	query := sendstate.Tx.Leaving
+	if s.removes() && s.settings.FollowSymlinks && !s.remembers() {
+		query = sendstate.Tx.OfRun // the files behind a link are never Leaving
 	}
 	var last string
-	return s.eachTransfer(ctx, sendstate.Tx.OfRun, func(t *sendstate.Transfer) error {
-		if folder := filepath.Dir(t.File.Key); folder != last && s.selection.Source(t.File).IsLocal() {
+	return s.eachTransfer(ctx, query, func(t *sendstate.Transfer) error {
+		if folder := filepath.Dir(t.File.Key); folder != last && !locate.IsURL(t.Location) {
 			last = folder
 			if archive, err := locate.Parse(t.Archive); t.Archive != "" && err == nil && archive.IsLocal() {
 				syncNearest(filepath.Join(archive.Key, path.Dir(t.File.Relative)))

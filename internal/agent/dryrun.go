@@ -65,7 +65,7 @@ func (s *Sender) describePlan(ctx context.Context, f source.File) error {
 			return err
 		}
 	}
-	total, err := s.countPieces(ctx, s.newTransfer(f, routed.template, routed.lanes[0], "", nil))
+	total, err := s.countPieces(ctx, s.newTransfer(f, routed.template, routed.lanes[0]))
 	if err != nil {
 		return err
 	}

@@ -3,6 +3,7 @@ package agent
 import (
 	"cmp"
 	"context"
+	"slices"
 	"strconv"
 	"strings"
 	"time"
@@ -53,20 +54,64 @@ func (s *Sender) plan(ctx context.Context, f source.File) (planned []plannedTran
 			planned = append(planned, s.takeUp(latest, f, slots)...)
 			continue
 		}
-		p := plannedTransfer{isNew: true}
-		template, facts := routed.template, s.provenanceOf(ctx, f)
-		if s.abandons(latest, f) {
-			p.replaces = latest.ID
-			facts.Abandons = withEarlier(latest)
-		}
-		facts.AddTo(&template)
-		p.Transfer = s.newTransfer(f, template, l, slots[i], slots)
-		if err := checkTemplate(p.Template); err != nil {
+		p, err := s.planNew(ctx, f, routed, l, latest)
+		if err != nil {
 			return nil, err
 		}
-		planned = append(planned, p)
+		p.Slot = slots[i]
+		p.Slots = slots
+		planned = append(append(planned, s.adoptAwaiting(latest, f)...), p)
 	}
 	return planned, nil
+}
+
+// planNew makes a transfer that tells its receiver how it stands to those before it.
+func (s *Sender) planNew(ctx context.Context, f source.File, routed routing, l *lane, latest *sendstate.Transfer) (plannedTransfer, error) {
+	abandoned, err := s.takeAbandoned(ctx, l)
+	if s.abandons(latest, f) {
+		abandoned = append([]*sendstate.Transfer{latest}, abandoned...)
+	}
+	p := plannedTransfer{isNew: true}
+	facts := s.provenanceOf(ctx, f, latest)
+	var earlier []string
+	for _, t := range abandoned {
+		p.replaces = append(p.replaces, t.ID)
+		// None of its own pieces may have gone to name those that it abandons in turn.
+		earlier = append(earlier, strings.Fields(provenance.Of(t.Template).Abandons)...)
+	}
+	ids := slices.Concat(p.replaces, earlier)
+	facts.Abandons = strings.Join(ids[:min(len(ids), provenance.MaxAbandons)], " ")
+	facts.AddTo(&routed.template)
+	p.hasGrown = facts.Grown
+	p.Transfer = s.newTransfer(f, routed.template, l)
+	return p, cmp.Or(err, checkTemplate(p.Template))
+}
+
+// takeAbandoned returns some transfers that a lane's receiver has yet to be told to drop.
+func (s *Sender) takeAbandoned(ctx context.Context, l *lane) (abandoned []*sendstate.Transfer, err error) {
+	if !l.mayHaveAbandoned.Swap(false) {
+		return nil, nil
+	}
+	err = s.state.Do(ctx, func(tx sendstate.Tx) (err error) {
+		abandoned, err = tx.Abandoned()
+		return err
+	})
+	abandoned = slices.DeleteFunc(abandoned, func(t *sendstate.Transfer) bool {
+		head, own := t.Template, s.router.base
+		return t.Queue != l.identity || t.KeyID != s.keyID() || head.SourceHost != own.SourceHost || head.TargetHostSystem != own.TargetHostSystem
+	})
+	return abandoned[:min(len(abandoned), provenance.MaxAbandons-1)], err
+}
+
+// adoptAwaiting takes over another job's transfer of an older version, whose receipt nobody else may come for.
+func (s *Sender) adoptAwaiting(t *sendstate.Transfer, f source.File) []plannedTransfer {
+	if t == nil || t.Stage != sendstate.Awaiting || t.Run == s.job.Run || !s.removes() || !s.settings.NeedsReceipts() {
+		return nil
+	}
+	t.Run = s.job.Run
+	t.File.Root = f.Root
+	s.foreignTokens[t.Template.ReplyTo] = true
+	return []plannedTransfer{{Transfer: t}}
 }
 
 // hasComeAgain reports whether a file that needs no sending must answer to its own
@@ -76,11 +121,19 @@ func (s *Sender) hasComeAgain(t *sendstate.Transfer, f source.File) bool {
 	return s.removes() && (t.IsFollowedBy(f) || isOtherVersion)
 }
 
-func (s *Sender) provenanceOf(ctx context.Context, f source.File) (facts provenance.Facts) {
+func (s *Sender) provenanceOf(ctx context.Context, f source.File, latest *sendstate.Transfer) (facts provenance.Facts) {
 	if s.selection == nil {
 		return facts
 	}
 	facts.Kept = !s.removes()
+	if latest != nil && latest.Source != sendstate.Gone && latest.Source != sendstate.Leaving {
+		earlier := provenance.Of(latest.Template)
+		wasWhole := latest.Checksum != ""
+		facts.Grown = s.removes() && (wasWhole || earlier.Grown) && s.selection.MayHaveGrown(f, latest.File.Object)
+		if facts.Kept && latest.Source == sendstate.Present && !earlier.Kept && latest.Archive == "" {
+			facts.Earlier = latest.Checksum
+		}
+	}
 	if s.router.setsPermissions {
 		return facts
 	}
@@ -93,20 +146,13 @@ func (s *Sender) provenanceOf(ctx context.Context, f source.File) (facts provena
 	return facts
 }
 
-// abandons reports whether a new transfer of a file ends the hope of finishing an earlier one.
+// abandons reports whether a new transfer of a file ends the hope of finishing one that was under way.
 func (s *Sender) abandons(t *sendstate.Transfer, f source.File) bool {
 	if t == nil || t.Stage != sendstate.Sending {
-		return t != nil && t.Stage == sendstate.Abandoned
+		return false
 	}
 	// Another job may be sending that stream, or this very version, right now.
 	return s.stdin == nil && (t.Run == s.job.Run || t.File.Version != f.Version)
-}
-
-// withEarlier returns a transfer's id, and the last few that it has abandoned in turn:
-// none of its pieces may have gone to say so.
-func withEarlier(t *sendstate.Transfer) string {
-	ids := append([]string{t.ID}, strings.Fields(provenance.Of(t.Template).Abandons)...)
-	return strings.Join(ids[:min(len(ids), 8)], " ")
 }
 
 // latest returns what was last sent to a slot, if that can matter to this run.
@@ -209,8 +255,8 @@ func (s *Sender) counts(t *sendstate.Transfer) bool {
 		return false
 	case s.removes() && provenance.Of(t.Template).Kept && !t.File.IsFolder():
 		return false // its receiver would let a later file replace what is about to be the last copy
-	case t.Stage == sendstate.Awaiting && s.removes():
-		return true // a command line with other sources may have sent it
+	case (t.Stage == sendstate.Awaiting || t.Stage == sendstate.Landed) && s.removes() && !t.File.IsFolder():
+		return true // a command line with other sources may have sent it, or its removal may have failed
 	case t.Stage == sendstate.Awaiting && !s.settings.Wait:
 		return s.remembers()
 	case t.Stage == sendstate.Confirmed && s.awaitsReceiptFor(t.File) && (s.removes() || (isOurs && !s.settings.Watch)):
@@ -267,7 +313,7 @@ func (s *Sender) noteDisposal(record *sendstate.Record) {
 	}
 }
 
-func (s *Sender) newTransfer(f source.File, template message.Piece, l *lane, slot string, slots []string) *sendstate.Transfer {
+func (s *Sender) newTransfer(f source.File, template message.Piece, l *lane) *sendstate.Transfer {
 	// The start time makes the id, so it must never repeat.
 	now := time.Now().Round(0)
 	if s.lastStart = s.lastStart.Add(1); now.After(s.lastStart) {
@@ -275,9 +321,9 @@ func (s *Sender) newTransfer(f source.File, template message.Piece, l *lane, slo
 	}
 	template.StartTime, template.ReplyTo = s.lastStart, s.replyTo(f)
 	template.TransferID = template.NewTransferID()
-	t := &sendstate.Transfer{ID: template.TransferID, Slot: slot, Run: s.job.Run, Stage: sendstate.Sending}
+	t := &sendstate.Transfer{ID: template.TransferID, Run: s.job.Run, Stage: sendstate.Sending}
 	t.Record = sendstate.Record{
-		File: f, Location: config.Stdin, Queue: l.identity, Slots: slots,
+		File: f, Location: config.Stdin, Queue: l.identity,
 		Cut: s.cut, Template: &template, Compress: s.settings.Compress, KeyID: s.keyID(),
 	}
 	if s.selection != nil {

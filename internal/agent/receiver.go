@@ -157,7 +157,7 @@ func (r *Receiver) runSession(ctx context.Context) (err error) {
 	working, stopWorking := lingering(ctx)
 	defer stopWorking()
 	defer r.outbox.start(working)()
-	if err := cmp.Or(s.aggregator.TakeDismissals(), r.outbox.arrivals.retryAll(s.aggregator), s.land(ctx), s.showProblems()); err != nil {
+	if err := cmp.Or(s.aggregator.TakeDismissals(false), r.outbox.arrivals.retryAll(s.aggregator), s.land(ctx), s.showProblems()); err != nil {
 		return err
 	}
 	if err := r.checkRoom(state); err != nil {

@@ -87,8 +87,12 @@ func (s *Sender) abandon(ctx context.Context, t *sendstate.Transfer, reason stri
 	var isLatest bool
 	err := s.state.Do(ctx, func(tx sendstate.Tx) (err error) {
 		isLatest, err = tx.IsLatest(t)
+		if s.removes() { // the receiver is to keep what it has, since the rest may only be late
+			return cmp.Or(err, tx.SetStage(t.ID, sendstate.Failed))
+		}
 		return cmp.Or(err, tx.Abandon(t.ID))
 	})
+	s.router.lane(t.Queue).mayHaveAbandoned.Store(true)
 	// A watcher sends the new version by itself.
 	if err != nil || !isLatest || (s.settings.Watch && s.isDaemon) {
 		return err
@@ -97,7 +101,6 @@ func (s *Sender) abandon(ctx context.Context, t *sendstate.Transfer, reason stri
 	if err != nil || !isTaken {
 		return ctx.Err()
 	}
-	s.mayFindEarlier = true
 	b := &batch{sender: s}
 	if s.removes() {
 		return cmp.Or(s.sendWhenFinished(ctx, b, []source.File{f}), s.flush(ctx))
@@ -139,7 +142,7 @@ func (s *Sender) probeWhileWaiting(ctx context.Context) error {
 			isQuiet[l.identity] = true
 		}
 	}
-	if len(isQuiet) == 0 {
+	if len(isQuiet) == 0 && s.lastReceipt.IsZero() {
 		return s.probe(ctx, busyProbeAfter, func(*sendstate.Transfer) bool { return true })
 	}
 	// While receipts keep coming, the rest are probably on their way.
@@ -147,7 +150,15 @@ func (s *Sender) probeWhileWaiting(ctx context.Context) error {
 	if time.Since(s.lastReceipt) < firstProbeAfter {
 		patience = time.Minute
 	}
-	return s.probe(ctx, firstProbeAfter, func(t *sendstate.Transfer) bool { return isQuiet[t.Queue] && time.Since(t.Touched) >= patience })
+	return s.probe(ctx, firstProbeAfter, func(t *sendstate.Transfer) bool {
+		return (isQuiet[t.Queue] || s.isDueInBusyQueue(t)) && time.Since(t.Touched) >= patience
+	})
+}
+
+// isDueInBusyQueue reports whether a transfer is worth a probe although its queue holds pieces.
+func (s *Sender) isDueInBusyQueue(t *sendstate.Transfer) bool {
+	wasOvertaken := t.Template.StartTime.UnixNano() < s.router.lane(t.Queue).landedUpTo.Load()
+	return wasOvertaken || time.Since(t.Touched) >= busyProbeAfter<<min(t.Probes, maxProbeDoubling)
 }
 
 // probeEarlier is for a run that does not wait. It probes what earlier runs have sent.
@@ -156,8 +167,8 @@ func (s *Sender) probeEarlier(ctx context.Context) error {
 		if !t.Touched.Before(s.began) {
 			return false
 		}
-		if !s.router.lane(t.Queue).wasEmpty {
-			return time.Since(t.Touched) >= busyProbeAfter<<min(t.Probes, maxProbeDoubling)
+		if !s.router.lane(t.Queue).wasEmpty && !s.isDueInBusyQueue(t) {
+			return false
 		}
 		// The first few go with every run, since an operator may be mending things by hand.
 		return t.Probes < 3 || time.Since(t.Touched) >= firstProbeAfter<<min(t.Probes, maxProbeDoubling)

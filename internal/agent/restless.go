@@ -42,10 +42,16 @@ func (w *watcher) noteRestless(f source.File) *restless {
 	return r
 }
 
-// backOff keeps a file that grows now and then from filling the queue with transfers that never end.
-func (w *watcher) backOff(f source.File) {
+// slowDown doubles the time for which a file must be still.
+func (w *watcher) slowDown(f source.File) *restless {
 	r := w.noteRestless(f)
 	r.settle = min(2*max(r.settle, time.Second), max(longestSettle, w.settings.Settle))
+	return r
+}
+
+// backOff keeps a file that grows now and then from filling the queue with transfers that never end.
+func (w *watcher) backOff(f source.File) {
+	r := w.slowDown(f)
 	text := fmt.Sprintf("%s changed while it was being sent: backing off until it has been still for %v", w.name(f), r.settle)
 	w.Log.Warn(text)
 	if time.Since(r.since) > w.settings.Overdue {

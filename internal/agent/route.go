@@ -7,6 +7,7 @@ import (
 	"path"
 	"slices"
 	"strings"
+	"sync/atomic"
 	"time"
 
 	"github.com/piecewise-mft/piecewise/config"
@@ -28,6 +29,10 @@ type lane struct {
 	emptySince time.Time
 	// wasEmpty says that it was empty before this run sent anything.
 	wasEmpty bool
+	// mayHaveAbandoned says that the state is worth a look for transfers that its receiver is to drop.
+	mayHaveAbandoned atomic.Bool
+	// landedUpTo is the latest StartTime that a receipt has come for, in Unix nanoseconds.
+	landedUpTo atomic.Int64
 	// last says which transfer the next one follows.
 	last provenance.Facts
 }

@@ -171,9 +171,10 @@ func (s *Sender) run(ctx context.Context) (err error) {
 // recallEarlierRuns reads what they have left, and finishes what a crash has cut short.
 func (s *Sender) recallEarlierRuns(ctx context.Context) error {
 	err := s.state.Do(ctx, func(tx sendstate.Tx) error {
-		hasAbandoned, err := tx.HasAbandoned()
-		s.mayFindEarlier = hasAbandoned || !s.job.IsNew || s.remembers() || s.removes()
+		isEmpty, err := tx.IsEmpty()
+		s.mayFindEarlier = !isEmpty || s.remembers() || s.removes()
 		for _, l := range s.router.lanes {
+			l.mayHaveAbandoned.Store(!isEmpty)
 			if err == nil {
 				l.last, err = tx.LastSent(s.orderKey(l))
 			}

@@ -202,7 +202,7 @@ func (s *session) upkeep(ctx context.Context, drained bool) error {
 			return err
 		}
 	}
-	if err := cmp.Or(s.aggregator.AskForGaps(idleFor), s.aggregator.TakeDismissals()); err != nil {
+	if err := cmp.Or(s.aggregator.AskForGaps(idleFor), s.aggregator.TakeDismissals(drained || time.Since(s.began) > upkeepEvery)); err != nil {
 		return err
 	}
 	// Just after a start, the pieces that a transfer lacks may well be in the queue.

@@ -30,6 +30,8 @@ type ending struct {
 	landedAs string
 	// wasAnnounced says that its confirm has made its event already.
 	wasAnnounced bool
+	// isOutdated says that a newer transfer of the file has gone since.
+	isOutdated bool
 }
 
 // settle runs on the keeper's goroutine. Events are written before the state, so
@@ -62,6 +64,7 @@ func (s *Sender) settle(ctx context.Context, latest news, reports []flightReport
 	}
 	for i, report := range reports {
 		if report.failure != nil {
+			s.router.lane(latest.flights[i].transfer.Queue).mayHaveAbandoned.Store(true)
 			s.keeper.retryLater(latest.flights[i].transfer.File)
 		}
 	}
@@ -128,8 +131,11 @@ func (s *Sender) judgeReceipts(ctx context.Context, receipts []receipt.Receipt) 
 	ended := map[string]bool{}
 	for _, r := range receipts {
 		var t *sendstate.Transfer
+		isLatest := true
 		err := s.state.Do(ctx, func(tx sendstate.Tx) (err error) {
-			t, err = tx.ByID(r.TransferID)
+			if t, err = tx.ByID(r.TransferID); t != nil && r.Outcome != aggregator.Landed {
+				isLatest, err = tx.IsLatest(t)
+			}
 			return err
 		})
 		if err != nil {
@@ -143,12 +149,19 @@ func (s *Sender) judgeReceipts(ctx context.Context, receipts []receipt.Receipt) 
 		case r.Outcome != aggregator.Landed && (hasLanded[t.ID] || !isOpen):
 		case r.Outcome == aggregator.Gaps:
 			changes = append(changes, func(tx sendstate.Tx) error { return tx.SetMissing(t.ID, r.Missing) })
+		case r.Outcome == aggregator.Superseded && !isLatest && !s.removes(): // as it should be
+			changes = append(changes, func(tx sendstate.Tx) error { return tx.SetStage(t.ID, sendstate.Failed) })
 		default:
 			ended[t.ID] = true
+			if l, started := s.router.lane(t.Queue), t.Template.StartTime.UnixNano(); started > l.landedUpTo.Load() {
+				l.landedUpTo.Store(started)
+			}
 			if t.Stage == sendstate.Sending {
 				s.landedEarly[t.ID] = true
 			}
-			endings = append(endings, s.endingOf(t, r))
+			e := s.endingOf(t, r)
+			e.isOutdated = !isLatest
+			endings = append(endings, e)
 			changes = append(changes, func(tx sendstate.Tx) error { return tx.SetStage(t.ID, t.Stage) })
 		}
 	}
@@ -178,6 +191,10 @@ func (s *Sender) endingOf(t *sendstate.Transfer, r receipt.Receipt) ending {
 
 func (s *Sender) tell(e ending) {
 	name, to := s.name(e.File), s.router.lane(e.Queue).queue
+	if e.failure != "" && e.isOutdated {
+		s.fail("an earlier version of %s was not delivered to %s: %s", name, to, e.failure)
+		return
+	}
 	if e.failure != "" {
 		s.failFile(e.File, to.String(), fmt.Sprintf("%s was not delivered to %s: %s", name, to, e.failure))
 		return

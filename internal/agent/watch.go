@@ -11,7 +11,6 @@ import (
 
 	"github.com/piecewise-mft/piecewise/internal/durable"
 	"github.com/piecewise-mft/piecewise/internal/retry"
-	"github.com/piecewise-mft/piecewise/internal/sendstate"
 	"github.com/piecewise-mft/piecewise/internal/source"
 	"github.com/piecewise-mft/piecewise/internal/store"
 	"github.com/piecewise-mft/piecewise/internal/watch"
@@ -176,7 +175,7 @@ func (w *watcher) list(ctx context.Context) error {
 			w.observe(f)
 		case isSource && errors.Is(problem, source.ErrNoSource) && w.selection.Source(f).IsBucket():
 			// An empty prefix does not exist.
-		case isSource && errors.Is(problem, source.ErrNoSource) && w.hasDisposedOf(ctx, f):
+		case isSource && errors.Is(problem, source.ErrNoSource) && w.wasDisposed(ctx, f):
 		case isSource && w.isDaemon:
 			isTroubled[f.Root] = true
 			if w.troubled[f.Root] == nil {
@@ -202,21 +201,6 @@ func (w *watcher) list(ctx context.Context) error {
 	}
 	w.forgetUnseen(ctx, isTroubled)
 	return nil
-}
-
-// hasDisposedOf reports whether a source that is missing is a single file that this job
-// removes, and so merely yet to come again.
-func (w *watcher) hasDisposedOf(ctx context.Context, top source.File) bool {
-	if !w.removes() {
-		return false
-	}
-	f := w.selection.AsFile(top.Root)
-	routed, err := w.router.route(f, w.info(f))
-	if err != nil {
-		return false
-	}
-	t, err := w.latest(ctx, w.slots(f, routed)[0])
-	return err == nil && t != nil && t.Source == sendstate.Gone
 }
 
 // forgetUnseen keeps what it knows of the sources that could not be listed.
@@ -295,7 +279,7 @@ func (w *watcher) sendSettled(ctx context.Context) error {
 		w.nextDue = soonest
 	}
 	slices.SortFunc(due, func(a, b fileKey) int { return w.settling[a].due.Compare(w.settling[b].due) })
-	b := &batch{sender: w.Sender, left: func(f source.File, problem error) { w.putOff(ctx, f, problem) }}
+	b := &batch{sender: w.Sender, grown: func(f source.File) { w.slowDown(f) }, left: func(f source.File, problem error) { w.putOff(ctx, f, problem) }}
 	for _, key := range due {
 		if err := w.sendIfStill(ctx, b, key); err != nil {
 			return err

@@ -125,3 +125,8 @@ func HasHoles(path string, size int64) bool {
 	firstHole, err := file.Seek(0, unix.SEEK_HOLE)
 	return err == nil && firstHole < size
 }
+
+// Free gives back the space of a stretch of a file, where the disk can. It then reads as zeros.
+func Free(file *os.File, offset, size int64) {
+	_ = unix.Fallocate(int(file.Fd()), unix.FALLOC_FL_PUNCH_HOLE|unix.FALLOC_FL_KEEP_SIZE, offset, size) // else it goes with the file
+}

@@ -27,3 +27,6 @@ func AskForWriters(*os.File) Writers { return WritersUnknown }
 
 // HasHoles reports whether a file is known to have stretches that were never written.
 func HasHoles(string, int64) bool { return false }
+
+// Free gives back the space of a stretch of a file, which only Linux does here.
+func Free(*os.File, int64, int64) {}

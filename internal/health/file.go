@@ -8,6 +8,7 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 	"time"
 
@@ -104,11 +105,12 @@ func (p *Publisher) save() error {
 	return os.Rename(p.path+".new", p.path)
 }
 
-// Close removes the file, unless the agent ends with a problem of the kind Stopped.
+// Close removes the file, unless the agent ends with a problem that outlasts it.
 func (p *Publisher) Close() {
 	close(p.stop)
 	<-p.done
-	if p.save() == nil && p.lock.Locked() && p.set.Count(Stopped) == 0 {
+	p.report.IsDaemon = p.set.Count(Stopped) > 0 // else it is not expected to run any more
+	if p.save() == nil && p.lock.Locked() && p.set.Count(Stopped)+p.set.Count(NoRoom) == 0 {
 		remove(p.path)
 	}
 	_ = p.lock.Close() // the process's end would release it too
@@ -155,8 +157,9 @@ func readFile(path, id string) []Problem {
 		}
 		return found.Problems
 	}
+	lasting := slices.DeleteFunc(slices.Clone(found.Problems), func(p Problem) bool { return p.Kind != NoRoom })
 	if !found.IsDaemon {
-		return nil
+		return lasting
 	}
 	cause := "it was killed"
 	for _, p := range found.Problems {
@@ -165,7 +168,7 @@ func readFile(path, id string) []Problem {
 		}
 	}
 	text := fmt.Sprintf("%s is not running (%s): start it again, or dismiss %s", found.Agent, cause, id)
-	return []Problem{{Kind: Stopped, Subject: id, Text: text, Since: info.ModTime().UTC()}}
+	return append(lasting, Problem{Kind: Stopped, Subject: id, Text: text, Since: info.ModTime().UTC()})
 }
 
 func isRunning(path string) bool {

@@ -15,15 +15,23 @@ import (
 // Prefix starts the keys of FileInfo that belong to this package.
 const Prefix = "piecewise."
 
+// MaxAbandons is how many ids Facts.Abandons may hold.
+const MaxAbandons = 16
+
 // Facts are all optional. Without them a receiver assumes what loses least.
 type Facts struct {
 	// Kept says that the sender leaves the source in place, so that a later transfer
 	// of the same path is a version of the same file.
 	Kept bool `json:"piecewise.kept,string,omitempty"`
+	// Grown says that the source has grown since its last transfer, before it could be removed.
+	Grown bool `json:"piecewise.grown,string,omitempty"`
+	// Earlier is the checksum of a kept source's last version, if a release that recorded no
+	// origins may have landed that.
+	Earlier string `json:"piecewise.earlier,omitempty"`
 	// Folders has the modes of the source's folders, from the one that was sent down
 	// to the file's own, such as "0755/0700".
 	Folders string `json:"piecewise.folders,omitempty"`
-	// Abandons has the ids, with blanks between, of earlier transfers of this source
+	// Abandons has the ids, with blanks between, of earlier transfers
 	// that the sender will never finish.
 	Abandons string `json:"piecewise.abandons,omitempty"`
 	// Follows is the id of the transfer that the sender put in this queue last,

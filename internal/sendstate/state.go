@@ -35,6 +35,7 @@ CREATE INDEX transfers_by_slot ON transfers (slot);
 CREATE INDEX transfers_awaiting ON transfers (run) WHERE stage = 'awaiting';
 CREATE INDEX transfers_with_gaps ON transfers (run) WHERE stage = 'awaiting' AND missing != ''`, `
 ALTER TABLE transfers ADD COLUMN due INTEGER NOT NULL DEFAULT 0;
+UPDATE transfers SET due = touched + 60000 WHERE stage = 'awaiting';
 CREATE INDEX transfers_abandoned ON transfers (slot) WHERE stage = 'abandoned';
 CREATE INDEX transfers_leaving ON transfers (sequence) WHERE gone = 3;
 CREATE TABLE last_sent (queue TEXT PRIMARY KEY, id TEXT NOT NULL, name TEXT NOT NULL, started INTEGER NOT NULL);
@@ -152,8 +153,6 @@ type Job struct {
 	// Token names the job's reply queue.
 	Token  string
 	Purged time.Time
-	// IsNew says that no earlier attempt at this run can have sent anything.
-	IsNew bool
 }
 
 // Job returns the job with a key, which it creates if need be.
@@ -164,7 +163,6 @@ func (tx Tx) Job(key string) (Job, error) {
 	if job.Purged = time.Unix(purged, 0); err != nil || found {
 		return job, err
 	}
-	job.IsNew = true
 	return job, tx.SaveJob(job)
 }
 

@@ -17,7 +17,7 @@ type Stage string
 
 // The stages. After its last confirm a transfer is Awaiting if its sender waits
 // for receipts, and else Confirmed. An Abandoned one can no longer be finished, so the
-// next transfer of its slot tells the receiver to drop it, and it is then Failed.
+// next transfer to its queue tells the receiver to drop it, and it is then Failed.
 const (
 	Sending   Stage = "sending"
 	Confirmed Stage = "confirmed"
@@ -124,7 +124,7 @@ func (tx Tx) list(rest string, args ...any) (transfers []*Transfer, err error) {
 	var row Transfer
 	var touched, due int64
 	var record []byte
-	err = tx.db.Each("SELECT sequence, id, slot, run, stage, touched, total, confirmed, checkpoint, checksum, missing, probes, gone, "+tx.db.Since(2, "due", "0")+", record FROM transfers "+rest,
+	err = tx.db.Each("SELECT sequence, id, slot, run, stage, touched, total, confirmed, checkpoint, checksum, missing, probes, gone, "+tx.db.Since(2, "due", "touched")+", record FROM transfers "+rest,
 		args, func() error {
 			t := row
 			t.Touched = time.UnixMilli(touched)
@@ -203,9 +203,15 @@ func (tx Tx) Leaving(_ string, after int64) ([]*Transfer, error) {
 	return tx.list("WHERE gone = 3 AND sequence > ? ORDER BY sequence LIMIT ?", after, pageSize)
 }
 
-// HasAbandoned reports whether any transfer is Abandoned.
-func (tx Tx) HasAbandoned() (bool, error) {
-	return tx.db.Get("SELECT 1 FROM transfers WHERE stage = 'abandoned' LIMIT 1", nil, new(int))
+// Abandoned returns a page of any run's Abandoned transfers.
+func (tx Tx) Abandoned() ([]*Transfer, error) {
+	return tx.list("INDEXED BY transfers_abandoned WHERE stage = 'abandoned' LIMIT ?", pageSize)
+}
+
+// IsEmpty reports whether no transfer is on record.
+func (tx Tx) IsEmpty() (bool, error) {
+	found, err := tx.db.Get("SELECT 1 FROM transfers LIMIT 1", nil, new(int))
+	return !found, err
 }
 
 // IsLatest reports whether no later transfer has gone to a transfer's slot.

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"io/fs"
+	"os"
 	"path"
 	"strings"
 
@@ -36,7 +37,9 @@ func (d *Disposal) Dispose(ctx context.Context, f File) (archivedAs string, err 
 	case d.LinkAbove(f) != "":
 		return "", ErrBehindLink
 	}
-	if err := store.Unchanged(ctx, d.Store(f), f.Object); err != nil {
+	if err := store.Unchanged(ctx, d.Store(f), f.Object); errors.Is(err, fs.ErrNotExist) && d.isLink(f) {
+		return "", os.Remove(f.Key) // it led to a file of the source that has gone before it
+	} else if err != nil {
 		return "", err
 	}
 	if d.Writers(f) == durable.HasWriter {
@@ -92,6 +95,11 @@ func (d *Disposal) isLastDependent(ctx context.Context, f File) (bool, error) {
 // version only through a chmod or a hard link. Only the local disk can tell.
 func (s *Selection) WasMerelyTouched(f File, before, now store.Object) bool {
 	return s.roots[f.Root].IsLocal() && local.IsSameFile(before.Version, now.Version)
+}
+
+// MayHaveGrown reports whether a file is larger than it was, and may be the same file.
+func (s *Selection) MayHaveGrown(f File, before store.Object) bool {
+	return f.Size > before.Size && (!s.roots[f.Root].IsLocal() || local.HaveOneInode(before.Version, f.Version))
 }
 
 // Refresh returns such an object as it is now if it was merely touched, and else as it was.

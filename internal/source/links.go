@@ -83,3 +83,8 @@ func (s *Selection) eachBehind(ctx context.Context, root int, link string, visit
 		return visit(f)
 	})
 }
+
+func (s *Selection) isLink(f File) bool {
+	info, err := os.Lstat(f.Key)
+	return s.roots[f.Root].IsLocal() && err == nil && info.Mode()&fs.ModeSymlink != 0
+}

@@ -13,6 +13,7 @@ import (
 	"slices"
 	"strings"
 	"sync"
+	"sync/atomic"
 
 	"github.com/piecewise-mft/piecewise/config"
 	"github.com/piecewise-mft/piecewise/internal/control"
@@ -56,8 +57,9 @@ type Selection struct {
 	naming   *control.Naming
 	avoided  []string // absolute paths
 	// queues has the queue folders that were found inside a source, and named.
-	queues sync.Map
-	modes  modeCache
+	queues       sync.Map
+	modes        modeCache
+	hasSaidBlind atomic.Bool
 }
 
 // place is a source or the archive.

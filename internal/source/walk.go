@@ -12,6 +12,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/piecewise-mft/piecewise/config"
 	"github.com/piecewise-mft/piecewise/internal/durable"
 	"github.com/piecewise-mft/piecewise/internal/store"
 	"github.com/piecewise-mft/piecewise/internal/targetname"
@@ -54,6 +55,8 @@ func (s *Selection) walkRoot(ctx context.Context, index int, visit func(File, er
 		return s.offerNamedControl(s.fileOf(index, object), visit)
 	case !object.Mode.IsDir():
 		return s.offer(ctx, s.fileOf(index, object), nil, visit)
+	case s.settings.After != config.Keep && !root.IsBucket() && s.isQueue(ctx, root.store, root.Key):
+		return nil // a wildcard may have named it
 	}
 
 	var stopped error
@@ -187,7 +190,7 @@ func (s *Selection) Look(ctx context.Context, root int, key string) (f File, tak
 		}
 	}
 	// A folder that was watched from its birth may have become a queue since.
-	for folder := path.Dir(key); place.IsLocal() && len(folder) > len(place.Key); folder = path.Dir(folder) {
+	for folder := path.Dir(key); place.IsLocal() && s.mayBeQueue(place, folder); folder = path.Dir(folder) {
 		if s.isQueue(ctx, place.store, folder) {
 			return f, false, nil
 		}
@@ -205,6 +208,11 @@ func (s *Selection) Look(ctx context.Context, root int, key string) (f File, tak
 		return f, false, nil
 	}
 	return f, true, s.checkNameIsFree(ctx, f)
+}
+
+// mayBeQueue picks a source's folders, and the source itself if its files are removed.
+func (s *Selection) mayBeQueue(root place, folder string) bool {
+	return len(folder) > len(root.Key) || (folder == root.Key && folder != path.Dir(folder) && s.settings.After != config.Keep)
 }
 
 // takesFolder reports whether a local folder stands for itself, as it does in a walk.

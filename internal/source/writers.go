@@ -36,7 +36,11 @@ func (s *Selection) Writers(f File) durable.Writers {
 		return durable.NoWriter // whoever reads it reports that
 	}
 	defer file.Close()
-	return durable.AskForWriters(file)
+	writers := durable.AskForWriters(file)
+	if writers == durable.WritersUnknown && !s.hasSaidBlind.Swap(true) {
+		s.options.Log.Info("the system does not tell whether " + s.URL(f) + " is open for writing, so such files count as finished once they are still for --settle")
+	}
+	return writers
 }
 
 // Settling is the wait of a one-shot run for the files that it has listed.

@@ -50,6 +50,12 @@ func describe(key string, info fs.FileInfo) store.Object {
 	return object
 }
 
+// HaveOneInode reports whether two versions may be of a file that was changed in place.
+// A version ends in the inode, or on Windows in the time of creation.
+func HaveOneInode(a, b string) bool {
+	return a[strings.LastIndex(a, ":")+1:] == b[strings.LastIndex(b, ":")+1:]
+}
+
 // IsSameFile reports whether two versions are of one file, of one size and modification time.
 func IsSameFile(a, b string) bool { return withoutChangeTime(a) == withoutChangeTime(b) }
 
