@@ -145,9 +145,11 @@ func (r *Receiver) settleTable() error {
 // Ingest holds the settings of the ingest command.
 type Ingest struct {
 	Selection
-	Table  Table
-	Settle time.Duration
-	Events string
+	Table Table
+	// OnChange is Table.OnChange.
+	OnChange string
+	Settle   time.Duration
+	Events   string
 }
 
 // Settings implements Group.
@@ -159,6 +161,8 @@ func (i *Ingest) Settings() []Setting {
 
 // Validate implements Group.
 func (i *Ingest) Validate() error {
+	i.OnChange = cmp.Or(i.Table.OnChange, i.OnChange)
+	i.Table.OnChange = i.OnChange
 	if slices.Contains(i.Source, "-") {
 		return invalid("source", "-", "a table takes files, so that it can tell which it has: save the input as one")
 	}

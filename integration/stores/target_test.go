@@ -79,7 +79,9 @@ func inTheWay(s site) {
 	for _, name := range []string{"folder", "file/b", "b"} {
 		s.run(0, "send", "b", "--to", "queue", "--target-name", name)
 	}
-	s.run(1, "receive", "--from", "queue", "--into", s.url("out"), "--once").Says("a folder has that name", "is a file")
+	s.run(1, "receive", "--from", "queue", "--into", s.url("out"), "--once", "--if-exists", "replace").Says("a folder has that name", "is a file")
+	s.run(0, "send", "b", "--to", "queue", "--target-name", "file/b")
+	s.run(1, "receive", "--from", "queue", "--into", s.url("out"), "--once").Says("is a file")
 	s.wantRemote("out", files{"folder/x": "X", "file": "F", "b": "B"})
 }
 

@@ -1,6 +1,9 @@
 package tables_test
 
 import (
+	"bytes"
+	"compress/gzip"
+	"fmt"
 	"os"
 	"strings"
 	"testing"
@@ -187,4 +190,27 @@ func TestPartitionedTableOpensInPyarrow(t *testing.T) {
 print(sorted((row['id'], row['part']) for row in pq.read_table('`+column+`').to_pylist()))`), "[(1, 'NY'), (2, None), (3, 'N/A')]")
 		s.wantRows("SELECT id, part FROM '"+column+"/**/*.parquet' ORDER BY id", "1|NY\n2|<null>\n3|N/A")
 	}
+}
+
+func TestASourceThatGrowsBeforeItIsDeletedDoublesNoRow(t *testing.T) {
+	s := newSite(t)
+	s.write("config.yaml", tableReceiver)
+	for _, rows := range []string{"     1\n", "     1\n     2\n"} {
+		s.write("in/a.txt", rows)
+		s.run(0, "send", "in", "--to", "queue", "--after", "delete")
+	}
+	s.run(1, "run", "--once", "config.yaml").Says("on-change")
+	s.wantRows(allIDs, "1")
+}
+
+func TestAControlFileCountsTheRowsOfACompressedSource(t *testing.T) {
+	s := newSite(t)
+	var packed bytes.Buffer
+	packer := gzip.NewWriter(&packed)
+	if _, err := packer.Write([]byte("id\n" + strings.Repeat("1\n", 40))); err != nil || packer.Close() != nil {
+		t.Fatal(err)
+	}
+	s.write("in/a.csv.gz", packed.String())
+	s.write("in/a.ctl", fmt.Sprintf("count=41\nfilesize=%d\n", packed.Len()))
+	s.run(0, "ingest", "in", "--into", "t", "--control-pattern", `^(.*)\.csv\.gz$`, "--control-name", "$1.ctl").Says("40 good rows")
 }

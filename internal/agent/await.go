@@ -67,6 +67,15 @@ func (s *Sender) takeReceipts(ctx context.Context, deliveries []queue.Delivery) 
 	return s.keeper.flush(ctx, receipts...)
 }
 
+// noteToken reports whether a transfer's receipt goes to another job's queue, and has that read.
+func (s *Sender) noteToken(t *sendstate.Transfer) (isForeign bool) {
+	token := t.Template.ReplyTo
+	if isForeign = token != "" && token != s.job.Token; isForeign {
+		s.foreignTokens[token] = true
+	}
+	return isForeign
+}
+
 // peekForeignReceipts reads the receipts that went to the jobs whose transfers this one has
 // taken up. It leaves them there, among that job's others.
 func (s *Sender) peekForeignReceipts(ctx context.Context) error {

@@ -110,7 +110,7 @@ func (s *Sender) adoptAwaiting(t *sendstate.Transfer, f source.File) []plannedTr
 	}
 	t.Run = s.job.Run
 	t.File.Root = f.Root
-	s.foreignTokens[t.Template.ReplyTo] = true
+	s.noteToken(t)
 	return []plannedTransfer{{Transfer: t}}
 }
 
@@ -293,9 +293,8 @@ func (s *Sender) takeUp(t *sendstate.Transfer, f source.File, slots []string) []
 	}
 	if t.Stage != sendstate.Awaiting {
 		t.Template.ReplyTo = s.replyTo(f)
-	} else if t.Template.ReplyTo != s.job.Token {
-		s.foreignTokens[t.Template.ReplyTo] = true
 	}
+	s.noteToken(t)
 	if s.staysForReceipts() {
 		t.Probes = 0
 	}

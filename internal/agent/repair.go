@@ -185,12 +185,13 @@ func (s *Sender) probe(ctx context.Context, silence time.Duration, isDue func(*s
 		if !isDue(t) {
 			return nil
 		}
+		mayHaveReceipt := s.noteToken(t) && t.Probes == 0
 		err := s.sendAgain(ctx, t, ranges.Set{{First: t.Total, Last: t.Total}})
 		if isQueueError(err) {
 			return err
 		}
 		// Without --wait nobody is held up, and the receipt may only be slow.
-		if isGoneOrChanged(err) && (s.settings.Wait || time.Now().After(t.Due)) {
+		if isGoneOrChanged(err) && !mayHaveReceipt && (s.settings.Wait || time.Now().After(t.Due)) {
 			return s.abandon(ctx, t, "no receipt has come, and the source has changed or gone since, so it cannot be repaired", s.removes())
 		}
 		return s.state.Do(ctx, func(tx sendstate.Tx) error { return tx.CountProbe(t.ID) })

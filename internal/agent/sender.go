@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"io"
 	"io/fs"
 	"os"
 	"slices"
@@ -106,7 +107,8 @@ func (s *Sender) choosesPieceSize() bool {
 }
 
 func (s *Sender) selectSources(ctx context.Context) (err error) {
-	options := source.Options{TargetName: s.settings.TargetName, Records: s.settings.Cut, Avoid: []string{s.settings.KeyFile}, Log: s.Log}
+	options := source.Options{TargetName: s.settings.TargetName, Avoid: []string{s.settings.KeyFile}, Log: s.Log}
+	options.CountRecords = func(r io.Reader) (int64, error) { return iterator.CountRecords(r, s.settings.Cut) }
 	if events := s.settings.Events; events != "-" && !amqp.IsURL(events) {
 		options.Avoid = append(options.Avoid, events)
 	}
@@ -181,6 +183,12 @@ func (s *Sender) recallEarlierRuns(ctx context.Context) error {
 		}
 		return err
 	})
+	if err == nil && s.settings.NeedsReceipts() {
+		err = s.eachTransfer(ctx, sendstate.Tx.Awaiting, func(t *sendstate.Transfer) error {
+			s.noteToken(t)
+			return nil
+		})
+	}
 	return cmp.Or(err, s.syncDisposals(ctx), s.announceLeftDisposals(ctx))
 }
 

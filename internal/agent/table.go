@@ -11,6 +11,7 @@ import (
 
 	"github.com/piecewise-mft/piecewise/aggregator"
 	"github.com/piecewise-mft/piecewise/config"
+	"github.com/piecewise-mft/piecewise/internal/provenance"
 	"github.com/piecewise-mft/piecewise/internal/table"
 )
 
@@ -74,7 +75,7 @@ func (d *tableDestination) Deliver(ctx context.Context, f *aggregator.File, _ bo
 	}
 	result, err := d.table.Load(ctx, table.Source{
 		FileName: name, Open: func() (io.ReadCloser, error) { return f.Open() }, Limit: f.Limit,
-		Host: head.SourceHost, KeyID: f.KeyID, Sent: head.StartTime, Leaving: !f.IsKept,
+		Host: head.SourceHost, KeyID: f.KeyID, Sent: head.StartTime, Leaving: !f.IsKept, HasGrown: provenance.Of(head).Grown,
 		Size: size, ModTime: cmp.Or(head.ModTime, head.StartTime),
 		// A table remembers longer than a receiver, so a sender may use an id again.
 		TransferID: strings.Join([]string{head.TransferID, head.TargetName, head.StartTime.UTC().Format(time.RFC3339Nano), head.Checksum}, "\x00"),

@@ -1,6 +1,7 @@
 package agent
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"hash/maphash"
@@ -278,7 +279,9 @@ func (w *watcher) sendSettled(ctx context.Context) error {
 	if soonest := now.Add(50 * time.Since(now)); w.nextDue.Before(soonest) {
 		w.nextDue = soonest
 	}
-	slices.SortFunc(due, func(a, b fileKey) int { return w.settling[a].due.Compare(w.settling[b].due) })
+	slices.SortFunc(due, func(a, b fileKey) int {
+		return cmp.Or(w.settling[a].due.Compare(w.settling[b].due), store.CompareNames(a.key, b.key))
+	})
 	b := &batch{sender: w.Sender, grown: func(f source.File) { w.slowDown(f) }, left: func(f source.File, problem error) { w.putOff(ctx, f, problem) }}
 	for _, key := range due {
 		if err := w.sendIfStill(ctx, b, key); err != nil {

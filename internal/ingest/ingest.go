@@ -86,9 +86,9 @@ func New(ctx context.Context, settings config.Ingest, sink *events.Sink, log *sl
 	}
 	schema := j.plan.Schema()
 	j.sources, err = openSources(ctx, settings.Selection, source.Options{
-		Records: iterator.Options{Encoding: schema.Encoding, RecordSeparator: schema.RecordSeparator, RecordLength: int64(schema.RecordLength)},
-		Avoid:   []string{settings.Table.Schema, settings.Table.Rejects, settings.Events},
-		Log:     log,
+		CountRecords: countUnpacked(iterator.Options{Encoding: schema.Encoding, RecordSeparator: schema.RecordSeparator, RecordLength: int64(schema.RecordLength)}),
+		Avoid:        []string{settings.Table.Schema, settings.Table.Rejects, settings.Events},
+		Log:          log,
 	})
 	if err != nil {
 		return nil, err

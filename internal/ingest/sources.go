@@ -3,6 +3,7 @@ package ingest
 import (
 	"context"
 	"errors"
+	"io"
 	"slices"
 	"strings"
 
@@ -11,6 +12,8 @@ import (
 	"github.com/piecewise-mft/piecewise/internal/source"
 	"github.com/piecewise-mft/piecewise/internal/table"
 	"github.com/piecewise-mft/piecewise/internal/table/order"
+	"github.com/piecewise-mft/piecewise/internal/unpack"
+	"github.com/piecewise-mft/piecewise/iterator"
 )
 
 // sources has a selection for each source, since two of them may share a base name here.
@@ -85,4 +88,17 @@ func (s sources) list(ctx context.Context) (files []file, err error) {
 		slices.SortFunc(files[start:], func(a, b file) int { return strings.Compare(a.Key, b.Key) })
 	}
 	return files, nil
+}
+
+// countUnpacked counts the records of a source as the table will read it.
+func countUnpacked(records iterator.Options) func(io.Reader) (int64, error) {
+	return func(content io.Reader) (int64, error) {
+		var copies unpack.TempFiles
+		defer copies.Close()
+		plain, err := unpack.Open("", content, copies.Copy)
+		if err != nil {
+			return 0, err
+		}
+		return iterator.CountRecords(plain, records)
+	}
 }

@@ -12,7 +12,6 @@ import (
 
 	"github.com/piecewise-mft/piecewise/internal/control"
 	"github.com/piecewise-mft/piecewise/internal/store"
-	"github.com/piecewise-mft/piecewise/iterator"
 )
 
 // ErrAwaitsControl marks a file whose control file has yet to come.
@@ -50,7 +49,7 @@ func (s *Selection) Check(ctx context.Context, f *File) error {
 		return err
 	}
 	return s.judge(ctx, *f, f.Object, func(r io.Reader) error {
-		return expected.Verify(r, func(r io.Reader) (int64, error) { return iterator.CountRecords(r, s.options.Records) })
+		return expected.Verify(r, s.options.CountRecords)
 	})
 }
 

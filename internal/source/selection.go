@@ -6,6 +6,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"io"
 	"log/slog"
 	"os"
 	"path"
@@ -21,7 +22,6 @@ import (
 	"github.com/piecewise-mft/piecewise/internal/store"
 	"github.com/piecewise-mft/piecewise/internal/store/local"
 	"github.com/piecewise-mft/piecewise/internal/store/locate"
-	"github.com/piecewise-mft/piecewise/iterator"
 )
 
 // File is a file, or an empty folder, of a selection. It can be stored as msgpack.
@@ -40,8 +40,8 @@ func (f File) IsFolder() bool { return f.Mode.IsDir() }
 // Options are what a selection needs beyond its settings.
 type Options struct {
 	TargetName string
-	// Records says how a control file's count is counted.
-	Records iterator.Options
+	// CountRecords gives what a control file's count is held against.
+	CountRecords func(io.Reader) (int64, error)
 	// Avoid lists local files and folders that are never taken, beside the state
 	// and the archive.
 	Avoid []string

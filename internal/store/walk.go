@@ -1,8 +1,10 @@
 package store
 
 import (
+	"cmp"
 	"errors"
 	"io/fs"
+	"strings"
 )
 
 // WalkOptions narrow a walk.
@@ -40,4 +42,36 @@ func Unusable(mode fs.FileMode) error {
 		return &SkippedError{Kind: "a socket"}
 	}
 	return &SkippedError{Kind: "a device or other special file"}
+}
+
+// CompareNames is the order in which a walk takes the names of a folder. Numbers go by
+// their value, so that part-10 follows part-9.
+func CompareNames(a, b string) int {
+	for restA, restB := a, b; restA != "" && restB != ""; {
+		numberA, numberB := leadingDigits(restA), leadingDigits(restB)
+		if numberA == "" || numberB == "" {
+			if restA[0] != restB[0] {
+				return cmp.Compare(restA[0], restB[0])
+			}
+			restA, restB = restA[1:], restB[1:]
+		} else {
+			valueA, valueB := strings.TrimLeft(numberA, "0"), strings.TrimLeft(numberB, "0")
+			if order := cmp.Or(cmp.Compare(len(valueA), len(valueB)), strings.Compare(valueA, valueB)); order != 0 {
+				return order
+			}
+			restA, restB = restA[len(numberA):], restB[len(numberB):]
+		}
+		if (restA == "") != (restB == "") {
+			return cmp.Compare(len(restA), len(restB))
+		}
+	}
+	return strings.Compare(a, b)
+}
+
+func leadingDigits(text string) string {
+	end := 0
+	for end < len(text) && '0' <= text[end] && text[end] <= '9' {
+		end++
+	}
+	return text[:end]
 }

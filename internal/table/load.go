@@ -69,7 +69,23 @@ func (l *load) takeTransfer(ctx context.Context) error {
 		l.report(earlier)
 		return nil
 	}
+	if err := l.keepBeginning(); err != nil {
+		return err
+	}
 	return l.take(ctx)
+}
+
+// keepBeginning makes a file that has grown a change of its last load, whose rows it would double.
+func (l *load) keepBeginning() error {
+	if !l.source.HasGrown {
+		return nil
+	}
+	last, found, err := l.book.Latest(l.file)
+	if !found || last.State != ledger.Received || last.Size >= l.source.Size {
+		return err
+	}
+	last.State = ledger.Kept
+	return l.book.Put(last)
 }
 
 func (l *load) takeFile(ctx context.Context) (err error) {

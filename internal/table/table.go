@@ -79,6 +79,8 @@ type Source struct {
 	// Leaving says that the caller will archive or delete the file and then call Left,
 	// unless there is a Shortfall. Of a received file, it says that its sender does not keep it.
 	Leaving bool
+	// HasGrown says that a received file is its last delivery and more, since that was not removed in time.
+	HasGrown bool
 }
 
 func (s Source) realName() string { return cmp.Or(s.RealName, s.FileName) }

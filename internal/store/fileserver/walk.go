@@ -65,7 +65,7 @@ func (w *walker) enter(folder string) (found listing, err error) {
 	entries := slices.DeleteFunc(found.entries, func(entry store.Object) bool {
 		return entry.Key == "." || entry.Key == ".." || strings.Contains(entry.Key, "/") || isTemporary(entry.Key)
 	})
-	slices.SortFunc(entries, func(a, b store.Object) int { return strings.Compare(a.Key, b.Key) })
+	slices.SortFunc(entries, func(a, b store.Object) int { return store.CompareNames(a.Key, b.Key) })
 	// A file system may give a name twice in one listing.
 	found.entries = slices.CompactFunc(entries, func(a, b store.Object) bool { return a.Key == b.Key })
 	return found, err

@@ -57,7 +57,7 @@ func (w *walker) folder(ctx context.Context, key string, info fs.FileInfo) error
 		case err != nil:
 			return unreadable(err)
 		}
-		slices.Sort(names)
+		slices.SortFunc(names, store.CompareNames)
 		for _, name := range slices.Compact(names) { // a listing can name an entry twice
 			if durable.IsTemp(name) {
 				continue
