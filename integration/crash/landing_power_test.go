@@ -57,7 +57,7 @@ func landOverSFTP(r *rig) error {
 		return err
 	}
 	outage := faultfs.Outage{Spared: allBut(targetDisk), KeepsNames: true}
-	for _, i := range moments(steps) {
+	for _, i := range r.moments(steps) {
 		err = cmp.Or(err, r.cutAt(steps, i, outage, func(crashed *faultfs.Snapshot) error {
 			landed := under(crashed.Files(), root)
 			if len(landed) == 0 && i < len(steps)-1 {

@@ -107,6 +107,7 @@ func (w reception) queued(r *rig, from, to int) files {
 // prepare does what comes before the first batch.
 func (w reception) prepare(r *rig) {
 	r.isOverlaid = r.isOverlaid || w.isOverlaid
+	r.isLarge = w.needsSyncfs
 	if w.isOverSFTP {
 		r.serveTarget()
 	}

@@ -43,6 +43,13 @@ var receptions = func() map[string]reception {
 		piece.SourceEncoding = "UTF-8"
 	}
 	logA, logB, logC := cut("a", "log", one, 2), cut("b", "log", two, 1), cut("c", "log", three, 1)
+	// A host's appends keep their order, even where an earlier one has to be sent again.
+	for i, log := range []pieces{logA, logB, logC} {
+		for _, piece := range log {
+			piece.SourceHost = "oslo"
+			piece.StartTime = longAgo.Add(time.Duration(i) * time.Hour)
+		}
+	}
 	damaged, wrong := cut("d", "d", two, 1), cut("w", "w", one, 3)
 	damaged[0].Body[9]++
 	for _, piece := range wrong {

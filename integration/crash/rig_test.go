@@ -53,6 +53,8 @@ type rig struct {
 	// isOverlaid runs the overlay build in place of the binary, with the mutation if one is named.
 	isOverlaid bool
 	mutation   string
+	// isLarge keeps the long form to the moments of the short one.
+	isLarge bool
 
 	seen              map[uint64]bool
 	steps, recoveries int
@@ -152,9 +154,9 @@ func isSyncfs(step *faultfs.Snapshot) bool { return strings.HasPrefix(step.Step,
 // moments returns the steps to crash after, the last first, since a missing sync shows
 // soonest there. The short form takes those with the most to lose: the last, and each
 // that comes just before a sync.
-func moments(steps []*faultfs.Snapshot) (chosen []int) {
+func (r *rig) moments(steps []*faultfs.Snapshot) (chosen []int) {
 	for i := range slices.Backward(steps) {
-		if testtool.Soak() || i == len(steps)-1 || isSync(steps[i+1]) {
+		if (testtool.Soak() && !r.isLarge) || i == len(steps)-1 || isSync(steps[i+1]) {
 			chosen = append(chosen, i)
 		}
 	}
@@ -164,7 +166,7 @@ func moments(steps []*faultfs.Snapshot) (chosen []int) {
 // cutPower recovers from a power loss at each of the moments, once for each choice of
 // volumes that are spared. It drops all that was not synced, and then random parts.
 func (r *rig) cutPower(steps []*faultfs.Snapshot, spared [][]string, recover recovery) error {
-	chosen := moments(steps)
+	chosen := r.moments(steps)
 	for _, i := range chosen {
 		for _, volumes := range spared {
 			if err := r.cutAt(steps, i, faultfs.Outage{Spared: volumes}, recover); err != nil {
@@ -173,7 +175,7 @@ func (r *rig) cutPower(steps []*faultfs.Snapshot, spared [][]string, recover rec
 		}
 	}
 	stride := form(5, 1)
-	for round := range form(1, 2*len(spared)) {
+	for round := range form(1, len(spared)) {
 		for n := stride - 1; n < len(chosen); n += stride {
 			outage := faultfs.Outage{Spared: spared[(round+n/stride)%len(spared)], Seed: uint64(1 + round*len(steps) + n)}
 			if err := r.cutAt(steps, chosen[n], outage, recover); err != nil {

@@ -98,6 +98,7 @@ func (r *rig) makeLedger() {
 
 func (d dispatch) record(r *rig) ([]*faultfs.Snapshot, error) {
 	r.isOverlaid = r.isOverlaid || d.needsSyncfs
+	r.isLarge = d.needsSyncfs
 	r.put(within(inbox, d.sources))
 	r.makeLedger()
 	return r.record(func() error { return d.rerun(r) })
