@@ -180,12 +180,8 @@ func (c *calls) Rename(_ cancel, in *fuse.RenameIn, from, to string) fuse.Status
 		case replaced != nil && len(replaced.entries) > 0:
 			return fuse.Status(syscall.ENOTEMPTY)
 		}
-		if moved := d.nodes[id]; !moved.isFolder() {
-			touched := edit{attributes: moved.attributes}
-			touched.changed = time.Now()
-			d.apply(id, touched)
-		}
-		d.move("rename to", move{from: slot{parent, from}, to: slot{inode(in.Newdir), to}, node: id})
+		d.nodes[id].changed = time.Now()
+		d.move("rename to", move{from: slot{parent, from}, to: slot{inode(in.Newdir), to}, node: id, changed: d.nodes[id].changed})
 		return fuse.OK
 	})
 }

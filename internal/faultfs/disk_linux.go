@@ -201,15 +201,11 @@ func (d *Disk) step(what string, id inode) {
 }
 
 func (d *Disk) edit(what string, id inode, e edit) {
-	d.apply(id, e)
-	d.step(what, id)
-}
-
-func (d *Disk) apply(id inode, e edit) {
 	d.nodes[id].apply(e)
 	r := d.state.records[id]
 	r.edits = append(r.edits, e)
 	d.state.records[id] = r
+	d.step(what, id)
 }
 
 func (d *Disk) move(what string, m move) {

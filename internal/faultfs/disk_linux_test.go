@@ -76,6 +76,22 @@ func TestAttributesAreSavedWithTheirFile(t *testing.T) {
 	}
 }
 
+func TestChangeTimeIsSavedWithItsRename(t *testing.T) {
+	disk := faultfs.New(t, "a")
+	before := shell(t, disk, ": >f; sync f .; stat -c %z f")
+	after := shell(t, disk, "mv f g; stat -c %z g")
+	renamed := disk.Snapshot()
+	for _, round := range []struct {
+		keepsNames bool
+		want       string
+	}{{false, before}, {true, after}} {
+		disk.Restore(renamed.After(faultfs.Outage{KeepsNames: round.keepsNames}))
+		if got := shell(t, disk, "stat -c %z *"); got != round.want || before == after {
+			t.Errorf("the time was %s, then %s, and is %s", before, after, got)
+		}
+	}
+}
+
 func TestSyncfsRequestSavesOneVolume(t *testing.T) {
 	disk := faultfs.New(t, "a", "b")
 	request := fmt.Sprintf(`perl -e 'open(F, "<", ".") and ioctl(F, %d, 0) or die $!'`, faultfs.SyncfsRequest)

@@ -89,6 +89,7 @@ type slot struct {
 type move struct {
 	from, to slot
 	node     inode
+	changed  time.Time // the change time that a rename gives the node
 }
 
 // savedWith returns the folder whose fsync saves the move.
@@ -98,12 +99,17 @@ func (m move) savedWith() inode { return cmp.Or(m.to.folder, m.from.folder) }
 type record struct {
 	synced node
 	edits  []edit
+	// renamed is the change time from its last saved rename.
+	renamed time.Time
 }
 
 func (r record) current() node {
 	n := r.synced.clone()
 	for _, e := range r.edits {
 		n.apply(e)
+	}
+	if r.renamed.After(n.changed) {
+		n.changed = r.renamed
 	}
 	return n
 }
@@ -139,6 +145,10 @@ func (s *Snapshot) saveMoves(isChosen func(move) bool) {
 	for _, m := range slices.Backward(saved) {
 		s.setEntry(m.from, noInode)
 		s.setEntry(m.to, m.node)
+		if r := s.records[m.node]; m.changed.After(r.renamed) {
+			r.renamed = m.changed
+			s.records[m.node] = r
+		}
 	}
 }
 
