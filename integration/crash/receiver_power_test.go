@@ -45,15 +45,18 @@ func TestReceiverLosesPower(t *testing.T) {
 	for name, work := range receptions {
 		trials[name] = work.losePower
 	}
-	for _, name := range form([]string{"update under a number", "update over SFTP", "converted"}, nil) {
+	for _, name := range form([]string{"update under a number", "update over SFTP", "converted", "two folders down"}, nil) {
 		delete(trials, name)
 	}
 	runTrials(t, trials)
 }
 
 func TestReceiverIsKilledAndThenLosesPower(t *testing.T) {
-	trials := map[string]trial{}
-	for _, name := range form([]string{"rename"}, slices.Collect(maps.Keys(receptions))) {
+	trials := map[string]trial{
+		"rename":           receptions["rename"].killedBefore("fsync ledger.db-wal", "fsync staging", "fsync out"),
+		"two folders down": receptions["two folders down"].killedBefore("fsync er"),
+	}
+	for _, name := range form(nil, slices.Collect(maps.Keys(receptions))) {
 		trials[name] = receptions[name].killedBefore()
 	}
 	runTrials(t, trials)
@@ -81,7 +84,7 @@ func (w reception) killedBefore(syncs ...string) trial {
 		crash := secondCrash{before: syncs, spared: w.elsewhere(), rerun: func() error { return w.run(r) }}
 		crash.letsGo = func(step string) bool {
 			isAck := strings.HasPrefix(step, "remove") && strings.HasSuffix(step, ".piece")
-			return isAck || step == "fsync out"
+			return isAck || step == "fsync out" || step == "fsync ledger.db-wal"
 		}
 		return w.eachRun(r, func(steps []*faultfs.Snapshot, rest files) error {
 			return r.killThenCutPower(steps, crash, w.recovery(r, rest))
@@ -215,17 +218,15 @@ func (w reception) check(all, taken files) error {
 		}
 		landed[name] = content
 	}
-	err := cmp.Or(
-		sameFiles("the target", landed, w.want), sameFiles("the queue", under(all, spool), nil),
-		sameFiles(staging, under(all, staging), nil), checkEvents(all[eventLog], w.landing()),
-	)
+	err := cmp.Or(sameFiles("the target", landed, w.want), sameFiles("the queue", under(all, spool), nil), checkEvents(all[eventLog], w.landing()))
 	for kind, names := range w.announced {
 		err = cmp.Or(err, checkAnnounced(all[eventLog], kind, names))
 	}
+	// A piece that comes again after its transfer was set aside is staged anew.
 	if len(w.setAside) > 0 {
 		return cmp.Or(err, w.checkSetAside(under(all, rejected)))
 	}
-	return cmp.Or(err, sameFiles(rejected, under(all, rejected), nil))
+	return cmp.Or(err, sameFiles(rejected, under(all, rejected), nil), sameFiles(staging, under(all, staging), nil))
 }
 
 func (w reception) checkSetAside(stored files) error {

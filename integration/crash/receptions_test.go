@@ -65,6 +65,7 @@ var receptions = func() map[string]reception {
 			batches: []pieces{{a[3], a[1]}, {a[0], b[1], a[1]}, {a[2], b[0]}},
 			want:    files{"deep/er/a": one, "b": two},
 		},
+		"two folders down": {batches: []pieces{cut("c", "deep/er/c", three, 1)}, want: files{"deep/er/c": three}},
 		"append": {
 			flags: []string{"--if-exists", "append"}, batches: []pieces{slices.Concat(logA, logB), logC},
 			want: files{"log": one + two + three}, sources: files{"a": one, "b": two, "c": three},
