@@ -112,7 +112,13 @@ func (a *Aggregator) checkStaged(t *transfer) error {
 // checkMoved notes that a planned file got its name just before the crash.
 func (a *Aggregator) checkMoved(t *transfer) {
 	wasUnderWay := t.Plan.Name != "" && t.Waiting == "" && a.isRenamed(t)
-	if !wasUnderWay || versionOf(a.file(t).path()) != "" {
+	if !wasUnderWay {
+		return
+	}
+	if versionOf(a.file(t).path()) != "" {
+		// A power loss may have undone the rename that a killed run had left.
+		a.change(t)
+		t.Plan.HasMoved = false
 		return
 	}
 	if a.landing.hasWitness || a.isAtItsName(t) {
