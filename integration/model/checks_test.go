@@ -31,6 +31,9 @@ func (w *world) identify(path, landed string) *version {
 
 // delivered counts each version's copies at the target and with its consumers.
 func (w *world) delivered() map[int]int {
+	if w.landsRows() {
+		return w.loaded()
+	}
 	counts := maps.Clone(w.collected)
 	for _, path := range filesUnder(w.path("target", "inbox"), false) {
 		content, err := os.ReadFile(path)
@@ -42,11 +45,12 @@ func (w *world) delivered() map[int]int {
 	return counts
 }
 
-// checkTarget lets a version leave the target only for a consumer, or if its kept source has been written over.
+// checkTarget lets a version leave the target only for a consumer, for its own longer self, or if its kept
+// source has been written over.
 func (w *world) checkTarget() {
 	counts := w.delivered()
 	for _, v := range w.versions {
-		mayBeReplaced := v.successor != nil && !w.removesSources()
+		mayBeReplaced := v.successor != nil && (!w.removesSources() || strings.HasPrefix(v.successor.content, v.content))
 		if v.wasSeen && counts[v.id] == 0 && !mayBeReplaced {
 			w.Fatalf("version %d of %s's %s has gone from the target", v.id, v.host.name, v.name)
 		}
@@ -70,6 +74,7 @@ func (w *world) outstanding() string {
 	for _, v := range w.versions {
 		switch {
 		case v.successor != nil:
+		case w.landsRows() && v.hasChanged: // the table refuses it, so it stays at its source
 		case mustLand && counts[v.id] == 0:
 			return fmt.Sprintf("version %d has not landed", v.id)
 		case w.removesSources() && w.isIn(v, "outbox"):
@@ -117,7 +122,7 @@ func (w *world) checkConservation() {
 		if v.successor == nil && counts[v.id] == 0 && !w.isIn(v, "outbox") && !w.isIn(v, "archive") {
 			w.Errorf("version %d of %s's %s is nowhere", v.id, v.host.name, v.name)
 		}
-		if w.removesSources() && !w.hasLostLedger && counts[v.id] > 1 {
+		if (w.removesSources() || w.landsRows()) && !w.hasLostLedger && counts[v.id] > 1 {
 			w.Errorf("version %d of %s's %s has landed %d times", v.id, v.host.name, v.name, counts[v.id])
 		}
 	}

@@ -52,6 +52,8 @@ type version struct {
 	// successor is what its user has written over it.
 	successor *version
 	wasSeen   bool // at the target
+	// hasChanged says that its name has shown other content before.
+	hasChanged bool
 }
 
 // world is three hosts that send, one that receives, and the people around them.

@@ -5,6 +5,7 @@ package model_test
 import (
 	"fmt"
 	"path/filepath"
+	"slices"
 	"strings"
 	"testing"
 
@@ -43,12 +44,13 @@ func allSetups(t *testing.T) []setup {
 		{name: "the defaults, watching and waiting", sender: nodes(keys{"watch": "true", "wait": "true"})},
 	}
 	examples, _ := filepath.Glob(filepath.Join(testtool.Checkout(), "examples", "*.yaml"))
-	for _, path := range append(examples, filepath.Join(testtool.Checkout(), "packaging", "piecewise.yaml")) {
+	further, _ := filepath.Glob(filepath.Join(testtool.Checkout(), "examples", "*", "piecewise.yaml"))
+	for _, path := range slices.Concat(examples, further, []string{filepath.Join(testtool.Checkout(), "packaging", "piecewise.yaml")}) {
 		var file struct{ Senders, Receivers []map[string]yaml.Node }
 		if err := yaml.Unmarshal([]byte(testtool.ReadFile(t, path)), &file); err != nil {
 			t.Fatal(err)
 		}
-		s := setup{name: filepath.Base(path)}
+		s := setup{name: strings.TrimPrefix(path, testtool.Checkout())}
 		if len(file.Senders) > 0 {
 			s.sender = file.Senders[0]
 		}
@@ -96,6 +98,7 @@ func (w *world) senderConfig(host string) []byte {
 }
 
 func (w *world) receiverConfig() []byte {
+	testtool.WriteFile(w, w.path("sales.yaml"), testtool.ReadFile(w, filepath.Join(testtool.Checkout(), "examples", "tables", "sales.yaml")))
 	always := keys{"from": w.queue, "into": w.path("target", "inbox")}
 	if w.has("key-file") {
 		always["key-file"] = w.path("key")
@@ -119,6 +122,9 @@ func contentOf(id, lines int) string {
 
 // asStored returns a content as the source's system would hold it.
 func (w *world) asStored(content string) string {
+	if w.landsRows() {
+		return asRows(content)
+	}
 	if !w.has("encoding") {
 		return content
 	}
@@ -136,6 +142,9 @@ func (w *world) asLanded(landed string) string {
 }
 
 func (w *world) fileNames() []string {
+	if w.landsRows() {
+		return []string{"Sales_1_a.txt", "Sales_2_a.txt", "sub/Sales_1_a.txt"}
+	}
 	if w.has("control-pattern") {
 		return []string{"export.dat", "export-1.dat", "sub/daily.dat"}
 	}

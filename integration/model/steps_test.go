@@ -25,7 +25,7 @@ func (w *world) pickStep() func(*world) {
 		weight int
 		do     func(*world)
 	}{
-		{10, (*world).write}, {2, (*world).writeSlowly}, {3, (*world).finishWriter},
+		{10, (*world).write}, {2, (*world).grow}, {2, (*world).writeSlowly}, {3, (*world).finishWriter},
 		{10, (*world).send}, {7, (*world).receive}, {2, (*world).stopAgent},
 		{2, (*world).losePieces}, {2, (*world).delayPieces}, {2, (*world).deliverLatePieces}, {1, (*world).repeatPieces},
 		{2, (*world).collect}, {2, (*world).tidyUp}, {1, (*world).fillDisk}, {3, (*world).freeDisk},
@@ -53,6 +53,7 @@ func (w *world) newVersion(h *host) (v *version, path string) {
 	v = &version{id: len(w.versions), host: h, name: name, content: contentOf(len(w.versions), pick(w, []int{0, 5, 300, 700}))}
 	if old != nil && testtool.Exists(path) {
 		old.successor = v
+		v.hasChanged = true
 	}
 	h.current[name] = v
 	w.versions = append(w.versions, v)
@@ -80,6 +81,27 @@ func (w *world) write() {
 	}
 }
 
+// grow appends to a file, as >> does.
+func (w *world) grow() {
+	h := pick(w, w.hosts)
+	v, path := w.newVersion(h)
+	if v == nil {
+		return
+	}
+	w.tell("%s appends to %s, which makes version %d", h.name, v.name, v.id)
+	if !v.hasChanged {
+		w.writeAtOnce(path, w.asStored(v.content))
+	} else {
+		old := w.versions[slices.IndexFunc(w.versions, func(old *version) bool { return old.successor == v })]
+		v.content = old.content + v.content
+		file, err := os.OpenFile(path, os.O_WRONLY|os.O_APPEND, 0)
+		w.must(err)
+		_, err = file.WriteString(w.asStored(v.content)[len(w.asStored(old.content)):])
+		w.must(errors.Join(err, file.Close()))
+	}
+	w.writeControlFile(v, path)
+}
+
 func (w *world) writeSlowly() {
 	h := pick(w, w.hosts)
 	v, path := w.newVersion(h)
@@ -87,6 +109,7 @@ func (w *world) writeSlowly() {
 		return
 	}
 	w.tell("%s begins to write version %d as %s", h.name, v.id, v.name)
+	v.hasChanged = true
 	stored := w.asStored(v.content)
 	half := len(stored) / 2 / (lineLength + 1) * (lineLength + 1)
 	file, err := os.Create(w.path("draft"))
@@ -185,6 +208,9 @@ func (w *world) deliverLatePieces() {
 }
 
 func (w *world) collect() {
+	if w.landsRows() {
+		return
+	}
 	for _, path := range filesUnder(w.path("target", "inbox"), false) {
 		taken := w.path("target", "taken")
 		if w.oneIn(3) || os.Rename(path, taken) != nil {
