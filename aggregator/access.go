@@ -43,27 +43,21 @@ func (t *transfer) folderLimits() []fs.FileMode {
 // dress gives files their times and modes before they get their names, durably.
 func (a *Aggregator) dress(planned []*transfer) error {
 	var paths []string
-	hasNewFiles := false
+	var hasNewFiles, renames bool
 	for _, t := range planned {
 		hasNewFiles = hasNewFiles || t.Plan.Rewritten
 		if !a.isRenamed(t) || t.Plan.HasMoved {
 			continue
 		}
-		info, err := a.checkContent(t)
-		if err != nil {
-			continue // the rename meets the same error
+		renames = true
+		if t.isDressed() {
+			continue
 		}
-		path := a.file(t).path()
-		chmod := func(mode fs.FileMode) error { return os.Chmod(path, mode) }
-		_ = durable.SetModTime(path, t.Head.ModTime) // shares refuse times
-		a.narrow(t, info.Mode(), chmod)
-		a.setAccess(t, func(owner, group int) error { return os.Chown(path, owner, group) }, chmod)
-		if dressed, err := os.Lstat(path); err == nil && os.SameFile(dressed, info) {
-			t.checkedVersion = local.Version(dressed)
+		if info, err := a.checkContent(t); err == nil { // else the rename meets the same error
+			paths = append(paths, a.dressFile(t, info))
 		}
-		paths = append(paths, path)
 	}
-	if len(paths) > 0 && !a.landing.hasPlacedWitness {
+	if renames && !a.landing.hasPlacedWitness {
 		if err := a.placeWitness(); err != nil {
 			return err
 		}
@@ -75,6 +69,30 @@ func (a *Aggregator) dress(planned []*transfer) error {
 		return err
 	}
 	return durable.SyncFolder(a.stagingFolder())
+}
+
+// isDressed reports whether the stager has left a file with the time and the mode that it lands with.
+func (t *transfer) isDressed() bool {
+	p, left := t.Plan, t.staged
+	if left.modTime.IsZero() || left.version != t.contentVersion() {
+		return false
+	}
+	hasTime := t.Head.ModTime.IsZero() || left.modTime.Equal(t.Head.ModTime)
+	hasMode := p.Mode == nil && p.Owner == nil && p.Group == nil && left.mode.Perm()&^t.limit() == 0
+	return hasTime && hasMode
+}
+
+// dressFile returns the file's path.
+func (a *Aggregator) dressFile(t *transfer, info fs.FileInfo) string {
+	path := a.file(t).path()
+	chmod := func(mode fs.FileMode) error { return os.Chmod(path, mode) }
+	_ = durable.SetModTime(path, t.Head.ModTime) // shares refuse times
+	a.narrow(t, info.Mode(), chmod)
+	a.setAccess(t, func(owner, group int) error { return os.Chown(path, owner, group) }, chmod)
+	if dressed, err := os.Lstat(path); err == nil && os.SameFile(dressed, info) {
+		t.checkedVersion = local.Version(dressed)
+	}
+	return path
 }
 
 // narrow takes from a file's mode what its limit lacks, unless a mode was asked for.

@@ -17,7 +17,9 @@ import (
 )
 
 // Add takes a piece as it came from a queue, and keeps no reference to it.
-func (a *Aggregator) Add(p *message.Piece) error {
+func (a *Aggregator) Add(p *message.Piece) error { return a.ledger.Spoil(a.add(p)) }
+
+func (a *Aggregator) add(p *message.Piece) error {
 	if len(a.changed) >= maxChanged || len(a.rejected.unsynced) >= maxChanged {
 		if err := a.Sync(); err != nil {
 			return err
@@ -120,6 +122,7 @@ func (a *Aggregator) join(t *transfer, in *arrival, heldHash string) error {
 	if in.ReplyTo != "" && in.ReplyTo != t.Head.ReplyTo {
 		a.change(t)
 		t.Head.ReplyTo = in.ReplyTo
+		t.encodedHead = nil
 	}
 	head := t.Head
 	isNews := in.PieceNumber == 1 || in.IsLast() || head.TotalPieceCount < in.TotalPieceCount || head.FileSize == nil && in.FileSize != nil ||
@@ -136,6 +139,7 @@ func (a *Aggregator) join(t *transfer, in *arrival, heldHash string) error {
 	}
 	t.Head = merged
 	t.facts = nil
+	t.encodedHead = nil
 	return nil
 }
 
@@ -195,7 +199,13 @@ func (a *Aggregator) hold(t *transfer, in *arrival) error {
 
 // stageNext returns where the transfer's next piece is to be written.
 func (a *Aggregator) stageNext(t *transfer, size int64) io.Writer {
-	w := a.stager.at(place{path: a.path(t, stagedFile), offset: t.StagedSize, digest: t.digest, check: &t.staged, mode: t.stagedMode()})
+	at := place{path: a.path(t, stagedFile), offset: t.StagedSize, digest: t.digest, check: &t.staged, mode: t.stagedMode()}
+	// A small file gets its time with its data, which spares it a second sync. One that may
+	// have to wait does not, since a tidy-up job would take it for old.
+	if t.Head.TotalPieceCount == 1 && a.options.Destination == nil && a.options.Reader == "" && a.options.IfExists != Append {
+		at.modTime = t.Head.ModTime
+	}
+	w := a.stager.at(at)
 	t.Staged++
 	t.StagedSize += size
 	return w

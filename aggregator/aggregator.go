@@ -205,7 +205,9 @@ func (a *Aggregator) makeStateFolder(root string) error {
 func (a *Aggregator) stagingFolder() string { return filepath.Join(a.state, "staging") }
 
 // Sync puts everything that was added or set aside on stable storage.
-func (a *Aggregator) Sync() error {
+func (a *Aggregator) Sync() error { return a.ledger.Spoil(a.sync()) }
+
+func (a *Aggregator) sync() error {
 	if err := a.auditBroken(); err != nil {
 		return err
 	}
@@ -229,10 +231,11 @@ func (a *Aggregator) commit() error { return a.commitAfter(func() error { return
 
 // commitAfter writes the ledger's rows while the files that they speak of are synced,
 // and commits once both are done.
-func (a *Aggregator) commitAfter(syncFiles func() error) error {
+func (a *Aggregator) commitAfter(syncFiles func() error) (err error) {
+	defer func() { _ = a.ledger.Spoil(err) }()
 	var syncing errgroup.Group
 	syncing.Go(syncFiles)
-	err := a.saveChanged()
+	err = a.saveChanged()
 	if err := cmp.Or(syncing.Wait(), err); err != nil {
 		return err
 	}

@@ -17,8 +17,8 @@ var errTargetChanged = errors.New("the target has changed since the landing was 
 
 // begunAppend is part of a transfer's stored form.
 type begunAppend struct {
-	Name string
-	At   int64
+	Name string `msgpack:"Name,omitempty"`
+	At   int64  `msgpack:"At,omitempty"`
 }
 
 // noteBegunAppend keeps the place of a plan that is about to be dropped, if the target

@@ -7,6 +7,7 @@ import (
 	"io"
 	"io/fs"
 	"os"
+	"time"
 
 	"github.com/cespare/xxhash/v2"
 
@@ -25,6 +26,8 @@ var errDataLost = errors.New("its staged data was removed or altered")
 type fileCheck struct {
 	// version is the file's after our last write, or empty if that was before a restart.
 	version string
+	mode    fs.FileMode
+	modTime time.Time
 	// isDoubtful asks for a read of the file before it lands, and isBroken for one at once.
 	isDoubtful, isBroken bool
 }
@@ -45,6 +48,8 @@ func (c *fileCheck) around(file *os.File, offset int64, write func() error) erro
 	after, err := file.Stat()
 	if err == nil {
 		c.version = local.Version(after)
+		c.mode = after.Mode()
+		c.modTime = after.ModTime()
 	}
 	return err
 }
@@ -58,17 +63,14 @@ func versionOf(path string) string {
 	return local.Version(info)
 }
 
-// isUntouched reports whether the staged file is known to hold what the digest has seen.
-func (a *Aggregator) isUntouched(t *transfer) bool {
-	path := a.path(t, stagedFile)
-	if t.digest == nil || t.algorithm != algorithmOf(t.Head) || t.staged.isDoubtful {
+// trustsDigest reports whether the digest has seen what the stager last left in the staged
+// file. Whether the file is still as it was left, checkContent sees before it lands.
+func (a *Aggregator) trustsDigest(t *transfer) bool {
+	if t.digest == nil || t.algorithm != algorithmOf(t.Head) || t.staged.isDoubtful || t.staged.version == "" {
 		return false
 	}
 	// A cut in the middle of one of our writes leaves no other trace than a hole.
-	if t.StagedSize > durable.DirectFrom && durable.HasHoles(path, t.StagedSize) {
-		return false
-	}
-	return t.staged.version != "" && versionOf(path) == t.staged.version
+	return t.StagedSize <= durable.DirectFrom || !durable.HasHoles(a.path(t, stagedFile), t.StagedSize)
 }
 
 // auditBroken looks into the transfers whose files the stager did not find as it left them.

@@ -51,7 +51,10 @@ func (a *Aggregator) exportPage(page []*transfer) error {
 			a.exportAt = time.Now().Add(exportRetry)
 			continue
 		}
-		if err := cmp.Or(err, a.ledger.drop(t)); err != nil {
+		if err == nil {
+			err = a.ledger.drop(t)
+		}
+		if err != nil {
 			return err
 		}
 		exported = append(exported, t)

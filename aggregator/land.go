@@ -176,31 +176,26 @@ func (a *Aggregator) finishRound(ctx context.Context, r *round) error {
 	if err := a.commitAfter(func() error { return a.dress(planned) }); err != nil {
 		return err
 	}
-	results, err := a.carryOut(ctx, planned)
-	if err != nil {
-		return err
-	}
 	hasPartial, err := a.ledger.Get("SELECT 1 FROM transfers WHERE origin IS NOT NULL AND stage = 'incomplete' LIMIT 1", nil, new(int))
 	if err != nil {
 		return err
 	}
 	var overtaken []*transfer
-	for i, t := range planned {
-		switch result := results[i]; {
+	err = a.carryOut(ctx, planned, func(t *transfer, result error) error {
+		switch {
+		case result == nil && hasPartial:
+			return cmp.Or(a.finish(ctx, t), a.dropOlderVersions(t))
 		case result == nil:
-			err = a.finish(ctx, t)
-			if err == nil && hasPartial {
-				err = a.dropOlderVersions(t)
-			}
+			return a.finish(ctx, t)
 		case t.Plan.wasOvertaken(result):
 			t.Plan.unplace()
 			overtaken = append(overtaken, t)
-		default:
-			err = a.fail(ctx, t, result)
+			return nil
 		}
-		if err != nil {
-			return err
-		}
+		return a.fail(ctx, t, result)
+	})
+	if err != nil {
+		return err
 	}
 	if err := a.commit(); err != nil {
 		return err
@@ -216,18 +211,22 @@ func (a *Aggregator) finishRound(ctx context.Context, r *round) error {
 	return nil
 }
 
-// carryOut returns each transfer's own result. Those that are nil are durable.
-func (a *Aggregator) carryOut(ctx context.Context, planned []*transfer) ([]error, error) {
+// carryOut gives each transfer's own result to settle, which must commit nothing. Once
+// it has returned, the results that were nil are durable.
+func (a *Aggregator) carryOut(ctx context.Context, planned []*transfer, settle func(*transfer, error) error) error {
 	if a.options.Destination == nil {
-		return a.moveIn(ctx, planned)
+		return a.moveIn(ctx, planned, settle)
 	}
-	results := make([]error, len(planned))
-	for i, t := range planned {
+	for _, t := range planned {
+		var result error
 		if t.Plan.writes() {
-			results[i] = a.deliver(ctx, t)
+			result = a.deliver(ctx, t)
+		}
+		if err := settle(t, result); err != nil {
+			return err
 		}
 	}
-	return results, nil
+	return nil
 }
 
 func (a *Aggregator) deliver(ctx context.Context, t *transfer) error {

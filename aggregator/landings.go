@@ -14,9 +14,9 @@ import (
 
 // fingerprint tells some content again. It is part of a plan's stored form.
 type fingerprint struct {
-	Size      int64
-	Algorithm checksum.Algorithm
-	Checksum  string
+	Size      int64              `msgpack:"Size,omitempty"`
+	Algorithm checksum.Algorithm `msgpack:"Algorithm,omitempty"`
+	Checksum  string             `msgpack:"Checksum,omitempty"`
 }
 
 // fingerprint is that of the file that is to land.

@@ -7,8 +7,6 @@ import (
 	"strings"
 	"time"
 
-	"github.com/vmihailenco/msgpack/v5"
-
 	"github.com/piecewise-mft/piecewise/internal/ranges"
 	"github.com/piecewise-mft/piecewise/internal/sqlite"
 )
@@ -112,10 +110,15 @@ func (l *ledger) each(rest string, args sqlite.Args, visit func(*transfer) error
 	var record []byte
 	stalled := l.Since(2, "stalled", "0")
 	return l.Each("SELECT key, stage, touched, ask, "+stalled+", record FROM transfers "+rest, args, func() error {
-		t := &transfer{key: row.key, stage: row.stage, touched: row.touched, ask: row.ask, isStalled: row.isStalled, isStored: true}
-		if err := msgpack.Unmarshal(record, t); err != nil {
-			return fmt.Errorf("the ledger's transfer %d is damaged: %w", t.key, err)
+		t, err := decodeTransfer(record)
+		if err != nil {
+			return fmt.Errorf("the ledger's transfer %d is damaged: %w", row.key, err)
 		}
+		t.key = row.key
+		t.stage = row.stage
+		t.touched = row.touched
+		t.ask = row.ask
+		t.isStalled = row.isStalled
 		return visit(t)
 	}, &row.key, &row.stage, &row.touched, &row.ask, &row.isStalled, &record)
 }
@@ -145,7 +148,7 @@ func (l *ledger) save(t *transfer) error {
 	if t.stage == finished {
 		return l.saveFinished(t)
 	}
-	record, err := msgpack.Marshal(t)
+	record, err := t.encode()
 	switch {
 	case err != nil:
 		return err
@@ -173,7 +176,7 @@ func (l *ledger) saveFinished(t *transfer) error {
 	if err != nil || (len(t.Plan.Details) == 0 && t.Plan.Shortfall == "") {
 		return err
 	}
-	record, err := msgpack.Marshal(t)
+	record, err := t.encode()
 	if err != nil {
 		return err
 	}

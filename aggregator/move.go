@@ -1,6 +1,7 @@
 package aggregator
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -11,52 +12,75 @@ import (
 	"path/filepath"
 	"slices"
 
+	"golang.org/x/sync/errgroup"
+
 	"github.com/piecewise-mft/piecewise/internal/durable"
 	"github.com/piecewise-mft/piecewise/internal/store/local"
 )
 
-// moveIn lands planned transfers in the root.
-func (a *Aggregator) moveIn(ctx context.Context, planned []*transfer) ([]error, error) {
+// moveIn lands planned transfers in the root. It gives each one's result to settle while
+// it goes on with the next, so a result is durable only once it has returned.
+func (a *Aggregator) moveIn(ctx context.Context, planned []*transfer, settle func(*transfer, error) error) error {
 	clear(a.target.resolved)
-	results := make([]error, len(planned))
-	if err := a.target.makeFolders(planned, results); err != nil {
-		return nil, err
+	folderErrors := make([]error, len(planned))
+	if err := a.target.makeFolders(planned, folderErrors); err != nil {
+		return err
 	}
 	staging, err := os.Open(a.stagingFolder())
 	if err != nil {
-		return nil, err
+		return err
 	}
 	defer staging.Close()
-	m := &mover{Aggregator: a, staging: staging}
+	// Replacing a file may need the ledger, which is settle's.
+	needsLedger := slices.ContainsFunc(planned, func(t *transfer) bool { return t.Plan.Replaces != nil })
+	results := make(chan error, len(planned))
+	var moving errgroup.Group
+	moving.Go(func() error {
+		return (&mover{Aggregator: a, staging: staging}).moveAll(ctx, planned, folderErrors, results)
+	})
+	if needsLedger {
+		err = moving.Wait()
+	}
+	// A stop must not leave a file that has moved unrecorded.
+	for _, t := range planned {
+		err = cmp.Or(err, settle(t, <-results))
+	}
+	return cmp.Or(a.ledger.Spoil(moving.Wait()), err)
+}
+
+// moveAll touches a transfer no more once it has sent its result.
+func (m *mover) moveAll(ctx context.Context, planned []*transfer, folderErrors []error, results chan<- error) error {
 	defer func() { _ = m.folder.Close() }() // it is only read, and may be nil
 	folders := map[string]bool{}
 	var identical []string
 	for i, t := range planned {
+		result := folderErrors[i]
+		changesFolder := result == nil && !t.Plan.Skipped && !t.Head.IsFolder()
 		switch {
-		case results[i] != nil || t.Plan.Skipped || t.Head.IsFolder():
-			continue
+		case !changesFolder:
 		case t.Plan.IsIdentical:
 			identical = append(identical, t.Plan.Name)
 		case t.Plan.AppendAt != nil:
-			results[i] = a.appendTo(ctx, t)
+			result = m.appendTo(ctx, t)
 		case !t.Plan.HasMoved:
-			results[i] = m.rename(ctx, t)
+			result = m.rename(ctx, t)
 		}
 		// Whoever made a file that was there may not have synced its name.
-		if results[i] == nil {
+		if changesFolder && result == nil {
 			folders[t.folder()] = true
 		}
+		results <- result
 	}
 	if len(folders) == 0 {
-		return results, nil
+		return nil
 	}
-	if err := durable.SyncFiles(a.target.syncer(), identical); err != nil {
-		return nil, err
+	if err := durable.SyncFiles(m.target.syncer(), identical); err != nil {
+		return err
 	}
-	if err := durable.SyncFolders(a.target.syncer(), slices.Collect(maps.Keys(folders))...); err != nil {
-		return nil, err
+	if err := durable.SyncFolders(m.target.syncer(), slices.Collect(maps.Keys(folders))...); err != nil {
+		return err
 	}
-	return results, durable.SyncFolder(a.stagingFolder())
+	return durable.SyncFolder(m.stagingFolder())
 }
 
 // syncer opens what is to be synced. What a consumer has taken away meanwhile needs no

@@ -16,44 +16,43 @@ import (
 // plan says how a verified transfer lands. It is recorded before the target is
 // touched, so that a crash is followed by the same steps, never by a second landing.
 type plan struct {
-	_msgpack struct{} `msgpack:",omitempty"` //nolint:unused // msgpack reads the tag
-
-	Checksum     string
-	Wanted       string // the name that was asked for
-	Rewritten    bool
-	Size         int64
-	Mode         *fs.FileMode
-	Owner, Group *int
-	Details      map[string]string
+	Checksum  string            `msgpack:"Checksum,omitempty"`
+	Wanted    string            `msgpack:"Wanted,omitempty"` // the name that was asked for
+	Rewritten bool              `msgpack:"Rewritten,omitempty"`
+	Size      int64             `msgpack:"Size,omitempty"`
+	Mode      *fs.FileMode      `msgpack:"Mode"`
+	Owner     *int              `msgpack:"Owner"`
+	Group     *int              `msgpack:"Group"`
+	Details   map[string]string `msgpack:"Details,omitempty"`
 	// Version is that of the file that is to land, as it was verified.
-	Version           string
-	RewrittenChecksum string
+	Version           string `msgpack:"Version,omitempty"`
+	RewrittenChecksum string `msgpack:"RewrittenChecksum,omitempty"`
 	// Whole is set if the file was cut down to the end that an append still lacks.
-	Whole     *fingerprint
-	Shortfall string
+	Whole     *fingerprint `msgpack:"Whole,omitempty"`
+	Shortfall string       `msgpack:"Shortfall,omitempty"`
 	// HasMoved says that the file got its name just before a crash.
-	HasMoved bool
+	HasMoved bool `msgpack:"HasMoved,omitempty"`
 
 	// Policy is the one that the place was chosen by.
-	Policy    Policy
-	Name      string // empty until a place is chosen
-	Exclusive bool
-	Skipped   bool
+	Policy    Policy `msgpack:"Policy,omitempty"`
+	Name      string `msgpack:"Name,omitempty"` // empty until a place is chosen
+	Exclusive bool   `msgpack:"Exclusive,omitempty"`
+	Skipped   bool   `msgpack:"Skipped,omitempty"`
 	// IsIdentical says that the name holds this content already.
-	IsIdentical bool
+	IsIdentical bool `msgpack:"IsIdentical,omitempty"`
 	// Replaces is what the name holds, if that is to go.
-	Replaces *replaced
+	Replaces *replaced `msgpack:"Replaces,omitempty"`
 	// AppendAt is the size that the target had, if it is to grow.
-	AppendAt *int64
+	AppendAt *int64 `msgpack:"AppendAt"`
 }
 
 // replaced is part of a plan's stored form.
 type replaced struct {
-	Version     string
-	Mode        fs.FileMode
-	Description string
+	Version     string      `msgpack:"Version,omitempty"`
+	Mode        fs.FileMode `msgpack:"Mode,omitempty"`
+	Description string      `msgpack:"Description,omitempty"`
 	// IfUnchanged asks for a new plan if the name no longer has this Version.
-	IfUnchanged bool
+	IfUnchanged bool `msgpack:"IfUnchanged,omitempty"`
 }
 
 // unplace has the plan's place chosen anew.
@@ -88,7 +87,7 @@ func (a *Aggregator) verify(t *transfer) (string, error) {
 	if head.FileSize != nil && *head.FileSize != t.StagedSize {
 		return "", Refuse(fmt.Errorf("its pieces hold %d bytes, but its FileSize is %d: send the file again", t.StagedSize, *head.FileSize))
 	}
-	if !a.isUntouched(t) {
+	if !a.trustsDigest(t) {
 		if err := a.audit(t); err != nil {
 			return "", err
 		}
@@ -112,7 +111,7 @@ func (a *Aggregator) prepare(ctx context.Context, t *transfer) (*plan, error) {
 		err = a.options.Prepare(ctx, file)
 	}
 	// What was made of the staged file, or said against it, holds only if that stayed as it was.
-	if (err != nil || file.rewritten) && !a.isUntouched(t) {
+	if (err != nil || file.rewritten) && versionOf(file.staged) != t.staged.version {
 		err = cmp.Or(a.audit(t), err)
 	}
 	if err != nil {

@@ -9,6 +9,7 @@ import (
 	"slices"
 	"sync"
 	"syscall"
+	"time"
 
 	"github.com/piecewise-mft/piecewise/internal/durable"
 )
@@ -53,6 +54,8 @@ type place struct {
 	digest hash.Hash // may be nil
 	check  *fileCheck
 	mode   fs.FileMode // for a new file
+	// modTime, unless it is zero, is what the file is to have after this write.
+	modTime time.Time
 }
 
 func newStager() *stager {
@@ -159,7 +162,11 @@ func writeSegment(p place, data []byte) error {
 	if err != nil {
 		return err
 	}
-	err = p.check.around(file, p.offset, func() error { return durable.WriteAt(file, data, p.offset) })
+	err = p.check.around(file, p.offset, func() error {
+		err := durable.WriteAt(file, data, p.offset)
+		_ = durable.SetModTime(p.path, p.modTime) // dress tries again
+		return err
+	})
 	return errors.Join(err, file.Close())
 }
 

@@ -38,8 +38,7 @@ const (
 	maxChanged = 4096
 )
 
-// transfer is a row of the ledger. Its exported fields are stored as msgpack, so
-// their names are part of the ledger's format.
+// transfer is a row of the ledger. Its exported fields are those of its record.
 type transfer struct {
 	// Head has the properties of the transfer as a whole, unsealed.
 	Head       *message.Piece
@@ -49,7 +48,7 @@ type transfer struct {
 	StagedSize int64
 	ParkedSize int64
 	// Unparked counts the bytes of ParkedSize that have been staged since.
-	Unparked   int64  `msgpack:",omitempty"`
+	Unparked   int64
 	LastHash   string // of the last piece's content
 	KeyID      string
 	Compressed bool
@@ -58,7 +57,7 @@ type transfer struct {
 	Plan    *plan
 	Waiting string // why it could not land, or was refused
 	// Begun is an append that was under way when its staged data was lost.
-	Begun *begunAppend `msgpack:",omitempty"`
+	Begun *begunAppend
 
 	key     int64
 	stage   stage
@@ -70,6 +69,8 @@ type transfer struct {
 	isStored, isChanged bool
 	// staged and parked follow its two files while they are written.
 	staged, parked fileCheck
+	// encodedHead is nil if Head has changed since it was stored.
+	encodedHead []byte
 	// verified is its checksum, if that was found right in this process.
 	verified string
 	// checkedVersion is newer than Plan.Version, and is not stored.

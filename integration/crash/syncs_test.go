@@ -24,7 +24,7 @@ type exemption struct{ file, text, reason string }
 // exemptions can be appended to by any file's init.
 var exemptions = []exemption{
 	{
-		"aggregator/move.go", "durable.SyncFolder(a.stagingFolder())",
+		"aggregator/move.go", "durable.SyncFolder(m.stagingFolder())",
 		"The sync of the target's folder has saved the rename. A staged name that came back would be removed at the next start.",
 	},
 	{

@@ -73,6 +73,9 @@ func (f Facts) FolderModes() (modes []fs.FileMode) {
 }
 
 func parseMode(text string) (mode fs.FileMode, is bool) {
+	if text == "" {
+		return 0, false
+	}
 	bits, err := strconv.ParseUint(text, 8, 32)
 	return fs.FileMode(bits).Perm(), err == nil
 }
@@ -88,7 +91,11 @@ func (f Facts) Limit(p *message.Piece) fs.FileMode {
 	if !hasMode {
 		return fs.ModePerm
 	}
-	for _, folder := range f.FolderModes() {
+	for text := range strings.SplitSeq(f.Folders, "/") {
+		folder, hasMode := parseMode(text)
+		if !hasMode {
+			continue
+		}
 		if folder&0o010 == 0 {
 			limit &^= 0o070
 		}

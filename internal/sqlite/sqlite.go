@@ -35,6 +35,8 @@ type DB struct {
 	conn       *sql.Conn
 	statements map[string]*sql.Stmt
 	writing    bool
+	// failure keeps the rest of a transaction from being read or committed once a part has failed.
+	failure error
 	// Version is that of the schema. It is below the newest only after OpenToRead.
 	Version int
 	// files are the database and its log, as they were opened.
@@ -202,6 +204,9 @@ func (db *DB) script(statements string) error {
 }
 
 func (db *DB) begin() error {
+	if db.failure != nil {
+		return db.failure
+	}
 	if db.writing {
 		return nil
 	}
@@ -211,6 +216,9 @@ func (db *DB) begin() error {
 }
 
 func (db *DB) prepare(query string) (*sql.Stmt, error) {
+	if db.failure != nil {
+		return nil, db.failure
+	}
 	if statement, found := db.statements[query]; found {
 		return statement, nil
 	}
@@ -241,7 +249,7 @@ func (db *DB) Change(query string, args ...any) (bool, error) {
 	}
 	result, err := statement.Exec(args...)
 	if err != nil {
-		return false, db.explain(err)
+		return false, db.Spoil(db.explain(err))
 	}
 	count, err := result.RowsAffected()
 	return count > 0, err
@@ -292,13 +300,19 @@ func (db *DB) Since(version int, column, value string) string {
 	return column
 }
 
-// IsWriting reports whether a transaction is open.
-func (db *DB) IsWriting() bool { return db.writing }
+// IsWriting reports whether there is something to commit or to roll back.
+func (db *DB) IsWriting() bool { return db.writing || db.failure != nil }
+
+// Spoil makes every call fail with an error that is not nil, until Rollback. It returns the error.
+func (db *DB) Spoil(err error) error {
+	db.failure = cmp.Or(db.failure, err)
+	return err
+}
 
 // Commit puts the open transaction, if there is one, on stable storage.
 func (db *DB) Commit() error {
-	if !db.writing {
-		return nil
+	if db.failure != nil || !db.writing {
+		return db.failure
 	}
 	err := db.script("COMMIT")
 	db.writing = err != nil
@@ -307,6 +321,7 @@ func (db *DB) Commit() error {
 
 // Rollback drops the open transaction, if there is one.
 func (db *DB) Rollback() {
+	db.failure = nil
 	if db.writing {
 		_ = db.script("ROLLBACK") // some errors have rolled it back already
 		db.writing = false

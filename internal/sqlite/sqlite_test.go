@@ -29,3 +29,19 @@ func TestMigrationsKeepDataAndANewerSchemaIsRefused(t *testing.T) {
 		t.Errorf("an older release got %v and %v", openErr, readErr)
 	}
 }
+
+func TestATransactionOfWhichAPartHasFailedIsNeverCommitted(t *testing.T) {
+	db, err := Open(filepath.Join(t.TempDir(), "a.db"), "CREATE TABLE t (id PRIMARY KEY)")
+	if err != nil {
+		t.Fatal(err)
+	}
+	defer db.Close()
+	const insert = "INSERT INTO t VALUES (1)"
+	if db.Exec(insert) != nil || db.Exec(insert) == nil || db.Commit() == nil {
+		t.Fatal("the second insert and the commit must fail, and only they")
+	}
+	db.Rollback()
+	if found, err := db.Get("SELECT id FROM t", nil, new(int)); found || err != nil {
+		t.Errorf("a row is left (%v)", err)
+	}
+}

@@ -3,7 +3,6 @@
 package local
 
 import (
-	"fmt"
 	"io/fs"
 	"os/user"
 	"strconv"
@@ -21,16 +20,18 @@ const (
 // replaced by another of the same size and modification time.
 func Version(info fs.FileInfo) string {
 	system := info.Sys().(*syscall.Stat_t)
-	return fmt.Sprintf("%d:%d:%d:%d", info.Size(), info.ModTime().UnixNano(), changeTime(system), system.Ino)
+	text := make([]byte, 0, 80)
+	for _, number := range []int64{info.Size(), info.ModTime().UnixNano(), changeTime(system)} {
+		text = append(strconv.AppendInt(text, number, 10), ':')
+	}
+	return string(strconv.AppendUint(text, system.Ino, 10))
 }
 
 // withoutChangeTime keeps of a version what a chmod or another link leaves as it is.
 func withoutChangeTime(version string) string {
-	parts := strings.Split(version, ":")
-	if len(parts) == 4 {
-		parts[2] = ""
-	}
-	return strings.Join(parts, ":")
+	inode := strings.LastIndexByte(version, ':') + 1
+	changed := strings.LastIndexByte(version[:max(inode-1, 0)], ':') + 1
+	return version[:changed] + version[inode:]
 }
 
 func owners(info fs.FileInfo) (owner, group string) {
