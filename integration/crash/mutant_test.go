@@ -46,7 +46,7 @@ func init() {
 	mutations = append(mutations, []mutation{
 		{"staged data", "aggregator/aggregator.go", "durable.SyncFiles(durable.Paths{}, written)", withoutIt, deep},
 		{"staged names", "aggregator/aggregator.go", "durable.SyncFolder(a.stagingFolder())", withoutIt, deep},
-		{"times and modes", "aggregator/access.go", "durable.SyncFiles(durable.Paths{}, paths)", withoutIt, simple},
+		{"times and modes", "aggregator/access.go", "durable.SyncFiles(durable.Paths{}, paths)", withoutIt, deep},
 		{"the witness", "aggregator/access.go", "durable.SyncFolder(a.stagingFolder())", withoutIt, simple},
 		{"the target's folders", "aggregator/move.go", "durable.SyncFolders(m.target.syncer(), slices.Collect(maps.Keys(folders))...)", withoutIt, simple},
 		{"the folders above those", "aggregator/move.go", "durable.SyncFolders(t.syncer(), slices.Collect(maps.Keys(above))...)", withoutIt, landOnUnsyncedCopy},

@@ -4,9 +4,15 @@
 // In v1, landed.txt has landed and its receipt and event wait to be collected,
 // half.txt (sealed, 4 pieces) lacks piece 2, which is still in the queue, and
 // other.txt was set aside for the host "elsewhere".
+//
+// In v2, all is sealed. kept.txt has landed twice as kept-1.txt, its arrival command has
+// failed, and a third version is in late. half.txt was archived, and lacks the piece that
+// is in late. gone.txt has landed and its receipt waits. other.txt was set aside.
 package formats_test
 
 import (
+	"errors"
+	"fmt"
 	"log/slog"
 	"os"
 	"path/filepath"
@@ -28,14 +34,14 @@ func must(t *testing.T, err error) {
 	}
 }
 
-func sample(t *testing.T) string {
+func sample(t *testing.T, version string) string {
 	dir := t.TempDir()
-	must(t, os.CopyFS(dir, os.DirFS(filepath.Join("testdata", "v1"))))
+	must(t, os.CopyFS(dir, os.DirFS(filepath.Join("testdata", version))))
 	return dir
 }
 
 func TestAReceiverGoesOnFromVersion1(t *testing.T) {
-	dir := sample(t)
+	dir := sample(t, "v1")
 	testtool.Run(t, dir, 0, "status", "--into", "out").Says("Landed: 1", "landed.txt", "3 of 4 pieces are here; missing 2", `for the host "elsewhere"`)
 	testtool.Run(t, dir, 0, "relay", "--from", "out/.piecewise/rejected", "--to", "queue", "--once")
 	testtool.Run(t, dir, 0, "relay", "--from", "repeats", "--to", "queue", "--once")
@@ -57,7 +63,7 @@ func TestAReceiverGoesOnFromVersion1(t *testing.T) {
 }
 
 func TestASenderKnowsItsVersion1StateAndReceipt(t *testing.T) {
-	dir := sample(t)
+	dir := sample(t, "v1")
 	testtool.Run(t, dir, 0, "status", "--state", "state").Says("Awaiting a receipt:", "/srv/outbox/landed.txt")
 	keys, err := seal.Load(filepath.Join(dir, "key"))
 	must(t, err)
@@ -82,5 +88,42 @@ func TestASenderKnowsItsVersion1StateAndReceipt(t *testing.T) {
 	if sent.File.Key != "/srv/outbox/landed.txt" || sent.File.Size != 15 || sent.File.Version == "" || sent.KeyID != keys[0].ID() ||
 		sent.Confirmed != 2 || options.Count != 8 || options.Template.TransferID != sent.ID || !strings.HasPrefix(filepath.Base(stored[0]), options.Template.ReplyTo) {
 		t.Errorf("the state has %+v", sent)
+	}
+}
+
+func TestAReceiverGoesOnFromVersion2(t *testing.T) {
+	dir := sample(t, "v2")
+	testtool.Run(t, dir, 0, "status", "--into", "out").Says("Landed: 3", "replaced its earlier version", "missing 2", "arrival-command: kept-1.txt", "set-aside: other.txt")
+	testtool.Run(t, dir, 0, "receive", "--from", "late", "--into", "out", "--once", "--key-file", "key", "--retain", "36500d", "--expire", "36500d",
+		"--on-arrival", "sh", "--on-arrival", "-c", "--on-arrival", `cat "$PIECEWISE_FILE" >>read`)
+	for name, want := range map[string]string{"out/kept.txt": "not ours\n", "out/kept-1.txt": "third\n", "read": "second\nfirst second third fourth\nthird\n"} {
+		if found := testtool.ReadFile(t, filepath.Join(dir, name)); found != want {
+			t.Errorf("%s holds %q", name, found)
+		}
+	}
+}
+
+func TestASenderKnowsItsVersion2State(t *testing.T) {
+	dir := sample(t, "v2")
+	testtool.Run(t, dir, 0, "status", "--state", "state").Says("Awaiting a receipt: 1", "/srv/outbox/gone.txt")
+	state, err := sendstate.Open(t.Context(), filepath.Join(dir, "state"), slog.New(slog.DiscardHandler))
+	must(t, err)
+	defer state.Close()
+	var half, gone *sendstate.Transfer
+	must(t, state.Do(t.Context(), func(tx sendstate.Tx) (err error) {
+		half, err = tx.ByID("844d6e877936263f")
+		awaiting, failure := tx.AllAwaiting(1)
+		gone = awaiting[0]
+		return errors.Join(err, failure)
+	}))
+	file := half.File
+	found := fmt.Sprint(file.Key, " ", file.Relative, " ", file.TargetName, " ", file.Size, " ", file.Mode, " ", file.Owner, " ", file.Control.Key, " ",
+		half.Location, " ", half.Queue, " ", half.Archive, " ", half.Compress, " ", half.KeyID, " ", half.Template.Extra, " ", len(half.Slots), len(half.Events), half.Source)
+	const want = "/srv/outbox/half.txt half.txt half.txt 26 -rw-r--r-- root /srv/outbox/half.ctl /srv/outbox /srv/queue /srv/archive true aecff0a249cf7516 map[Team:payroll] 1 32 2"
+	if found != want || file.ModTime.IsZero() || file.Version == "" {
+		t.Errorf("the state has %s", found)
+	}
+	if cut := gone.Cut; cut.RecordSeparator != ";" || cut.Encoding != "UTF-8" || cut.RepeatHeader != 1 || cut.Checksum != "MD5" || half.Cut.Count != 8 {
+		t.Errorf("the cuts are %+v and %+v", cut, half.Cut)
 	}
 }

@@ -1,0 +1,1 @@
+filesize=26
