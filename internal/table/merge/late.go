@@ -12,11 +12,14 @@ import (
 
 // history has the places of a table's loads, so that each new one need not read them all again.
 type history struct {
-	places []numberedPlace
-	last   ledger.Entry
+	front    order.Front
+	byWriter map[string][]*pastLoad // by the name that their rows have; anyFile has all
+	// The deleters have deleted keys. Version 1 of the ledger left that uncounted.
+	deleters, uncounted []*pastLoad
+	last                ledger.Entry
 }
 
-type numberedPlace struct {
+type pastLoad struct {
 	order.Place
 	number int64
 }
@@ -39,56 +42,71 @@ func (h *history) catchUp(book ledger.Ledger) error {
 		loads = loads[1:]
 	}
 	for _, load := range loads {
-		h.places = append(h.places, numberedPlace{placeOf(load), load.Number})
-		h.last = load
+		h.add(load)
 	}
 	return nil
 }
 
-// rivals returns the loads with rows in the table that may be newer than a file.
-func (t *Table) rivals(of ledger.Entry) (rivals []ledger.Entry, err error) {
-	if err := t.history.catchUp(t.book); err != nil {
-		return nil, err
+func (h *history) add(load ledger.Entry) {
+	h.last = load
+	if load.Good == 0 {
+		return
 	}
-	place := placeOf(of)
-	isRival := map[int64]bool{}
-	var first int64
-	for _, earlier := range t.history.places {
-		if !earlier.Precedes(place) {
-			isRival[earlier.number] = true
-			first = cmp.Or(first, earlier.number)
-		}
+	if h.byWriter == nil {
+		h.byWriter = map[string][]*pastLoad{}
 	}
-	if len(isRival) == 0 {
-		return nil, nil
+	past := &pastLoad{Place: placeOf(load), number: load.Number}
+	h.front.Add(past.Place)
+	h.byWriter[load.GivenName] = append(h.byWriter[load.GivenName], past)
+	h.byWriter[anyFile] = append(h.byWriter[anyFile], past)
+	if load.Deleted > 0 {
+		h.deleters = append(h.deleters, past)
+	} else if load.Deleted == ledger.Unknown {
+		h.uncounted = append(h.uncounted, past)
 	}
-	loads, err := t.book.From(first)
-	for _, load := range loads {
-		if isRival[load.Number] && load.State.IsHeld() && load.Good > 0 {
-			rivals = append(rivals, load)
-		}
-	}
-	return rivals, err
 }
 
 // checkIsNewest refuses a file that could undo the changes of one that may be newer.
 func (s *sink) checkIsNewest() error {
-	rivals, err := s.rivals(*s.load)
-	if err != nil || len(rivals) == 0 {
+	h := &s.history
+	if err := h.catchUp(s.book); err != nil {
 		return err
+	}
+	place := placeOf(*s.load)
+	if h.front.Precedes(place) {
+		return nil
 	}
 	writers, err := s.writersOfKeys()
 	if err != nil {
 		return err
 	}
+	for _, writer := range writers {
+		if err := s.checkFollows(place, h.byWriter[writer]); err != nil {
+			return err
+		}
+	}
 	addsKeys, err := s.tx.Get(fmt.Sprintf(`SELECT 1 FROM %s AS c WHERE NOT c.deleted AND NOT EXISTS (SELECT 1 FROM %s AS t WHERE %s) LIMIT 1`,
 		s.latest, s.table(), s.sameKey()), nil, new(int))
-	if err != nil {
+	if !addsKeys {
 		return err
 	}
-	for _, rival := range slices.Backward(rivals) {
-		mayHaveDeleted := rival.Deleted > 0 || (rival.Deleted == ledger.Unknown && s.marker >= 0)
-		if writers[rival.GivenName] || writers[anyFile] || (addsKeys && mayHaveDeleted) {
+	if err := s.checkFollows(place, h.deleters); err != nil || s.marker < 0 {
+		return err
+	}
+	return s.checkFollows(place, h.uncounted)
+}
+
+// checkFollows refuses a file unless it is newer than all of some loads that the table still holds.
+func (s *sink) checkFollows(place order.Place, loads []*pastLoad) error {
+	for _, past := range slices.Backward(loads) {
+		if past.Precedes(place) {
+			continue
+		}
+		rival, found, err := s.book.ByNumber(past.number)
+		if err != nil {
+			return err
+		}
+		if found && rival.State.IsHeld() {
 			return rows.Refusef("it could undo changes of %s (load %d), and their names and times do not show that it is newer; "+
 				"name the column that orders the changes with --order-by", rival.GivenName, rival.Number)
 		}
@@ -100,16 +118,16 @@ func (s *sink) checkIsNewest() error {
 const anyFile = ""
 
 // writersOfKeys returns the files whose rows the changes would overwrite or delete.
-func (s *sink) writersOfKeys() (map[string]bool, error) {
+func (s *sink) writersOfKeys() (writers []string, err error) {
 	name := "''"
 	if at := s.find(s.existing, s.settings.FilenameColumn); at >= 0 {
 		name = "coalesce(" + asText("t."+quote(s.existing[at].name)) + ", '')"
 	}
-	writers := map[string]bool{}
 	var writer string
 	collect := func() error {
-		writers[writer] = true
+		writers = append(writers, writer)
 		return nil
 	}
-	return writers, s.tx.Each(fmt.Sprintf(`SELECT DISTINCT %s FROM %s AS c JOIN %s AS t ON %s`, name, s.latest, s.table(), s.sameKey()), nil, collect, &writer)
+	err = s.tx.Each(fmt.Sprintf(`SELECT DISTINCT %s FROM %s AS c JOIN %s AS t ON %s`, name, s.latest, s.table(), s.sameKey()), nil, collect, &writer)
+	return writers, err
 }

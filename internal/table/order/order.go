@@ -94,6 +94,7 @@ type name struct {
 	pattern string
 	// readings has the numbers, with any date read day first and read month first. One that is no date is nil.
 	readings [2][]string
+	hasDate  bool
 }
 
 func nameOf(text string) name {
@@ -104,6 +105,7 @@ func nameOf(text string) name {
 		n.readings = [2][]string{numbers, numbers}
 		return n
 	}
+	n.hasDate = true
 	first, second := date[2]+date[4], date[3]+date[5]
 	for i, monthAndDay := range [2][2]string{{second, first}, {first, second}} {
 		if compareNumbers(strings.TrimLeft(monthAndDay[0], "0"), "12") <= 0 {
