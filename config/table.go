@@ -180,6 +180,7 @@ type Detect struct {
 
 	SkipRows, HeaderRows, RecordLength int
 	RecordSeparator, Pad               string
+	NoHeader                           bool // header-rows was given as 0
 }
 
 // Settings implements Group.
@@ -195,11 +196,22 @@ func (d *Detect) Settings() []Setting {
 		encodingSetting(&d.Encoding),
 		sourceFormatSetting(&d.SourceFormat),
 		single("skip-rows", &d.SkipRows, number, "", "pass over `N` lines at the top, such as a title"),
-		single("header-rows", &d.HeaderRows, number, "", "then `N` lines are a header, the first with the names"),
+		d.headerSetting(),
 		single("record-length", &d.RecordLength, number, "", "each row has `N` characters, and no separator"),
 		single("record-separator", &d.RecordSeparator, verbatim, "", "rows end in this `TEXT` (default: any line end)"),
 		single("pad", &d.Pad, verbatim, "", "the `CHARACTER` that fills columns (default: a space)"),
 	}, picking)
+}
+
+func (d *Detect) headerSetting() Setting {
+	setting := single("header-rows", &d.HeaderRows, number, "", "then `N` lines are a header, the first with the names; 0 for none")
+	set := setting.set
+	setting.set = func(value string) error {
+		err := set(value)
+		d.NoHeader = d.HeaderRows == 0
+		return err
+	}
+	return setting
 }
 
 // Validate implements Group.

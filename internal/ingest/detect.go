@@ -41,7 +41,11 @@ func draft(settings config.Detect) (*schema.Schema, error) {
 	if err != nil {
 		return nil, err
 	}
-	s.SkipRows, s.HeaderRows = cmp.Or(settings.SkipRows, s.SkipRows), cmp.Or(settings.HeaderRows, s.HeaderRows)
+	s.SkipRows = cmp.Or(settings.SkipRows, s.SkipRows)
+	if settings.HeaderRows > 0 || settings.NoHeader {
+		s.HeaderRows = settings.HeaderRows
+		s.NoHeader = settings.NoHeader
+	}
 	s.RecordLength, s.RecordSeparator = cmp.Or(settings.RecordLength, s.RecordLength), cmp.Or(settings.RecordSeparator, s.RecordSeparator)
 	s.Pad = cmp.Or(settings.Pad, s.Pad)
 	count := max(len(settings.Names), len(settings.Widths))
