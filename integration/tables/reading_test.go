@@ -223,3 +223,20 @@ func TestBlankRecordsAndHighValuesAreNull(t *testing.T) {
 	s.read(reading{name: "a.dat", schema: fmt.Sprintf(schema, ""), content: "\x40\x40\x40\x00\x00\x1c", rows: `{"n":null} {"n":1}`, says: []string{"2 good rows"}})
 	s.read(reading{name: "a.dat", schema: fmt.Sprintf(schema, ", null-if: FFFFFF"), content: "\xff\xff\xff", rows: `{"n":null}`})
 }
+
+func TestTextWithoutAHeaderIsNotTakenInSilence(t *testing.T) {
+	s := newSite(t)
+	s.write("a.csv", "Ada,Oslo\nBo,Riga\n")
+	s.run(0, "ingest", "a.csv", "--into", "out").Says(`"Ada"`, "header-rows: 0")
+	s.write("b.csv", "Ada,Oslo\nCy,Lyon\n")
+	if output := s.run(0, "ingest", "b.csv", "--into", "out").Output(); strings.Contains(output, "warning") {
+		t.Fatalf("the table has these names already:\n%s", output)
+	}
+	s.readDetected(reading{name: "a.csv", content: "Ada,Oslo\n", rows: `{"column1":"Ada","column2":"Oslo"}`}, "--header-rows", "0")
+}
+
+func TestATotalOrARowOfUnitsIsNotLoaded(t *testing.T) {
+	s := newSite(t)
+	s.read(reading{name: "a.csv", content: "item,cost\nnut,1\nTotal,1\n", says: []string{"trailer-rows: 1"}})
+	s.read(reading{name: "a.csv", content: "item,cost\n,EUR\nnut,1\ntap,2\n", says: []string{"header-rows: 2"}})
+}

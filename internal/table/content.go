@@ -22,6 +22,7 @@ type content struct {
 	size    int64
 	failure error
 	copies  unpack.TempFiles // for formats that are not read from front to back
+	file    *read.File       // nil until it is identified
 }
 
 func openContent(source Source) (*content, error) {
@@ -71,18 +72,38 @@ func (s spooled) ReadAt(buffer []byte, offset int64) (int, error) {
 // digest reads to the end, which is also where a store says that the file has changed.
 func (c *content) digest() (string, error) {
 	_, err := io.Copy(io.Discard, bufio.NewReaderSize(c, 128<<10))
-	return fmt.Sprintf("xxh64:%016x", c.hash.Sum64()), err
+	return digestOf(c.hash.Sum64()), err
+}
+
+func digestOf(sum uint64) string { return fmt.Sprintf("xxh64:%016x", sum) }
+
+// digests also returns the digest of what a compressed source holds, and none for another.
+func (c *content) digests() (digest, unpacked string, err error) {
+	if c.file.IsCompressed {
+		sum, err := c.file.UnpackedSum()
+		if err != nil {
+			return "", "", cmp.Or(c.failure, err)
+		}
+		unpacked = digestOf(sum)
+	}
+	digest, err = c.digest()
+	return digest, unpacked, err
+}
+
+func (l *load) identify(c *content) (err error) {
+	spool := func(from io.Reader) (*io.SectionReader, error) { return l.spool(c, from) }
+	c.file, err = read.Identify(l.source.FileName, c, spool)
+	return cmp.Or(c.failure, err)
 }
 
 func (c *content) Close() error { return errors.Join(c.source.Close(), c.copies.Close()) }
 
 // openRows also reports whether the file gives its columns their types.
 func (l *load) openRows(c *content) (source read.Source, isTyped bool, err error) {
-	spool := func(from io.Reader) (*io.SectionReader, error) { return l.spool(c, from) }
-	file, err := read.Identify(l.source.FileName, c, spool)
-	if err != nil {
+	if err := l.identify(c); err != nil {
 		return nil, false, err
 	}
+	file := c.file
 	file.Format = cmp.Or(l.plan.sourceFormat, file.Format)
 	s, err := l.schemaFor(file)
 	if err != nil {

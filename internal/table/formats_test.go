@@ -170,7 +170,7 @@ func TestCSVRowsThatAreNotLines(t *testing.T) {
 	_, err := f.Load(t.Context(), sent)
 	mentions(t, err, hint)
 	equal(t, len(f.load("/b.csv", "a,b c,d ").Notes), 1)
-	equal(t, len(f.load("/c.csv", "a,b\n").Notes), 0)
+	equal(t, len(f.load("/c.csv", "a,b\n1,2\n").Notes), 0)
 }
 
 func TestBadRowsOfTypedFilesKeepTheirValues(t *testing.T) {

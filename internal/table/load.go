@@ -11,6 +11,7 @@ import (
 
 	"github.com/piecewise-mft/piecewise/internal/table/ledger"
 	"github.com/piecewise-mft/piecewise/internal/table/rows"
+	"github.com/piecewise-mft/piecewise/internal/unpack"
 )
 
 // The actions of Changes.
@@ -269,7 +270,10 @@ func (l *load) readInto(ctx context.Context, entry *ledger.Entry) error {
 	if err != nil {
 		return err
 	}
-	entry.Digest, err = content.digest()
+	entry.Digest, entry.UnpackedDigest, err = content.digests()
+	if entry.UnpackedDigest != "" {
+		entry.UnpackedName = unpack.PlainName(entry.FileName)
+	}
 	entry.Size = content.size
 	entry.Good = l.result.Good
 	entry.Bad = l.result.Bad

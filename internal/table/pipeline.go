@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"errors"
+	"fmt"
 	"io"
 	"sync"
 
@@ -24,6 +25,9 @@ func (l *load) copyRows(ctx context.Context, entry *ledger.Entry, content *conte
 	}
 	if len(p.source.Fields()) == 0 {
 		return p.source.Finish()
+	}
+	if err := l.noteGuessedHeader(p.source); err != nil {
+		return err
 	}
 	folders, err := l.addedByFolders(p.source.Fields())
 	if err != nil {
@@ -56,6 +60,20 @@ func (l *load) copyRows(ctx context.Context, entry *ledger.Entry, content *conte
 		return err
 	}
 	return p.sink.Finish(ctx)
+}
+
+// noteGuessedHeader speaks up only for a new table. Another one holds the names against its own.
+func (l *load) noteGuessedHeader(source read.Source) error {
+	if !read.GuessesHeader(source) {
+		return nil
+	}
+	const noName = ""
+	hasColumns, err := l.target.Lacks(noName)
+	if err == nil && !hasColumns {
+		l.result.Notes = append(l.result.Notes, fmt.Sprintf("it has only text, and its first line, from %.40q on, was taken for the names; "+
+			"if that is a row, load the file into a new table with a schema that has header-rows: 0", source.Fields()[0].Name))
+	}
+	return err
 }
 
 // constants returns the values of the columns that withConstants adds.

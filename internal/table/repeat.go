@@ -1,6 +1,10 @@
 package table
 
-import "github.com/piecewise-mft/piecewise/internal/table/ledger"
+import (
+	"cmp"
+
+	"github.com/piecewise-mft/piecewise/internal/table/ledger"
+)
 
 // trustsTime is false for a file that is about to go, whose content must be in the table first.
 func (l *load) trustsTime() bool { return l.plan.changes.ByTime && !l.source.Leaving }
@@ -47,24 +51,25 @@ func (l *load) addsRepeat(earlier ledger.Entry) bool {
 
 // skipIfRepeat skips a source whose name and content the table has from any earlier load.
 func (l *load) skipIfRepeat() (isSkipped bool, err error) {
-	if hasSize, err := l.book.HasSize(l.file, l.source.Size); !hasSize {
-		return false, err
+	earlier, found, err := l.findSameBytes()
+	if !found && err == nil && l.plan.changes.Repeat != add {
+		earlier, found, err = l.findSameUnpacked()
 	}
-	if err := l.readDigest(); err != nil {
-		return false, err
-	}
-	earlier, found, err := l.book.WithDigest(l.file, l.digest)
 	if !found || l.addsRepeat(earlier) {
 		return false, err
 	}
 	if l.plan.IsMerge() {
-		latest, _, err := l.book.Latest(l.file)
+		latest, err := l.latestOf(l.file, earlier.File)
 		if err != nil {
 			return false, err
 		}
 		if latest.ID != earlier.ID {
 			return l.skipUnlessReturn(earlier, latest), nil
 		}
+	}
+	if earlier.FileName != l.file.FileName { // the file that it was loaded from may still be in its place
+		l.reportRepeat(earlier)
+		return true, nil
 	}
 	if earlier.Host != "" && l.file.Host != "" && earlier.KeyID != l.file.KeyID {
 		l.reportRepeat(earlier) // the holder of one key gets no say over another's rows
@@ -76,6 +81,29 @@ func (l *load) skipIfRepeat() (isSkipped bool, err error) {
 		return false, err
 	}
 	return true, l.skip(earlier)
+}
+
+func (l *load) findSameBytes() (earlier ledger.Entry, found bool, err error) {
+	if hasSize, err := l.book.HasSize(l.file, l.source.Size); !hasSize {
+		return earlier, false, err
+	}
+	if err := l.readDigest(); err != nil {
+		return earlier, false, err
+	}
+	return l.book.WithDigest(l.file, l.source.Size, l.digest)
+}
+
+// latestOf returns the last load of either of two names.
+func (l *load) latestOf(own, other ledger.File) (ledger.Entry, error) {
+	latest, _, err := l.book.Latest(own)
+	if err != nil || other.FileName == own.FileName {
+		return latest, err
+	}
+	rival, _, err := l.book.Latest(other)
+	if rival.Number > latest.Number {
+		return rival, err
+	}
+	return latest, err
 }
 
 // skipUnlessReturn takes a file of changes whose name has had other content since. If it was
@@ -118,4 +146,5 @@ func (l *load) skip(earlier ledger.Entry) error {
 func (l *load) reportRepeat(earlier ledger.Entry) {
 	l.report(earlier)
 	l.result.Repeated = true
+	l.result.Digest = cmp.Or(l.digest, earlier.Digest) // it may have been compressed anew
 }

@@ -133,6 +133,14 @@ func withoutExtension(name string) string {
 	return name
 }
 
+// PlainName returns a path without the extensions of compression, that of a zip included.
+func PlainName(name string) string {
+	if extension := path.Ext(name); strings.EqualFold(extension, ".zip") {
+		name = strings.TrimSuffix(name, extension)
+	}
+	return withoutExtension(name)
+}
+
 func (p *packing) damaged(err error) error {
 	if err == nil || IsFault(err) {
 		return err

@@ -3,7 +3,9 @@
 package ledger
 
 import (
+	"cmp"
 	"fmt"
+	"slices"
 	"time"
 
 	"github.com/piecewise-mft/piecewise/internal/sqlite"
@@ -26,7 +28,8 @@ const (
 	Replaced State = "replaced"
 	// Undone is a load that was backed out.
 	Undone State = "undone"
-	// Alias is no load. It says that its path has led to the file that its Stamp names.
+	// Alias is no load. It says that its path has led to the file that its Stamp names,
+	// or gives the Size and the UnpackedDigest of what one version of its file holds.
 	Alias State = "alias"
 )
 
@@ -62,6 +65,8 @@ type Entry struct {
 	Modified int64 // the file's time when it was last seen
 	Written  int64 // its time when it was loaded
 	Sent     int64
+	// A compressed file also has the name and the digest that it would have if it were not.
+	UnpackedName, UnpackedDigest string
 
 	Good, Bad int64
 	Rejects   string // the path of the rejects file, if there is one
@@ -87,7 +92,7 @@ type Ledger struct {
 }
 
 const columns = `id, number, file_name, host, key_id, given_name, turn, state, loaded_at, stamp, digest, size, modified, written, sent,
-	good_rows, bad_rows, rejects, guarded_values, added_rows, deleted_rows, version`
+	good_rows, bad_rows, rejects, guarded_values, added_rows, deleted_rows, unpacked_name, unpacked_digest, version`
 
 // list takes a condition whose parameters start at $2.
 func (l Ledger) list(condition string, args ...any) (entries []Entry, err error) {
@@ -102,7 +107,7 @@ func (l Ledger) list(condition string, args ...any) (entries []Entry, err error)
 	}
 	err = l.DB.Each(l.sql(`SELECT `+columns+` FROM {home}piecewise_loads WHERE target = $1 AND `+condition), append(sqlite.Args{l.Target}, args...), collect,
 		&e.ID, &e.Number, &e.FileName, &e.Host, &e.KeyID, &e.GivenName, &e.Turn, &e.State, &e.LoadedAt, &e.Stamp, &e.Digest, &e.Size,
-		&e.Modified, &e.Written, &e.Sent, &e.Good, &e.Bad, &e.Rejects, &e.Guarded, &e.Added, &e.Deleted, &version)
+		&e.Modified, &e.Written, &e.Sent, &e.Good, &e.Bad, &e.Rejects, &e.Guarded, &e.Added, &e.Deleted, &e.UnpackedName, &e.UnpackedDigest, &version)
 	return entries, err
 }
 
@@ -119,7 +124,7 @@ func (l Ledger) ByID(id string) (Entry, bool, error) { return l.first("id = $2",
 
 // ByNumber finds a load.
 func (l Ledger) ByNumber(number int64) (Entry, bool, error) {
-	return l.first("number = $2 AND number > 0", number)
+	return l.first("number = $2 AND state <> 'alias'", number)
 }
 
 // From returns the loads from a number on.
@@ -129,11 +134,18 @@ func (l Ledger) From(number int64) ([]Entry, error) {
 
 // InPlace returns the loads of the file that now has a name, the oldest first.
 func (l Ledger) InPlace(f File) ([]Entry, error) {
-	return l.list(inPlace+" ORDER BY turn", f.FileName, f.Host, f.KeyID)
+	loads, err := l.list(inPlace, f.FileName, f.Host, f.KeyID)
+	slices.SortFunc(loads, byTurn)
+	return loads, err
 }
 
-// withRows selects the loads of the name $2 that have rows in the table, and may be from the host $3.
-const withRows = `file_name = $2 AND (host = $3 OR host = '' OR $3 = '') AND good_rows > 0 AND ` + held
+// These select the loads that have rows in the table and may be from the host $3: all of them,
+// those of the name $2, and the compressed forms of that name.
+const (
+	fromHost = `(host = $3 OR host = '' OR $3 = '') AND good_rows > 0 AND ` + held
+	withRows = `file_name = $2 AND ` + fromHost
+	packed   = `unpacked_name = $2 AND unpacked_name <> '' AND ` + fromHost
+)
 
 // Latest finds the last load of a name that has rows in the table.
 func (l Ledger) Latest(f File) (Entry, bool, error) {
@@ -147,13 +159,36 @@ func (l Ledger) HasSize(f File, size int64) (bool, error) {
 }
 
 // WithDigest is Latest among the loads with some content.
-func (l Ledger) WithDigest(f File, digest string) (Entry, bool, error) {
-	return l.first(withRows+" AND digest = $4 ORDER BY turn DESC, number DESC", f.FileName, f.Host, digest)
+func (l Ledger) WithDigest(f File, size int64, digest string) (Entry, bool, error) {
+	return last(l.list(withRows+" AND size = $4 AND digest = $5", f.FileName, f.Host, size, digest))
+}
+
+// HasPacked reports whether the table has rows from a compressed form of a name.
+func (l Ledger) HasPacked(f File) (bool, error) {
+	_, found, err := l.first(packed, f.FileName, f.Host)
+	return found, err
+}
+
+// PackedWithDigest finds the last load of a compressed form of a name and a content.
+func (l Ledger) PackedWithDigest(f File, digest string) (Entry, bool, error) {
+	return last(l.list(packed+" AND unpacked_digest = $4", f.FileName, f.Host, digest))
+}
+
+// last picks the latest of a few loads. Asked to sort them, SQLite would read all of a name's loads in their order.
+func last(loads []Entry, err error) (Entry, bool, error) {
+	if len(loads) == 0 {
+		return Entry{}, false, err
+	}
+	return slices.MaxFunc(loads, byTurn), true, err
+}
+
+func byTurn(a, b Entry) int {
+	return cmp.Or(cmp.Compare(a.Turn, b.Turn), cmp.Compare(a.Number, b.Number))
 }
 
 // WithoutHost finds a load of a name that may still be in its place, on a host that is not known.
 func (l Ledger) WithoutHost(fileName string) (Entry, bool, error) {
-	return l.first("file_name = $2 AND host = '' AND good_rows > 0 AND state IN ('kept', 'received') ORDER BY number DESC", fileName)
+	return l.first("file_name = $2 AND host = '' AND good_rows > 0 AND state IN ('kept', 'received') ORDER BY turn DESC", fileName)
 }
 
 // Named returns the loads whose rows are in the table under a name.
@@ -180,11 +215,12 @@ func (l Ledger) Add(e *Entry) error {
 // Put adds an entry, or renews what it says of the file.
 func (l Ledger) Put(e Entry) error {
 	return l.DB.Exec(l.sql(`INSERT INTO {home}piecewise_loads (target, `+columns+`)
-		VALUES ($1, $2, $3, $4, $5, $6, $7, $8, $9, $10, $11, $12, $13, $14, $15, $16, $17, $18, $19, $20, $21, $22, $23)
+		VALUES ($1, $2, $3, $4, $5, $6, $7, $8, $9, $10, $11, $12, $13, $14, $15, $16, $17, $18, $19, $20, $21, $22, $23, $24, $25)
 		ON CONFLICT (target, id) DO UPDATE SET state = excluded.state, stamp = excluded.stamp, modified = excluded.modified,
 			turn = excluded.turn, host = excluded.host, key_id = excluded.key_id, sent = excluded.sent`),
 		l.Target, e.ID, e.Number, e.FileName, e.Host, e.KeyID, e.GivenName, e.Turn, string(e.State), time.Now().UTC().Format(time.RFC3339),
-		e.Stamp, e.Digest, e.Size, e.Modified, e.Written, e.Sent, e.Good, e.Bad, e.Rejects, e.Guarded, e.Added, e.Deleted, Version)
+		e.Stamp, e.Digest, e.Size, e.Modified, e.Written, e.Sent, e.Good, e.Bad, e.Rejects, e.Guarded, e.Added, e.Deleted,
+		e.UnpackedName, e.UnpackedDigest, Version)
 }
 
 // Mark sets the state of all loads of the file that now has a name.

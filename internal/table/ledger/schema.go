@@ -23,11 +23,16 @@ ALTER TABLE {home}piecewise_loads ADD COLUMN sent BIGINT NOT NULL DEFAULT 0;
 ALTER TABLE {home}piecewise_loads ADD COLUMN added_rows BIGINT NOT NULL DEFAULT -1;
 ALTER TABLE {home}piecewise_loads ADD COLUMN deleted_rows BIGINT NOT NULL DEFAULT -1;
 ALTER TABLE {home}piecewise_loads ADD COLUMN guarded_values BIGINT NOT NULL DEFAULT 0;
+ALTER TABLE {home}piecewise_loads ADD COLUMN unpacked_name TEXT NOT NULL DEFAULT '';
+ALTER TABLE {home}piecewise_loads ADD COLUMN unpacked_digest TEXT NOT NULL DEFAULT '';
 UPDATE {home}piecewise_loads AS l SET number = n.number, given_name = l.file_name, written = l.modified
 	FROM (SELECT target, id, row_number() OVER (PARTITION BY target ORDER BY loaded_at, file_name, turn) AS number
 		FROM {home}piecewise_loads WHERE state <> 'alias') AS n
 	WHERE n.target = l.target AND n.id = l.id;
 CREATE INDEX piecewise_loads_by_number ON {home}piecewise_loads (target, number);
+CREATE INDEX piecewise_loads_by_content ON {home}piecewise_loads (target, file_name, size, digest);
+CREATE INDEX piecewise_loads_in_place ON {home}piecewise_loads (target, file_name, host) WHERE state IN ('kept', 'leaving');
+CREATE INDEX piecewise_loads_packed ON {home}piecewise_loads (target, unpacked_name, unpacked_digest) WHERE unpacked_name <> '';
 CREATE TABLE IF NOT EXISTS {home}piecewise_events (
 	target TEXT NOT NULL, id TEXT NOT NULL, sink TEXT NOT NULL, source TEXT NOT NULL, position BIGINT NOT NULL,
 	body TEXT NOT NULL, PRIMARY KEY (target, id))`

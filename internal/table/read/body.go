@@ -48,8 +48,10 @@ type textSource struct {
 	layout  layout
 	columns []schema.Column
 	header  [][]byte
-	// loadsHeaders says that a line like the header may well be a row, as in a file of one column.
+	// loadsHeaders says that a line like the header may well be a row, as with one column, or with names such as 0,1.
 	loadsHeaders bool
+	// guessesHeader says that neither the schema nor the rows show that the first line is a header.
+	guessesHeader bool
 
 	typePlace schema.Column // of the schema's where
 	summed    int           // the column of the schema's trailer-sum
@@ -104,22 +106,28 @@ func (t *textSource) Fields() (fields rows.Fields) {
 func (t *textSource) NewDecoder(size rows.Size) Decoder {
 	d := &textDecoder{source: t, size: size, parser: t.layout.newParser()}
 	if t.schema.Where != nil {
-		d.isWanted = t.condition(d.parser)
+		d.picks = t.condition(d.parser)
 	}
 	return d
 }
 
-// condition returns the schema's where as a function of a record.
-func (t *textSource) condition(p parser) func(record []byte) bool {
+// condition returns the schema's where as a function of a record. It fails if the record's type cannot be told.
+func (t *textSource) condition(p parser) func(record []byte) (bool, error) {
 	read := p.reader(t.typePlace)
 	value := rows.NewVector(rows.Type{})
-	return func(record []byte) bool {
+	return func(record []byte) (bool, error) {
 		value.Reset()
-		if read(value, record) != nil {
-			return true // its type cannot be told, so it must be seen as a bad row
+		if err := read(value, record); err != nil {
+			return false, err
 		}
-		return slices.Contains(t.schema.Where.Values, string(bytes.TrimSpace(value.Text(0))))
+		return slices.Contains(t.schema.Where.Values, string(bytes.TrimSpace(value.Text(0)))), nil
 	}
+}
+
+// GuessesHeader reports whether a source's first line was taken for the names without any sign that it has them.
+func GuessesHeader(source Source) bool {
+	text, isText := source.(*textSource)
+	return isText && text.guessesHeader
 }
 
 func (t *textSource) isHeader(record []byte) bool {
@@ -129,6 +137,9 @@ func (t *textSource) isHeader(record []byte) bool {
 
 // TotalLine matches the start of a line that seems to be a total and no row.
 var TotalLine = regexp.MustCompile(`(?i)^\W*(grand )?(totals?|sum|trailer)\b`)
+
+// totalValue matches such a line if the word is all of its first value.
+var totalValue = regexp.MustCompile(`(?i)^\W*(grand )?(totals?|sum)( *[,;:|~"\t\d]|  | *$)`)
 
 func (t *textSource) Finish() error {
 	if len(t.columns) == 0 { // no decoder has run
@@ -148,16 +159,36 @@ func (t *textSource) Finish() error {
 		t.note(doubtf(nil, "passed over %s that the schema's where does not pick", counted(t.tally.otherTypes, "record")))
 	}
 	if t.tally.likeHeader > 0 {
-		t.note(doubtf(nil, "took %s like the header for rows, since it has only one column", counted(t.tally.likeHeader, "line")))
+		t.note(doubtf(nil, "took %s like the header for rows, since that has only one name, or no letter", counted(t.tally.likeHeader, "line")))
 	}
 	if t.tally.headers > 0 {
 		t.note(doubtf(nil, "passed over %s on which the header comes again", counted(t.tally.headers, "line")))
 	}
+	return t.checkLastRow(p)
+}
+
+// checkLastRow refuses a file whose last row is named a total, and would load. It notes one that only starts like that.
+func (t *textSource) checkLastRow(p parser) error {
 	mayBeTrailer := t.schema.TrailerRows == 0 && !t.schema.NoTrailer && t.schema.Where == nil
-	if last := p.show(t.last).Text; mayBeTrailer && TotalLine.MatchString(last) {
-		t.note(doubtf(nil, "its last line, %.40q, was taken for a row; if it is a total, give a schema trailer-rows: 1, and if not, trailer-rows: 0", last))
+	last := p.show(t.last).Text
+	if !mayBeTrailer || !TotalLine.MatchString(last) {
+		return nil
 	}
+	const cure = "if it is a total, give a schema trailer-rows: 1, and if not, trailer-rows: 0"
+	if totalValue.MatchString(last) && t.isGood(p, t.last) {
+		return rows.Refusef("its last line, %.40q, may be no row; %s", last, cure)
+	}
+	t.note(doubtf(nil, "its last line, %.40q, was taken for a row; %s", last, cure))
 	return nil
+}
+
+func (t *textSource) isGood(p parser, record []byte) bool {
+	one := chunk{data: record}
+	one.add(0, len(record), 1)
+	batch := rows.NewBatch(t.Fields(), nil)
+	batch.Lines = one.lines
+	p.parse(&one, batch)
+	return len(batch.Faults) == 0
 }
 
 func counted(count int64, noun string) string {
@@ -168,11 +199,11 @@ func counted(count int64, noun string) string {
 }
 
 type textDecoder struct {
-	source   *textSource
-	size     rows.Size
-	parser   parser
-	isWanted func(record []byte) bool // nil for all
-	chunk    chunk
+	source *textSource
+	size   rows.Size
+	parser parser
+	picks  func(record []byte) (bool, error) // nil for all
+	chunk  chunk
 }
 
 func (d *textDecoder) Take(*rows.Batch) error {
@@ -187,7 +218,7 @@ func (d *textDecoder) Take(*rows.Batch) error {
 func (d *textDecoder) Decode(batch *rows.Batch) {
 	t := d.source
 	var seen tally
-	if len(t.header) > 0 || d.isWanted != nil {
+	if len(t.header) > 0 || d.picks != nil {
 		d.keepRows(&seen)
 	}
 	batch.Lines = append(batch.Lines, d.chunk.lines...)
@@ -217,7 +248,7 @@ func (d *textDecoder) keepRows(seen *tally) {
 		switch {
 		case isHeader && !d.source.loadsHeaders:
 			seen.headers++
-		case d.isWanted != nil && !d.isWanted(record):
+		case d.picks != nil && d.isOfOtherType(row):
 			seen.otherTypes++
 		default:
 			c.spans[kept] = c.spans[row]
@@ -226,6 +257,18 @@ func (d *textDecoder) keepRows(seen *tally) {
 		}
 	}
 	c.truncate(kept)
+}
+
+// isOfOtherType is false for a record that has lost its type or a part of its length, so that it is seen as a bad row.
+func (d *textDecoder) isOfOtherType(row int) bool {
+	c := &d.chunk
+	record := c.record(row)
+	isCutOff := c.isCutOff && c.lines[row] == c.openLine
+	if isCutOff && (d.source.schema.RecordLength > 0 || len(record) < d.source.typePlace.End()) {
+		return false
+	}
+	isPicked, err := d.picks(record)
+	return !isPicked && err == nil
 }
 
 func (d *textDecoder) Record(row int) Record { return d.parser.show(d.chunk.record(row)) }

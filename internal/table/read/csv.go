@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"slices"
 	"strings"
+	"unicode"
 	"unicode/utf8"
 
 	"github.com/piecewise-mft/piecewise/internal/table/parse"
@@ -43,14 +44,15 @@ func openCSV(f *File, s *schema.Schema, note Notes) (Source, error) {
 	if err != nil {
 		return nil, err
 	}
-	d, skip, err := sniff(records.rest, s, note)
+	head, skip, err := sniff(records.rest, s, note)
 	if err != nil {
 		return nil, err
 	}
+	d := head.dialect
 	l := &csvLayout{schema: s, dialect: d, note: note, lossy: text.lossy, linesBefore: int64(skip)}
 	l.cutter = &csvCutter{dialect: d, checksQuotes: s.Quote == "", note: note, skip: skip}
 	records.cutter = l.cutter
-	source := &textSource{schema: s, note: note, records: records, layout: l}
+	source := &textSource{schema: s, note: note, records: records, layout: l, guessesHeader: head.guessesHeader(s)}
 	if s.NoHeader {
 		source.columns, err = l.columnsByOrder(records)
 	} else {
@@ -67,7 +69,10 @@ func openCSV(f *File, s *schema.Schema, note Notes) (Source, error) {
 		l.width = max(l.width, column.FieldNumber)
 	}
 	l.cutter.width = l.width
-	source.loadsHeaders = l.width == 1
+	source.loadsHeaders = l.width == 1 || (len(source.header) > 0 && !bytes.ContainsFunc(source.header[0], unicode.IsLetter))
+	if len(source.header) > 0 && !source.loadsHeaders {
+		l.cutter.header = source.header[0]
+	}
 	return source.start()
 }
 
@@ -223,6 +228,9 @@ func (l *csvLayout) finish() (linesBefore int64, err error) {
 	if l.cutter.emptyRows > 0 {
 		l.note(doubtf(nil, "passed over %s of nothing but delimiters", counted(l.cutter.emptyRows, "line")))
 	}
+	if l.cutter.innerBlanks > 0 && l.width == 1 {
+		l.note(doubtf(nil, "passed over %s between its rows, which in a file of one column may stand for null", counted(l.cutter.innerBlanks, "blank line")))
+	}
 	return l.linesBefore, nil
 }
 
@@ -303,11 +311,14 @@ func (p *csvParser) reader(column schema.Column) valueReader {
 	field := p.layout.newField(column)
 	return func(into *rows.Vector, record []byte) error {
 		p.layout.dialect.split(record, &p.cells)
-		if column.FieldNumber > len(p.cells.list) {
-			into.AppendNull()
-			return nil
+		if column.FieldNumber <= len(p.cells.list) {
+			return p.appendValue(into, &field)
 		}
-		return p.appendValue(into, &field)
+		if column.FieldNumber <= p.layout.width { // no good row lacks it
+			return fmt.Errorf("there is no field %d", column.FieldNumber)
+		}
+		into.AppendNull()
+		return nil
 	}
 }
 

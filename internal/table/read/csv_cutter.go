@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"slices"
 
+	"github.com/piecewise-mft/piecewise/internal/charset"
 	"github.com/piecewise-mft/piecewise/internal/table/rows"
 	"github.com/piecewise-mft/piecewise/internal/table/schema"
 )
@@ -15,13 +16,16 @@ type csvCutter struct {
 	// checksQuotes is set unless the schema says what the quote is.
 	checksQuotes bool
 	note         Notes
-	width        int // of the header, once it is known
-	skip         int // lines still to pass over
+	width        int    // of the header, once it is known
+	header       []byte // its line of names, once that is known
+	skip         int    // lines still to pass over
 
 	cells     cells
 	line      int64
 	emptyRows int64 // those of nothing but delimiters
-	hasNoted  bool
+	// innerBlanks counts the blank lines before the latest row, and blanks all of them.
+	innerBlanks, blanks int64
+	hasNoted            bool
 }
 
 func (c *csvCutter) tooLong() error {
@@ -31,6 +35,10 @@ func (c *csvCutter) tooLong() error {
 func (c *csvCutter) cut(into *chunk, at, most int, atEOF bool) (int, error) {
 	for into.len() < most && at < len(into.data) {
 		rest := into.data[at:]
+		if rest[0] == charset.UTF8.BOM[0] && bytes.HasPrefix(rest, charset.UTF8.BOM) { // of a file that was joined on
+			at += len(charset.UTF8.BOM)
+			continue
+		}
 		lineSize := c.dialect.lineSize(rest)
 		size := lineSize
 		if c.skip == 0 && c.dialect.mayGoOn(rest[:size]) {
@@ -48,11 +56,15 @@ func (c *csvCutter) cut(into *chunk, at, most int, atEOF bool) (int, error) {
 			c.skip--
 		} else if !c.isEmpty(record) {
 			into.add(at, at+len(record), c.line)
+			c.innerBlanks = c.blanks
 		}
 		if len(record) > lineSize {
 			if err := c.passLines(record); err != nil {
 				return at, err
 			}
+		}
+		if c.isShuffledHeader(record) {
+			return at, rows.Refusef("line %d has the header's names in another order, so the rows below it would fill the wrong columns; split the file there", c.line)
 		}
 		if bytes.HasPrefix(rest[size:], []byte("\r\n")) {
 			size++
@@ -78,8 +90,25 @@ func (c *csvCutter) isEmpty(record []byte) bool {
 	}
 	if hasDelimiter && c.width > 0 {
 		c.emptyRows++
+	} else if c.width > 0 {
+		c.blanks++
 	}
 	return true
+}
+
+// isShuffledHeader knows the start of a file that was joined on, and has its columns in another order.
+func (c *csvCutter) isShuffledHeader(record []byte) bool {
+	if len(record) != len(c.header) || len(record) == 0 {
+		return false
+	}
+	first, _, _ := bytes.Cut(record, c.dialect.delimiter)
+	if !bytes.Contains(c.header, first) || bytes.Equal(record, c.header) {
+		return false
+	}
+	sorted := func(line []byte) [][]byte {
+		return slices.SortedFunc(bytes.SplitSeq(line, c.dialect.delimiter), bytes.Compare)
+	}
+	return slices.EqualFunc(sorted(record), sorted(c.header), bytes.Equal)
 }
 
 func withoutQuotes(s *schema.Schema) { s.Quote = schema.NoQuote }

@@ -10,6 +10,8 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/cespare/xxhash/v2"
+
 	"github.com/piecewise-mft/piecewise/internal/avrofile"
 	"github.com/piecewise-mft/piecewise/internal/table/rows"
 	"github.com/piecewise-mft/piecewise/internal/table/schema"
@@ -78,8 +80,20 @@ type File struct {
 	Format       Format
 	IsCompressed bool
 
-	content io.Reader
-	spool   unpack.Spool
+	content  io.Reader
+	spool    unpack.Spool
+	unpacked *checksum
+}
+
+// checksum hashes and counts what has been decompressed.
+type checksum struct {
+	hash *xxhash.Digest
+	size int64
+}
+
+func (c *checksum) Write(data []byte) (int, error) {
+	c.size += int64(len(data))
+	return c.hash.Write(data)
 }
 
 // Identify decompresses a file, and tells its format by its first bytes or else by its name.
@@ -88,14 +102,27 @@ func Identify(name string, content io.Reader, spool unpack.Spool) (*File, error)
 	if err != nil {
 		return nil, refuseIfDamaged(err)
 	}
+	unpacked := &checksum{hash: xxhash.New()}
+	if plain.WasPacked {
+		plain.Reader = io.TeeReader(plain.Reader, unpacked)
+	}
 	buffered := bufio.NewReader(refusingReader{plain})
 	head, _ := buffered.Peek(8) // the next read meets the error again
 	byContent := findFormat(func(f reader) bool {
 		return slices.ContainsFunc(f.magic, func(magic string) bool { return bytes.HasPrefix(head, []byte(magic)) })
 	})
 	byName := findFormat(func(f reader) bool { return slices.Contains(f.extensions, strings.ToLower(path.Ext(plain.Name))) })
-	return &File{Format: cmp.Or(byContent.name, byName.name), IsCompressed: plain.WasPacked, content: buffered, spool: spool}, nil
+	return &File{Format: cmp.Or(byContent.name, byName.name), IsCompressed: plain.WasPacked, content: buffered, spool: spool, unpacked: unpacked}, nil
 }
+
+// UnpackedSum reads a compressed file to its end, and returns the xxHash of all that it holds.
+func (f *File) UnpackedSum() (uint64, error) {
+	_, err := io.Copy(io.Discard, f.content)
+	return f.unpacked.hash.Sum64(), err
+}
+
+// UnpackedSize counts the bytes that have been decompressed so far.
+func (f *File) UnpackedSize() int64 { return f.unpacked.size }
 
 // Open reads the header. Text of no known format is fixed-width or CSV as the schema suggests.
 func (f *File) Open(s *schema.Schema, note Notes) (Source, error) {

@@ -16,6 +16,7 @@ const mostTitleRows = 10
 var (
 	numberValue = regexp.MustCompile(`^[-+(]?(\d[\d,.]*|[.,]\d+)[-)]?$`)
 	dateValue   = regexp.MustCompile(`^\d{1,4}[-/.]\d\d?[-/.]\d{1,4}\b`)
+	nullValue   = regexp.MustCompile(`(?i)^\s*(n/?a|nan|null|none)?\s*$`)
 	yearName    = regexp.MustCompile(`^(19|20)\d\d$`)
 )
 
@@ -114,8 +115,36 @@ func (s sample) checkHeader(given *schema.Schema, skipped int, note Notes) (titl
 			return 0, err
 		}
 	}
-	s.noteSecondHeader(skipped, note)
-	return titleLines, nil
+	return titleLines, s.checkSecondRow(given, skipped, note)
+}
+
+// isAllText reports whether no row below the header has a number or a date.
+func (s sample) isAllText() bool {
+	return !slices.ContainsFunc(s.rows[s.header+1:], sampledRow.hasValues)
+}
+
+// guessesHeader is true for a file of text alone, whose first line may as well be a row. One without a line end has its own note.
+func (s sample) guessesHeader(given *schema.Schema) bool {
+	return !given.StatesHeader() && len(s.rows) > 0 && s.hasLineEnd && !s.rows[s.header].hasNamesOf(given) && s.isAllText()
+}
+
+// recurringName returns a name that a row has in the same column too, in a file of text alone.
+func (s sample) recurringName() string {
+	names := s.rows[s.header].cells
+	if !s.isAllText() {
+		return ""
+	}
+	for _, row := range s.rows[s.header+1:] {
+		if len(row.cells) != len(names) || strings.Trim(strings.Join(row.cells, ""), "\ufeff") == strings.Join(names, "") {
+			continue
+		}
+		for i, name := range names {
+			if strings.TrimSpace(name) != "" && row.cells[i] == name {
+				return name
+			}
+		}
+	}
+	return ""
 }
 
 // hasPlainTitle reports whether each row above the header is a single text, and something else shows where the header is.
@@ -139,7 +168,8 @@ func (s sample) below(index, distance int) (texts []string) {
 	return texts
 }
 
-// checkNames refuses a header that has a number above numbers, or a date above dates. Several years are names, with a note.
+// checkNames refuses a header that has a number above numbers, a date above dates, or a text above
+// the same text. Several years are names, with a note.
 func (s sample) checkNames(skipped int, note Notes) error {
 	header := s.rows[s.header]
 	var values []string
@@ -149,6 +179,9 @@ func (s sample) checkNames(skipped int, note Notes) error {
 		if form != nil && (len(below) == 0 || slices.ContainsFunc(below, func(text string) bool { return valueForm(text) == form })) {
 			values = append(values, strings.TrimSpace(name))
 		}
+	}
+	if name := s.recurringName(); name != "" {
+		values = append(values, name)
 	}
 	if len(values) == 0 {
 		return nil
@@ -161,20 +194,27 @@ func (s sample) checkNames(skipped int, note Notes) error {
 	return doubtf(func(s *schema.Schema) { s.NoHeader = true }, doubt, skipped+header.line, values[0]).refusal()
 }
 
-// noteSecondHeader notes a first row without any number or date, that has text above a column of numbers.
-func (s sample) noteSecondHeader(skipped int, note Notes) {
+// checkSecondRow refuses a first row without any number or date, that has text above a column of numbers.
+// If the schema has columns, their types judge that row, and this only notes it.
+func (s sample) checkSecondRow(given *schema.Schema, skipped int, note Notes) error {
 	if s.header+1 >= len(s.rows) || s.rows[s.header+1].hasValues() {
-		return
+		return nil
 	}
 	row := s.rows[s.header+1]
 	for i, text := range row.cells {
 		below := s.below(i, 2)
 		isAboveNumbers := len(below) > 1 && !slices.ContainsFunc(below, func(text string) bool { return valueForm(text) != numberValue })
-		if strings.TrimSpace(text) != "" && isAboveNumbers {
-			note(doubtf(func(s *schema.Schema) { s.HeaderRows = 2 },
-				"line %d was taken for a row, though it has %.40q above a column of numbers; if it belongs to the header, give a schema header-rows: 2, and if not, header-rows: 1",
-				skipped+row.line, text))
-			return
+		if !isAboveNumbers || nullValue.MatchString(text) {
+			continue
 		}
+		doubt := doubtf(func(s *schema.Schema) { s.HeaderRows = 2 },
+			"line %d has %.40q above a column of numbers; if it belongs to the header, give a schema header-rows: 2, and if it is a row, header-rows: 1",
+			skipped+row.line, text)
+		if len(given.InRows()) == 0 {
+			return doubt.refusal()
+		}
+		note(doubt)
+		break
 	}
+	return nil
 }

@@ -18,7 +18,7 @@ type sample struct {
 	rows    []sampledRow
 	header  int // the row that seems to have the names
 
-	hasBareCell, hasEmptyQuotes bool
+	hasBareCell, hasEmptyQuotes, hasLineEnd bool
 }
 
 type sampledRow struct {
@@ -28,9 +28,9 @@ type sampledRow struct {
 
 // sniff settles what the schema leaves open from the start of a CSV file: the dialect,
 // and the lines before the header. It refuses a file whose header is in doubt.
-func sniff(head []byte, s *schema.Schema, note Notes) (d *dialect, skip int, err error) {
+func sniff(head []byte, s *schema.Schema, note Notes) (found sample, skip int, err error) {
 	if err := checkLines(head, s, note); err != nil {
-		return nil, 0, err
+		return found, 0, err
 	}
 	endsInCR := endsLinesInCR(head)
 	if endsInCR {
@@ -46,7 +46,6 @@ func sniff(head []byte, s *schema.Schema, note Notes) (d *dialect, skip int, err
 		head = head[len(match[0]):]
 		skip++
 	}
-	var found sample
 	if delimiter != "" {
 		found = takeSample(head, newDialect(delimiter, s, endsInCR), s)
 	} else {
@@ -58,7 +57,7 @@ func sniff(head []byte, s *schema.Schema, note Notes) (d *dialect, skip int, err
 			`for null, give such a column null-if: '', and to confirm the rest, give the schema quote: '"'`))
 	}
 	titleLines, err := found.checkHeader(s, skip, note)
-	return found.dialect, skip + titleLines, err
+	return found, skip + titleLines, err
 }
 
 // delimiterLine is Excel's way to name the delimiter.
@@ -94,7 +93,7 @@ func checkLines(head []byte, s *schema.Schema, note Notes) error {
 
 func takeSample(head []byte, d *dialect, s *schema.Schema) sample {
 	const mostRows = 50
-	result := sample{dialect: d}
+	result := sample{dialect: d, hasLineEnd: slices.Contains(head, '\n')}
 	var split cells
 	for line := 1; len(head) > 0 && len(result.rows) < mostRows; line++ {
 		size := d.split(head, &split)

@@ -55,8 +55,11 @@ func (t *textSource) checkTrailer(p parser, linesBefore int64) error {
 	if p.show(trailer.record(trailer.len() - 1)).isBlank() {
 		return rows.Refusef("its last record is blank, so it is not the trailer; count such records in trailer-rows")
 	}
-	if t.schema.Where != nil && len(t.columns) > 0 && t.condition(p)(trailer.record(0)) {
-		return rows.Refusef("line %d should start the trailer, but the schema's where picks it as a row; was the file cut off?", trailer.lines[0])
+	if t.schema.Where != nil && len(t.columns) > 0 {
+		// A trailer need not reach the place of the type.
+		if isPicked, _ := t.condition(p)(trailer.record(0)); isPicked {
+			return rows.Refusef("line %d should start the trailer, but the schema's where picks it as a row; was the file cut off?", trailer.lines[0])
+		}
 	}
 	if err := t.checkCount(p, linesBefore); err != nil {
 		return err

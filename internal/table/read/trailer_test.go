@@ -52,3 +52,17 @@ func TestCSVTrailersAndRecordTypes(t *testing.T) {
 		"a position":   {"trailer-rows: 1\ntrailer-count: {start: 0, width: 1}", "n\n1\n1\n", "refused: trailer-count: a CSV file has no fixed positions…"},
 	})
 }
+
+func TestRecordThatLostItsTypeIsBad(t *testing.T) {
+	const columns = "columns: [{name: id, start: 0, width: 2}, {name: kind, start: 2, width: 1}]\n"
+	const where = "where: {column: kind, is: D}\n"
+	check(t, "a.txt", map[string]example{
+		"cut off":            {where + columns, "01D\n0", `{"id":"01","kind":"D"} bad 2: the file ends within…`},
+		"of a fixed length":  {where + columns + "record-length: 5", "01D  02X", `{"id":"01","kind":"D"} bad 2: the file ends within…`},
+		"short but finished": {"where: {start: 0, width: 1, is: '0'}\n" + columns, "01D\nT", `{"id":"01","kind":"D"} note: passed over 1 record…`},
+	})
+	check(t, "a.csv", map[string]example{
+		"a field short":   {where, "id,kind\n1,D\n2\n", `{"id":"1","kind":"D"} bad 3: the header has 2 fields…`},
+		"a short trailer": {where + "trailer-rows: 1", "id,kind\n1,D\nT\n", `{"id":"1","kind":"D"}`},
+	})
+}

@@ -1,0 +1,64 @@
+package table
+
+import (
+	"cmp"
+
+	"github.com/piecewise-mft/piecewise/internal/table/ledger"
+	"github.com/piecewise-mft/piecewise/internal/unpack"
+)
+
+// findSameUnpacked finds a load that differs from the source only in its compression. That may be
+// a.csv for a.csv.gz, or a.csv.gz itself, since gzip and zip write a time into each file.
+func (l *load) findSameUnpacked() (earlier ledger.Entry, found bool, err error) {
+	plain := l.file
+	plain.FileName = unpack.PlainName(l.file.FileName)
+	hasOtherForm, err := l.book.HasPacked(plain)
+	if !hasOtherForm && err == nil && plain != l.file {
+		_, hasOtherForm, err = l.book.Latest(plain)
+	}
+	if !hasOtherForm {
+		return earlier, false, err
+	}
+	seen, isAsSeen, err := l.readUnpacked()
+	if err != nil {
+		return earlier, false, err
+	}
+	earlier, found, err = l.book.PackedWithDigest(plain, seen.UnpackedDigest)
+	if !found && err == nil {
+		earlier, found, err = l.book.WithDigest(plain, seen.Size, seen.UnpackedDigest)
+	}
+	if !found || !l.staysProvably() {
+		return earlier, found, err
+	}
+	if isAsSeen {
+		l.result.IsSameFile = true
+		return earlier, true, nil
+	}
+	return earlier, true, l.book.Put(seen)
+}
+
+// staysProvably reports whether a later run will meet the source again, and can tell by its stamp.
+func (l *load) staysProvably() bool { return l.source.StampIsProof && !l.source.Leaving }
+
+// readUnpacked returns a record of what the source holds. A stored one spares decompressing it in every run.
+func (l *load) readUnpacked() (seen ledger.Entry, isStored bool, err error) {
+	id := loadID("unpacked " + l.source.Stamp + " " + l.file.FileName)
+	if l.staysProvably() {
+		if seen, isStored, err = l.book.ByID(id); isStored || err != nil {
+			return seen, isStored, err
+		}
+	}
+	content, err := openContent(l.source)
+	if err != nil {
+		return seen, false, err
+	}
+	defer content.Close()
+	if err := l.identify(content); err != nil {
+		return seen, false, err
+	}
+	seen = ledger.Entry{ID: id, File: l.file, State: ledger.Alias}
+	l.digest, seen.UnpackedDigest, err = content.digests()
+	seen.UnpackedDigest = cmp.Or(seen.UnpackedDigest, l.digest)
+	seen.Size = cmp.Or(content.file.UnpackedSize(), content.size)
+	return seen, false, err
+}
