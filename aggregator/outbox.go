@@ -5,8 +5,6 @@ import (
 	"database/sql"
 	"time"
 
-	"github.com/vmihailenco/msgpack/v5"
-
 	"github.com/piecewise-mft/piecewise/internal/sqlite"
 )
 
@@ -18,7 +16,7 @@ func (a *Aggregator) announce(outcome Outcome) error {
 		return nil
 	}
 	for _, subscriber := range a.options.Subscribers(outcome) {
-		encoded, err := msgpack.Marshal(outcome)
+		encoded, err := encodeOutcome(outcome)
 		if err != nil {
 			return err
 		}
@@ -33,12 +31,16 @@ func (a *Aggregator) announce(outcome Outcome) error {
 
 // outcomes returns the pending outcomes that the rest of a query picks.
 func (l *ledger) outcomes(rest string, args ...any) (outcomes []Outcome, err error) {
-	var row Outcome
+	var sequence int64
+	var attempts int
 	var encoded []byte
 	err = l.Each("SELECT sequence, attempts, outcome FROM outbox "+rest, args, func() error {
-		outcomes = append(outcomes, row)
-		return msgpack.Unmarshal(encoded, &outcomes[len(outcomes)-1])
-	}, &row.Sequence, &row.Attempts, &encoded)
+		outcome, err := decodeOutcome(encoded)
+		outcome.Sequence = sequence
+		outcome.Attempts = attempts
+		outcomes = append(outcomes, outcome)
+		return err
+	}, &sequence, &attempts, &encoded)
 	return outcomes, err
 }
 

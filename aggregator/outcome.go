@@ -36,6 +36,8 @@ type Outcome struct {
 	// KeyID names the key that the transfer was sealed with.
 	KeyID  string
 	Reason string
+	// ReasonCode names the Reason for programs, such as "checksumMismatch".
+	ReasonCode string
 	// Missing lists piece numbers, such as "2,5-7".
 	Missing string
 
@@ -61,8 +63,8 @@ type Outcome struct {
 	IsDropped bool
 
 	// Sequence is set by Pending and Due, and Attempts by Due.
-	Sequence int64 `msgpack:"-"`
-	Attempts int   `msgpack:"-"`
+	Sequence int64
+	Attempts int
 }
 
 func (t *transfer) outcome(kind Kind, reason string) Outcome {

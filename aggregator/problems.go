@@ -9,8 +9,6 @@ import (
 	"slices"
 	"time"
 
-	"github.com/vmihailenco/msgpack/v5"
-
 	"github.com/piecewise-mft/piecewise/internal/health"
 	"github.com/piecewise-mft/piecewise/internal/sqlite"
 )
@@ -103,8 +101,8 @@ func (l *ledger) arrivalProblems() (problems []Problem, err error) {
 	var failure string
 	var encoded []byte
 	err = l.Each("SELECT failure, outcome FROM outbox WHERE attempts > 0 LIMIT ?", sqlite.Args{health.MaxListed}, func() error {
-		var landed Outcome
-		if err := msgpack.Unmarshal(encoded, &landed); err != nil {
+		landed, err := decodeOutcome(encoded)
+		if err != nil {
 			return err
 		}
 		id := landed.Properties.TransferID

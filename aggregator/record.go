@@ -2,6 +2,7 @@ package aggregator
 
 import (
 	"bytes"
+	"time"
 
 	"github.com/vmihailenco/msgpack/v5"
 
@@ -58,4 +59,39 @@ func decodeTransfer(encoded []byte) (*transfer, error) {
 		Plan: r.Plan, Waiting: r.Waiting, Begun: r.Begun, isStored: true,
 	}
 	return t, t.Head.UnmarshalBinary(r.Head)
+}
+
+// outcomeRecord is the stored form of an Outcome that waits for a subscriber. It is
+// converted to and from that, so the compiler keeps the two alike.
+type outcomeRecord struct {
+	ID                string            `msgpack:"ID"`
+	Time              time.Time         `msgpack:"Time"`
+	Kind              Kind              `msgpack:"Kind"`
+	Repeat            bool              `msgpack:"Repeat,omitempty"`
+	Properties        *message.Piece    `msgpack:"Properties"`
+	KeyID             string            `msgpack:"KeyID,omitempty"`
+	Reason            string            `msgpack:"Reason,omitempty"`
+	ReasonCode        string            `msgpack:"ReasonCode,omitempty"`
+	Missing           string            `msgpack:"Missing,omitempty"`
+	Name              string            `msgpack:"Name,omitempty"`
+	Size              int64             `msgpack:"Size,omitempty"`
+	Checksum          string            `msgpack:"Checksum,omitempty"`
+	ChecksumAlgorithm string            `msgpack:"ChecksumAlgorithm,omitempty"`
+	Details           map[string]string `msgpack:"Details,omitempty"`
+	Wanted            string            `msgpack:"Wanted,omitempty"`
+	Replaced          string            `msgpack:"Replaced,omitempty"`
+	IsIdentical       bool              `msgpack:"IsIdentical,omitempty"`
+	Shortfall         string            `msgpack:"Shortfall,omitempty"`
+	IsNewEnd          bool              `msgpack:"IsNewEnd,omitempty"`
+	IsDropped         bool              `msgpack:"IsDropped,omitempty"`
+	Sequence          int64             `msgpack:"-"`
+	Attempts          int               `msgpack:"-"`
+}
+
+func encodeOutcome(outcome Outcome) ([]byte, error) { return msgpack.Marshal(outcomeRecord(outcome)) }
+
+func decodeOutcome(encoded []byte) (Outcome, error) {
+	var r outcomeRecord
+	err := msgpack.Unmarshal(encoded, &r)
+	return Outcome(r), err
 }

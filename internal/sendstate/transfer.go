@@ -4,8 +4,6 @@ import (
 	"fmt"
 	"time"
 
-	"github.com/vmihailenco/msgpack/v5"
-
 	"github.com/piecewise-mft/piecewise/internal/source"
 	"github.com/piecewise-mft/piecewise/internal/sqlite"
 	"github.com/piecewise-mft/piecewise/iterator"
@@ -73,7 +71,7 @@ type Progress struct {
 	Checksum   string
 }
 
-// Record is stored as msgpack, so its names are part of the state's format.
+// Record is what stays the same while a transfer goes on.
 type Record struct {
 	File     source.File
 	Location string // without a password; "-" for standard input
@@ -85,14 +83,13 @@ type Record struct {
 	Compress bool
 	KeyID    string
 	// Archive is where the source goes once it is sent, without a password.
-	Archive string `msgpack:",omitempty"`
+	Archive string
 	// Events stands for the sink that is to hear of the source's removal.
-	Events string `msgpack:",omitempty"`
+	Events string
 }
 
 // Cut holds the options that decide a file's pieces.
 type Cut struct {
-	_msgpack        struct{} `msgpack:",omitempty"` //nolint:unused // msgpack reads the tag
 	Unit            string
 	Count           int64
 	RecordSeparator string
@@ -130,7 +127,7 @@ func (tx Tx) list(rest string, args ...any) (transfers []*Transfer, err error) {
 			t.Touched = time.UnixMilli(touched)
 			t.Due = time.UnixMilli(due)
 			transfers = append(transfers, &t)
-			if err := msgpack.Unmarshal(record, &t.Record); err != nil {
+			if err := t.decode(record); err != nil {
 				return fmt.Errorf("the state of the transfer %s is damaged: %w", t.ID, err)
 			}
 			return nil
@@ -233,7 +230,7 @@ func (tx Tx) WithGaps(run string, after int64) ([]*Transfer, error) {
 
 // Insert stores a new transfer.
 func (tx Tx) Insert(t *Transfer) error {
-	record, err := msgpack.Marshal(&t.Record)
+	record, err := t.encode()
 	if err != nil {
 		return err
 	}
@@ -243,7 +240,7 @@ func (tx Tx) Insert(t *Transfer) error {
 
 // Adopt stores a known transfer's Run, Record and Probes.
 func (tx Tx) Adopt(t *Transfer) error {
-	record, err := msgpack.Marshal(&t.Record)
+	record, err := t.encode()
 	if err != nil {
 		return err
 	}

@@ -24,7 +24,7 @@ import (
 	"github.com/piecewise-mft/piecewise/internal/store/locate"
 )
 
-// File is a file, or an empty folder, of a selection. It can be stored as msgpack.
+// File is a file, or an empty folder, of a selection.
 type File struct {
 	store.Object
 	Root       int    // the index of its source

@@ -1,0 +1,45 @@
+package fault
+
+// Code names a reason for programs, as a message does for people. Codes are stored, and
+// appear in events and receipts, so their spellings never change.
+type Code string
+
+// Reasons that a sender finds.
+const (
+	Unreadable      Code = "unreadable"
+	Changed         Code = "changed"
+	BeingWritten    Code = "beingWritten"
+	AwaitsControl   Code = "awaitsControlFile"
+	ControlMismatch Code = "controlFileMismatch"
+	NotAFile        Code = "notAFile"
+	QueueRefused    Code = "queueRefused"
+	NoReceipt       Code = "noReceipt"
+	DisposalFailed  Code = "disposalFailed"
+)
+
+// Reasons that a receiver finds.
+const (
+	DamagedPiece     Code = "damagedPiece"
+	BadPiece         Code = "badPiece"
+	WrongHost        Code = "wrongHost"
+	WrongKey         Code = "wrongKey"
+	NameTaken        Code = "nameTaken"
+	Superseded       Code = "superseded"
+	Expired          Code = "expired"
+	ConversionFailed Code = "conversionFailed"
+	ScriptRefused    Code = "scriptRefused"
+	CommandFailed    Code = "commandFailed"
+	// BadRows says that a table has refused some of a file's rows, and TableRefused the file.
+	BadRows      Code = "badRows"
+	TableRefused Code = "tableRefused"
+)
+
+// Reasons that either end can find.
+const (
+	BadName          Code = "badName"
+	ChecksumMismatch Code = "checksumMismatch"
+	MissingPieces    Code = "missingPieces"
+	ExpressionFailed Code = "expressionFailed"
+	// Refused is for a refusal without a code of its own.
+	Refused Code = "refused"
+)
