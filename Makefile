@@ -7,7 +7,7 @@ export GOFLAGS := $(shell go env GOFLAGS) -tags=disable_grpc_modules
 # The cloud SDKs take minutes to compile, so the race detector runs on the slim build.
 CLOUD := ./internal/store/bucket ./internal/store/locate
 UNIT = $(filter-out %/internal/store/bucket,$(shell go list -tags slim ./... | grep -v /integration/))
-WITH_BROKER := go run ./internal/testbroker/serve --
+WITH_BROKER := go run ./internal/testing/testbroker/serve --
 WITH_BINARY := PIECEWISE_TEST_BINARY=$(CURDIR)/bin/piecewise
 FUZZ_TIME ?= 10m
 BENCH ?= .
@@ -35,7 +35,7 @@ cross:
 	scripts/cross
 
 broker:
-	go run ./internal/testbroker/serve
+	go run ./internal/testing/testbroker/serve
 
 bench: build
 	$(WITH_BINARY) go test ./integration/bench -bench '$(BENCH)' -benchtime 1x -timeout 2h
@@ -47,7 +47,7 @@ soak: build
 fuzz:
 	go test ./message -run '^$$' -fuzz FuzzDecode -fuzztime $(FUZZ_TIME)
 	go test ./iterator -run '^$$' -fuzz FuzzCut -fuzztime $(FUZZ_TIME)
-	go test ./internal/seal -run '^$$' -fuzz FuzzUnseal -fuzztime $(FUZZ_TIME)
+	go test ./seal -run '^$$' -fuzz FuzzUnseal -fuzztime $(FUZZ_TIME)
 	go test ./internal/table/read -run '^$$' -fuzz FuzzText -fuzztime $(FUZZ_TIME)
 	go test ./queue/amqp -run '^$$' -fuzz FuzzURL -fuzztime $(FUZZ_TIME)
 

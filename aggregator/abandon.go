@@ -4,8 +4,8 @@ import (
 	"cmp"
 	"strings"
 
-	"github.com/piecewise-mft/piecewise/internal/provenance"
-	"github.com/piecewise-mft/piecewise/internal/sqlite"
+	"github.com/piecewise-mft/piecewise/internal/disk/sqlite"
+	"github.com/piecewise-mft/piecewise/internal/piece/provenance"
 	"github.com/piecewise-mft/piecewise/message"
 )
 

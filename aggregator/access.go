@@ -8,8 +8,8 @@ import (
 	"runtime"
 	"strings"
 
-	"github.com/piecewise-mft/piecewise/internal/durable"
-	"github.com/piecewise-mft/piecewise/internal/provenance"
+	"github.com/piecewise-mft/piecewise/internal/disk/durable"
+	"github.com/piecewise-mft/piecewise/internal/piece/provenance"
 	"github.com/piecewise-mft/piecewise/internal/store/local"
 )
 

@@ -30,10 +30,10 @@ import (
 	"github.com/gofrs/flock"
 	"golang.org/x/sync/errgroup"
 
-	"github.com/piecewise-mft/piecewise/internal/compression"
-	"github.com/piecewise-mft/piecewise/internal/durable"
-	"github.com/piecewise-mft/piecewise/internal/seal"
-	"github.com/piecewise-mft/piecewise/internal/targetname"
+	"github.com/piecewise-mft/piecewise/internal/disk/durable"
+	"github.com/piecewise-mft/piecewise/internal/piece/compression"
+	"github.com/piecewise-mft/piecewise/internal/piece/targetname"
+	"github.com/piecewise-mft/piecewise/seal"
 )
 
 // StateFolder is the folder under the root that holds the aggregator's state.

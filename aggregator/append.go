@@ -9,7 +9,7 @@ import (
 	"io/fs"
 	"os"
 
-	"github.com/piecewise-mft/piecewise/internal/sqlite"
+	"github.com/piecewise-mft/piecewise/internal/disk/sqlite"
 )
 
 // errTargetChanged asks for a new plan.

@@ -7,11 +7,11 @@ import (
 	"os"
 	"time"
 
-	"github.com/piecewise-mft/piecewise/internal/compression"
-	"github.com/piecewise-mft/piecewise/internal/durable"
-	"github.com/piecewise-mft/piecewise/internal/seal"
-	"github.com/piecewise-mft/piecewise/internal/sqlite"
+	"github.com/piecewise-mft/piecewise/internal/disk/durable"
+	"github.com/piecewise-mft/piecewise/internal/disk/sqlite"
+	"github.com/piecewise-mft/piecewise/internal/piece/compression"
 	"github.com/piecewise-mft/piecewise/message"
+	"github.com/piecewise-mft/piecewise/seal"
 )
 
 const (

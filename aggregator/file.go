@@ -9,9 +9,9 @@ import (
 	"os"
 	"time"
 
-	"github.com/piecewise-mft/piecewise/internal/checksum"
-	"github.com/piecewise-mft/piecewise/internal/durable"
-	"github.com/piecewise-mft/piecewise/internal/provenance"
+	"github.com/piecewise-mft/piecewise/internal/disk/durable"
+	"github.com/piecewise-mft/piecewise/internal/piece/checksum"
+	"github.com/piecewise-mft/piecewise/internal/piece/provenance"
 	"github.com/piecewise-mft/piecewise/message"
 )
 

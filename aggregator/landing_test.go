@@ -13,8 +13,8 @@ import (
 	"time"
 
 	"github.com/piecewise-mft/piecewise/aggregator"
-	"github.com/piecewise-mft/piecewise/internal/provenance"
-	"github.com/piecewise-mft/piecewise/internal/testtool"
+	"github.com/piecewise-mft/piecewise/internal/piece/provenance"
+	"github.com/piecewise-mft/piecewise/internal/testing/testtool"
 	"github.com/piecewise-mft/piecewise/message"
 )
 

@@ -5,7 +5,7 @@ import (
 	"database/sql"
 	"time"
 
-	"github.com/piecewise-mft/piecewise/internal/sqlite"
+	"github.com/piecewise-mft/piecewise/internal/disk/sqlite"
 )
 
 // announce takes effect with the next commit.

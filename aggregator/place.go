@@ -9,8 +9,8 @@ import (
 	"strings"
 	"time"
 
-	"github.com/piecewise-mft/piecewise/internal/freename"
-	"github.com/piecewise-mft/piecewise/internal/sqlite"
+	"github.com/piecewise-mft/piecewise/internal/disk/freename"
+	"github.com/piecewise-mft/piecewise/internal/disk/sqlite"
 )
 
 // heldBack is the error of a transfer that must let something else go first. It is no failure.

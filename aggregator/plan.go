@@ -8,9 +8,9 @@ import (
 	"io/fs"
 	"os"
 
-	"github.com/piecewise-mft/piecewise/internal/checksum"
+	"github.com/piecewise-mft/piecewise/internal/piece/checksum"
+	"github.com/piecewise-mft/piecewise/internal/piece/targetname"
 	"github.com/piecewise-mft/piecewise/internal/store/local"
-	"github.com/piecewise-mft/piecewise/internal/targetname"
 )
 
 // plan says how a verified transfer lands. It is recorded before the target is

@@ -9,8 +9,8 @@ import (
 	"slices"
 	"time"
 
-	"github.com/piecewise-mft/piecewise/internal/health"
-	"github.com/piecewise-mft/piecewise/internal/sqlite"
+	"github.com/piecewise-mft/piecewise/internal/disk/sqlite"
+	"github.com/piecewise-mft/piecewise/internal/report/health"
 )
 
 // Problem is something that is wrong now, with a Kind, a Subject such as a TransferId,

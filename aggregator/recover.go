@@ -11,8 +11,8 @@ import (
 	"strings"
 	"time"
 
-	"github.com/piecewise-mft/piecewise/internal/durable"
-	"github.com/piecewise-mft/piecewise/internal/sqlite"
+	"github.com/piecewise-mft/piecewise/internal/disk/durable"
+	"github.com/piecewise-mft/piecewise/internal/disk/sqlite"
 )
 
 // witnessName is a file that lies in the staging folder while files are being renamed

@@ -10,7 +10,7 @@ import (
 	"testing"
 
 	"github.com/piecewise-mft/piecewise/aggregator"
-	"github.com/piecewise-mft/piecewise/internal/testtool"
+	"github.com/piecewise-mft/piecewise/internal/testing/testtool"
 	"github.com/piecewise-mft/piecewise/message"
 )
 

@@ -8,9 +8,9 @@ import (
 	"io"
 	"time"
 
-	"github.com/piecewise-mft/piecewise/internal/provenance"
-	"github.com/piecewise-mft/piecewise/internal/sqlite"
-	"github.com/piecewise-mft/piecewise/internal/targetname"
+	"github.com/piecewise-mft/piecewise/internal/disk/sqlite"
+	"github.com/piecewise-mft/piecewise/internal/piece/provenance"
+	"github.com/piecewise-mft/piecewise/internal/piece/targetname"
 	"github.com/piecewise-mft/piecewise/message"
 )
 

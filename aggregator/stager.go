@@ -11,7 +11,7 @@ import (
 	"syscall"
 	"time"
 
-	"github.com/piecewise-mft/piecewise/internal/durable"
+	"github.com/piecewise-mft/piecewise/internal/disk/durable"
 )
 
 const (

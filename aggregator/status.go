@@ -9,8 +9,8 @@ import (
 	"slices"
 	"time"
 
-	"github.com/piecewise-mft/piecewise/internal/health"
-	"github.com/piecewise-mft/piecewise/internal/sqlite"
+	"github.com/piecewise-mft/piecewise/internal/disk/sqlite"
+	"github.com/piecewise-mft/piecewise/internal/report/health"
 )
 
 // Status is what a root's ledger holds. Its JSON form is that of status --json.

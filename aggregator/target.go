@@ -11,8 +11,8 @@ import (
 	"path/filepath"
 	"syscall"
 
+	"github.com/piecewise-mft/piecewise/internal/piece/targetname"
 	"github.com/piecewise-mft/piecewise/internal/store/local"
-	"github.com/piecewise-mft/piecewise/internal/targetname"
 )
 
 var errNotAFile = errors.New("is not a regular file")

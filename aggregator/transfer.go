@@ -7,8 +7,8 @@ import (
 	"strconv"
 	"strings"
 
-	"github.com/piecewise-mft/piecewise/internal/checksum"
-	"github.com/piecewise-mft/piecewise/internal/provenance"
+	"github.com/piecewise-mft/piecewise/internal/piece/checksum"
+	"github.com/piecewise-mft/piecewise/internal/piece/provenance"
 	"github.com/piecewise-mft/piecewise/message"
 )
 

@@ -8,8 +8,8 @@ import (
 
 	"go.yaml.in/yaml/v3"
 
-	"github.com/piecewise-mft/piecewise/internal/console/spelling"
-	"github.com/piecewise-mft/piecewise/internal/redact"
+	"github.com/piecewise-mft/piecewise/internal/text/redact"
+	"github.com/piecewise-mft/piecewise/internal/text/spelling"
 )
 
 // Aliases can make a small file stand for a huge one.

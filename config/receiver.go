@@ -8,9 +8,9 @@ import (
 	"time"
 
 	"github.com/piecewise-mft/piecewise/aggregator"
-	"github.com/piecewise-mft/piecewise/internal/expression"
-	"github.com/piecewise-mft/piecewise/internal/hook"
-	"github.com/piecewise-mft/piecewise/internal/textconv"
+	"github.com/piecewise-mft/piecewise/internal/report/hook"
+	"github.com/piecewise-mft/piecewise/internal/text/expression"
+	"github.com/piecewise-mft/piecewise/internal/text/textconv"
 )
 
 // FromSource stands for the permissions, owner or group of the source.

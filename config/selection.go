@@ -4,7 +4,7 @@ import (
 	"cmp"
 	"regexp"
 
-	"github.com/piecewise-mft/piecewise/internal/control"
+	"github.com/piecewise-mft/piecewise/internal/source/control"
 )
 
 // The values of Selection.After.

@@ -10,12 +10,12 @@ import (
 
 	"go.yaml.in/yaml/v3"
 
-	"github.com/piecewise-mft/piecewise/internal/expression"
-	"github.com/piecewise-mft/piecewise/internal/hook"
-	"github.com/piecewise-mft/piecewise/internal/seal"
-	"github.com/piecewise-mft/piecewise/internal/targetname"
+	"github.com/piecewise-mft/piecewise/internal/piece/targetname"
+	"github.com/piecewise-mft/piecewise/internal/report/hook"
+	"github.com/piecewise-mft/piecewise/internal/text/expression"
 	"github.com/piecewise-mft/piecewise/iterator"
 	"github.com/piecewise-mft/piecewise/message"
+	"github.com/piecewise-mft/piecewise/seal"
 )
 
 // Stdin is the source that stands for standard input.

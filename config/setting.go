@@ -23,7 +23,7 @@ import (
 	"github.com/spf13/viper"
 	"go.yaml.in/yaml/v3"
 
-	"github.com/piecewise-mft/piecewise/internal/redact"
+	"github.com/piecewise-mft/piecewise/internal/text/redact"
 )
 
 // Form says how many values a setting takes.

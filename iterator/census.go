@@ -11,7 +11,7 @@ import (
 
 	"golang.org/x/sync/errgroup"
 
-	"github.com/piecewise-mft/piecewise/internal/charset"
+	"github.com/piecewise-mft/piecewise/internal/text/charset"
 )
 
 const (

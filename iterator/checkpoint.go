@@ -9,7 +9,7 @@ import (
 	"io"
 	"time"
 
-	"github.com/piecewise-mft/piecewise/internal/charset"
+	"github.com/piecewise-mft/piecewise/internal/text/charset"
 )
 
 const checkpointVersion = 1

@@ -6,7 +6,7 @@ import (
 	"io"
 	"math"
 
-	"github.com/piecewise-mft/piecewise/internal/charset"
+	"github.com/piecewise-mft/piecewise/internal/text/charset"
 	"github.com/piecewise-mft/piecewise/message"
 )
 

@@ -6,8 +6,8 @@ import (
 	"fmt"
 	"strings"
 
-	"github.com/piecewise-mft/piecewise/internal/charset"
-	"github.com/piecewise-mft/piecewise/internal/checksum"
+	"github.com/piecewise-mft/piecewise/internal/piece/checksum"
+	"github.com/piecewise-mft/piecewise/internal/text/charset"
 	"github.com/piecewise-mft/piecewise/message"
 )
 

@@ -7,7 +7,7 @@ import (
 	"io/fs"
 	"sync"
 
-	"github.com/piecewise-mft/piecewise/internal/checksum"
+	"github.com/piecewise-mft/piecewise/internal/piece/checksum"
 )
 
 // stageDepth lets small pieces pass in bursts. The lender bounds their memory.

@@ -13,7 +13,7 @@ import (
 
 	"pgregory.net/rapid"
 
-	"github.com/piecewise-mft/piecewise/internal/charset"
+	"github.com/piecewise-mft/piecewise/internal/text/charset"
 	"github.com/piecewise-mft/piecewise/message"
 )
 

@@ -3,8 +3,8 @@ package iterator
 import (
 	"fmt"
 
-	"github.com/piecewise-mft/piecewise/internal/charset"
-	"github.com/piecewise-mft/piecewise/internal/checksum"
+	"github.com/piecewise-mft/piecewise/internal/piece/checksum"
+	"github.com/piecewise-mft/piecewise/internal/text/charset"
 	"github.com/piecewise-mft/piecewise/message"
 )
 

@@ -3,7 +3,7 @@ package iterator
 import (
 	"io"
 
-	"github.com/piecewise-mft/piecewise/internal/charset"
+	"github.com/piecewise-mft/piecewise/internal/text/charset"
 )
 
 // span is a range of offsets in the source.

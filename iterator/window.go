@@ -5,7 +5,7 @@ import (
 	"io"
 	"io/fs"
 
-	"github.com/piecewise-mft/piecewise/internal/charset"
+	"github.com/piecewise-mft/piecewise/internal/text/charset"
 )
 
 const unknownSize = -1

@@ -8,7 +8,7 @@ import (
 
 	"github.com/piecewise-mft/piecewise/config"
 	"github.com/piecewise-mft/piecewise/internal/agent"
-	"github.com/piecewise-mft/piecewise/internal/console"
+	"github.com/piecewise-mft/piecewise/internal/report/terminal"
 )
 
 func dismissCommand() *cobra.Command {
@@ -31,7 +31,7 @@ its source. No last copy is deleted. The agent may be running or not.`,
 		if err := agent.Dismiss(command.Context(), settings, args[0]); err != nil {
 			return runError{fmt.Errorf("%.100q was not dismissed (see piecewise status): %w", args[0], err)}
 		}
-		console.Line(os.Stdout, "dismissed %s", args[0])
+		terminal.Line(os.Stdout, "dismissed %s", args[0])
 		return nil
 	}
 	return command

@@ -5,7 +5,7 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/piecewise-mft/piecewise/internal/seal"
+	"github.com/piecewise-mft/piecewise/seal"
 )
 
 func keygenCommand() *cobra.Command {

@@ -15,7 +15,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/piecewise-mft/piecewise/internal/agent"
-	"github.com/piecewise-mft/piecewise/internal/console"
+	"github.com/piecewise-mft/piecewise/internal/report/terminal"
 )
 
 // The exit codes.
@@ -33,7 +33,7 @@ func execute() int {
 	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
 	defer stop()
 	context.AfterFunc(ctx, stop) // a second Ctrl-C ends the program at once
-	slog.SetDefault(console.NewLogger(os.Stderr, "text"))
+	slog.SetDefault(terminal.NewLogger(os.Stderr, "text"))
 
 	command, err := rootCommand().ExecuteContextC(ctx)
 	_, hasRun := errors.AsType[runError](err)

@@ -9,17 +9,17 @@ import (
 
 	"github.com/piecewise-mft/piecewise/config"
 	"github.com/piecewise-mft/piecewise/internal/agent"
-	"github.com/piecewise-mft/piecewise/internal/console"
-	"github.com/piecewise-mft/piecewise/internal/metrics"
+	"github.com/piecewise-mft/piecewise/internal/report/metrics"
+	"github.com/piecewise-mft/piecewise/internal/report/terminal"
 )
 
 // newEnvironment sets up the log and the progress bars. Call env.Bars.Close at the end.
 func newEnvironment(process config.Process) agent.Environment {
 	env := agent.Environment{Stdin: os.Stdin}
 	if process.LogFormat != "json" {
-		env.Bars = console.NewBars(os.Stderr)
+		env.Bars = terminal.NewBars(os.Stderr)
 	}
-	env.Log, env.Results = console.NewLogger(env.Bars.Above(os.Stderr), process.LogFormat), env.Bars.Above(os.Stdout)
+	env.Log, env.Results = terminal.NewLogger(env.Bars.Above(os.Stderr), process.LogFormat), env.Bars.Above(os.Stdout)
 	slog.SetDefault(env.Log)
 	if process.Metrics != "" {
 		env.Metrics = metrics.New()

@@ -13,7 +13,7 @@ import (
 	"github.com/piecewise-mft/piecewise/aggregator"
 	"github.com/piecewise-mft/piecewise/config"
 	"github.com/piecewise-mft/piecewise/internal/agent"
-	"github.com/piecewise-mft/piecewise/internal/console"
+	"github.com/piecewise-mft/piecewise/internal/report/terminal"
 )
 
 func statusCommand() *cobra.Command {
@@ -44,10 +44,10 @@ func statusCommand() *cobra.Command {
 			slog.Warn("no receiver has used " + root + " yet: check --into")
 		}
 		if settings.JSON {
-			return ran(console.PrintJSON(os.Stdout, status, "  "), false)
+			return ran(terminal.PrintJSON(os.Stdout, status, "  "), false)
 		}
 		out := bufio.NewWriter(os.Stdout)
-		console.PrintStatus(out, status)
+		terminal.PrintStatus(out, status)
 		return ran(out.Flush(), false)
 	}
 	return command
@@ -59,13 +59,13 @@ func showSenders(ctx context.Context, settings config.Status) error {
 		return fmt.Errorf("the senders' state cannot be read (check --state): %w", err)
 	}
 	if settings.JSON {
-		return console.PrintJSON(os.Stdout, status, "  ")
+		return terminal.PrintJSON(os.Stdout, status, "  ")
 	}
 	out := bufio.NewWriter(os.Stdout)
-	console.Line(out, "Awaiting a receipt: %d", status.AwaitingCount)
+	terminal.Line(out, "Awaiting a receipt: %d", status.AwaitingCount)
 	for _, t := range status.Awaiting {
-		console.Line(out, "  %s  %s  (TransferId %s, through %s)", console.Clock(t.StartTime), t.SourceName, t.TransferID, t.Queue)
+		terminal.Line(out, "  %s  %s  (TransferId %s, through %s)", terminal.Clock(t.StartTime), t.SourceName, t.TransferID, t.Queue)
 	}
-	console.PrintProblems(out, status.Problems)
+	terminal.PrintProblems(out, status.Problems)
 	return out.Flush()
 }

@@ -11,7 +11,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/piecewise-mft/piecewise/config"
-	"github.com/piecewise-mft/piecewise/internal/console"
+	"github.com/piecewise-mft/piecewise/internal/report/terminal"
 	"github.com/piecewise-mft/piecewise/internal/table"
 	"github.com/piecewise-mft/piecewise/internal/table/ledger"
 )
@@ -68,7 +68,7 @@ func printLoads(loads []ledger.Entry) error {
 		if load.Host != "" {
 			name = load.Host + ":" + name
 		}
-		fmt.Fprintf(out, "%d\t%s\t%s\t%d\t%d\t%s\n", load.Number, load.LoadedAt, stateOf(load), load.Good, load.Bad, console.Printable(name))
+		fmt.Fprintf(out, "%d\t%s\t%s\t%d\t%d\t%s\n", load.Number, load.LoadedAt, stateOf(load), load.Good, load.Bad, terminal.Printable(name))
 	}
 	return out.Flush()
 }
@@ -124,7 +124,7 @@ still have a path in the column FileName that no other load has.`,
 		}
 		undone, err := plan.Undo(command.Context(), number)
 		if err == nil {
-			fmt.Println(console.Printable(fmt.Sprintf("undid load %d: the rows of %s are out of %s", number, undone.GivenName, plan)))
+			fmt.Println(terminal.Printable(fmt.Sprintf("undid load %d: the rows of %s are out of %s", number, undone.GivenName, plan)))
 		}
 		return ran(err, false)
 	}
@@ -161,7 +161,7 @@ Archives, rejects and files that others put in the folder stay.`,
 			return err
 		}
 		if err = plan.Clear(command.Context()); err == nil {
-			fmt.Println("cleared", console.Printable(plan.String()))
+			fmt.Println("cleared", terminal.Printable(plan.String()))
 		}
 		return ran(err, false)
 	}

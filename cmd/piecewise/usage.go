@@ -10,8 +10,8 @@ import (
 	"github.com/spf13/pflag"
 
 	"github.com/piecewise-mft/piecewise/config"
-	"github.com/piecewise-mft/piecewise/internal/console/spelling"
-	"github.com/piecewise-mft/piecewise/internal/redact"
+	"github.com/piecewise-mft/piecewise/internal/text/redact"
+	"github.com/piecewise-mft/piecewise/internal/text/spelling"
 )
 
 // explainUsage words a mistake in a command line or a config file.

@@ -9,7 +9,7 @@ import (
 	"strconv"
 	"strings"
 
-	"github.com/piecewise-mft/piecewise/internal/testtool"
+	"github.com/piecewise-mft/piecewise/internal/testing/testtool"
 )
 
 // ratio is a row of the first table. A target of 0 is none.

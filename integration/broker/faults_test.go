@@ -8,8 +8,8 @@ import (
 	"testing"
 	"time"
 
-	"github.com/piecewise-mft/piecewise/internal/testbroker"
-	"github.com/piecewise-mft/piecewise/internal/testtool"
+	"github.com/piecewise-mft/piecewise/internal/testing/testbroker"
+	"github.com/piecewise-mft/piecewise/internal/testing/testtool"
 	"github.com/piecewise-mft/piecewise/queue"
 	"github.com/piecewise-mft/piecewise/queue/amqp"
 	"github.com/piecewise-mft/piecewise/queue/queuetest"

@@ -7,8 +7,8 @@ import (
 
 	"github.com/rabbitmq/amqp091-go"
 
-	"github.com/piecewise-mft/piecewise/internal/testbroker"
-	"github.com/piecewise-mft/piecewise/internal/testtool"
+	"github.com/piecewise-mft/piecewise/internal/testing/testbroker"
+	"github.com/piecewise-mft/piecewise/internal/testing/testtool"
 )
 
 // watchingSender sends the folder "in", and tells whether /healthz answers 200.

@@ -5,7 +5,7 @@ import (
 	"slices"
 	"testing"
 
-	"github.com/piecewise-mft/piecewise/internal/testtool"
+	"github.com/piecewise-mft/piecewise/internal/testing/testtool"
 )
 
 func TestSeveralSendersEachGetTheirOwnReceipt(t *testing.T) {

@@ -11,8 +11,8 @@ import (
 
 	"github.com/rabbitmq/amqp091-go"
 
-	"github.com/piecewise-mft/piecewise/internal/testbroker"
-	"github.com/piecewise-mft/piecewise/internal/testtool"
+	"github.com/piecewise-mft/piecewise/internal/testing/testbroker"
+	"github.com/piecewise-mft/piecewise/internal/testing/testtool"
 )
 
 func TestLargeFile(t *testing.T) {

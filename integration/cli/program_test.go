@@ -14,8 +14,8 @@ import (
 	"syscall"
 	"testing"
 
-	"github.com/piecewise-mft/piecewise/internal/testbroker"
-	"github.com/piecewise-mft/piecewise/internal/testtool"
+	"github.com/piecewise-mft/piecewise/internal/testing/testbroker"
+	"github.com/piecewise-mft/piecewise/internal/testing/testtool"
 )
 
 func TestEveryCommandHasHelpWithExamples(t *testing.T) {

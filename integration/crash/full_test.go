@@ -9,7 +9,7 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/piecewise-mft/piecewise/internal/testtool"
+	"github.com/piecewise-mft/piecewise/internal/testing/testtool"
 )
 
 const noSpace = "no space left"

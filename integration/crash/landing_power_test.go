@@ -11,8 +11,8 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/piecewise-mft/piecewise/internal/faultfs"
-	"github.com/piecewise-mft/piecewise/internal/testserver"
+	"github.com/piecewise-mft/piecewise/internal/testing/faultfs"
+	"github.com/piecewise-mft/piecewise/internal/testing/testserver"
 )
 
 func TestLandingSurvivesAPowerLoss(t *testing.T) {

@@ -59,8 +59,8 @@ func init() {
 			"an export before its data is cut off", "aggregator/export.go", "uncut = 0", "SAME; if MUTANT { return file.Truncate(undone) }",
 			receptions["dismissed"].losePower,
 		},
-		{"events", "internal/events/sink.go", "durable.SyncIfPossible(file)", withoutIt, simple},
-		{"the name of the event log", "internal/events/sink.go", "durable.SyncFolder(filepath.Dir(path))", withoutIt, simple},
+		{"events", "internal/report/events/sink.go", "durable.SyncIfPossible(file)", withoutIt, simple},
+		{"the name of the event log", "internal/report/events/sink.go", "durable.SyncFolder(filepath.Dir(path))", withoutIt, simple},
 		{"an upload", "internal/store/fileserver/sftp.go", "file.Sync()", withoutIt, landOverSFTP},
 		{
 			"pieces are acknowledged early", "internal/agent/session.go", "func (s *session) commit(ctx context.Context) error {",
@@ -91,21 +91,21 @@ func init() {
 func init() {
 	receiving, copying := receptions["rename"], dispatches["archive elsewhere"].losePower
 	mutations = append(mutations, []mutation{
-		{"every file", "internal/durable/sync.go", "(*os.File).Sync", "func(file *os.File) error { if MUTANT { return nil }; return SAME(file) }", receiving.losePower},
-		{"every folder", "internal/durable/sync.go", "syncAll(in, names, os.O_RDONLY, SyncIfPossible)", withoutIt, receiving.losePower},
-		{"every single folder", "internal/durable/sync.go", "SyncFolders(Paths{}, path)", withoutIt, receiving.losePower},
-		{"all that may have no sync", "internal/durable/sync.go", "file.Sync()", withoutIt, receiving.losePower},
-		{"a folder that was made", "internal/durable/sync.go", "SyncFolder(parent)", withoutIt, copying},
-		{"a folder that was found", "internal/durable/sync.go", `SyncFolder(filepath.Join(path, ".."))`, withoutIt, dispatches["archive"].killedBefore("fsync source")},
-		{"the whole disk", "internal/durable/system_linux.go", "unix.Syncfs(int(file.Fd()))", withoutIt, receptions["many files"].losePower},
-		{"a written file", "internal/durable/write.go", "file.Sync()", withoutIt, copying},
-		{"a written file's name", "internal/durable/write.go", "SyncFolder(folder)", withoutIt, copying},
+		{"every file", "internal/disk/durable/sync.go", "(*os.File).Sync", "func(file *os.File) error { if MUTANT { return nil }; return SAME(file) }", receiving.losePower},
+		{"every folder", "internal/disk/durable/sync.go", "syncAll(in, names, os.O_RDONLY, SyncIfPossible)", withoutIt, receiving.losePower},
+		{"every single folder", "internal/disk/durable/sync.go", "SyncFolders(Paths{}, path)", withoutIt, receiving.losePower},
+		{"all that may have no sync", "internal/disk/durable/sync.go", "file.Sync()", withoutIt, receiving.losePower},
+		{"a folder that was made", "internal/disk/durable/sync.go", "SyncFolder(parent)", withoutIt, copying},
+		{"a folder that was found", "internal/disk/durable/sync.go", `SyncFolder(filepath.Join(path, ".."))`, withoutIt, dispatches["archive"].killedBefore("fsync source")},
+		{"the whole disk", "internal/disk/durable/system_linux.go", "unix.Syncfs(int(file.Fd()))", withoutIt, receptions["many files"].losePower},
+		{"a written file", "internal/disk/durable/write.go", "file.Sync()", withoutIt, copying},
+		{"a written file's name", "internal/disk/durable/write.go", "SyncFolder(folder)", withoutIt, copying},
 		{
-			"the databases", "internal/sqlite/sqlite.go", `const settings = "PRAGMA page_size=16384; PRAGMA synchronous=FULL;`,
+			"the databases", "internal/disk/sqlite/sqlite.go", `const settings = "PRAGMA page_size=16384; PRAGMA synchronous=FULL;`,
 			`if MUTANT { defer db.script("PRAGMA synchronous=OFF") }; SAME`, receiving.losePower,
 		},
 		{
-			"a killed run's last commit", "internal/sqlite/sqlite.go", `durable.SyncFiles(durable.Paths{}, []string{path + "-wal"})`, withoutIt,
+			"a killed run's last commit", "internal/disk/sqlite/sqlite.go", `durable.SyncFiles(durable.Paths{}, []string{path + "-wal"})`, withoutIt,
 			receiving.killedBefore("fsync ledger.db-wal"),
 		},
 	}...)

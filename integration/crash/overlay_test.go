@@ -14,8 +14,8 @@ import (
 	"sync"
 	"testing"
 
-	"github.com/piecewise-mft/piecewise/internal/faultfs"
-	"github.com/piecewise-mft/piecewise/internal/testtool"
+	"github.com/piecewise-mft/piecewise/internal/testing/faultfs"
+	"github.com/piecewise-mft/piecewise/internal/testing/testtool"
 )
 
 // The overlay build is the product with edits laid over its source at build time, so
@@ -29,8 +29,8 @@ type excerpt struct{ file, text string }
 // shortcuts lead the overlay build onto paths that faultfs and small files never take.
 var shortcuts = map[excerpt]string{
 	// A FUSE disk counts as local, so it gets syncfs and direct I/O.
-	{"internal/durable/system_linux.go", "return kind == unix.EXT4_SUPER_MAGIC"}: "SAME || kind == unix.FUSE_SUPER_MAGIC",
-	{"internal/durable/system_linux.go", "unix.Syncfs(int(file.Fd()))"}:          fmt.Sprintf("unix.IoctlSetInt(int(file.Fd()), %d, 0)", faultfs.SyncfsRequest),
+	{"internal/disk/durable/system_linux.go", "return kind == unix.EXT4_SUPER_MAGIC"}: "SAME || kind == unix.FUSE_SUPER_MAGIC",
+	{"internal/disk/durable/system_linux.go", "unix.Syncfs(int(file.Fd()))"}:          fmt.Sprintf("unix.IoctlSetInt(int(file.Fd()), %d, 0)", faultfs.SyncfsRequest),
 	// What is set aside is cut off its staged file piece by piece.
 	{"aggregator/export.go", "exportStep = 32 << 20"}: "exportStep = 1",
 }

@@ -10,7 +10,7 @@ import (
 	"time"
 
 	"github.com/piecewise-mft/piecewise/aggregator"
-	"github.com/piecewise-mft/piecewise/internal/testtool"
+	"github.com/piecewise-mft/piecewise/internal/testing/testtool"
 )
 
 // flakyStore is a destination whose first delivery fails.

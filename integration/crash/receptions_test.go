@@ -8,7 +8,7 @@ import (
 	"strings"
 	"time"
 
-	"github.com/piecewise-mft/piecewise/internal/provenance"
+	"github.com/piecewise-mft/piecewise/internal/piece/provenance"
 )
 
 // longAgo is when the sources were last changed.

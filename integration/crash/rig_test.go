@@ -13,8 +13,8 @@ import (
 
 	"github.com/cespare/xxhash/v2"
 
-	"github.com/piecewise-mft/piecewise/internal/faultfs"
-	"github.com/piecewise-mft/piecewise/internal/testtool"
+	"github.com/piecewise-mft/piecewise/internal/testing/faultfs"
+	"github.com/piecewise-mft/piecewise/internal/testing/testtool"
 )
 
 // The volumes of a rig, and places on them.

@@ -10,7 +10,7 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/piecewise-mft/piecewise/internal/faultfs"
+	"github.com/piecewise-mft/piecewise/internal/testing/faultfs"
 )
 
 // dispatch is a sender's work. Its sources go once they are safe.

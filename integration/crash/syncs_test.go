@@ -15,7 +15,7 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/piecewise-mft/piecewise/internal/testtool"
+	"github.com/piecewise-mft/piecewise/internal/testing/testtool"
 )
 
 // exemption says why no trial can tell that a sync is missing. Its text occurs once in its file.
@@ -40,16 +40,16 @@ var exemptions = []exemption{
 		"The probe is thrown away. Its sync makes a disk that allocates late say that it is full, which faultfs says at the write.",
 	},
 	{
-		"internal/durable/system_linux.go", "file.Sync()",
+		"internal/disk/durable/system_linux.go", "file.Sync()",
 		"It empties the drive's own cache after syncfs on a disk without a journal. That lies below what FUSE sees.",
 	},
-	{"internal/sqlite/sqlite.go", "PRAGMA fullfsync=ON", "It has an effect only on macOS, where no fault test runs."},
+	{"internal/disk/sqlite/sqlite.go", "PRAGMA fullfsync=ON", "It has an effect only on macOS, where no fault test runs."},
 	{
-		"internal/sqlite/sqlite.go", "durable.SyncFolder(filepath.Dir(db.path))",
+		"internal/disk/sqlite/sqlite.go", "durable.SyncFolder(filepath.Dir(db.path))",
 		"SQLite syncs the folder too, with the first commit of each connection, but ignores an error there.",
 	},
 	{
-		"internal/sqlite/sqlite.go", "durable.SyncFolder(filepath.Dir(path))",
+		"internal/disk/sqlite/sqlite.go", "durable.SyncFolder(filepath.Dir(path))",
 		"Before either agent lets go of anything, it has made a commit of its own or synced its state folder, which saves the log's name.",
 	},
 }
@@ -89,7 +89,7 @@ func findSyncs(t *testing.T) (syncs []token.Position) {
 		switch {
 		case err != nil:
 			return err
-		case entry.IsDir() && (name == "internal/faultfs" || entry.Name() == "testdata" || name == ".git"):
+		case entry.IsDir() && (name == "internal/testing/faultfs" || entry.Name() == "testdata" || name == ".git"):
 			return fs.SkipDir
 		case !strings.HasSuffix(name, ".go") || strings.HasSuffix(name, "_test.go"):
 			return nil

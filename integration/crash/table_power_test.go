@@ -16,8 +16,8 @@ import (
 
 	_ "modernc.org/sqlite" // reads tables back
 
-	"github.com/piecewise-mft/piecewise/internal/faultfs"
-	"github.com/piecewise-mft/piecewise/internal/testtool"
+	"github.com/piecewise-mft/piecewise/internal/testing/faultfs"
+	"github.com/piecewise-mft/piecewise/internal/testing/testtool"
 )
 
 const (

@@ -10,7 +10,7 @@ import (
 	"testing"
 	"time"
 
-	"github.com/piecewise-mft/piecewise/internal/faultfs"
+	"github.com/piecewise-mft/piecewise/internal/testing/faultfs"
 )
 
 // tidyJob says which files of the staging folder a tidy-up job removes.

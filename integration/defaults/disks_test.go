@@ -7,7 +7,7 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/piecewise-mft/piecewise/internal/testtool"
+	"github.com/piecewise-mft/piecewise/internal/testing/testtool"
 )
 
 func TestADiskThatFoldsCaseKeepsBothFiles(t *testing.T) {

@@ -9,7 +9,7 @@ import (
 	"regexp"
 	"testing"
 
-	"github.com/piecewise-mft/piecewise/internal/testtool"
+	"github.com/piecewise-mft/piecewise/internal/testing/testtool"
 )
 
 func TestAFileThatIsOpenForWritingWaitsForItsWriter(t *testing.T) {

@@ -10,7 +10,7 @@ import (
 	"strings"
 	"time"
 
-	"github.com/piecewise-mft/piecewise/internal/testtool"
+	"github.com/piecewise-mft/piecewise/internal/testing/testtool"
 )
 
 // identify returns the version that has landed. It returns nil for the beginning of one,

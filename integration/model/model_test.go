@@ -17,8 +17,8 @@ import (
 	"testing"
 	"time"
 
-	"github.com/piecewise-mft/piecewise/internal/testbroker"
-	"github.com/piecewise-mft/piecewise/internal/testtool"
+	"github.com/piecewise-mft/piecewise/internal/testing/testbroker"
+	"github.com/piecewise-mft/piecewise/internal/testing/testtool"
 )
 
 const storyLength = 40

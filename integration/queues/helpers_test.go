@@ -12,7 +12,7 @@ import (
 	"syscall"
 	"testing"
 
-	"github.com/piecewise-mft/piecewise/internal/testtool"
+	"github.com/piecewise-mft/piecewise/internal/testing/testtool"
 )
 
 const team = 61000

@@ -7,7 +7,7 @@ import (
 	"os"
 	"testing"
 
-	"github.com/piecewise-mft/piecewise/internal/testtool"
+	"github.com/piecewise-mft/piecewise/internal/testing/testtool"
 )
 
 func TestStandardInputWithoutASeparatorIsRefusedInLittleMemory(t *testing.T) {

@@ -9,9 +9,9 @@ import (
 
 	"github.com/aws/aws-sdk-go-v2/service/s3"
 
-	"github.com/piecewise-mft/piecewise/internal/testbroker"
-	"github.com/piecewise-mft/piecewise/internal/testserver"
-	"github.com/piecewise-mft/piecewise/internal/testtool"
+	"github.com/piecewise-mft/piecewise/internal/testing/testbroker"
+	"github.com/piecewise-mft/piecewise/internal/testing/testserver"
+	"github.com/piecewise-mft/piecewise/internal/testing/testtool"
 )
 
 // TestKilledOnTheWay takes one file from SFTP through RabbitMQ to S3, through

@@ -6,10 +6,10 @@ import (
 	"io"
 	"testing"
 
-	"github.com/piecewise-mft/piecewise/internal/checksum"
+	"github.com/piecewise-mft/piecewise/internal/piece/checksum"
 	"github.com/piecewise-mft/piecewise/internal/store"
-	"github.com/piecewise-mft/piecewise/internal/testserver"
-	"github.com/piecewise-mft/piecewise/internal/testtool"
+	"github.com/piecewise-mft/piecewise/internal/testing/testserver"
+	"github.com/piecewise-mft/piecewise/internal/testing/testtool"
 )
 
 const mostMemory = 192 << 20

@@ -7,8 +7,8 @@ import (
 	"os"
 	"testing"
 
-	"github.com/piecewise-mft/piecewise/internal/testserver"
-	"github.com/piecewise-mft/piecewise/internal/testtool"
+	"github.com/piecewise-mft/piecewise/internal/testing/testserver"
+	"github.com/piecewise-mft/piecewise/internal/testing/testtool"
 )
 
 // These tests are of servers that are stricter, poorer or odder than the usual ones.

@@ -7,8 +7,8 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/piecewise-mft/piecewise/internal/testserver"
-	"github.com/piecewise-mft/piecewise/internal/testtool"
+	"github.com/piecewise-mft/piecewise/internal/testing/testserver"
+	"github.com/piecewise-mft/piecewise/internal/testing/testtool"
 )
 
 // Every store gets the cases in which drivers differ, and one of each family gets all.

@@ -5,7 +5,7 @@ import (
 	"testing"
 
 	"github.com/piecewise-mft/piecewise/internal/table/tabletest"
-	"github.com/piecewise-mft/piecewise/internal/testtool"
+	"github.com/piecewise-mft/piecewise/internal/testing/testtool"
 )
 
 // sqlite runs a script on shop.db, and then returns the rows of a query.

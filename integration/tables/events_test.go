@@ -13,7 +13,7 @@ import (
 	"testing"
 	"time"
 
-	"github.com/piecewise-mft/piecewise/internal/testtool"
+	"github.com/piecewise-mft/piecewise/internal/testing/testtool"
 )
 
 // events lists a log's distinct ids, each as its kind, its file and its target, sorted.

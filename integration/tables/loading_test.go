@@ -10,7 +10,7 @@ import (
 	"time"
 
 	"github.com/piecewise-mft/piecewise/internal/table/tabletest"
-	"github.com/piecewise-mft/piecewise/internal/testtool"
+	"github.com/piecewise-mft/piecewise/internal/testing/testtool"
 )
 
 const tableReceiver = "receivers: [{from: queue, into: out, events: events.jsonl, table: {schema: numbers.yaml}}]"

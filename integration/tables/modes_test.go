@@ -11,7 +11,7 @@ import (
 	"syscall"
 	"testing"
 
-	"github.com/piecewise-mft/piecewise/internal/testserver"
+	"github.com/piecewise-mft/piecewise/internal/testing/testserver"
 )
 
 func init() { syscall.Umask(0o022) }

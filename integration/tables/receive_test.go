@@ -9,8 +9,8 @@ import (
 	"golang.org/x/text/encoding/charmap"
 
 	"github.com/piecewise-mft/piecewise/internal/table/tabletest"
-	"github.com/piecewise-mft/piecewise/internal/testbroker"
-	"github.com/piecewise-mft/piecewise/internal/testtool"
+	"github.com/piecewise-mft/piecewise/internal/testing/testbroker"
+	"github.com/piecewise-mft/piecewise/internal/testing/testtool"
 )
 
 func TestEBCDICThroughRabbitMQToParquet(t *testing.T) {

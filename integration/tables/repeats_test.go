@@ -6,7 +6,7 @@ import (
 	"testing"
 
 	"github.com/piecewise-mft/piecewise/internal/table/tabletest"
-	"github.com/piecewise-mft/piecewise/internal/testtool"
+	"github.com/piecewise-mft/piecewise/internal/testing/testtool"
 )
 
 // gzippedAgain has another time in its header, as each run of gzip on a new export gives.

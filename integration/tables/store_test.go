@@ -6,7 +6,7 @@ import (
 	"path/filepath"
 	"testing"
 
-	"github.com/piecewise-mft/piecewise/internal/testserver"
+	"github.com/piecewise-mft/piecewise/internal/testing/testserver"
 )
 
 func TestMain(m *testing.M) {

@@ -11,7 +11,7 @@ import (
 	"time"
 
 	"github.com/piecewise-mft/piecewise/internal/table/tabletest"
-	"github.com/piecewise-mft/piecewise/internal/testtool"
+	"github.com/piecewise-mft/piecewise/internal/testing/testtool"
 )
 
 const numbers = "columns:\n- {name: id, start: 0, width: 6, type: integer}\n- {name: part, start: 6, width: 6}\n"

@@ -17,11 +17,11 @@ import (
 
 	"github.com/dustin/go-humanize"
 
-	"github.com/piecewise-mft/piecewise/internal/console"
-	"github.com/piecewise-mft/piecewise/internal/durable"
-	"github.com/piecewise-mft/piecewise/internal/events"
-	"github.com/piecewise-mft/piecewise/internal/health"
-	"github.com/piecewise-mft/piecewise/internal/metrics"
+	"github.com/piecewise-mft/piecewise/internal/disk/durable"
+	"github.com/piecewise-mft/piecewise/internal/report/events"
+	"github.com/piecewise-mft/piecewise/internal/report/health"
+	"github.com/piecewise-mft/piecewise/internal/report/metrics"
+	"github.com/piecewise-mft/piecewise/internal/report/terminal"
 	"github.com/piecewise-mft/piecewise/queue"
 	"github.com/piecewise-mft/piecewise/queue/amqp"
 	"github.com/piecewise-mft/piecewise/queue/folder"
@@ -41,7 +41,7 @@ type Environment struct {
 	Log     *slog.Logger
 	Results io.Writer
 	Stdin   io.Reader
-	Bars    *console.Bars     // may be nil
+	Bars    *terminal.Bars    // may be nil
 	Metrics *metrics.Registry // may be nil
 	// problems is set for an agent that is restarted, so that they outlast each attempt.
 	problems *health.Set
@@ -116,7 +116,7 @@ func isEventQueue(target string) bool {
 
 func (r *reporter) result(format string, args ...any) {
 	if !r.quiet {
-		fmt.Fprintln(r.Results, console.Printable(fmt.Sprintf(format, args...)))
+		fmt.Fprintln(r.Results, terminal.Printable(fmt.Sprintf(format, args...)))
 	}
 }
 

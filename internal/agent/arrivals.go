@@ -8,8 +8,8 @@ import (
 	"time"
 
 	"github.com/piecewise-mft/piecewise/aggregator"
-	"github.com/piecewise-mft/piecewise/internal/events"
-	"github.com/piecewise-mft/piecewise/internal/hook"
+	"github.com/piecewise-mft/piecewise/internal/report/events"
+	"github.com/piecewise-mft/piecewise/internal/report/hook"
 )
 
 const (

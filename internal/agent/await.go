@@ -9,9 +9,9 @@ import (
 
 	"golang.org/x/sync/errgroup"
 
-	"github.com/piecewise-mft/piecewise/internal/receipt"
+	"github.com/piecewise-mft/piecewise/internal/piece/receipt"
 	"github.com/piecewise-mft/piecewise/internal/retry"
-	"github.com/piecewise-mft/piecewise/internal/sendstate"
+	"github.com/piecewise-mft/piecewise/internal/send/sendstate"
 	"github.com/piecewise-mft/piecewise/queue"
 )
 

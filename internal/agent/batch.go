@@ -9,9 +9,10 @@ import (
 	"strings"
 	"time"
 
-	"github.com/piecewise-mft/piecewise/internal/provenance"
-	"github.com/piecewise-mft/piecewise/internal/ranges"
-	"github.com/piecewise-mft/piecewise/internal/sendstate"
+	"github.com/piecewise-mft/piecewise/internal/piece/checksum"
+	"github.com/piecewise-mft/piecewise/internal/piece/provenance"
+	"github.com/piecewise-mft/piecewise/internal/piece/ranges"
+	"github.com/piecewise-mft/piecewise/internal/send/sendstate"
 	"github.com/piecewise-mft/piecewise/internal/source"
 	"github.com/piecewise-mft/piecewise/message"
 )
@@ -206,7 +207,7 @@ func following(t *sendstate.Transfer) provenance.Facts {
 
 // orderKey stands for the transfers that reach one receiver through a lane, from one host.
 func (s *Sender) orderKey(l *lane) string {
-	return sendstate.Key(l.identity, s.settings.TargetHost, s.router.base.SourceHost)
+	return checksum.Key(l.identity, s.settings.TargetHost, s.router.base.SourceHost)
 }
 
 func (s *Sender) originOf(f source.File) origin {

@@ -12,11 +12,10 @@ import (
 
 	"github.com/piecewise-mft/piecewise/aggregator"
 	"github.com/piecewise-mft/piecewise/config"
-	"github.com/piecewise-mft/piecewise/internal/checksum"
-	"github.com/piecewise-mft/piecewise/internal/redact"
-	"github.com/piecewise-mft/piecewise/internal/sendstate"
+	"github.com/piecewise-mft/piecewise/internal/piece/checksum"
 	"github.com/piecewise-mft/piecewise/internal/store"
 	"github.com/piecewise-mft/piecewise/internal/store/locate"
+	"github.com/piecewise-mft/piecewise/internal/text/redact"
 )
 
 // landing is where and how a receiver's verified files end up.
@@ -43,7 +42,7 @@ func StateRoot(into, state string) string {
 	if location, err := locate.Parse(into); err == nil {
 		identity = location.String()
 	}
-	return filepath.Join(state, "receivers", sendstate.Key(identity))
+	return filepath.Join(state, "receivers", checksum.Key(identity))
 }
 
 func newLanding(ctx context.Context, settings *config.Receiver, r *reporter) (l *landing, err error) {

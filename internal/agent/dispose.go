@@ -12,17 +12,17 @@ import (
 	"slices"
 	"time"
 
-	"github.com/piecewise-mft/piecewise/internal/checksum"
-	"github.com/piecewise-mft/piecewise/internal/durable"
-	"github.com/piecewise-mft/piecewise/internal/events"
-	"github.com/piecewise-mft/piecewise/internal/fileinfo"
-	"github.com/piecewise-mft/piecewise/internal/redact"
+	"github.com/piecewise-mft/piecewise/internal/disk/durable"
+	"github.com/piecewise-mft/piecewise/internal/piece/checksum"
+	"github.com/piecewise-mft/piecewise/internal/piece/fileinfo"
+	"github.com/piecewise-mft/piecewise/internal/report/events"
 	"github.com/piecewise-mft/piecewise/internal/retry"
-	"github.com/piecewise-mft/piecewise/internal/sendstate"
+	"github.com/piecewise-mft/piecewise/internal/send/sendstate"
 	"github.com/piecewise-mft/piecewise/internal/source"
 	"github.com/piecewise-mft/piecewise/internal/store"
 	"github.com/piecewise-mft/piecewise/internal/store/local"
 	"github.com/piecewise-mft/piecewise/internal/store/locate"
+	"github.com/piecewise-mft/piecewise/internal/text/redact"
 	"github.com/piecewise-mft/piecewise/queue/amqp"
 )
 
@@ -150,7 +150,7 @@ func disposalEvent(t *sendstate.Transfer, archivedAs string) events.Event {
 	if archivedAs != "" {
 		event.TargetFileInfo = &events.Target{Path: archivedAs, Filename: path.Base(archivedAs), Size: t.File.Size}
 	}
-	event.ID = sendstate.Key(event.Event, t.ID)
+	event.ID = checksum.Key(event.Event, t.ID)
 	return event
 }
 
@@ -163,7 +163,7 @@ func (s *Sender) eventsKey() string {
 	if absolute, err := filepath.Abs(address); err == nil && address != "-" && !amqp.IsURL(address) {
 		address = absolute
 	}
-	return sendstate.Key(redact.URLs(address))
+	return checksum.Key(redact.URLs(address))
 }
 
 // announceLeftDisposals writes the events of the sources that went just before a crash.

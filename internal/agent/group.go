@@ -10,8 +10,8 @@ import (
 	"sync"
 
 	"github.com/piecewise-mft/piecewise/config"
-	"github.com/piecewise-mft/piecewise/internal/console"
-	"github.com/piecewise-mft/piecewise/internal/health"
+	"github.com/piecewise-mft/piecewise/internal/report/health"
+	"github.com/piecewise-mft/piecewise/internal/report/terminal"
 	"github.com/piecewise-mft/piecewise/queue/amqp"
 )
 
@@ -39,7 +39,7 @@ func NewGroup(ctx context.Context, file *config.File, env Environment, once bool
 		labels[role+*label] = true
 		own := env
 		own.problems = new(health.Set)
-		own.Log = env.Log.With(slog.String(console.AgentKey, *label))
+		own.Log = env.Log.With(slog.String(terminal.AgentKey, *label))
 		return own, nil
 	}
 	var senders []*Sender

@@ -7,7 +7,7 @@ import (
 	"path/filepath"
 
 	"github.com/piecewise-mft/piecewise/config"
-	"github.com/piecewise-mft/piecewise/internal/console"
+	"github.com/piecewise-mft/piecewise/internal/report/terminal"
 	"github.com/piecewise-mft/piecewise/queue"
 	"github.com/piecewise-mft/piecewise/queue/folder"
 )
@@ -36,7 +36,7 @@ func Inspector(address string) (func(ctx context.Context, w io.Writer, limit uin
 		var shown uint
 		allSound := true
 		err := peek(ctx, func(delivery queue.Delivery) bool {
-			allSound = console.PrintPiece(w, delivery, asJSON) && allSound
+			allSound = terminal.PrintPiece(w, delivery, asJSON) && allSound
 			shown++
 			return shown != limit
 		})

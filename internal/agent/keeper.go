@@ -5,9 +5,9 @@ import (
 	"sync"
 	"time"
 
-	"github.com/piecewise-mft/piecewise/internal/events"
-	"github.com/piecewise-mft/piecewise/internal/receipt"
-	"github.com/piecewise-mft/piecewise/internal/sendstate"
+	"github.com/piecewise-mft/piecewise/internal/piece/receipt"
+	"github.com/piecewise-mft/piecewise/internal/report/events"
+	"github.com/piecewise-mft/piecewise/internal/send/sendstate"
 	"github.com/piecewise-mft/piecewise/internal/source"
 )
 

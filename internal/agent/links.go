@@ -4,7 +4,7 @@ import (
 	"context"
 	"sync"
 
-	"github.com/piecewise-mft/piecewise/internal/sendstate"
+	"github.com/piecewise-mft/piecewise/internal/send/sendstate"
 	"github.com/piecewise-mft/piecewise/internal/source"
 )
 

@@ -9,9 +9,9 @@ import (
 	"time"
 
 	"github.com/piecewise-mft/piecewise/config"
-	"github.com/piecewise-mft/piecewise/internal/checksum"
-	"github.com/piecewise-mft/piecewise/internal/provenance"
-	"github.com/piecewise-mft/piecewise/internal/sendstate"
+	"github.com/piecewise-mft/piecewise/internal/piece/checksum"
+	"github.com/piecewise-mft/piecewise/internal/piece/provenance"
+	"github.com/piecewise-mft/piecewise/internal/send/sendstate"
 	"github.com/piecewise-mft/piecewise/internal/source"
 	"github.com/piecewise-mft/piecewise/message"
 )
@@ -175,7 +175,7 @@ func (s *Sender) slots(f source.File, routed routing) []string {
 	}
 	for i, l := range routed.lanes {
 		// A template may give another name each time, so it stands in for its result.
-		slots[i] = sendstate.Key(append([]string{name, l.identity, f.TargetName, s.settings.TargetHost}, s.router.renamings...)...)
+		slots[i] = checksum.Key(append([]string{name, l.identity, f.TargetName, s.settings.TargetHost}, s.router.renamings...)...)
 	}
 	return slots
 }

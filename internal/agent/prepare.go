@@ -13,12 +13,12 @@ import (
 
 	"github.com/piecewise-mft/piecewise/aggregator"
 	"github.com/piecewise-mft/piecewise/config"
-	"github.com/piecewise-mft/piecewise/internal/checksum"
-	"github.com/piecewise-mft/piecewise/internal/expression"
-	"github.com/piecewise-mft/piecewise/internal/fileinfo"
-	"github.com/piecewise-mft/piecewise/internal/textconv"
-	"github.com/piecewise-mft/piecewise/internal/transform/avroparquet"
-	"github.com/piecewise-mft/piecewise/internal/transform/script"
+	"github.com/piecewise-mft/piecewise/internal/piece/checksum"
+	"github.com/piecewise-mft/piecewise/internal/piece/fileinfo"
+	"github.com/piecewise-mft/piecewise/internal/receive/step/avroparquet"
+	"github.com/piecewise-mft/piecewise/internal/receive/step/script"
+	"github.com/piecewise-mft/piecewise/internal/text/expression"
+	"github.com/piecewise-mft/piecewise/internal/text/textconv"
 )
 
 // These details of a file replace fields of its event.

@@ -12,12 +12,12 @@ import (
 
 	"github.com/piecewise-mft/piecewise/aggregator"
 	"github.com/piecewise-mft/piecewise/config"
-	"github.com/piecewise-mft/piecewise/internal/durable"
+	"github.com/piecewise-mft/piecewise/internal/disk/durable"
+	"github.com/piecewise-mft/piecewise/internal/disk/sqlite"
 	"github.com/piecewise-mft/piecewise/internal/retry"
-	"github.com/piecewise-mft/piecewise/internal/seal"
-	"github.com/piecewise-mft/piecewise/internal/sqlite"
 	"github.com/piecewise-mft/piecewise/queue"
 	"github.com/piecewise-mft/piecewise/queue/amqp"
+	"github.com/piecewise-mft/piecewise/seal"
 )
 
 const (

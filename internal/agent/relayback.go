@@ -9,8 +9,9 @@ import (
 	"sync/atomic"
 	"time"
 
+	"github.com/piecewise-mft/piecewise/internal/piece/checksum"
 	"github.com/piecewise-mft/piecewise/internal/retry"
-	"github.com/piecewise-mft/piecewise/internal/sendstate"
+	"github.com/piecewise-mft/piecewise/internal/send/sendstate"
 	"github.com/piecewise-mft/piecewise/message"
 	"github.com/piecewise-mft/piecewise/queue"
 )
@@ -38,7 +39,7 @@ type receiptRelay struct {
 func newReceiptRelay(r *Relay, folder string) *receiptRelay {
 	return &receiptRelay{
 		reporter: r.reporter, from: r.from, to: r.to, isDaemon: !r.once, folder: folder,
-		route: sendstate.Key(identityOf(r.from), identityOf(r.to)), passed: map[sendstate.Relayed]bool{},
+		route: checksum.Key(identityOf(r.from), identityOf(r.to)), passed: map[sendstate.Relayed]bool{},
 	}
 }
 

@@ -8,10 +8,11 @@ import (
 	"io/fs"
 	"time"
 
-	"github.com/piecewise-mft/piecewise/internal/events"
-	"github.com/piecewise-mft/piecewise/internal/health"
-	"github.com/piecewise-mft/piecewise/internal/ranges"
-	"github.com/piecewise-mft/piecewise/internal/sendstate"
+	"github.com/piecewise-mft/piecewise/internal/piece/checksum"
+	"github.com/piecewise-mft/piecewise/internal/piece/ranges"
+	"github.com/piecewise-mft/piecewise/internal/report/events"
+	"github.com/piecewise-mft/piecewise/internal/report/health"
+	"github.com/piecewise-mft/piecewise/internal/send/sendstate"
 	"github.com/piecewise-mft/piecewise/internal/source"
 )
 
@@ -236,7 +237,7 @@ func (s *Sender) showOverdue(ctx context.Context) error {
 		s.Log.Warn(overdueProblem(t).Text)
 		event := s.endingEvent(ending{Transfer: t, failure: "no receipt has come"})
 		event.Event = eventOverdue
-		event.ID = sendstate.Key(eventOverdue, t.ID)
+		event.ID = checksum.Key(eventOverdue, t.ID)
 		list = append(list, event)
 	}
 	return cmp.Or(err, s.emit(ctx, list...))

@@ -13,10 +13,10 @@ import (
 	"golang.org/x/text/transform"
 
 	"github.com/piecewise-mft/piecewise/config"
-	"github.com/piecewise-mft/piecewise/internal/ranges"
-	"github.com/piecewise-mft/piecewise/internal/seal"
-	"github.com/piecewise-mft/piecewise/internal/sendstate"
+	"github.com/piecewise-mft/piecewise/internal/piece/ranges"
+	"github.com/piecewise-mft/piecewise/internal/send/sendstate"
 	"github.com/piecewise-mft/piecewise/queue"
+	"github.com/piecewise-mft/piecewise/seal"
 )
 
 const maxReportSize = 256 << 20

@@ -6,7 +6,7 @@ import (
 	"fmt"
 	"time"
 
-	"github.com/piecewise-mft/piecewise/internal/health"
+	"github.com/piecewise-mft/piecewise/internal/report/health"
 	"github.com/piecewise-mft/piecewise/internal/retry"
 )
 

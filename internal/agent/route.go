@@ -11,11 +11,11 @@ import (
 	"time"
 
 	"github.com/piecewise-mft/piecewise/config"
-	"github.com/piecewise-mft/piecewise/internal/expression"
-	"github.com/piecewise-mft/piecewise/internal/fileinfo"
-	"github.com/piecewise-mft/piecewise/internal/provenance"
+	"github.com/piecewise-mft/piecewise/internal/piece/fileinfo"
+	"github.com/piecewise-mft/piecewise/internal/piece/provenance"
+	"github.com/piecewise-mft/piecewise/internal/piece/targetname"
 	"github.com/piecewise-mft/piecewise/internal/source"
-	"github.com/piecewise-mft/piecewise/internal/targetname"
+	"github.com/piecewise-mft/piecewise/internal/text/expression"
 	"github.com/piecewise-mft/piecewise/message"
 	"github.com/piecewise-mft/piecewise/queue"
 )

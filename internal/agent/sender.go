@@ -12,18 +12,19 @@ import (
 	"time"
 
 	"github.com/piecewise-mft/piecewise/config"
-	"github.com/piecewise-mft/piecewise/internal/durable"
-	"github.com/piecewise-mft/piecewise/internal/expression"
+	"github.com/piecewise-mft/piecewise/internal/disk/durable"
+	"github.com/piecewise-mft/piecewise/internal/piece/checksum"
 	"github.com/piecewise-mft/piecewise/internal/retry"
-	"github.com/piecewise-mft/piecewise/internal/seal"
-	"github.com/piecewise-mft/piecewise/internal/sendstate"
+	"github.com/piecewise-mft/piecewise/internal/send/sendstate"
 	"github.com/piecewise-mft/piecewise/internal/source"
 	"github.com/piecewise-mft/piecewise/internal/store"
 	"github.com/piecewise-mft/piecewise/internal/store/local"
 	"github.com/piecewise-mft/piecewise/internal/store/locate"
+	"github.com/piecewise-mft/piecewise/internal/text/expression"
 	"github.com/piecewise-mft/piecewise/iterator"
 	"github.com/piecewise-mft/piecewise/queue"
 	"github.com/piecewise-mft/piecewise/queue/amqp"
+	"github.com/piecewise-mft/piecewise/seal"
 )
 
 const (
@@ -217,7 +218,7 @@ func (s *Sender) jobKey() string {
 	for _, l := range s.router.lanes {
 		parts = append(parts, l.identity)
 	}
-	return sendstate.Key(parts...)
+	return checksum.Key(parts...)
 }
 
 func (s *Sender) takeJob(ctx context.Context) (release func(), err error) {
@@ -241,7 +242,7 @@ func (s *Sender) takeJob(ctx context.Context) (release func(), err error) {
 		return nil, err
 	}
 	err = s.state.Do(ctx, func(tx sendstate.Tx) (err error) {
-		s.job, err = tx.Job(sendstate.Key(key, fmt.Sprint(s.settings.Watch)))
+		s.job, err = tx.Job(checksum.Key(key, fmt.Sprint(s.settings.Watch)))
 		return err
 	})
 	if err != nil {

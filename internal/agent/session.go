@@ -10,8 +10,8 @@ import (
 	"golang.org/x/sync/errgroup"
 
 	"github.com/piecewise-mft/piecewise/aggregator"
-	"github.com/piecewise-mft/piecewise/internal/durable"
-	"github.com/piecewise-mft/piecewise/internal/health"
+	"github.com/piecewise-mft/piecewise/internal/disk/durable"
+	"github.com/piecewise-mft/piecewise/internal/report/health"
 	"github.com/piecewise-mft/piecewise/internal/retry"
 	"github.com/piecewise-mft/piecewise/queue"
 )

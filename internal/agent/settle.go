@@ -7,10 +7,11 @@ import (
 	"time"
 
 	"github.com/piecewise-mft/piecewise/aggregator"
-	"github.com/piecewise-mft/piecewise/internal/events"
-	"github.com/piecewise-mft/piecewise/internal/receipt"
+	"github.com/piecewise-mft/piecewise/internal/piece/checksum"
+	"github.com/piecewise-mft/piecewise/internal/piece/receipt"
+	"github.com/piecewise-mft/piecewise/internal/report/events"
 	"github.com/piecewise-mft/piecewise/internal/retry"
-	"github.com/piecewise-mft/piecewise/internal/sendstate"
+	"github.com/piecewise-mft/piecewise/internal/send/sendstate"
 	"github.com/piecewise-mft/piecewise/internal/source"
 )
 
@@ -227,7 +228,7 @@ func (s *Sender) tell(e ending) {
 func (s *Sender) event(kind string, f source.File, reason string) events.Event {
 	info := s.info(f)
 	return events.Event{
-		Event: kind, ID: sendstate.Key(kind, info.File, f.Version, reason), Time: time.Now().UTC(),
+		Event: kind, ID: checksum.Key(kind, info.File, f.Version, reason), Time: time.Now().UTC(),
 		TargetName: f.TargetName, SourceHost: s.router.base.SourceHost, SourceFileInfo: &info, Reason: reason,
 	}
 }
@@ -242,7 +243,7 @@ func (s *Sender) endingEvent(e ending) events.Event {
 	if e.failure == "" && e.landedAs != "" {
 		event.TargetFileInfo = &events.Target{Path: e.landedAs, Filename: path.Base(e.landedAs), Size: e.File.Size}
 	}
-	event.ID, event.TransferID, event.KeyID = sendstate.Key(event.Event, e.ID), e.ID, e.KeyID
+	event.ID, event.TransferID, event.KeyID = checksum.Key(event.Event, e.ID), e.ID, e.KeyID
 	event.TargetName, event.Queue = e.Template.TargetName, s.router.lane(e.Queue).queue.String()
 	return event
 }

@@ -9,8 +9,8 @@ import (
 
 	"github.com/piecewise-mft/piecewise/aggregator"
 	"github.com/piecewise-mft/piecewise/config"
-	"github.com/piecewise-mft/piecewise/internal/health"
-	"github.com/piecewise-mft/piecewise/internal/sendstate"
+	"github.com/piecewise-mft/piecewise/internal/report/health"
+	"github.com/piecewise-mft/piecewise/internal/send/sendstate"
 )
 
 // SenderStatus is what the senders of one state folder wait for. Its JSON form is that of status --json.

@@ -9,7 +9,7 @@ import (
 	"path/filepath"
 	"sync/atomic"
 
-	"github.com/piecewise-mft/piecewise/internal/hook"
+	"github.com/piecewise-mft/piecewise/internal/report/hook"
 )
 
 // standardInput can be read once, or again and again if it has a spool: a nameless

@@ -4,7 +4,7 @@ import (
 	"strings"
 	"sync"
 
-	"github.com/piecewise-mft/piecewise/internal/health"
+	"github.com/piecewise-mft/piecewise/internal/report/health"
 	"github.com/piecewise-mft/piecewise/internal/source"
 )
 

@@ -10,11 +10,11 @@ import (
 	"slices"
 	"time"
 
-	"github.com/piecewise-mft/piecewise/internal/durable"
+	"github.com/piecewise-mft/piecewise/internal/disk/durable"
+	"github.com/piecewise-mft/piecewise/internal/disk/notify"
 	"github.com/piecewise-mft/piecewise/internal/retry"
 	"github.com/piecewise-mft/piecewise/internal/source"
 	"github.com/piecewise-mft/piecewise/internal/store"
-	"github.com/piecewise-mft/piecewise/internal/watch"
 )
 
 const (
@@ -110,7 +110,7 @@ func (w *watcher) run(ctx context.Context) error {
 			rest = remoteRest
 		}
 	}
-	changes := watch.Changes(ctx, folders, w.settings.Recursive, w.selection.Avoids, w.Log)
+	changes := notify.Changes(ctx, folders, w.settings.Recursive, w.selection.Avoids, w.Log)
 	var nextList time.Time
 	timer := time.NewTimer(0)
 	defer timer.Stop()

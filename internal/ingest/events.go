@@ -7,9 +7,9 @@ import (
 	"time"
 
 	"github.com/piecewise-mft/piecewise/config"
-	"github.com/piecewise-mft/piecewise/internal/events"
-	"github.com/piecewise-mft/piecewise/internal/expression"
+	"github.com/piecewise-mft/piecewise/internal/report/events"
 	"github.com/piecewise-mft/piecewise/internal/table"
+	"github.com/piecewise-mft/piecewise/internal/text/expression"
 )
 
 // The kinds of event.

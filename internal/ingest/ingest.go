@@ -15,12 +15,12 @@ import (
 	"time"
 
 	"github.com/piecewise-mft/piecewise/config"
-	"github.com/piecewise-mft/piecewise/internal/events"
-	"github.com/piecewise-mft/piecewise/internal/expression"
+	"github.com/piecewise-mft/piecewise/internal/report/events"
 	"github.com/piecewise-mft/piecewise/internal/source"
 	"github.com/piecewise-mft/piecewise/internal/store"
 	"github.com/piecewise-mft/piecewise/internal/table"
 	"github.com/piecewise-mft/piecewise/internal/table/order"
+	"github.com/piecewise-mft/piecewise/internal/text/expression"
 	"github.com/piecewise-mft/piecewise/iterator"
 )
 

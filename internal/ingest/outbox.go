@@ -12,15 +12,14 @@ import (
 	"strings"
 	"time"
 
-	"github.com/piecewise-mft/piecewise/internal/checksum"
-	"github.com/piecewise-mft/piecewise/internal/events"
-	"github.com/piecewise-mft/piecewise/internal/redact"
-	"github.com/piecewise-mft/piecewise/internal/sendstate"
+	"github.com/piecewise-mft/piecewise/internal/piece/checksum"
+	"github.com/piecewise-mft/piecewise/internal/report/events"
 	"github.com/piecewise-mft/piecewise/internal/source"
 	"github.com/piecewise-mft/piecewise/internal/store"
 	"github.com/piecewise-mft/piecewise/internal/store/local"
 	"github.com/piecewise-mft/piecewise/internal/store/locate"
 	"github.com/piecewise-mft/piecewise/internal/table"
+	"github.com/piecewise-mft/piecewise/internal/text/redact"
 )
 
 // Written events leave the bookkeeping this many at a time. A crash repeats those that had not.
@@ -44,7 +43,7 @@ func keyOfSink(address string) string {
 	if absolute, err := filepath.Abs(address); err == nil && address != "-" && !locate.IsURL(address) {
 		address = absolute
 	}
-	return sendstate.Key(redact.URLs(address))
+	return checksum.Key(redact.URLs(address))
 }
 
 // notices returns records as the table stores them.

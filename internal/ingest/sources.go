@@ -8,11 +8,11 @@ import (
 	"strings"
 
 	"github.com/piecewise-mft/piecewise/config"
-	"github.com/piecewise-mft/piecewise/internal/sendstate"
+	"github.com/piecewise-mft/piecewise/internal/piece/checksum"
 	"github.com/piecewise-mft/piecewise/internal/source"
 	"github.com/piecewise-mft/piecewise/internal/table"
 	"github.com/piecewise-mft/piecewise/internal/table/order"
-	"github.com/piecewise-mft/piecewise/internal/unpack"
+	"github.com/piecewise-mft/piecewise/internal/table/unpack"
 	"github.com/piecewise-mft/piecewise/iterator"
 )
 
@@ -50,7 +50,7 @@ func openSources(ctx context.Context, settings config.Selection, options source.
 
 // keyOfSource stands for a selection in stored events.
 func keyOfSource(selection *source.Selection) string {
-	return sendstate.Key(selection.Sources()[0].String())
+	return checksum.Key(selection.Sources()[0].String())
 }
 
 // withKey returns the selection that has a keyOfSource, or nil.

@@ -8,7 +8,7 @@ import (
 	"log/slog"
 	"time"
 
-	"github.com/piecewise-mft/piecewise/internal/health"
+	"github.com/piecewise-mft/piecewise/internal/report/health"
 )
 
 const (

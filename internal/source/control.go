@@ -10,7 +10,7 @@ import (
 	"path"
 	"slices"
 
-	"github.com/piecewise-mft/piecewise/internal/control"
+	"github.com/piecewise-mft/piecewise/internal/source/control"
 	"github.com/piecewise-mft/piecewise/internal/store"
 )
 

@@ -7,7 +7,7 @@ import (
 	"os"
 	"path"
 
-	"github.com/piecewise-mft/piecewise/internal/durable"
+	"github.com/piecewise-mft/piecewise/internal/disk/durable"
 	"github.com/piecewise-mft/piecewise/internal/store"
 )
 

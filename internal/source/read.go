@@ -8,9 +8,9 @@ import (
 	"path"
 	"runtime"
 
-	"github.com/piecewise-mft/piecewise/internal/checksum"
-	"github.com/piecewise-mft/piecewise/internal/expression"
+	"github.com/piecewise-mft/piecewise/internal/piece/checksum"
 	"github.com/piecewise-mft/piecewise/internal/store"
+	"github.com/piecewise-mft/piecewise/internal/text/expression"
 )
 
 // RefusedError marks a file that is not what its producer or its store says.

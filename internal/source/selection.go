@@ -17,8 +17,8 @@ import (
 	"sync/atomic"
 
 	"github.com/piecewise-mft/piecewise/config"
-	"github.com/piecewise-mft/piecewise/internal/control"
-	"github.com/piecewise-mft/piecewise/internal/spool"
+	"github.com/piecewise-mft/piecewise/internal/piece/spool"
+	"github.com/piecewise-mft/piecewise/internal/source/control"
 	"github.com/piecewise-mft/piecewise/internal/store"
 	"github.com/piecewise-mft/piecewise/internal/store/local"
 	"github.com/piecewise-mft/piecewise/internal/store/locate"

@@ -8,7 +8,7 @@ import (
 	"syscall"
 	"time"
 
-	"github.com/piecewise-mft/piecewise/internal/durable"
+	"github.com/piecewise-mft/piecewise/internal/disk/durable"
 	"github.com/piecewise-mft/piecewise/internal/retry"
 )
 

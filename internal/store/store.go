@@ -10,7 +10,7 @@ import (
 	"io/fs"
 	"time"
 
-	"github.com/piecewise-mft/piecewise/internal/checksum"
+	"github.com/piecewise-mft/piecewise/internal/piece/checksum"
 )
 
 // ErrChanged says that an object is no longer the one that was listed.

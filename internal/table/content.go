@@ -12,7 +12,7 @@ import (
 	"github.com/piecewise-mft/piecewise/internal/table/read"
 	"github.com/piecewise-mft/piecewise/internal/table/rows"
 	"github.com/piecewise-mft/piecewise/internal/table/schema"
-	"github.com/piecewise-mft/piecewise/internal/unpack"
+	"github.com/piecewise-mft/piecewise/internal/table/unpack"
 )
 
 // content hashes a source while it is read, and remembers if reading failed.

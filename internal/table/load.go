@@ -11,7 +11,7 @@ import (
 
 	"github.com/piecewise-mft/piecewise/internal/table/ledger"
 	"github.com/piecewise-mft/piecewise/internal/table/rows"
-	"github.com/piecewise-mft/piecewise/internal/unpack"
+	"github.com/piecewise-mft/piecewise/internal/table/unpack"
 )
 
 // The actions of Changes.

@@ -12,7 +12,7 @@ import (
 	"strings"
 	"unicode"
 
-	"github.com/piecewise-mft/piecewise/internal/durable"
+	"github.com/piecewise-mft/piecewise/internal/disk/durable"
 	"github.com/piecewise-mft/piecewise/internal/table/ledger"
 	"github.com/piecewise-mft/piecewise/internal/table/read"
 	"github.com/piecewise-mft/piecewise/internal/table/rows"

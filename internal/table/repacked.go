@@ -4,7 +4,7 @@ import (
 	"cmp"
 
 	"github.com/piecewise-mft/piecewise/internal/table/ledger"
-	"github.com/piecewise-mft/piecewise/internal/unpack"
+	"github.com/piecewise-mft/piecewise/internal/table/unpack"
 )
 
 // findSameUnpacked finds a load that differs from the source only in its compression. That may be

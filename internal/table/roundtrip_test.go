@@ -13,7 +13,7 @@ import (
 
 	"github.com/piecewise-mft/piecewise/config"
 	"github.com/piecewise-mft/piecewise/internal/table/tabletest"
-	"github.com/piecewise-mft/piecewise/internal/testtool"
+	"github.com/piecewise-mft/piecewise/internal/testing/testtool"
 )
 
 // randomColumn draws values in the one spelling that normalized gives them too.

@@ -6,7 +6,7 @@ import (
 
 	"github.com/rabbitmq/amqp091-go"
 
-	"github.com/piecewise-mft/piecewise/internal/testbroker"
+	"github.com/piecewise-mft/piecewise/internal/testing/testbroker"
 	"github.com/piecewise-mft/piecewise/message"
 )
 

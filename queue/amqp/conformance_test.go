@@ -4,7 +4,7 @@ import (
 	"strconv"
 	"testing"
 
-	"github.com/piecewise-mft/piecewise/internal/testbroker"
+	"github.com/piecewise-mft/piecewise/internal/testing/testbroker"
 	"github.com/piecewise-mft/piecewise/queue"
 	"github.com/piecewise-mft/piecewise/queue/queuetest"
 )

@@ -5,7 +5,7 @@ import (
 	"os"
 	"syscall"
 
-	"github.com/piecewise-mft/piecewise/internal/provenance"
+	"github.com/piecewise-mft/piecewise/internal/piece/provenance"
 	"github.com/piecewise-mft/piecewise/message"
 )
 

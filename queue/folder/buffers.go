@@ -1,6 +1,6 @@
 package folder
 
-import "github.com/piecewise-mft/piecewise/internal/durable"
+import "github.com/piecewise-mft/piecewise/internal/disk/durable"
 
 // Pieces above this size are rare enough not to be kept, read ahead, or read
 // before their header was found sound.

@@ -12,8 +12,8 @@ import (
 
 	"github.com/gofrs/flock"
 
-	"github.com/piecewise-mft/piecewise/internal/durable"
-	"github.com/piecewise-mft/piecewise/internal/watch"
+	"github.com/piecewise-mft/piecewise/internal/disk/durable"
+	"github.com/piecewise-mft/piecewise/internal/disk/notify"
 	"github.com/piecewise-mft/piecewise/queue"
 	"github.com/piecewise-mft/piecewise/queue/internal/waits"
 )
@@ -53,7 +53,7 @@ type consumer struct {
 	stuck       map[string]fs.FileInfo
 	removeAgain time.Time
 
-	changes   <-chan watch.Change
+	changes   <-chan notify.Change
 	stopWatch context.CancelFunc
 }
 
@@ -252,7 +252,7 @@ func (c *consumer) awaitChange(ctx context.Context, wait time.Duration) bool {
 	if c.changes == nil && wait >= watchFrom {
 		var watching context.Context
 		watching, c.stopWatch = context.WithCancel(context.Background())
-		c.changes = watch.Changes(watching, []string{filepath.Join(c.path, c.folder())}, false, nil, c.options.Log())
+		c.changes = notify.Changes(watching, []string{filepath.Join(c.path, c.folder())}, false, nil, c.options.Log())
 		return true // a piece may have come before the watch was set
 	}
 	timer := time.NewTimer(wait)

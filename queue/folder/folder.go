@@ -19,7 +19,7 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/piecewise-mft/piecewise/internal/spool"
+	"github.com/piecewise-mft/piecewise/internal/piece/spool"
 	"github.com/piecewise-mft/piecewise/message"
 	"github.com/piecewise-mft/piecewise/queue"
 	"github.com/piecewise-mft/piecewise/queue/internal/waits"

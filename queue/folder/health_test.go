@@ -8,8 +8,8 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/piecewise-mft/piecewise/internal/health"
-	"github.com/piecewise-mft/piecewise/internal/testtool"
+	"github.com/piecewise-mft/piecewise/internal/report/health"
+	"github.com/piecewise-mft/piecewise/internal/testing/testtool"
 	"github.com/piecewise-mft/piecewise/message"
 	"github.com/piecewise-mft/piecewise/queue"
 )

@@ -8,7 +8,7 @@ import (
 	"sync"
 	"sync/atomic"
 
-	"github.com/piecewise-mft/piecewise/internal/spool"
+	"github.com/piecewise-mft/piecewise/internal/piece/spool"
 	"github.com/piecewise-mft/piecewise/message"
 	"github.com/piecewise-mft/piecewise/queue"
 )

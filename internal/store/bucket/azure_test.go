@@ -11,7 +11,7 @@ import (
 	"github.com/Azure/azure-sdk-for-go/sdk/storage/azblob/blockblob"
 	"github.com/Azure/azure-sdk-for-go/sdk/storage/azblob/sas"
 
-	"github.com/piecewise-mft/piecewise/internal/testserver"
+	"github.com/piecewise-mft/piecewise/internal/testing/testserver"
 )
 
 func TestAzure(t *testing.T) {

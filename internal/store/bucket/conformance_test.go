@@ -19,8 +19,8 @@ import (
 	"github.com/piecewise-mft/piecewise/internal/store/bucket"
 	"github.com/piecewise-mft/piecewise/internal/store/remote"
 	"github.com/piecewise-mft/piecewise/internal/store/storetest"
-	"github.com/piecewise-mft/piecewise/internal/testserver"
-	"github.com/piecewise-mft/piecewise/internal/testtool"
+	"github.com/piecewise-mft/piecewise/internal/testing/testserver"
+	"github.com/piecewise-mft/piecewise/internal/testing/testtool"
 )
 
 func TestMain(m *testing.M) {

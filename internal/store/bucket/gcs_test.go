@@ -12,8 +12,8 @@ import (
 
 	"cloud.google.com/go/storage"
 
-	"github.com/piecewise-mft/piecewise/internal/testserver"
-	"github.com/piecewise-mft/piecewise/internal/testtool"
+	"github.com/piecewise-mft/piecewise/internal/testing/testserver"
+	"github.com/piecewise-mft/piecewise/internal/testing/testtool"
 )
 
 func TestGCS(t *testing.T) {

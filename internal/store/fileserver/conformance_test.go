@@ -8,7 +8,7 @@ import (
 	"github.com/piecewise-mft/piecewise/internal/store/fileserver"
 	"github.com/piecewise-mft/piecewise/internal/store/remote"
 	"github.com/piecewise-mft/piecewise/internal/store/storetest"
-	"github.com/piecewise-mft/piecewise/internal/testserver"
+	"github.com/piecewise-mft/piecewise/internal/testing/testserver"
 )
 
 func TestMain(m *testing.M) {

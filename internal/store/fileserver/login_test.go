@@ -8,8 +8,8 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/piecewise-mft/piecewise/internal/testserver"
-	"github.com/piecewise-mft/piecewise/internal/testtool"
+	"github.com/piecewise-mft/piecewise/internal/testing/testserver"
+	"github.com/piecewise-mft/piecewise/internal/testing/testtool"
 )
 
 func run(t *testing.T, program string, args ...string) {

@@ -7,7 +7,7 @@ import (
 	"testing"
 
 	"github.com/piecewise-mft/piecewise/internal/store"
-	"github.com/piecewise-mft/piecewise/internal/testserver"
+	"github.com/piecewise-mft/piecewise/internal/testing/testserver"
 )
 
 func wantModes(t *testing.T, server *testserver.Server, want map[string]fs.FileMode) {

@@ -6,7 +6,7 @@ import (
 	"fmt"
 	"time"
 
-	"github.com/piecewise-mft/piecewise/internal/checksum"
+	"github.com/piecewise-mft/piecewise/internal/piece/checksum"
 	"github.com/piecewise-mft/piecewise/internal/retry"
 	"github.com/piecewise-mft/piecewise/internal/store"
 	"github.com/piecewise-mft/piecewise/internal/store/remote"

@@ -9,7 +9,7 @@ import (
 	"path"
 	"slices"
 
-	"github.com/piecewise-mft/piecewise/internal/durable"
+	"github.com/piecewise-mft/piecewise/internal/disk/durable"
 	"github.com/piecewise-mft/piecewise/internal/store"
 )
 

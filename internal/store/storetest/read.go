@@ -10,7 +10,7 @@ import (
 	"time"
 
 	"github.com/piecewise-mft/piecewise/internal/store"
-	"github.com/piecewise-mft/piecewise/internal/testtool"
+	"github.com/piecewise-mft/piecewise/internal/testing/testtool"
 )
 
 // large takes several parts to upload, and is more than sockets buffer.

@@ -8,7 +8,7 @@ import (
 	"slices"
 	"time"
 
-	"github.com/piecewise-mft/piecewise/internal/sqlite"
+	"github.com/piecewise-mft/piecewise/internal/disk/sqlite"
 )
 
 // State says what became of a source after its rows were loaded.

@@ -1,6 +1,6 @@
 package ledger
 
-import "github.com/piecewise-mft/piecewise/internal/sqlite"
+import "github.com/piecewise-mft/piecewise/internal/disk/sqlite"
 
 // Notice is an event that is yet to be written. It is committed with what it tells of,
 // so that no crash and no failing sink can lose it.

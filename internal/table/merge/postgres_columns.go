@@ -3,7 +3,7 @@ package merge
 import (
 	"strings"
 
-	"github.com/piecewise-mft/piecewise/internal/sqlite"
+	"github.com/piecewise-mft/piecewise/internal/disk/sqlite"
 	"github.com/piecewise-mft/piecewise/internal/table/rows"
 )
 

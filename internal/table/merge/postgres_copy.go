@@ -13,7 +13,7 @@ import (
 
 	"github.com/jackc/pgx/v5/stdlib"
 
-	"github.com/piecewise-mft/piecewise/internal/sqlite"
+	"github.com/piecewise-mft/piecewise/internal/disk/sqlite"
 	"github.com/piecewise-mft/piecewise/internal/table/parse"
 	"github.com/piecewise-mft/piecewise/internal/table/rows"
 )

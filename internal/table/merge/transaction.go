@@ -7,7 +7,7 @@ import (
 	"fmt"
 	"strings"
 
-	"github.com/piecewise-mft/piecewise/internal/sqlite"
+	"github.com/piecewise-mft/piecewise/internal/disk/sqlite"
 	"github.com/piecewise-mft/piecewise/internal/table/rows"
 )
 

@@ -4,8 +4,8 @@ import (
 	"errors"
 	"fmt"
 
-	"github.com/piecewise-mft/piecewise/internal/datepattern"
 	"github.com/piecewise-mft/piecewise/internal/table/rows"
+	"github.com/piecewise-mft/piecewise/internal/text/datepattern"
 )
 
 var (

@@ -10,7 +10,7 @@ import (
 	"github.com/google/uuid"
 	"github.com/twmb/avro"
 
-	"github.com/piecewise-mft/piecewise/internal/avrofile"
+	"github.com/piecewise-mft/piecewise/internal/table/format/avrofile"
 	"github.com/piecewise-mft/piecewise/internal/table/rows"
 	"github.com/piecewise-mft/piecewise/internal/table/schema"
 )

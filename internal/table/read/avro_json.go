@@ -7,7 +7,7 @@ import (
 	"time"
 	"unicode/utf8"
 
-	"github.com/piecewise-mft/piecewise/internal/avrofile"
+	"github.com/piecewise-mft/piecewise/internal/table/format/avrofile"
 	"github.com/piecewise-mft/piecewise/internal/table/rows"
 )
 

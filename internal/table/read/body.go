@@ -10,9 +10,9 @@ import (
 	"slices"
 	"sync"
 
-	"github.com/piecewise-mft/piecewise/internal/charset"
 	"github.com/piecewise-mft/piecewise/internal/table/rows"
 	"github.com/piecewise-mft/piecewise/internal/table/schema"
+	"github.com/piecewise-mft/piecewise/internal/text/charset"
 )
 
 // layout is how a text's records hold their values: in fixed positions, or between delimiters.

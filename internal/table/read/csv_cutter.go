@@ -5,9 +5,9 @@ import (
 	"fmt"
 	"slices"
 
-	"github.com/piecewise-mft/piecewise/internal/charset"
 	"github.com/piecewise-mft/piecewise/internal/table/rows"
 	"github.com/piecewise-mft/piecewise/internal/table/schema"
+	"github.com/piecewise-mft/piecewise/internal/text/charset"
 )
 
 // csvCutter finds the rows of a CSV file, which a quote may carry over several lines.

@@ -12,10 +12,10 @@ import (
 
 	"github.com/cespare/xxhash/v2"
 
-	"github.com/piecewise-mft/piecewise/internal/avrofile"
+	"github.com/piecewise-mft/piecewise/internal/table/format/avrofile"
 	"github.com/piecewise-mft/piecewise/internal/table/rows"
 	"github.com/piecewise-mft/piecewise/internal/table/schema"
-	"github.com/piecewise-mft/piecewise/internal/unpack"
+	"github.com/piecewise-mft/piecewise/internal/table/unpack"
 )
 
 // Format is a kind of source file.

@@ -8,9 +8,9 @@ import (
 	"slices"
 	"unicode/utf8"
 
-	"github.com/piecewise-mft/piecewise/internal/charset"
 	"github.com/piecewise-mft/piecewise/internal/table/rows"
 	"github.com/piecewise-mft/piecewise/internal/table/schema"
+	"github.com/piecewise-mft/piecewise/internal/text/charset"
 )
 
 // framing is what a fixedLayout remembers in order to tell that a file is cut in the

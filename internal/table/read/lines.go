@@ -6,9 +6,9 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/piecewise-mft/piecewise/internal/charset"
 	"github.com/piecewise-mft/piecewise/internal/table/rows"
 	"github.com/piecewise-mft/piecewise/internal/table/schema"
+	"github.com/piecewise-mft/piecewise/internal/text/charset"
 )
 
 // lineCutter finds the records of a fixed-width file, by a separator or by their length.

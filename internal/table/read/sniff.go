@@ -7,9 +7,9 @@ import (
 	"strings"
 	"unicode/utf8"
 
-	"github.com/piecewise-mft/piecewise/internal/charset"
 	"github.com/piecewise-mft/piecewise/internal/table/rows"
 	"github.com/piecewise-mft/piecewise/internal/table/schema"
+	"github.com/piecewise-mft/piecewise/internal/text/charset"
 )
 
 // sample is the first rows of a CSV file, as one dialect splits them.

@@ -9,8 +9,8 @@ import (
 	"golang.org/x/text/runes"
 	"golang.org/x/text/transform"
 
-	"github.com/piecewise-mft/piecewise/internal/charset"
 	"github.com/piecewise-mft/piecewise/internal/table/rows"
+	"github.com/piecewise-mft/piecewise/internal/text/charset"
 )
 
 const (

@@ -9,10 +9,10 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/piecewise-mft/piecewise/internal/charset"
-	"github.com/piecewise-mft/piecewise/internal/datepattern"
 	"github.com/piecewise-mft/piecewise/internal/table/parse"
 	"github.com/piecewise-mft/piecewise/internal/table/rows"
+	"github.com/piecewise-mft/piecewise/internal/text/charset"
+	"github.com/piecewise-mft/piecewise/internal/text/datepattern"
 )
 
 // Limits, far above what extracts have.

@@ -10,7 +10,7 @@ import (
 	"syscall"
 	"testing"
 
-	"github.com/piecewise-mft/piecewise/internal/testtool"
+	"github.com/piecewise-mft/piecewise/internal/testing/testtool"
 )
 
 // Password is that of the server's user.

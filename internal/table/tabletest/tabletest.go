@@ -9,7 +9,7 @@ import (
 	"sync"
 	"testing"
 
-	"github.com/piecewise-mft/piecewise/internal/testtool"
+	"github.com/piecewise-mft/piecewise/internal/testing/testtool"
 )
 
 var duckDB = sync.OnceValues(func() (string, error) { return testtool.Prefix("duckdb") })

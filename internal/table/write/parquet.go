@@ -3,7 +3,7 @@ package write
 import (
 	"time"
 
-	"github.com/piecewise-mft/piecewise/internal/parquetfile"
+	"github.com/piecewise-mft/piecewise/internal/table/format/parquetfile"
 	"github.com/piecewise-mft/piecewise/internal/table/rows"
 )
 

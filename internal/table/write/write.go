@@ -12,7 +12,7 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/piecewise-mft/piecewise/internal/parquetfile"
+	"github.com/piecewise-mft/piecewise/internal/table/format/parquetfile"
 	"github.com/piecewise-mft/piecewise/internal/table/rows"
 )
 

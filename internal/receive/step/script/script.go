@@ -1,0 +1,163 @@
+// Package script runs a user's JavaScript on a verified file.
+//
+// The script runs in a second process of this program. The interpreter can
+// neither cap its memory nor leave a built-in function early, and a file's
+// content may drive a script to either end; a process can simply be killed.
+package script
+
+import (
+	"bytes"
+	"cmp"
+	"context"
+	"encoding/gob"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"runtime"
+	"strings"
+	"time"
+
+	"github.com/dop251/goja"
+	"github.com/dop251/goja/parser"
+	"golang.org/x/text/encoding/unicode"
+	xtransform "golang.org/x/text/transform"
+
+	"github.com/piecewise-mft/piecewise/internal/fault"
+	"github.com/piecewise-mft/piecewise/internal/text/expression"
+)
+
+const defaultLimit = time.Minute
+
+// Script is a checked program. It is safe for concurrent use, and runs share nothing.
+type Script struct{ name, source string }
+
+// Input is one file.
+type Input struct {
+	Content  io.Reader
+	FileInfo expression.FileInfo
+	Name     string        // the target name so far
+	Records  io.Writer     // gets what the script emits, as JSON Lines
+	Limit    time.Duration // 0 is a minute
+}
+
+// Result is what the script decided.
+type Result struct {
+	Name    string // the caller must still keep it inside its root
+	Emitted bool   // the records land in place of the content
+}
+
+// Refusal says that the script refused a file, or failed on it.
+type Refusal struct{ Script, Reason string }
+
+func (r *Refusal) Error() string { return fmt.Sprintf("script %s: %s", r.Script, r.Reason) }
+
+// Compile reads a script and checks its syntax.
+func Compile(path string) (*Script, error) {
+	content, err := os.ReadFile(path)
+	if err != nil {
+		return nil, err
+	}
+	source, _, err := xtransform.Bytes(unicode.BOMOverride(xtransform.Nop), content)
+	if err != nil {
+		return nil, fmt.Errorf("%s: %w", path, err)
+	}
+	s := &Script{filepath.Base(path), string(source)}
+	if _, err := compile(s.name, s.source); err != nil {
+		return nil, err
+	}
+	return s, nil
+}
+
+func compile(name, source string) (*goja.Program, error) {
+	// A source map comment would make the parser read a file.
+	tree, err := goja.Parse(name, source, parser.WithDisableSourceMaps)
+	if err != nil {
+		return nil, err
+	}
+	return goja.CompileAST(tree, true)
+}
+
+// job goes to the sandbox's standard input, ahead of the content. The records
+// come back on its standard output, and the verdict on its standard error.
+type job struct {
+	ScriptName, Source string
+	FileInfo           []byte // JSON
+	TargetName         string
+	Limit              time.Duration
+}
+
+type verdict struct {
+	Refusal string
+	NewName string
+	Emitted bool
+}
+
+// Run runs the script on one file. What is wrong with the file or the script is
+// a *Refusal; any other error is worth another try.
+func (s *Script) Run(ctx context.Context, in Input) (Result, error) {
+	info, err := json.Marshal(in.FileInfo)
+	if err != nil {
+		return Result{}, &Refusal{s.name, err.Error()}
+	}
+	streams := &fault.Streams{Source: in.Content, Target: in.Records}
+	v, err := runSandbox(ctx, job{s.name, s.source, info, in.Name, cmp.Or(in.Limit, defaultLimit)}, streams)
+	if err = cmp.Or(streams.Err(), err); err != nil {
+		return Result{}, err
+	}
+	if v.Refusal != "" {
+		return Result{}, &Refusal{s.name, v.Refusal}
+	}
+	return Result{cmp.Or(v.NewName, in.Name), v.Emitted}, nil
+}
+
+func runSandbox(ctx context.Context, j job, streams io.ReadWriter) (verdict, error) {
+	var header, report bytes.Buffer
+	program, err := ownProgram()
+	if err = cmp.Or(err, gob.NewEncoder(&header).Encode(j)); err != nil {
+		return verdict{}, err
+	}
+	// The sandbox keeps the time itself, so that it also ends if this process is killed.
+	limited, cancel := context.WithTimeout(ctx, j.Limit+startAllowance)
+	defer cancel()
+	command := exec.CommandContext(limited, program, j.ScriptName)
+	command.Args[0], command.Env = "piecewise-script", sandboxEnvironment()
+	command.Stdin, command.Stdout, command.Stderr = io.MultiReader(&header, streams), streams, &report
+	err = command.Run()
+	var v verdict
+	switch crash, _, _ := strings.Cut(report.String(), "\n\n"); {
+	case err == nil:
+		return v, json.NewDecoder(&report).Decode(&v)
+	case ctx.Err() != nil:
+		return v, ctx.Err()
+	case errors.Is(limited.Err(), context.DeadlineExceeded):
+		v.Refusal = outOfTime(j.Limit)
+	case strings.Contains(crash, "stack overflow"):
+		v.Refusal = outOfStack
+	case strings.Contains(crash, "out of memory"):
+		v.Refusal = outOfMemory
+	default:
+		return v, fmt.Errorf("running script %s: %w", j.ScriptName, err)
+	}
+	return v, nil
+}
+
+const startAllowance = 10 * time.Second
+
+func ownProgram() (string, error) {
+	if runtime.GOOS == "linux" {
+		return "/proc/self/exe", nil // stays this version when an upgrade replaces the file
+	}
+	return os.Executable()
+}
+
+func sandboxEnvironment() []string {
+	environment := []string{sandboxVariable + "=1", "GOTRACEBACK=none", "GOMAXPROCS=2"}
+	if zone, set := os.LookupEnv("TZ"); set {
+		environment = append(environment, "TZ="+zone)
+	}
+	return environment
+}

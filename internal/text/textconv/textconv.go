@@ -1,0 +1,123 @@
+// Package textconv converts a verified text file to another encoding or line
+// end. It is strict: what cannot be converted is an error, never a substitute.
+package textconv
+
+import (
+	"bufio"
+	"cmp"
+	"errors"
+	"fmt"
+	"io"
+	"regexp"
+	"strings"
+
+	"github.com/piecewise-mft/piecewise/internal/text/charset"
+	"github.com/piecewise-mft/piecewise/message"
+)
+
+const blockSize = 64 << 10
+
+// Target is the form in which text should land. An empty field keeps the source's.
+type Target struct {
+	// Encoding is a charset's name. UTF-16 and UTF-32 with no byte order, and a
+	// name that ends in -BOM, start the file with a byte order mark.
+	Encoding string
+	// Newline is lf or crlf. It also turns records into lines.
+	Newline string
+}
+
+// Error is a fault in the text or in how its sender described it. Trying again will not help.
+type Error struct {
+	Offset int64 // in the source, from 0
+	Reason string
+}
+
+func (e *Error) Error() string {
+	return fmt.Sprintf("cannot convert the text at offset %d: %s", e.Offset, e.Reason)
+}
+
+// Validate reports an unknown encoding or line end.
+func (t Target) Validate() error {
+	_, newlineErr := t.newline()
+	_, _, encodingErr := t.charset()
+	return errors.Join(encodingErr, newlineErr)
+}
+
+// Applies reports whether the target asks for a conversion, and the piece's
+// sender named the file's encoding or cut it by records.
+func (t Target) Applies(p *message.Piece) bool {
+	return t != Target{} && !p.IsFolder() && (p.SourceEncoding != "" || byRecords(p))
+}
+
+// WritesBOM reports whether the encoding starts each file with a byte order mark.
+func (t Target) WritesBOM() bool {
+	_, bom, _ := t.charset()
+	return len(bom) > 0
+}
+
+func byRecords(p *message.Piece) bool {
+	return strings.EqualFold(p.TransferUnitType, message.UnitRecords)
+}
+
+func (t Target) newline() (string, error) {
+	switch strings.ToLower(t.Newline) {
+	case "":
+		return "", nil
+	case "lf", `\n`, "\n":
+		return "\n", nil
+	case "crlf", "cr-lf", `\r\n`, "\r\n":
+		return "\r\n", nil
+	}
+	return "", fmt.Errorf("unknown target newline %.40q: use lf or crlf", t.Newline)
+}
+
+var bomSuffix = regexp.MustCompile(`(?i)[-_ ]*(bom|sig)$`)
+
+// charset returns nil where the source's is to be kept.
+func (t Target) charset() (c *charset.Charset, bom []byte, err error) {
+	if t.Encoding == "" {
+		return nil, nil, nil
+	}
+	name := cmp.Or(bomSuffix.ReplaceAllString(t.Encoding, ""), t.Encoding)
+	if c, err = charset.Lookup(name); err != nil {
+		return nil, nil, fmt.Errorf("target encoding: %w", err)
+	}
+	if name != t.Encoding && c.BOM == nil {
+		return nil, nil, fmt.Errorf("target encoding: %s has no byte order mark", c.Name)
+	}
+	if name != t.Encoding || c.OrderIsOpen() {
+		bom = c.BOM
+	}
+	c, _ = c.Detect(nil)
+	return c, bom, nil
+}
+
+// Convert copies a whole file from src to dst in the target's form. p is any of
+// its pieces. A fault in the text is an [*Error]; those of dst and src are
+// returned as they are. After an error dst holds part of the text.
+func Convert(dst io.Writer, src io.Reader, p *message.Piece, t Target) error {
+	source := bufio.NewReaderSize(src, blockSize)
+	var c *converter
+	for {
+		block, err := source.Peek(blockSize)
+		atEOF := err == io.EOF //nolint:errorlint // a wrapped EOF is a failure, by io.Reader's contract
+		if err != nil && !atEOF {
+			return err
+		}
+		if c == nil {
+			if c, err = newConverter(p, t, block); err != nil {
+				return err
+			}
+		}
+		used, err := c.convert(block, atEOF)
+		if err != nil {
+			return err
+		}
+		if _, err := dst.Write(c.text.takeOutput()); err != nil || atEOF {
+			return err
+		}
+		if _, err := source.Discard(used); err != nil {
+			return err
+		}
+	}
+}

@@ -1,0 +1,175 @@
+package textconv
+
+import (
+	"bytes"
+	"fmt"
+	"slices"
+	"unicode/utf8"
+
+	"golang.org/x/text/transform"
+
+	"github.com/piecewise-mft/piecewise/internal/text/charset"
+)
+
+const (
+	escape     = 0x1b
+	nextLine   = '\u0085'
+	swappedBOM = '\ufffe'
+)
+
+// transcoder converts one character at a time, since x/text's decoders hide bad
+// input and tell no offsets. The memo makes that fast.
+type transcoder struct {
+	from, to         *charset.Charset
+	decoder, encoder transform.Transformer
+	checker          transform.Transformer // the target's decoder
+	replacement      []byte                // a true U+FFFD in the source
+	bomSize          int
+	lines            lines
+	memo             *memo // nil if either encoding is stateful
+
+	offset  int64 // in the source
+	output  []byte
+	scratch [2][16]byte
+}
+
+func newTranscoder(from, to *charset.Charset, newline string, bomSize int) *transcoder {
+	t := &transcoder{
+		from: from, to: to, bomSize: bomSize, lines: lines{newline: newline},
+		decoder: from.Encoding.NewDecoder(), encoder: to.Encoding.NewEncoder(), checker: to.Encoding.NewDecoder(),
+	}
+	if replacement, err := from.Encoding.NewEncoder().Bytes([]byte("\ufffd")); err == nil {
+		t.replacement = replacement
+	}
+	if !from.Stateful && !to.Stateful {
+		t.memo = &memo{from: from}
+	}
+	return t
+}
+
+// takeOutput returns what was converted since the last call, valid until the next write.
+func (t *transcoder) takeOutput() []byte {
+	output := t.output
+	t.output = output[:0]
+	return output
+}
+
+// write converts data. Unless it is final, a character that is cut short stays unused.
+func (t *transcoder) write(data []byte, final bool) (used int, err error) {
+	for used < len(data) {
+		var size int
+		if t.memo != nil && t.lines.inText() {
+			t.output, size = t.memo.convert(t.output, data[used:])
+		}
+		if size == 0 {
+			if size, err = t.character(data[used:], final); size == 0 || err != nil {
+				return used, err
+			}
+		}
+		used += size
+		t.offset += int64(size)
+	}
+	return used, nil
+}
+
+// character converts the first character and returns its size, or 0 if it is cut short.
+func (t *transcoder) character(data []byte, final bool) (int, error) {
+	size, text := t.decode(data, final)
+	source := data[:size]
+	switch char, _ := utf8.DecodeRune(text); {
+	case len(text) == 0, t.offset == 0 && size == t.bomSize:
+		return size, nil
+	case bytes.ContainsRune(text, utf8.RuneError) && !bytes.Equal(source, t.replacement):
+		return 0, &Error{t.offset, fmt.Sprintf("%#x is not a character of %s: check the sender's --encoding", source, t.from.Name)}
+	case t.offset == 0 && char == swappedBOM:
+		return 0, &Error{0, fmt.Sprintf("the byte order mark is not that of %s: check the sender's --encoding", t.from.Name)}
+	case char == '\r' || char == '\n' || char == nextLine && t.from.EBCDIC:
+		return size, t.lineEnd(char)
+	}
+	return size, t.ordinary(source, text)
+}
+
+func (t *transcoder) lineEnd(char rune) error {
+	if t.lines.newline != "" {
+		return t.control(char == '\r')
+	}
+	if char == nextLine && !t.to.EBCDIC {
+		char = '\n'
+	}
+	return t.emit(string(char))
+}
+
+func (t *transcoder) ordinary(source, text []byte) error {
+	if err := t.beginText(); err != nil {
+		return err
+	}
+	start := len(t.output)
+	if t.from == t.to && !t.to.Stateful { // some characters have two spellings: keep this one
+		t.output = append(t.output, source...)
+	} else if err := t.encode(text, false); err != nil {
+		return err
+	} else if !t.readsBack(t.output[start:], text) {
+		return t.lacks(text)
+	}
+	if t.memo != nil {
+		t.memo.remember(source, t.output[start:])
+	}
+	return nil
+}
+
+// decode returns the first character's size and its UTF-8. An escape sequence has none.
+func (t *transcoder) decode(data []byte, final bool) (size int, text []byte) {
+	into := t.scratch[0][:]
+	if !t.from.Stateful {
+		size, _ = t.from.Skip(data, 1, final)
+		written, _, _ := t.decoder.Transform(into, data[:size], true)
+		return size, into[:written]
+	}
+	for offered := 1; offered <= len(data); offered++ {
+		if written, size, _ := t.decoder.Transform(into, data[:offered], final && offered == len(data)); size > 0 {
+			return size, into[:written]
+		}
+	}
+	if final {
+		return len(data), utf8.AppendRune(into[:0], utf8.RuneError)
+	}
+	return 0, nil
+}
+
+func (t *transcoder) emit(text string) error {
+	return t.encode(append(t.scratch[1][:0], text...), false)
+}
+
+func (t *transcoder) encode(text []byte, atEOF bool) error {
+	const room = 32 // for two characters and the escape sequences before them
+	t.output = slices.Grow(t.output, room)
+	written, used, err := t.encoder.Transform(t.output[len(t.output):cap(t.output)], text, atEOF)
+	t.output = t.output[:len(t.output)+written]
+	if err != nil {
+		return t.lacks(text[used:])
+	}
+	return nil
+}
+
+// readsBack catches what x/text's encoders accept and get wrong: private-use
+// characters in GB18030, and an ESC that would start an escape sequence.
+func (t *transcoder) readsBack(encoded, text []byte) bool {
+	if t.to.Stateful {
+		return text[0] != escape
+	}
+	written, _, _ := t.checker.Transform(t.scratch[1][:], encoded, true)
+	return bytes.Equal(t.scratch[1][:written], text)
+}
+
+func (t *transcoder) lacks(text []byte) error {
+	char, _ := utf8.DecodeRune(text)
+	return &Error{t.offset, fmt.Sprintf("%s has no character %#U: choose another --target-encoding", t.to.Name, char)}
+}
+
+// finish ends the last record and returns a stateful target to its first state.
+func (t *transcoder) finish() error {
+	if err := t.endLastRecord(); err != nil {
+		return err
+	}
+	return t.encode(nil, true)
+}

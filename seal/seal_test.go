@@ -1,0 +1,122 @@
+package seal
+
+import (
+	"bytes"
+	"errors"
+	"fmt"
+	"path/filepath"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/piecewise-mft/piecewise/internal/testing/testtool"
+	"github.com/piecewise-mft/piecewise/message"
+)
+
+var key = Key{1, 2, 3}
+
+func sealedPiece(t testing.TB, id string, number int64) *message.Piece {
+	p := &message.Piece{
+		TransferID: id, PieceNumber: number, TotalPieceCount: 2, TargetName: "pay.csv", StartTime: time.Unix(1e9, 5), SourceHost: "a",
+		Checksum: "00ff00ff", FileSize: new(int64(12)), Permissions: "0600", FileInfo: "{}", Body: []byte("secret"),
+	}
+	if err := new(Sealer).Seal(p, key); err != nil {
+		t.Fatal(err)
+	}
+	return p
+}
+
+func TestRoundTripWithPropertiesThatABrokerAdded(t *testing.T) {
+	p := sealedPiece(t, "id", 1)
+	stored, _ := p.MarshalBinary()
+	if bytes.Contains(stored, []byte("secret")) || bytes.Contains(stored, []byte("00ff00ff")) || bytes.Equal(p.Body, sealedPiece(t, "id", 1).Body) {
+		t.Fatalf("something is in the clear, or a nonce repeats: %q", stored)
+	}
+	properties := p.Properties()
+	properties["x-delivery-count"] = 3
+	p = message.FromProperties(properties, p.Body)
+	if used, err := new(Sealer).Unseal(p, []Key{{9}, key}); err != nil || used != key || string(p.Body) != "secret" || p.Checksum != "00ff00ff" {
+		t.Errorf("got %+v, %v", p, err)
+	}
+}
+
+func TestNoChangeGoesUnnoticed(t *testing.T) {
+	p := sealedPiece(t, "id", 1)
+	expectRefusal := func(what string, changed *message.Piece) {
+		if _, err := new(Sealer).Unseal(changed, []Key{key}); err == nil {
+			t.Errorf("%s went unnoticed", what)
+		}
+	}
+	for name, value := range p.Properties() {
+		if name == "PieceHash" || name == "PieceSize" {
+			continue
+		}
+		altered, removed := p.Properties(), p.Properties()
+		switch value := value.(type) {
+		case int64:
+			altered[name] = value + 1
+		case string:
+			altered[name] = "1" + value[1:] + strings.Repeat("0", strings.Count(value[:1], "1"))
+		}
+		expectRefusal("another "+name, message.FromProperties(altered, p.Body))
+		if delete(removed, name); value != int64(0) {
+			expectRefusal("no "+name, message.FromProperties(removed, p.Body))
+		}
+	}
+	added := *p
+	added.ReplyTo = strings.Repeat("a", 32)
+	expectRefusal("a new property", &added)
+	bodies := [][]byte{nil, p.Body[:len(p.Body)-1], sealedPiece(t, "id", 2).Body, sealedPiece(t, "other", 1).Body}
+	for i := range p.Body {
+		bodies = append(bodies, bytes.Clone(p.Body))
+		bodies[len(bodies)-1][i] ^= 1
+	}
+	for i, body := range bodies {
+		expectRefusal(fmt.Sprint("body ", i), message.FromProperties(p.Properties(), body))
+	}
+}
+
+func TestKeyFilesAsPeopleSaveThem(t *testing.T) {
+	path := filepath.Join(t.TempDir(), "key")
+	made, err := Generate(path)
+	if err != nil {
+		t.Fatal(err)
+	}
+	text := testtool.ReadFile(t, path)
+	utf16 := "\xff\xfe" + strings.Join(strings.Split(text, ""), "\x00") + "\x00"
+	for _, saved := range []string{text, "\ufeff" + strings.ReplaceAll(text, "\n", " \r\n\r\n"), strings.ToUpper(text), utf16} {
+		testtool.WriteFile(t, path, saved)
+		if keys, err := Load(path); err != nil || len(keys) != 1 || keys[0] != made {
+			t.Errorf("%q gave %v, %v", saved, keys, err)
+		}
+	}
+	secret := fmt.Sprintf("%x", made[:8])
+	testtool.WriteFile(t, path, text[:len(text)-3])
+	_, cutErr := Load(path)
+	_, pastedErr := Load(text)
+	if said := fmt.Sprintf("%v %v %x %#v", cutErr, pastedErr, made, made); cutErr == nil || pastedErr == nil || strings.Contains(said, secret) {
+		t.Errorf("said %s", said)
+	}
+}
+
+func FuzzUnseal(f *testing.F) {
+	original, _ := sealedPiece(f, "id", 1).MarshalBinary()
+	properties := sealedPiece(f, "id", 1)
+	f.Add(original, []byte(nil), "")
+	f.Add([]byte(nil), properties.Body, properties.Checksum)
+	f.Fuzz(func(t *testing.T, stored, body []byte, checksum string) {
+		p := new(message.Piece)
+		if p.UnmarshalBinary(stored) != nil {
+			*p = *properties
+			p.Body, p.Checksum = body, checksum
+		}
+		before := p.Checksum
+		_, err := new(Sealer).Unseal(p, []Key{key})
+		if err == nil && (string(p.Body) != "secret" || p.TargetName != "pay.csv" || p.PieceNumber != 1) {
+			t.Errorf("a forgery passed: %+v", p)
+		}
+		if errors.Is(err, errForged) && p.Checksum != before {
+			t.Errorf("a refused piece was changed: %+v", p)
+		}
+	})
+}
