@@ -73,7 +73,8 @@ func (a *Aggregator) dress(planned []*transfer) error {
 
 // isDressed reports whether the stager has left a file with the time and the mode that it lands with.
 func (t *transfer) isDressed() bool {
-	p, left := t.Plan, t.staged
+	p := t.Plan
+	left := t.staged
 	if left.modTime.IsZero() || left.version != t.contentVersion() {
 		return false
 	}

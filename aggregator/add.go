@@ -78,8 +78,12 @@ func (t *transfer) isOver() bool { return t.stage == finished || t.stage == aban
 // head returns the properties that describe the transfer, not the piece.
 func (in *arrival) head() *message.Piece {
 	head := in.Piece
-	head.PieceNumber, head.Priority, head.RepeatedHeaderSize = 1, 0, 0
-	head.Body, head.PieceHash, head.Compression = nil, "", ""
+	head.PieceNumber = 1
+	head.Priority = 0
+	head.RepeatedHeaderSize = 0
+	head.Body = nil
+	head.PieceHash = ""
+	head.Compression = ""
 	head.Extra = maps.Clone(head.Extra)
 	return &head
 }
@@ -125,7 +129,7 @@ func (a *Aggregator) join(t *transfer, in *arrival, heldHash string) error {
 		t.encodedHead = nil
 	}
 	head := t.Head
-	isNews := in.PieceNumber == 1 || in.IsLast() || head.TotalPieceCount < in.TotalPieceCount || head.FileSize == nil && in.FileSize != nil ||
+	isNews := in.PieceNumber == 1 || in.IsLast() || head.TotalPieceCount < in.TotalPieceCount || (head.FileSize == nil && in.FileSize != nil) ||
 		len(head.Checksum) < len(in.Checksum) || len(head.ChecksumAlgorithm) < len(in.ChecksumAlgorithm)
 	if t.stage != incomplete || !isNews {
 		return nil
@@ -144,7 +148,8 @@ func (a *Aggregator) join(t *transfer, in *arrival, heldHash string) error {
 }
 
 func (t *transfer) disagreement(in *arrival, heldHash string) error {
-	head, total := t.Head, cmp.Or(t.Head.TotalPieceCount, in.TotalPieceCount)
+	head := t.Head
+	total := cmp.Or(t.Head.TotalPieceCount, in.TotalPieceCount)
 	switch {
 	case in.TargetName != head.TargetName:
 		return fmt.Errorf("its TargetName is %.300q, not %.300q", in.TargetName, head.TargetName)

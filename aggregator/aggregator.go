@@ -153,7 +153,8 @@ func (a *Aggregator) settleOptions() (err error) {
 			return err
 		}
 	}
-	o.Expire, o.Retain = cmp.Or(o.Expire, DefaultExpire), cmp.Or(o.Retain, DefaultRetain)
+	o.Expire = cmp.Or(o.Expire, DefaultExpire)
+	o.Retain = cmp.Or(o.Retain, DefaultRetain)
 	o.Logger = cmp.Or(o.Logger, slog.New(slog.DiscardHandler))
 	a.keys, err = seal.Load(o.KeyFiles...)
 	return err
@@ -250,7 +251,9 @@ func (a *Aggregator) commitAfter(syncFiles func() error) (err error) {
 	}
 	a.evict()
 	outcomes := a.outcomes
-	a.changed, a.obsolete, a.outcomes = nil, nil, nil
+	a.changed = nil
+	a.obsolete = nil
+	a.outcomes = nil
 	a.room.isMeasured = false
 	err = a.exportRefused()
 	if a.options.Report != nil {

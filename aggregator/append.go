@@ -71,7 +71,8 @@ func (a *Aggregator) keepNewEnd(t *transfer) error {
 	file := a.file(t)
 	hasGrown := false
 	err = file.Rewrite(func(dst io.Writer, src io.Reader) (err error) {
-		if hasGrown, err = earlier.matches(src); !hasGrown {
+		hasGrown, err = earlier.matches(src)
+		if !hasGrown {
 			return cmp.Or(err, ErrUnchanged)
 		}
 		_, err = io.Copy(dst, src)
@@ -150,7 +151,9 @@ func checkTail(grown *os.File, at int64, content io.Reader) error {
 		return errTargetChanged
 	}
 	const step = 64 << 10
-	tail, found, wanted := io.NewSectionReader(grown, at, info.Size()-at), make([]byte, step), make([]byte, step)
+	tail := io.NewSectionReader(grown, at, info.Size()-at)
+	found := make([]byte, step)
+	wanted := make([]byte, step)
 	for {
 		foundCount, foundErr := io.ReadFull(tail, found)
 		count, wantedErr := io.ReadFull(content, wanted[:foundCount])

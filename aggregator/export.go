@@ -166,7 +166,8 @@ func readBody(p *message.Piece, content *io.SectionReader, compress bool) (err e
 			return err
 		}
 	}
-	p.Compression, p.Body = "", make([]byte, content.Size())
+	p.Compression = ""
+	p.Body = make([]byte, content.Size())
 	_, err = content.ReadAt(p.Body, 0)
 	return err
 }

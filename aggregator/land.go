@@ -116,7 +116,8 @@ func (a *Aggregator) enter(ctx context.Context, r *round, t *transfer) error {
 	if t.Waiting != "" && p.Policy != a.options.IfExists && p.AppendAt == nil {
 		p.unplace() // the operator has changed the policy, maybe to get this file through
 	}
-	t.Plan, t.Waiting = p, ""
+	t.Plan = p
+	t.Waiting = ""
 	wasPlaced := p.Name != ""
 	if err := a.settlePlace(ctx, t); err != nil {
 		return a.fail(ctx, t, err)
@@ -128,7 +129,8 @@ func (a *Aggregator) enter(ctx context.Context, r *round, t *transfer) error {
 		}
 		return a.enter(ctx, r, t)
 	}
-	r.names[fold(p.Wanted)], r.names[fold(p.Name)] = true, true
+	r.names[fold(p.Wanted)] = true
+	r.names[fold(p.Name)] = true
 	r.transfers = append(r.transfers, t)
 	return nil
 }
@@ -258,7 +260,8 @@ func (a *Aggregator) deliver(ctx context.Context, t *transfer) error {
 
 func (a *Aggregator) finish(ctx context.Context, t *transfer) error {
 	a.change(t)
-	t.stage, t.touched = finished, a.ledger.now()
+	t.stage = finished
+	t.touched = a.ledger.now()
 	if t.KeyID != "" && t.Head.StartTime.After(time.Now()) {
 		// Its pieces pass for fresh until Retain after their StartTime.
 		t.touched = t.Head.StartTime.UnixNano()

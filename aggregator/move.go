@@ -99,7 +99,8 @@ func (r rootOrNamed) OpenFile(name string, flag int, perm fs.FileMode) (*os.File
 
 // makeFolders syncs every folder on the way, since a killed run may have made it.
 func (t *target) makeFolders(planned []*transfer, results []error) error {
-	made, above := map[string]error{".": nil}, map[string]bool{}
+	made := map[string]error{".": nil}
+	above := map[string]bool{}
 	for i, planned := range planned {
 		if planned.Plan.HasMoved {
 			continue

@@ -10,7 +10,8 @@ import (
 
 // announce takes effect with the next commit.
 func (a *Aggregator) announce(outcome Outcome) error {
-	outcome.ID, outcome.Time = rand.Text(), time.Now().UTC()
+	outcome.ID = rand.Text()
+	outcome.Time = time.Now().UTC()
 	a.outcomes = append(a.outcomes, outcome)
 	if a.options.Subscribers == nil {
 		return nil

@@ -73,8 +73,11 @@ func (t *transfer) outcome(kind Kind, reason string) Outcome {
 		return outcome
 	}
 	p := t.Plan
-	outcome.Name, outcome.Size, outcome.Details = p.Name, p.Size, p.Details
-	outcome.Checksum, outcome.ChecksumAlgorithm = p.Checksum, string(algorithmOf(t.Head))
+	outcome.Name = p.Name
+	outcome.Size = p.Size
+	outcome.Details = p.Details
+	outcome.Checksum = p.Checksum
+	outcome.ChecksumAlgorithm = string(algorithmOf(t.Head))
 	outcome.IsIdentical = p.IsIdentical
 	outcome.Shortfall = p.Shortfall
 	outcome.IsNewEnd = p.Whole != nil
@@ -101,6 +104,8 @@ func (t *transfer) finalOutcome() Outcome {
 
 func (a *Aggregator) repeatOutcome(t *transfer, in *arrival) error {
 	outcome := t.finalOutcome()
-	outcome.Repeat, outcome.Properties, outcome.KeyID = true, in.head(), in.keyID
+	outcome.Repeat = true
+	outcome.Properties = in.head()
+	outcome.KeyID = in.keyID
 	return a.announce(outcome)
 }

@@ -45,7 +45,8 @@ func (a *Aggregator) settlePlace(ctx context.Context, t *transfer) error {
 
 // place chooses the name that a plan lands under, by the policy.
 func (a *Aggregator) place(ctx context.Context, t *transfer) error {
-	p, policy := t.Plan, a.options.IfExists
+	p := t.Plan
+	policy := a.options.IfExists
 	p.Name = p.Wanted
 	p.Policy = policy
 	if t.Head.IsFolder() || (a.options.Destination != nil && policy == Append) {

@@ -33,7 +33,8 @@ func (a *Aggregator) SetAside(stored io.Reader, origin string, reason error) err
 func (a *Aggregator) refusePiece(p *message.Piece, in *arrival, reason error) error {
 	outcome := Outcome{Kind: Refused, Properties: summary(p), KeyID: in.keyID, Reason: reason.Error()}
 	if errors.Is(reason, message.ErrCorrupt) {
-		outcome.Kind, outcome.Reason = Damaged, fmt.Sprintf("piece %d: %v", p.PieceNumber, reason)
+		outcome.Kind = Damaged
+		outcome.Reason = fmt.Sprintf("piece %d: %v", p.PieceNumber, reason)
 	}
 	if err := a.rejectPiece(a.rejected.newName(outcome.Properties.TransferID), p, outcome.Reason); err != nil {
 		return err
@@ -87,7 +88,8 @@ func (a *Aggregator) recordRefusal(outcome Outcome, pieces int64, mayBeAsking bo
 	if err != nil {
 		return err
 	}
-	if outcome.Repeat = time.Since(a.refused[key]) < refusalsMerge; !outcome.Repeat {
+	outcome.Repeat = time.Since(a.refused[key]) < refusalsMerge
+	if !outcome.Repeat {
 		if len(a.refused) >= cacheSize {
 			clear(a.refused)
 		}

@@ -178,7 +178,8 @@ func (s *stager) hashBlocks() {
 			}
 		}
 		clear(b.segments)
-		b.used, b.segments = 0, b.segments[:0]
+		b.used = 0
+		b.segments = b.segments[:0]
 		s.free <- b
 		s.unhashed.Done()
 	}

@@ -117,7 +117,8 @@ func (l *ledger) describe(t *transfer) (IncompleteTransfer, error) {
 	switch {
 	case t.stage == incomplete:
 		missing, err := l.missing(t)
-		entry.Missing, entry.Reason = missing.String(), "pieces are missing"
+		entry.Missing = missing.String()
+		entry.Reason = "pieces are missing"
 		return entry, err
 	case t.Waiting != "":
 		entry.Reason = "it waits to land: " + t.Waiting

@@ -43,15 +43,18 @@ func (t *target) close() error { return t.root.Close() }
 // resolve follows the symlinks among a clean name's folders, and refuses those that
 // lead out of the root or into its state.
 func (t *target) resolve(name string, isFolder bool) (string, error) {
-	folder, base := path.Dir(name), path.Base(name)
+	folder := path.Dir(name)
+	base := path.Base(name)
 	if isFolder {
-		folder, base = name, ""
+		folder = name
+		base = ""
 	}
 	real, err := t.resolveFolder(folder)
 	if err != nil {
 		return "", ownFault(err)
 	}
-	if real = path.Join(real, base); real != name && real != "." {
+	real = path.Join(real, base)
+	if real != name && real != "." {
 		if _, err := targetname.Clean(real); err != nil {
 			return "", Refuse(fmt.Errorf("the name %q leads through a symlink to outside the receiver's root, or into %s", name, StateFolder))
 		}

@@ -80,7 +80,8 @@ func (in *arrival) settleChecksum() error {
 }
 
 func (a *Aggregator) measure(in *arrival) error {
-	plain, isHeld := in.Body, true
+	plain := in.Body
+	isHeld := true
 	switch in.Compression {
 	case "":
 	case compression.Zstd:
@@ -88,14 +89,16 @@ func (a *Aggregator) measure(in *arrival) error {
 	default:
 		return fmt.Errorf("the Compression %.40q is unknown: upgrade Piecewise, then replay the piece", in.Compression)
 	}
-	size, digest := int64(len(plain)), xxhash.New()
+	size := int64(len(plain))
+	digest := xxhash.New()
 	if !isHeld {
 		var err error
 		if size, err = a.expander.Stream(&skipper{digest, in.RepeatedHeaderSize}, in.Body); err != nil {
 			return err
 		}
 	}
-	if in.size = size - in.RepeatedHeaderSize; in.size < 0 {
+	in.size = size - in.RepeatedHeaderSize
+	if in.size < 0 {
 		return fmt.Errorf("RepeatedHeaderSize is %d, but the body has %d bytes", in.RepeatedHeaderSize, size)
 	}
 	if in.FileSize != nil && in.size > *in.FileSize {
@@ -106,7 +109,8 @@ func (a *Aggregator) measure(in *arrival) error {
 		return nil
 	}
 	in.content = plain[in.RepeatedHeaderSize:]
-	if in.hash = strings.ToLower(in.PieceHash); in.hash == "" || in.Compression != "" || in.RepeatedHeaderSize > 0 {
+	in.hash = strings.ToLower(in.PieceHash)
+	if in.hash == "" || in.Compression != "" || in.RepeatedHeaderSize > 0 {
 		in.hash = message.HashBody(in.content)
 	}
 	return nil

@@ -167,7 +167,8 @@ func (a *Aggregator) holdsContent(ctx context.Context, t *transfer, name string,
 		return false, unlessUnreadable(err)
 	}
 	defer theirs.Close()
-	ourBytes, theirBytes := copyBuffer(found.Size), copyBuffer(found.Size)
+	ourBytes := copyBuffer(found.Size)
+	theirBytes := copyBuffer(found.Size)
 	for {
 		ourCount, ourErr := io.ReadFull(ours, ourBytes)
 		theirCount, theirErr := io.ReadFull(theirs, theirBytes)

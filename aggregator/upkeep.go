@@ -40,7 +40,7 @@ func (a *Aggregator) AskForGaps(idle time.Duration) error {
 	}
 	a.mayAsk = false
 	return a.eachAt(incomplete, math.MaxInt64, func(t *transfer) error {
-		if !t.ask || idle > 0 && time.Since(time.Unix(0, t.touched)) < idle {
+		if !t.ask || (idle > 0 && time.Since(time.Unix(0, t.touched)) < idle) {
 			a.mayAsk = a.mayAsk || t.ask
 			return nil
 		}

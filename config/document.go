@@ -37,7 +37,8 @@ func dealias(node *yaml.Node) *yaml.Node {
 
 // items takes a lone value for a list of one.
 func items(node *yaml.Node) []*yaml.Node {
-	if node = dealias(node); node.Kind == yaml.SequenceNode {
+	node = dealias(node)
+	if node.Kind == yaml.SequenceNode {
 		return node.Content
 	}
 	return []*yaml.Node{node}
@@ -143,7 +144,8 @@ func match(typed string, settings []Setting) (string, error) {
 func (d document) values(setting Setting, node *yaml.Node) ([]string, error) {
 	var values []string
 	for _, item := range items(node) {
-		switch item = dealias(item); {
+		item = dealias(item)
+		switch {
 		case item.Kind == yaml.ScalarNode:
 			values = append(values, setting.resolve(d.folder, item.Value, len(values) == 0))
 		case item.Kind == yaml.MappingNode && setting.isPairs && !slices.ContainsFunc(item.Content, isNested):

@@ -110,7 +110,8 @@ func policy(value string) (aggregator.Policy, error) {
 }
 
 func permissions(value string) (string, error) {
-	if value = strings.TrimSpace(value); strings.EqualFold(value, FromSource) {
+	value = strings.TrimSpace(value)
+	if strings.EqualFold(value, FromSource) {
 		return FromSource, nil
 	}
 	compiled, err := expression.CompileTemplate(value)

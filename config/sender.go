@@ -128,7 +128,8 @@ func (s *Sender) Validate() error {
 	case s.TrustQueue && s.After != Delete:
 		return invalid("trust-queue", "", "it says when to delete a source: add --after delete, or drop it")
 	case s.Watch && s.DryRun:
-		s.Watch, s.ChangedOnly = false, true // one pass, over what a watch would send
+		s.Watch = false
+		s.ChangedOnly = true // one pass, over what a watch would send
 	}
 	if !slices.Contains(s.Source, Stdin) {
 		return nil
@@ -212,7 +213,8 @@ func compression(value string) (bool, error) {
 func pairs(key string, field *[]Assignment, checkName func(string) error, help string) Setting {
 	setting := list(key, field, func(value string) (Assignment, error) {
 		name, text, found := strings.Cut(value, "=")
-		if name = strings.TrimSpace(name); !found || name == "" {
+		name = strings.TrimSpace(name)
+		if !found || name == "" {
 			return Assignment{}, errors.New("write it as NAME=VALUE")
 		}
 		_, err := template(text)

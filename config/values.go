@@ -56,7 +56,8 @@ func checked[T any](parse func(string) (T, error)) func(string) (string, error) 
 
 func oneOf(choices ...string) func(string) (string, error) {
 	return func(value string) (string, error) {
-		if value = strings.ToLower(strings.TrimSpace(value)); slices.Contains(choices, value) {
+		value = strings.ToLower(strings.TrimSpace(value))
+		if slices.Contains(choices, value) {
 			return value, nil
 		}
 		last := len(choices) - 1
@@ -86,7 +87,8 @@ func duration(value string) (time.Duration, error) {
 	value = strings.ToLower(strings.ReplaceAll(value, " ", ""))
 	parsed, err := time.ParseDuration(value)
 	if days, inDays := strconv.ParseUint(strings.TrimSuffix(value, "d"), 10, 16); inDays == nil && strings.HasSuffix(value, "d") {
-		parsed, err = time.Duration(days)*24*time.Hour, nil
+		parsed = time.Duration(days) * 24 * time.Hour
+		err = nil
 	}
 	if err != nil || parsed < 0 {
 		return 0, errors.New("use a time with its unit, such as 500ms, 30s, 10m, 12h or 7d")
@@ -172,7 +174,7 @@ func location(value string) (string, error) {
 
 // outputFolder is a location that is made if it is missing.
 func outputFolder(value string) (string, error) {
-	if value == "-" || !looksLikeURL.MatchString(value) && brokenURL.MatchString(value) {
+	if value == "-" || (!looksLikeURL.MatchString(value) && brokenURL.MatchString(value)) {
 		return "", errors.New("give a folder's path, or a whole URL such as sftp://user@host/folder")
 	}
 	if err := checkNoPlaceholder(value); err != nil {

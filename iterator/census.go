@@ -64,7 +64,8 @@ func (c census) countRecords(separator *charset.Matcher) (int64, error) {
 func endsInSeparator(data []byte, separator *charset.Matcher) bool {
 	for {
 		size, found := separator.Skip(data, 1, true)
-		if data = data[size:]; found == 0 || len(data) == 0 {
+		data = data[size:]
+		if found == 0 || len(data) == 0 {
 			return found == 1
 		}
 	}

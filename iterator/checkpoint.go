@@ -30,7 +30,9 @@ func (p *progress) isComplete() bool { return p.Pieces > 0 && p.Pieces == p.Tota
 
 func (p *progress) record(c chunk) {
 	p.Pieces++
-	p.Offset, p.Encoding, p.Digest = c.end, c.encoding, c.digest
+	p.Offset = c.end
+	p.Encoding = c.encoding
+	p.Digest = c.digest
 	if c.last {
 		p.Total = p.Pieces
 	} else if c.header.end > c.header.start {
@@ -61,7 +63,8 @@ type cutting struct {
 }
 
 func (it *Iterator) cutting() cutting {
-	r, p := &it.rule, &it.template
+	r := &it.rule
+	p := &it.template
 	return cutting{r.records, r.count, r.length, p.SourceRecordSeparator, p.SourceEncoding, r.binary, r.header, r.pieceSize, p.ChecksumAlgorithm}
 }
 
@@ -103,7 +106,9 @@ func Resume(r io.Reader, options Options, state []byte) (*Iterator, error) {
 	if err := saved.checkFits(it, options.Template.TransferID); err != nil {
 		return nil, err
 	}
-	it.template.TransferID, it.template.StartTime, it.progress = saved.TransferID, saved.StartTime, saved.progress
+	it.template.TransferID = saved.TransferID
+	it.template.StartTime = saved.StartTime
+	it.progress = saved.progress
 	if saved.FileSize != nil {
 		it.template.FileSize = saved.FileSize
 	}
@@ -137,11 +142,11 @@ func parseCheckpoint(state []byte) (saved checkpoint, err error) {
 }
 
 func (c *checkpoint) isConsistent() bool {
-	if c.Version < 1 || c.Offset < 0 || c.Pieces < 0 || c.Total != 0 && c.Total < c.Pieces || c.FileSize != nil && *c.FileSize < c.Offset {
+	if c.Version < 1 || c.Offset < 0 || c.Pieces < 0 || (c.Total != 0 && c.Total < c.Pieces) || (c.FileSize != nil && *c.FileSize < c.Offset) {
 		return false
 	}
 	started := c.Pieces > 0
-	return c.isComplete() || started == (c.Offset > 0) && started == (len(c.Digest) > 0)
+	return c.isComplete() || (started == (c.Offset > 0) && started == (len(c.Digest) > 0))
 }
 
 func (c *checkpoint) checkFits(it *Iterator, transferID string) error {
@@ -150,7 +155,7 @@ func (c *checkpoint) checkFits(it *Iterator, transferID string) error {
 		return fmt.Errorf("%w: it was made with other options, %+v", errBadCheckpoint, c.Cutting)
 	case transferID != "" && transferID != c.TransferID:
 		return fmt.Errorf("%w: it belongs to transfer %.40q", errBadCheckpoint, c.TransferID)
-	case size != nil && (*size < c.Offset || c.FileSize != nil && *size != *c.FileSize):
+	case size != nil && (*size < c.Offset || (c.FileSize != nil && *size != *c.FileSize)):
 		return fmt.Errorf("%w: it now has %d bytes", ErrSourceChanged, *size)
 	}
 	return nil

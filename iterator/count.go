@@ -13,12 +13,15 @@ import (
 // CountRecords counts the records in r: lines, unless a record option says
 // otherwise. A last record needs no separator. Unit and Count are ignored.
 func CountRecords(r io.Reader, options Options) (int64, error) {
-	options.Unit, options.Count, options.RepeatHeader = message.UnitRecords, 0, 0
+	options.Unit = message.UnitRecords
+	options.Count = 0
+	options.RepeatHeader = 0
 	rule, err := options.rule()
 	if err != nil {
 		return 0, err
 	}
-	rule.count, rule.maxBody = 1, math.MaxInt64/2 // nothing is kept, so no record is too large
+	rule.count = 1
+	rule.maxBody = math.MaxInt64 / 2 // nothing is kept, so no record is too large
 	s := newSplitter(rule, r, 0, unknownSize)
 	defer s.window.release()
 	for records := int64(1); ; records++ {
@@ -36,7 +39,7 @@ func CountRecords(r io.Reader, options Options) (int64, error) {
 // countPieces finds a file's number of pieces by the cheapest means that its
 // rule allows. The rule that it returns cuts this file alike, and may be faster.
 func countPieces(r rule, file io.ReaderAt, size int64) (total int64, faster rule, err error) {
-	if r.count == 0 && size <= r.pieceSize || size <= min(r.count*r.length, r.maxBody) {
+	if (r.count == 0 && size <= r.pieceSize) || size <= min(r.count*r.length, r.maxBody) {
 		return 1, r, nil
 	}
 	settled, first, err := settleFile(r, file, size)
@@ -57,7 +60,8 @@ func countPieces(r rule, file io.ReaderAt, size int64) (total int64, faster rule
 	if r.count > 0 && settled.hasLocalSeparator() {
 		found, err := records.countRecords(settled.matcher)
 		// If a piece must be too large, cutting says which.
-		if total = max(1, divideUp(found-r.header, r.count)); err != nil || size/total <= r.maxBody {
+		total = max(1, divideUp(found-r.header, r.count))
+		if err != nil || size/total <= r.maxBody {
 			return total, r, err
 		}
 	}
@@ -70,7 +74,8 @@ func checkHasSeparator(r rule, file io.ReaderAt, size int64) error {
 	if r.separator == nil || size <= largestUnseparated {
 		return nil
 	}
-	r.count, r.header = 1, 0
+	r.count = 1
+	r.header = 0
 	s := newSplitter(r, io.NewSectionReader(file, 0, size+1), 0, size)
 	defer s.window.release()
 	c, err := s.next()
@@ -93,12 +98,15 @@ func settleFile(r rule, file io.ReaderAt, size int64) (settled rule, first int64
 
 // countBytewise counts the pieces of a source whose first record is at offset first.
 func (r *rule) countBytewise(size, first int64) int64 {
-	inFirst, inOthers, lastSize := r.header+r.count, r.count, r.count*r.length
+	inFirst := r.header + r.count
+	inOthers := r.count
+	lastSize := r.count * r.length
 	if r.count == 0 {
 		if size <= r.pieceSize {
 			return 1
 		}
-		inFirst, inOthers = max(r.header+1, (r.pieceSize-first)/r.length), max(1, r.pieceSize/r.length)
+		inFirst = max(r.header+1, (r.pieceSize-first)/r.length)
+		inOthers = max(1, r.pieceSize/r.length)
 		lastSize = max(r.length, r.pieceSize) // a short last record may fit where a whole one would not
 	}
 	rest := size - first - inFirst*r.length
@@ -149,7 +157,8 @@ func (s *splitter) probe(source io.Seeker) (found bool, err error) {
 		return false, err
 	}
 	if size := s.rule.wholeRecords(s.window.from(start), int(limit-start)); size > 0 {
-		s.start, found = start+int64(size), true
+		s.start = start + int64(size)
+		found = true
 	}
 	return found, s.seek(source, s.start)
 }

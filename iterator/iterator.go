@@ -183,8 +183,10 @@ func (it *Iterator) build(c chunk) error {
 	it.piece = it.template
 	p := &it.piece
 	p.Extra = maps.Clone(p.Extra)
-	p.PieceNumber, p.TotalPieceCount = it.progress.Pieces+1, it.progress.Total
-	p.Body, p.Checksum = c.body, c.checksum
+	p.PieceNumber = it.progress.Pieces + 1
+	p.TotalPieceCount = it.progress.Total
+	p.Body = c.body
+	p.Checksum = c.checksum
 	if p.SourceEncoding != "" {
 		p.SourceEncoding = c.encoding
 	}
@@ -192,7 +194,9 @@ func (it *Iterator) build(c chunk) error {
 		p.FileSize = new(*p.FileSize)
 	}
 	if c.last {
-		p.TotalPieceCount, p.Priority, p.FileSize = p.PieceNumber, 1, new(c.end)
+		p.TotalPieceCount = p.PieceNumber
+		p.Priority = 1
+		p.FileSize = new(c.end)
 	}
 	if header := it.progress.Header; len(header) > 0 {
 		if int64(len(header)+len(c.body)) > it.rule.maxBody {
@@ -200,7 +204,8 @@ func (it *Iterator) build(c chunk) error {
 				p.PieceNumber, it.rule.maxBodyText())
 		}
 		it.joined = append(append(it.joined[:0], header...), c.body...)
-		p.Body, p.RepeatedHeaderSize = it.joined, int64(len(header))
+		p.Body = it.joined
+		p.RepeatedHeaderSize = int64(len(header))
 	}
 	p.PieceHash = message.HashBody(p.Body)
 	return nil

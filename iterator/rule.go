@@ -55,7 +55,7 @@ func (r rule) in(c *charset.Charset) (_ rule, err error) {
 
 // readsBOM reports whether the source's first bytes can change the rule.
 func (r *rule) readsBOM() bool {
-	return r.charset != nil && (r.charset.OrderIsOpen() || r.text && r.charset.BOM != nil)
+	return r.charset != nil && (r.charset.OrderIsOpen() || (r.text && r.charset.BOM != nil))
 }
 
 // settle returns the rule for a source that starts with head, and the offset of its first record.
@@ -113,15 +113,23 @@ func (r *rule) wholeRecords(data []byte, room int) (size int) {
 
 // describe sets the properties that say how the source is cut, and clears those of a single piece.
 func (r *rule) describe(p *message.Piece) {
-	p.FormatVersion, p.ChecksumAlgorithm = message.FormatVersion, string(r.algorithm)
-	p.TransferUnitType, p.TransferUnitCount, p.BinaryIndicator = message.UnitBytes, r.count, r.binary
-	p.RecordLength, p.SourceRecordSeparator, p.SourceEncoding = 0, "", r.encodingName()
-	p.Priority, p.RepeatedHeaderSize = 0, 0
+	p.FormatVersion = message.FormatVersion
+	p.ChecksumAlgorithm = string(r.algorithm)
+	p.TransferUnitType = message.UnitBytes
+	p.TransferUnitCount = r.count
+	p.BinaryIndicator = r.binary
+	p.RecordLength = 0
+	p.SourceRecordSeparator = ""
+	p.SourceEncoding = r.encodingName()
+	p.Priority = 0
+	p.RepeatedHeaderSize = 0
 	switch {
 	case r.separator != nil:
-		p.TransferUnitType, p.SourceRecordSeparator = message.UnitRecords, r.separator.Spelling
+		p.TransferUnitType = message.UnitRecords
+		p.SourceRecordSeparator = r.separator.Spelling
 	case r.records:
-		p.TransferUnitType, p.RecordLength = message.UnitRecords, r.length
+		p.TransferUnitType = message.UnitRecords
+		p.RecordLength = r.length
 	}
 }
 

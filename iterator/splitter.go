@@ -34,8 +34,10 @@ func newSplitter(r rule, source io.Reader, offset, size int64) *splitter {
 }
 
 func (s *splitter) next() (c cut, err error) {
-	s.window.keep, s.units = s.start, 0
-	c.start, c.end = s.start, s.start
+	s.window.keep = s.start
+	s.units = 0
+	c.start = s.start
+	c.end = s.start
 	if s.start == 0 {
 		if c.header, err = s.front(); err != nil {
 			return c, err
@@ -56,7 +58,8 @@ func (s *splitter) next() (c cut, err error) {
 	}
 	c.last = s.window.end() == c.end
 	c.lacksSeparator = s.start == 0 && s.rule.separator != nil && s.units == 0
-	s.start, s.window.lastPiece = c.end, c.end-c.start
+	s.start = c.end
+	s.window.lastPiece = c.end - c.start
 	return c, nil
 }
 
@@ -79,9 +82,12 @@ func (s *splitter) skip(offset, records int64) (int64, error) {
 	unseparatedFrom := offset // the record under way starts here, or up to one read earlier
 	for left := records * s.rule.length; ; {
 		size, units := s.rule.scanner.Skip(s.window.from(offset), left, s.window.atEOF)
-		offset, left, s.units = offset+int64(size), left-units, s.units+units
+		offset = offset + int64(size)
+		left = left - units
+		s.units = s.units + units
 		if left > 0 && s.window.atEOF {
-			offset, left = s.window.end(), 0
+			offset = s.window.end()
+			left = 0
 		}
 		if units > 0 {
 			unseparatedFrom = offset

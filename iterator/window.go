@@ -49,7 +49,8 @@ func (w *window) lend(s span) ([]byte, *buffer) {
 // restart goes on at an offset to which the source has been moved.
 func (w *window) restart(offset int64) {
 	w.buffer.data = w.buffer.data[:0]
-	w.base, w.atEOF = offset, false
+	w.base = offset
+	w.atEOF = false
 }
 
 // reach reads up to the offset want, or to the source's end.
@@ -71,7 +72,8 @@ func (w *window) read(passed, want int64) error {
 		return fs.ErrClosed
 	}
 	if w.lender == nil {
-		w.keep, w.lastPiece = passed, 0
+		w.keep = passed
+		w.lastPiece = 0
 		want = min(want, passed+w.pieceSize+charset.MaxCharSize)
 	}
 	if w.size != unknownSize {
@@ -84,7 +86,8 @@ func (w *window) read(passed, want int64) error {
 	room := data[len(data):cap(data)]
 	n, err := readSome(w.source, room[:min(int64(len(room)), max(want-w.end(), w.step()))])
 	w.buffer.data = data[:len(data)+n]
-	if w.atEOF = err == io.EOF; !w.atEOF { //nolint:errorlint // a wrapped EOF is a failure, by io.Reader's contract
+	w.atEOF = err == io.EOF
+	if !w.atEOF { //nolint:errorlint // a wrapped EOF is a failure, by io.Reader's contract
 		w.err = err
 	}
 	return w.checkSize()
@@ -121,13 +124,14 @@ func (w *window) checkSize() error {
 func (w *window) makeRoom(want int64) error {
 	capacity := int64(cap(w.bytes()))
 	expected := w.clamp(max(want, w.keep+w.lastPiece))
-	if isFull := w.end() == w.base+capacity; !isFull && (expected <= w.base+capacity || w.keep == w.base && w.size == unknownSize) {
+	if isFull := w.end() == w.base+capacity; !isFull && (expected <= w.base+capacity || (w.keep == w.base && w.size == unknownSize)) {
 		return nil
 	}
 	size := w.bufferSize(expected)
 	kept := w.from(w.keep)
 	if !w.isLent && size <= capacity {
-		w.buffer.data, w.base = append(w.buffer.data[:0], kept...), w.keep
+		w.buffer.data = append(w.buffer.data[:0], kept...)
+		w.base = w.keep
 		return nil
 	}
 	if w.isLent {
@@ -138,13 +142,16 @@ func (w *window) makeRoom(want int64) error {
 	next := takeBuffer(size)
 	next.data = append(next.data, kept...)
 	w.release()
-	w.buffer, w.base, w.isLent = next, w.keep, false
+	w.buffer = next
+	w.base = w.keep
+	w.isLent = false
 	return nil
 }
 
 // bufferSize trusts the offset expected only if the source is known to be that long.
 func (w *window) bufferSize(expected int64) int64 {
-	held, size := w.end()-w.keep, expected-w.keep
+	held := w.end() - w.keep
+	size := expected - w.keep
 	if w.size == unknownSize {
 		size = min(size, max(4*held, w.lastPiece))
 	}

@@ -60,7 +60,8 @@ func (p *Piece) encodeProperties() (encoded []byte, err error) {
 
 // encodeOwnProperties spares the map, which costs more than the rest of a small piece.
 func (p *Piece) encodeOwnProperties(encoder *msgpack.Encoder) error {
-	properties, count := p.properties(), 1
+	properties := p.properties()
+	count := 1
 	for _, property := range properties {
 		if p.carries(property) {
 			count++

@@ -78,9 +78,11 @@ func (p *Piece) properties() [propertyCount]property {
 // reservedNames are the format's own, sorted, and positions maps each to its place
 // in Piece.properties. PieceSize has none.
 var reservedNames, positions = func() ([]string, map[string]int) {
-	names, positions := []string{pieceSizeName}, map[string]int{}
+	names := []string{pieceSizeName}
+	positions := map[string]int{}
 	for i, property := range new(Piece).properties() {
-		names, positions[property.name] = append(names, property.name), i
+		names = append(names, property.name)
+		positions[property.name] = i
 	}
 	slices.Sort(names)
 	return names, positions
@@ -91,7 +93,7 @@ func IsReserved(name string) bool { return slices.Contains(reservedNames, name) 
 
 // carries reports whether a property is written.
 func (p *Piece) carries(property property) bool {
-	wanted := property.field.isSet() || property.presence >= always || property.presence == whenCut && p.TransferUnitType != ""
+	wanted := property.field.isSet() || property.presence >= always || (property.presence == whenCut && p.TransferUnitType != "")
 	return wanted && !slices.Contains(p.lacks, property.name)
 }
 
@@ -129,7 +131,7 @@ func fromProperties(values map[string]any, bodySize int64) *Piece {
 		}
 	}
 	var size integer
-	if claimed := values[pieceSizeName]; claimed == nil || size.set(claimed) && int64(size) == bodySize {
+	if claimed := values[pieceSizeName]; claimed == nil || (size.set(claimed) && int64(size) == bodySize) {
 		delete(values, pieceSizeName)
 	}
 	if len(values) > 0 {

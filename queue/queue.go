@@ -65,6 +65,21 @@ type Queue interface {
 	String() string
 }
 
+// Describer is a Queue that states its identity and its features. Both drivers do.
+type Describer interface {
+	Describe() Description
+}
+
+// Description is what can be said of a queue without connecting to it.
+type Description struct {
+	// Identity names the queue in the same way from any working directory, without any password.
+	Identity string
+	// Folder is the queue's path if it is a folder on this host.
+	Folder string
+	// IsSharded says that two transfers may go to different receivers.
+	IsSharded bool
+}
+
 // Publisher puts pieces into a queue. Its methods are for one goroutine.
 type Publisher interface {
 	// Publish starts a piece on its way and blocks only while the window of

@@ -94,7 +94,8 @@ func loadFile(path string) ([]Key, error) {
 	var keys []Key
 	for number, line := range strings.Split(strings.NewReplacer("\r\n", "\n", "\r", "\n").Replace(string(text)), "\n") {
 		line, _, _ = strings.Cut(line, "#")
-		if line = strings.ToLower(strings.Join(strings.Fields(line), "")); line == "" {
+		line = strings.ToLower(strings.Join(strings.Fields(line), ""))
+		if line == "" {
 			continue
 		}
 		digits, isKey := strings.CutPrefix(line, keyPrefix)

@@ -48,7 +48,8 @@ func (s *Sealer) cipherFor(key Key, transferID string) (cipher.AEAD, error) {
 	if err != nil {
 		return nil, err
 	}
-	s.key, s.transferID = key, transferID
+	s.key = key
+	s.transferID = transferID
 	s.cipher, err = cipher.NewGCMWithRandomNonce(block)
 	return s.cipher, err
 }
@@ -57,7 +58,9 @@ func (s *Sealer) cipherFor(key Key, transferID string) (cipher.AEAD, error) {
 // properties, no PieceHash and no body.
 func associatedData(p *message.Piece) ([]byte, error) {
 	bare := *p
-	bare.Body, bare.PieceHash, bare.Extra = nil, "", nil
+	bare.Body = nil
+	bare.PieceHash = ""
+	bare.Extra = nil
 	return bare.EncodeHeader()
 }
 
@@ -77,7 +80,8 @@ func (s *Sealer) Seal(p *message.Piece, key Key) error {
 		return err
 	}
 	s.buffer = gcm.Seal(append(s.buffer[:0], key.id()...), nil, p.Body, associated)
-	p.Body, p.PieceHash = s.buffer, message.HashBody(s.buffer)
+	p.Body = s.buffer
+	p.PieceHash = message.HashBody(s.buffer)
 	return nil
 }
 
@@ -111,7 +115,10 @@ func (s *Sealer) Unseal(p *message.Piece, keys []Key) (Key, error) {
 		return Key{}, errForged
 	}
 	s.buffer = body
-	p.Body, p.Checksum, p.Sealing, p.PieceHash = body, string(checksum), "", ""
+	p.Body = body
+	p.Checksum = string(checksum)
+	p.Sealing = ""
+	p.PieceHash = ""
 	return key, nil
 }
 

@@ -68,7 +68,7 @@ func (e runError) Unwrap() error { return e.error }
 // ran turns the result of a command's work into that of the command. For a daemon,
 // being stopped is the normal end.
 func ran(err error, isDaemon bool) error {
-	if err == nil || isDaemon && errors.Is(err, context.Canceled) {
+	if err == nil || (isDaemon && errors.Is(err, context.Canceled)) {
 		return nil
 	}
 	return runError{err}

@@ -19,7 +19,8 @@ func newEnvironment(process config.Process) agent.Environment {
 	if process.LogFormat != "json" {
 		env.Bars = terminal.NewBars(os.Stderr)
 	}
-	env.Log, env.Results = terminal.NewLogger(env.Bars.Above(os.Stderr), process.LogFormat), env.Bars.Above(os.Stdout)
+	env.Log = terminal.NewLogger(env.Bars.Above(os.Stderr), process.LogFormat)
+	env.Results = env.Bars.Above(os.Stdout)
 	slog.SetDefault(env.Log)
 	if process.Metrics != "" {
 		env.Metrics = metrics.New()

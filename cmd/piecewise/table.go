@@ -36,7 +36,7 @@ func loadsCommand() *cobra.Command {
 		if err := load(); err != nil {
 			return err
 		}
-		plan, err := table.Locate(settings.Clear, "")
+		plan, err := locateTable(settings.Clear, "")
 		if err != nil {
 			return err
 		}
@@ -118,7 +118,7 @@ still have a path in the column FileName that no other load has.`,
 		if err := load(); err != nil {
 			return err
 		}
-		plan, err := table.Locate(settings.Clear, settings.FilenameColumn)
+		plan, err := locateTable(settings.Clear, settings.FilenameColumn)
 		if err != nil {
 			return err
 		}
@@ -156,7 +156,7 @@ Archives, rejects and files that others put in the folder stay.`,
 		if err := load(); err != nil {
 			return err
 		}
-		plan, err := table.Locate(settings, "")
+		plan, err := locateTable(settings, "")
 		if err != nil {
 			return err
 		}
@@ -166,4 +166,8 @@ Archives, rejects and files that others put in the folder stay.`,
 		return ran(err, false)
 	}
 	return command
+}
+
+func locateTable(settings config.Clear, filenameColumn string) (*table.Plan, error) {
+	return table.Locate(table.Options{Into: settings.Into, Table: settings.Table, FilenameColumn: filenameColumn}, settings.State)
 }

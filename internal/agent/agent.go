@@ -74,7 +74,8 @@ func newReporter(env Environment, role, label, eventTarget string) (*reporter, e
 	switch {
 	case eventTarget == "":
 	case eventTarget == "-":
-		r.events, r.quiet = events.ToWriter(env.Results), true
+		r.events = events.ToWriter(env.Results)
+		r.quiet = true
 	case isEventQueue(eventTarget):
 		q, err := OpenQueue(eventTarget, queue.Options{Logger: r.waits})
 		if err != nil {
@@ -97,7 +98,7 @@ func identityOf(q queue.Queue) string {
 
 // isSameQueue sees through the spellings of a folder's path.
 func isSameQueue(a, b queue.Queue) bool {
-	return a.String() == b.String() || !amqp.IsURL(a.String()) && isSameFolder(a.String(), b.String())
+	return a.String() == b.String() || (!amqp.IsURL(a.String()) && isSameFolder(a.String(), b.String()))
 }
 
 // isSameFolder also serves for folders that do not exist yet.
@@ -106,12 +107,12 @@ func isSameFolder(a, b string) bool {
 	b, _ = filepath.Abs(b)
 	infoA, _ := os.Stat(a)
 	infoB, _ := os.Stat(b)
-	return a == b || infoA != nil && infoB != nil && os.SameFile(infoA, infoB)
+	return a == b || (infoA != nil && infoB != nil && os.SameFile(infoA, infoB))
 }
 
 func isEventQueue(target string) bool {
 	info, err := os.Stat(target)
-	return amqp.IsURL(target) || os.IsPathSeparator(target[len(target)-1]) || err == nil && info.IsDir()
+	return amqp.IsURL(target) || os.IsPathSeparator(target[len(target)-1]) || (err == nil && info.IsDir())
 }
 
 func (r *reporter) result(format string, args ...any) {

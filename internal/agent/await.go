@@ -54,7 +54,8 @@ func (s *Sender) listen(parent context.Context, abort context.CancelCauseFunc) (
 func (s *Sender) takeReceipts(ctx context.Context, deliveries []queue.Delivery) error {
 	var receipts []receipt.Receipt
 	for _, delivery := range deliveries {
-		r, problem := receipt.Receipt{}, delivery.Err
+		r := receipt.Receipt{}
+		problem := delivery.Err
 		if problem == nil {
 			r, problem = receipt.Read(delivery.Piece, s.keys)
 		}
@@ -70,7 +71,8 @@ func (s *Sender) takeReceipts(ctx context.Context, deliveries []queue.Delivery) 
 // noteToken reports whether a transfer's receipt goes to another job's queue, and has that read.
 func (s *Sender) noteToken(t *sendstate.Transfer) (isForeign bool) {
 	token := t.Template.ReplyTo
-	if isForeign = token != "" && token != s.job.Token; isForeign {
+	isForeign = token != "" && token != s.job.Token
+	if isForeign {
 		s.foreignTokens[token] = true
 	}
 	return isForeign
@@ -85,7 +87,8 @@ func (s *Sender) peekForeignReceipts(ctx context.Context) error {
 			var failure error
 			// If this fails, a probe brings the receipt to our own queue.
 			_ = l.queue.Replies(token).Peek(ctx, func(delivery queue.Delivery) bool {
-				if deliveries = append(deliveries, keep(delivery)); len(deliveries) == repliesAtOnce {
+				deliveries = append(deliveries, keep(delivery))
+				if len(deliveries) == repliesAtOnce {
 					failure = s.takeReceipts(ctx, deliveries)
 					deliveries = nil
 				}
@@ -215,7 +218,8 @@ func (s *Sender) repairUntilDone(ctx context.Context) error {
 func (s *Sender) reportTimeout(ctx context.Context) error {
 	var count int64
 	err := s.eachTransfer(ctx, sendstate.Tx.Awaiting, func(t *sendstate.Transfer) error {
-		if count++; count <= 20 {
+		count++
+		if count <= 20 {
 			s.warn("no receipt has come for %s (TransferId %s)", s.name(t.File), t.ID)
 		}
 		return nil

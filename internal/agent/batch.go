@@ -77,17 +77,20 @@ func (b *batch) add(ctx context.Context, f source.File) error {
 		}
 	}
 	if len(b.planned) == 0 {
-		b.begun, b.bytes = time.Now(), 0
+		b.begun = time.Now()
+		b.bytes = 0
 	}
 	b.planned = append(b.planned, planned...)
-	if b.bytes += f.Size; len(b.planned) >= batchFiles || b.bytes >= batchBytes || time.Since(b.begun) >= batchTime {
+	b.bytes += f.Size
+	if len(b.planned) >= batchFiles || b.bytes >= batchBytes || time.Since(b.begun) >= batchTime {
 		return b.send(ctx)
 	}
 	return nil
 }
 
 func (b *batch) send(ctx context.Context) error {
-	s, planned := b.sender, b.planned
+	s := b.sender
+	planned := b.planned
 	b.planned = nil
 	if err := s.state.Do(ctx, func(tx sendstate.Tx) error { return record(tx, planned) }); err != nil {
 		return err

@@ -84,7 +84,8 @@ func (l *landing) useStore(ctx context.Context, settings *config.Receiver, into 
 		return err
 	}
 	d := storeDestination{opened, into.Key}
-	l.destination, l.close = d, func() { _ = opened.Close() }
+	l.destination = d
+	l.close = func() { _ = opened.Close() }
 	l.locate = func(name string) string { return opened.URL(d.key(name)) }
 	l.check = func(ctx context.Context) error {
 		// An account may be allowed to write and nothing else.

@@ -237,7 +237,8 @@ func openOrigin(ctx context.Context, text string) (origin, string, error) {
 // a chmod changes its version, and so does the removal of a hard link to it.
 func (s *Sender) merelyTouched(ctx context.Context, t *sendstate.Transfer) (f source.File, is bool) {
 	f = t.File
-	if f.Object = s.selection.Refresh(ctx, f, f.Object); f.Version == t.File.Version {
+	f.Object = s.selection.Refresh(ctx, f, f.Object)
+	if f.Version == t.File.Version {
 		return f, false
 	}
 	is, err := s.holdsWhatWasSent(ctx, t, f)

@@ -81,11 +81,13 @@ func (k *keeper) run(ctx context.Context) error {
 	for {
 		<-k.wake
 		k.mu.Lock()
-		latest, stopping := k.news, k.stopping
+		latest := k.news
+		stopping := k.stopping
 		k.news = news{}
 		reports := make([]flightReport, len(latest.flights))
 		for i, f := range latest.flights {
-			reports[i], f.isNews = f.flightReport, false
+			reports[i] = f.flightReport
+			f.isNews = false
 		}
 		k.mu.Unlock()
 

@@ -56,7 +56,8 @@ func (o *outbox) start(ctx context.Context) (stop func()) {
 	ctx, cancel := context.WithCancel(ctx)
 	o.ctx = ctx
 	for _, s := range o.all {
-		s.mayHaveNews, s.recorded = true, 0
+		s.mayHaveNews = true
+		s.recorded = 0
 	}
 	return func() {
 		cancel()
@@ -89,7 +90,8 @@ func (o *outbox) dispatch(a *aggregator.Aggregator) error {
 		if err != nil {
 			return err
 		}
-		if s.mayHaveNews = len(outcomes) > 0; !s.mayHaveNews {
+		s.mayHaveNews = len(outcomes) > 0
+		if !s.mayHaveNews {
 			continue
 		}
 		o.lastDispatch = time.Now()

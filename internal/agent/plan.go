@@ -97,7 +97,8 @@ func (s *Sender) takeAbandoned(ctx context.Context, l *lane) (abandoned []*sends
 		return err
 	})
 	abandoned = slices.DeleteFunc(abandoned, func(t *sendstate.Transfer) bool {
-		head, own := t.Template, s.router.base
+		head := t.Template
+		own := s.router.base
 		return t.Queue != l.identity || t.KeyID != s.keyID() || head.SourceHost != own.SourceHost || head.TargetHostSystem != own.TargetHostSystem
 	})
 	return abandoned[:min(len(abandoned), provenance.MaxAbandons-1)], err
@@ -186,7 +187,8 @@ func checkTemplate(template *message.Piece) error {
 		return nil
 	}
 	probe := *template
-	probe.PieceNumber, probe.Checksum = 1, string(make([]byte, 2048)) // room for the rest
+	probe.PieceNumber = 1
+	probe.Checksum = string(make([]byte, 2048)) // room for the rest
 	return probe.Validate()
 }
 
@@ -299,7 +301,9 @@ func (s *Sender) takeUp(t *sendstate.Transfer, f source.File, slots []string) []
 		t.Probes = 0
 	}
 	f.Control = cmp.Or(f.Control, t.File.Control)
-	t.File, t.Run, t.Slots = f, s.job.Run, slots
+	t.File = f
+	t.Run = s.job.Run
+	t.Slots = slots
 	s.noteDisposal(&t.Record)
 	return []plannedTransfer{{Transfer: t}}
 }
@@ -315,10 +319,12 @@ func (s *Sender) noteDisposal(record *sendstate.Record) {
 func (s *Sender) newTransfer(f source.File, template message.Piece, l *lane) *sendstate.Transfer {
 	// The start time makes the id, so it must never repeat.
 	now := time.Now().Round(0)
-	if s.lastStart = s.lastStart.Add(1); now.After(s.lastStart) {
+	s.lastStart = s.lastStart.Add(1)
+	if now.After(s.lastStart) {
 		s.lastStart = now
 	}
-	template.StartTime, template.ReplyTo = s.lastStart, s.replyTo(f)
+	template.StartTime = s.lastStart
+	template.ReplyTo = s.replyTo(f)
 	template.TransferID = template.NewTransferID()
 	t := &sendstate.Transfer{ID: template.TransferID, Run: s.job.Run, Stage: sendstate.Sending}
 	t.Record = sendstate.Record{

@@ -135,7 +135,8 @@ func scriptStep(file string, limit time.Duration) (step, error) {
 		err := f.Rewrite(func(dst io.Writer, src io.Reader) error {
 			input := script.Input{Content: src, FileInfo: fileinfo.Get(f.Properties), Name: f.Name, Records: dst, Limit: limit}
 			result, err := compiled.Run(ctx, input)
-			if f.Name = result.Name; err == nil && !result.Emitted {
+			f.Name = result.Name
+			if err == nil && !result.Emitted {
 				return aggregator.ErrUnchanged
 			}
 			return err
@@ -158,7 +159,8 @@ func modeStep(text string) (step, error) {
 		spelled, err := template.Render(env)
 		if err == nil && spelled != "" {
 			mode, failure := expression.ParseMode(spelled)
-			f.Mode, err = &mode, failure
+			f.Mode = &mode
+			err = failure
 		}
 		if err != nil {
 			return aggregator.Refuse(fmt.Errorf("--permissions: %w", err))
@@ -217,7 +219,8 @@ func accountStep(a accounts, name string, r *reporter) (step, error) {
 	}
 	return func(_ context.Context, f *aggregator.File) (err error) {
 		atSource, field := a.of(f)
-		if *field = fixed; fixed == nil && atSource != "" {
+		*field = fixed
+		if fixed == nil && atSource != "" {
 			if *field, err = a.id(atSource); err != nil {
 				r.warn("%s does not keep its %s %.100q: %v", f.Name, a.kind, atSource, err)
 			}

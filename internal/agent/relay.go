@@ -135,6 +135,7 @@ func (r *Relay) commit(ctx context.Context) error {
 		r.fail("%s cannot be relayed, and stays in %s: %v", piece.origin, r.from, piece.reason)
 	}
 	r.moved += r.unacked - int64(len(r.stuck))
-	r.unacked, r.stuck = 0, nil
+	r.unacked = 0
+	r.stuck = nil
 	return r.consumer.Ack(ctx)
 }

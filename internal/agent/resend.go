@@ -107,7 +107,7 @@ func (x *transmitter) resend(ctx context.Context, t *sendstate.Transfer, wanted 
 	if t.Location == config.Stdin {
 		return 0, errors.New("it came from standard input, which is not kept: send it again")
 	}
-	if last := wanted[len(wanted)-1]; t.Total > 0 && (last.First > t.Total || last.Last > t.Total && last.Last != ranges.Open) {
+	if last := wanted[len(wanted)-1]; t.Total > 0 && (last.First > t.Total || (last.Last > t.Total && last.Last != ranges.Open)) {
 		return 0, fmt.Errorf("pieces %.200s are asked for, but it has only %d", wanted, t.Total)
 	}
 	from, err := findSent(ctx, t)
@@ -122,7 +122,8 @@ func (x *transmitter) resend(ctx context.Context, t *sendstate.Transfer, wanted 
 	err = x.transmit(ctx, pass{
 		transfer: t, origin: from, wanted: wanted, publisher: publisher,
 		done: func(_ sendstate.Progress, err error) {
-			if count.Add(1); err != nil {
+			count.Add(1)
+			if err != nil {
 				failure.Store(&err)
 			}
 		},

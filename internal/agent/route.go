@@ -160,7 +160,8 @@ func (r *router) route(f source.File, info expression.FileInfo) (routing, error)
 		}
 	}
 	result := routing{info: env.FileInfo, template: r.base}
-	result.template.TargetName, result.template.Extra = env.TargetName, env.Properties
+	result.template.TargetName = env.TargetName
+	result.template.Extra = env.Properties
 	if _, err := targetname.Clean(env.TargetName); err != nil {
 		return result, err
 	}

@@ -73,7 +73,8 @@ func NewSender(ctx context.Context, settings *config.Sender, env Environment, is
 	s := &Sender{settings: settings, isDaemon: isDaemon, cut: sendstate.CutOf(settings.Cut)}
 	s.foreignTokens = map[string]bool{}
 	s.landedEarly = map[string]bool{}
-	s.reporter, s.limiter = reporter, newLimiter(settings.Rate)
+	s.reporter = reporter
+	s.limiter = newLimiter(settings.Rate)
 	if paced := settings.Rate / burstsPerSecond; settings.Rate > 0 && paced < iterator.DefaultPieceSize && s.choosesPieceSize() {
 		s.cut.Count = max(paced, smallestPacedPiece)
 	}
@@ -118,7 +119,7 @@ func (s *Sender) selectSources(ctx context.Context) (err error) {
 			options.Avoid = append(options.Avoid, l.identity) // a symlink may lead there
 		}
 	}
-	if s.selection, err = source.New(ctx, s.settings.Selection, options); err != nil {
+	if s.selection, err = source.New(ctx, source.Settings(s.settings.Selection), options); err != nil {
 		return err
 	}
 	for _, l := range s.router.lanes {
@@ -308,7 +309,8 @@ func (s *Sender) flush(ctx context.Context) error {
 		if l.publisher != nil {
 			stop := s.stall.start()
 			err := l.publisher.Flush(ctx)
-			if stop(); err != nil {
+			stop()
+			if err != nil {
 				return err
 			}
 		}

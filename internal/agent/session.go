@@ -94,8 +94,10 @@ func (s *session) patience() time.Duration {
 }
 
 func (s *session) take(ctx context.Context, delivery queue.Delivery) (err error) {
-	if s.unacked++; s.unacked == 1 {
-		s.batchBegan, s.isUnheardOf = time.Now(), false
+	s.unacked++
+	if s.unacked == 1 {
+		s.batchBegan = time.Now()
+		s.isUnheardOf = false
 	}
 	switch {
 	case delivery.Piece != nil:
@@ -127,7 +129,8 @@ func (s *session) commit(ctx context.Context) error {
 		return err
 	}
 	s.metrics.AddBytes(s.unackedBytes)
-	s.unacked, s.unackedBytes = 0, 0
+	s.unacked = 0
+	s.unackedBytes = 0
 	s.batchLimit = min(2*s.batchLimit, largestBatch)
 	s.waiter.Over()
 
@@ -147,7 +150,8 @@ func (s *session) land(ctx context.Context) error {
 	if err := s.aggregator.Land(ctx); err != nil {
 		return err
 	}
-	s.postponed.Log, s.postponed.For = s.waits, "a file to land"
+	s.postponed.Log = s.waits
+	s.postponed.For = "a file to land"
 	if cause := s.aggregator.Postponed(); cause == nil {
 		s.postponed.Over()
 		s.postponedSince = time.Time{}

@@ -134,7 +134,8 @@ func (s *Sender) judgeReceipts(ctx context.Context, receipts []receipt.Receipt) 
 		var t *sendstate.Transfer
 		isLatest := true
 		err := s.state.Do(ctx, func(tx sendstate.Tx) (err error) {
-			if t, err = tx.ByID(r.TransferID); t != nil && r.Outcome != aggregator.Landed {
+			t, err = tx.ByID(r.TransferID)
+			if t != nil && r.Outcome != aggregator.Landed {
 				isLatest, err = tx.IsLatest(t)
 			}
 			return err
@@ -184,14 +185,16 @@ func (s *Sender) endingOf(t *sendstate.Transfer, r receipt.Receipt) ending {
 		// A store may give the copy its source's version, and then both would go.
 		e.failure = "it landed on its own source, which is kept: give the receiver another --into"
 	default:
-		t.Stage, t.Checksum = sendstate.Landed, r.Checksum
+		t.Stage = sendstate.Landed
+		t.Checksum = r.Checksum
 	}
 	e.wasAnnounced = e.wasAnnounced && e.failure == ""
 	return e
 }
 
 func (s *Sender) tell(e ending) {
-	name, to := s.name(e.File), s.router.lane(e.Queue).queue
+	name := s.name(e.File)
+	to := s.router.lane(e.Queue).queue
 	if e.failure != "" && e.isOutdated {
 		s.fail("an earlier version of %s was not delivered to %s: %s", name, to, e.failure)
 		return
@@ -238,13 +241,17 @@ func (s *Sender) endingEvent(e ending) events.Event {
 	if e.failure != "" {
 		event.Event = eventRefused
 	} else {
-		event.Checksum, event.ChecksumAlgorithm = e.Checksum, e.Cut.Checksum
+		event.Checksum = e.Checksum
+		event.ChecksumAlgorithm = e.Cut.Checksum
 	}
 	if e.failure == "" && e.landedAs != "" {
 		event.TargetFileInfo = &events.Target{Path: e.landedAs, Filename: path.Base(e.landedAs), Size: e.File.Size}
 	}
-	event.ID, event.TransferID, event.KeyID = checksum.Key(event.Event, e.ID), e.ID, e.KeyID
-	event.TargetName, event.Queue = e.Template.TargetName, s.router.lane(e.Queue).queue.String()
+	event.ID = checksum.Key(event.Event, e.ID)
+	event.TransferID = e.ID
+	event.KeyID = e.KeyID
+	event.TargetName = e.Template.TargetName
+	event.Queue = s.router.lane(e.Queue).queue.String()
 	return event
 }
 

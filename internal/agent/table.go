@@ -17,7 +17,7 @@ import (
 
 // useTable has files land as rows, in the order in which they were sent.
 func (l *landing) useTable(settings *config.Receiver, r *reporter) error {
-	plan, err := table.Check(*settings.Table, settings.State, table.Changes{Action: settings.Table.OnChange, Repeat: settings.Table.OnRepeat})
+	plan, err := table.Check(table.Options(*settings.Table), settings.State, table.Changes{Action: settings.Table.OnChange, Repeat: settings.Table.OnRepeat})
 	if err != nil {
 		return &config.Error{Key: "table", Err: err}
 	}
@@ -26,7 +26,10 @@ func (l *landing) useTable(settings *config.Receiver, r *reporter) error {
 			Err: errors.New("give a folder for the receiver's state here, and the SQLite file as into in the table section")}
 	}
 	d := &tableDestination{plan: plan, reporter: r}
-	l.destination, l.policy, l.check, l.close = d, aggregator.Append, d.open, d.close
+	l.destination = d
+	l.policy = aggregator.Append
+	l.check = d.open
+	l.close = d.close
 	l.locate = func(string) string { return plan.String() }
 	return nil
 }

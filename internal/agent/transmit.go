@@ -166,7 +166,7 @@ func (x *transmitter) open(ctx context.Context, p pass) (pieces *iterator.Iterat
 	options.Warn = func(warning string) { x.warn("%s: %s", t.Template.SourceName, warning) }
 	first := p.wanted[0].First
 	resumes := p.origin.open == nil && len(t.Checkpoint) > 0 &&
-		(first == t.Total && t.Confirmed == t.Total || first == t.Confirmed+1 && !p.origin.isLocal)
+		((first == t.Total && t.Confirmed == t.Total) || (first == t.Confirmed+1 && !p.origin.isLocal))
 	if p.origin.isLocal && !resumes {
 		pieces, err = iterator.Open(t.File.Key, options)
 		return pieces, func() {}, err
@@ -201,9 +201,14 @@ func (x *transmitter) open(ctx context.Context, p pass) (pieces *iterator.Iterat
 func folderPiece(t *sendstate.Transfer) *message.Piece {
 	piece := *t.Template
 	algorithm, _ := checksum.Parse(t.Cut.Checksum) // the settings were validated
-	piece.PieceNumber, piece.TotalPieceCount, piece.Priority = 1, 1, 1
-	piece.FormatVersion, piece.FileSize, piece.PieceHash = message.FormatVersion, new(int64), message.HashBody(nil)
-	piece.ChecksumAlgorithm, piece.Checksum = string(algorithm), checksum.Hex(algorithm.New())
+	piece.PieceNumber = 1
+	piece.TotalPieceCount = 1
+	piece.Priority = 1
+	piece.FormatVersion = message.FormatVersion
+	piece.FileSize = new(int64)
+	piece.PieceHash = message.HashBody(nil)
+	piece.ChecksumAlgorithm = string(algorithm)
+	piece.Checksum = checksum.Hex(algorithm.New())
 	return &piece
 }
 

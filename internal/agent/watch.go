@@ -185,7 +185,8 @@ func (w *watcher) list(ctx context.Context) error {
 			w.troubled[f.Root].Say(errors.New(withoutPath(problem, w.name(f))))
 		default:
 			// The problem counts as part of the version, so that its end is news too.
-			if f.Version += "\x00" + problem.Error(); w.isNews(f) {
+			f.Version += "\x00" + problem.Error()
+			if w.isNews(f) {
 				w.leave(f, problem)
 			}
 		}
@@ -238,7 +239,8 @@ func (w *watcher) notice(ctx context.Context, path string) {
 
 // isNews notes a sighting, and reports whether the file differs from the last.
 func (w *watcher) isNews(f source.File) bool {
-	id, version := maphash.Comparable(w.seed, fileKey{f.Root, f.Key}), maphash.String(w.seed, f.Version)
+	id := maphash.Comparable(w.seed, fileKey{f.Root, f.Key})
+	version := maphash.String(w.seed, f.Version)
 	last, found := w.seen[id]
 	w.seen[id] = sighting{version: version, scan: w.scan, root: uint32(f.Root)}
 	return !found || last.version != version

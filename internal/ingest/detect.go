@@ -46,7 +46,8 @@ func draft(settings config.Detect) (*schema.Schema, error) {
 		s.HeaderRows = settings.HeaderRows
 		s.NoHeader = settings.NoHeader
 	}
-	s.RecordLength, s.RecordSeparator = cmp.Or(settings.RecordLength, s.RecordLength), cmp.Or(settings.RecordSeparator, s.RecordSeparator)
+	s.RecordLength = cmp.Or(settings.RecordLength, s.RecordLength)
+	s.RecordSeparator = cmp.Or(settings.RecordSeparator, s.RecordSeparator)
 	s.Pad = cmp.Or(settings.Pad, s.Pad)
 	count := max(len(settings.Names), len(settings.Widths))
 	if count > 0 && len(s.InRows()) > 0 {
@@ -58,7 +59,8 @@ func draft(settings config.Detect) (*schema.Schema, error) {
 		if max(column.Start, column.Width, column.End()) > schema.MaxRecord {
 			return nil, fmt.Errorf("column %d ends past the limit of %d characters", i+1, schema.MaxRecord)
 		}
-		s.Columns, previous = append(s.Columns, column), column
+		s.Columns = append(s.Columns, column)
+		previous = column
 	}
 	return s, s.Check(true)
 }

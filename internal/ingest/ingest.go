@@ -81,7 +81,7 @@ type Job struct {
 func New(ctx context.Context, settings config.Ingest, sink *events.Sink, log *slog.Logger) (j *Job, err error) {
 	j = &Job{settings: settings, outbox: &outbox{sink: sink, sinkKey: keyOfSink(settings.Events)}, behindLinks: map[string]string{}, waiting: map[string]string{}}
 	changes := table.Changes{Action: settings.Table.OnChange, Repeat: settings.Table.OnRepeat, ByTime: settings.ChangedBy == config.ByTime}
-	if j.plan, err = table.Check(settings.Table, settings.State, changes); err != nil {
+	if j.plan, err = table.Check(table.Options(settings.Table), settings.State, changes); err != nil {
 		return nil, err
 	}
 	schema := j.plan.Schema()

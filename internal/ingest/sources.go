@@ -39,7 +39,7 @@ func (f file) place() order.Place { return order.Of("", f.url(), f.ModTime.UnixN
 func openSources(ctx context.Context, settings config.Selection, options source.Options) (opened sources, err error) {
 	for _, root := range settings.Source {
 		settings.Source = []string{root}
-		selection, err := source.New(ctx, settings, options)
+		selection, err := source.New(ctx, source.Settings(settings), options)
 		if err != nil {
 			return nil, errors.Join(err, opened.close())
 		}

@@ -46,7 +46,8 @@ func (w *Waiter) Over() {
 	if !w.said.IsZero() {
 		w.Log.Info("done waiting for "+w.For, health.About(w.For))
 	}
-	w.pause, w.said = 0, time.Time{}
+	w.pause = 0
+	w.said = time.Time{}
 }
 
 // While repeats try for as long as its error is worth waiting for. If the context

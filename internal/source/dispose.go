@@ -8,7 +8,6 @@ import (
 	"path"
 	"strings"
 
-	"github.com/piecewise-mft/piecewise/config"
 	"github.com/piecewise-mft/piecewise/internal/disk/durable"
 	"github.com/piecewise-mft/piecewise/internal/store"
 	"github.com/piecewise-mft/piecewise/internal/store/local"
@@ -32,7 +31,7 @@ func (s *Selection) NewDisposal() *Disposal {
 // was read, with ErrBeingWritten, or with ErrBehindLink.
 func (d *Disposal) Dispose(ctx context.Context, f File) (archivedAs string, err error) {
 	switch {
-	case d.settings.After == config.Keep || f.IsFolder():
+	case d.settings.After == Keep || f.IsFolder():
 		return "", nil
 	case d.LinkAbove(f) != "":
 		return "", ErrBehindLink

@@ -50,7 +50,7 @@ func (s *Selection) Info(f File) expression.FileInfo {
 // VersionIsProof reports whether the same Version means the same content. Elsewhere
 // it is little more than a size and a time.
 func (s *Selection) VersionIsProof(f File) bool {
-	return f.IsFolder() || s.roots[f.Root].IsLocal() && runtime.GOOS != "windows" || f.Facts["etag"] != ""
+	return f.IsFolder() || (s.roots[f.Root].IsLocal() && runtime.GOOS != "windows") || f.Facts["etag"] != ""
 }
 
 // Checksum reads a file to its end.

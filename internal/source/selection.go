@@ -16,7 +16,6 @@ import (
 	"sync"
 	"sync/atomic"
 
-	"github.com/piecewise-mft/piecewise/config"
 	"github.com/piecewise-mft/piecewise/internal/piece/spool"
 	"github.com/piecewise-mft/piecewise/internal/source/control"
 	"github.com/piecewise-mft/piecewise/internal/store"
@@ -50,7 +49,7 @@ type Options struct {
 
 // Selection is safe for concurrent use.
 type Selection struct {
-	settings config.Selection
+	settings Settings
 	options  Options
 	roots    []place
 	archive  *place
@@ -71,7 +70,7 @@ type place struct {
 }
 
 // New checks that the settings make sense together. It reads no source.
-func New(ctx context.Context, settings config.Selection, options Options) (s *Selection, err error) {
+func New(ctx context.Context, settings Settings, options Options) (s *Selection, err error) {
 	s = &Selection{settings: settings, options: options}
 	if settings.ControlPattern != "" {
 		if s.naming, err = control.NewNaming(settings.ControlPattern, settings.ControlName); err != nil {
@@ -84,7 +83,7 @@ func New(ctx context.Context, settings config.Selection, options Options) (s *Se
 			return nil, errors.Join(err, s.Close())
 		}
 		s.roots = append(s.roots, root)
-		if settings.FollowSymlinks && settings.After != config.Keep && !root.IsLocal() && !root.IsBucket() {
+		if settings.FollowSymlinks && settings.After != Keep && !root.IsLocal() && !root.IsBucket() {
 			err := fmt.Errorf("--follow-symlinks with --after %s could remove files outside %s: drop one of the two", settings.After, root)
 			return nil, errors.Join(err, s.Close())
 		}
@@ -114,7 +113,7 @@ func openPlace(ctx context.Context, text string) (p place, err error) {
 }
 
 func (s *Selection) openArchive(ctx context.Context) error {
-	if s.settings.After != config.Archive {
+	if s.settings.After != Archive {
 		return nil
 	}
 	archive, err := openPlace(ctx, s.settings.Archive)

@@ -12,7 +12,6 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/piecewise-mft/piecewise/config"
 	"github.com/piecewise-mft/piecewise/internal/disk/durable"
 	"github.com/piecewise-mft/piecewise/internal/piece/targetname"
 	"github.com/piecewise-mft/piecewise/internal/store"
@@ -25,7 +24,7 @@ func isStateFolder(name string) bool { return strings.EqualFold(name, targetname
 
 // isUnfinished knows what Piecewise is still writing, on a disk or on a file server.
 func isUnfinished(name string) bool {
-	return durable.IsTemp(name) || strings.HasPrefix(name, ".piecewise-") && strings.HasSuffix(name, ".part")
+	return durable.IsTemp(name) || (strings.HasPrefix(name, ".piecewise-") && strings.HasSuffix(name, ".part"))
 }
 
 // Walk visits every file and empty folder that the selection takes. What cannot be
@@ -55,7 +54,7 @@ func (s *Selection) walkRoot(ctx context.Context, index int, visit func(File, er
 		return s.offerNamedControl(s.fileOf(index, object), visit)
 	case !object.Mode.IsDir():
 		return s.offer(ctx, s.fileOf(index, object), nil, visit)
-	case s.settings.After != config.Keep && !root.IsBucket() && s.isQueue(ctx, root.store, root.Key):
+	case s.settings.After != Keep && !root.IsBucket() && s.isQueue(ctx, root.store, root.Key):
 		return nil // a wildcard may have named it
 	}
 
@@ -155,10 +154,11 @@ func (s *Selection) checkNameIsFree(ctx context.Context, f File) error {
 	}
 	atRoot := s.targetOf(s.roots[f.Root]) == "."
 	for index, other := range s.roots {
-		if index == f.Root || !atRoot && other.ownName != "." {
+		if index == f.Root || (!atRoot && other.ownName != ".") {
 			continue
 		}
-		relative, isInside := f.TargetName, true
+		relative := f.TargetName
+		isInside := true
 		if target := s.targetOf(other); target != "." {
 			relative, isInside = under(target, f.TargetName)
 		}
@@ -181,7 +181,7 @@ func (s *Selection) checkNameIsFree(ctx context.Context, f File) error {
 func (s *Selection) Look(ctx context.Context, root int, key string) (f File, taken bool, err error) {
 	place := s.roots[root]
 	relative, isInside := under(place.Key, key)
-	if !isInside || !s.settings.Recursive && strings.Contains(relative, "/") {
+	if !isInside || (!s.settings.Recursive && strings.Contains(relative, "/")) {
 		return f, false, nil
 	}
 	if place.IsLocal() && relative != "" && !s.settings.FollowSymlinks {
@@ -212,12 +212,12 @@ func (s *Selection) Look(ctx context.Context, root int, key string) (f File, tak
 
 // mayBeQueue picks a source's folders, and the source itself if its files are removed.
 func (s *Selection) mayBeQueue(root place, folder string) bool {
-	return len(folder) > len(root.Key) || (folder == root.Key && folder != path.Dir(folder) && s.settings.After != config.Keep)
+	return len(folder) > len(root.Key) || (folder == root.Key && folder != path.Dir(folder) && s.settings.After != Keep)
 }
 
 // takesFolder reports whether a local folder stands for itself, as it does in a walk.
 func (s *Selection) takesFolder(root place, key, relative string) bool {
-	if relative == "" && s.targetOf(root) == "." || relative != "" && (!s.settings.Recursive || s.Avoids(key)) {
+	if (relative == "" && s.targetOf(root) == ".") || (relative != "" && (!s.settings.Recursive || s.Avoids(key))) {
 		return false
 	}
 	folder, err := os.Open(key)

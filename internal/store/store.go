@@ -82,6 +82,10 @@ type PutOptions struct {
 type Features struct {
 	Modes    bool
 	ModTimes bool
+	// Paths says that keys are paths on this host, which the system can open and watch.
+	Paths bool
+	// NoFolders says that a folder exists only while something lies under it.
+	NoFolders bool
 }
 
 // Unchanged fails with ErrChanged unless the object's key still holds its Version.

@@ -17,7 +17,7 @@ type WalkOptions struct {
 
 // StaysOutOf reports whether the walk leaves out a folder below its top.
 func (o WalkOptions) StaysOutOf(folder string) bool {
-	return o.Shallow || o.Prune != nil && o.Prune(folder)
+	return o.Shallow || (o.Prune != nil && o.Prune(folder))
 }
 
 // ErrSymlinkLoop is what Walk reports for a link that it would follow for ever.
@@ -48,18 +48,22 @@ func Unusable(mode fs.FileMode) error {
 // their value, so that part-10 follows part-9.
 func CompareNames(a, b string) int {
 	for restA, restB := a, b; restA != "" && restB != ""; {
-		numberA, numberB := leadingDigits(restA), leadingDigits(restB)
+		numberA := leadingDigits(restA)
+		numberB := leadingDigits(restB)
 		if numberA == "" || numberB == "" {
 			if restA[0] != restB[0] {
 				return cmp.Compare(restA[0], restB[0])
 			}
-			restA, restB = restA[1:], restB[1:]
+			restA = restA[1:]
+			restB = restB[1:]
 		} else {
-			valueA, valueB := strings.TrimLeft(numberA, "0"), strings.TrimLeft(numberB, "0")
+			valueA := strings.TrimLeft(numberA, "0")
+			valueB := strings.TrimLeft(numberB, "0")
 			if order := cmp.Or(cmp.Compare(len(valueA), len(valueB)), strings.Compare(valueA, valueB)); order != 0 {
 				return order
 			}
-			restA, restB = restA[len(numberA):], restB[len(numberB):]
+			restA = restA[len(numberA):]
+			restB = restB[len(numberB):]
 		}
 		if (restA == "") != (restB == "") {
 			return cmp.Compare(len(restA), len(restB))

@@ -36,7 +36,8 @@ func (c *content) Read(buffer []byte) (int, error) {
 	}
 	count, err := c.source.Read(buffer)
 	_, _ = c.hash.Write(buffer[:count]) // it never fails
-	if c.size += int64(count); err != io.EOF {
+	c.size += int64(count)
+	if err != io.EOF {
 		c.failure = err
 	}
 	return count, err

@@ -7,7 +7,6 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/piecewise-mft/piecewise/config"
 	"github.com/piecewise-mft/piecewise/internal/table"
 	"github.com/piecewise-mft/piecewise/internal/testing/testtool"
 )
@@ -66,7 +65,7 @@ func TestFixedWidthRows(t *testing.T) {
 	} {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()
-			f := open(t, c.schema, config.Table{})
+			f := open(t, c.schema, table.Options{})
 			equal(t, f.load("/in/a.txt", c.content).FirstBad, "")
 			equal(t, f.text(), c.want)
 		})
@@ -75,19 +74,19 @@ func TestFixedWidthRows(t *testing.T) {
 
 func TestWrongFramingIsRefused(t *testing.T) {
 	t.Parallel()
-	open(t, twoTexts, config.Table{}).refuses("/a", "01ab  02cdef03    ", "no record separators", "record-length")
-	open(t, twoTexts, config.Table{}).refuses("/a", strings.Repeat("x", 300<<10), "no record separator")
-	open(t, twoTexts, config.Table{}).refuses("/a", strings.Repeat("x", 5<<20), "over 4 MiB")
-	open(t, "record-length: 6\n"+twoTexts, config.Table{}).refuses("/a", "01ab  \n02cdef\n", "a line end follows")
-	open(t, "record-length: 6\n"+twoTexts, config.Table{}).refuses("/a", "01née02bert03carl", "units: bytes")
-	open(t, twoTexts, config.Table{}).refuses("/a", "éanna  \n01anna  \n", "units: bytes")
-	open(t, "units: bytes\n"+twoTexts, config.Table{}).refuses("/a", "\xff\xfe0\x00", "UTF-16", "cannot be cut by bytes")
-	open(t, "", config.Table{}).refuses("/a.txt", "01ab\n", "--schema")
+	open(t, twoTexts, table.Options{}).refuses("/a", "01ab  02cdef03    ", "no record separators", "record-length")
+	open(t, twoTexts, table.Options{}).refuses("/a", strings.Repeat("x", 300<<10), "no record separator")
+	open(t, twoTexts, table.Options{}).refuses("/a", strings.Repeat("x", 5<<20), "over 4 MiB")
+	open(t, "record-length: 6\n"+twoTexts, table.Options{}).refuses("/a", "01ab  \n02cdef\n", "a line end follows")
+	open(t, "record-length: 6\n"+twoTexts, table.Options{}).refuses("/a", "01née02bert03carl", "units: bytes")
+	open(t, twoTexts, table.Options{}).refuses("/a", "éanna  \n01anna  \n", "units: bytes")
+	open(t, "units: bytes\n"+twoTexts, table.Options{}).refuses("/a", "\xff\xfe0\x00", "UTF-16", "cannot be cut by bytes")
+	open(t, "", table.Options{}).refuses("/a.txt", "01ab\n", "--schema")
 }
 
 func TestBadRowsGoToRejects(t *testing.T) {
 	t.Parallel()
-	f := open(t, idAndText, config.Table{})
+	f := open(t, idAndText, table.Options{})
 	result := f.load("/in/a.txt", "01one\n\nx2two\n03\xff\n04four\n")
 	equal(t, fmt.Sprint(result.Good, result.Bad), "2 2")
 	equal(t, f.text(), "id,text\n1,one\n4,four\n")
@@ -98,22 +97,22 @@ func TestBadRowsGoToRejects(t *testing.T) {
 	again := f.load("/in/a.txt", "01one\n\nx2two\n03\xff\n04four\n")
 	equal(t, fmt.Sprint(again.Repeated, again.Good, again.Bad, again.Rejects), fmt.Sprint(true, 2, 2, result.Rejects))
 
-	short := open(t, "record-length: 6\n"+twoTexts, config.Table{}).load("/a", "01ab  02c")
+	short := open(t, "record-length: 6\n"+twoTexts, table.Options{}).load("/a", "01ab  02c")
 	equal(t, short.FirstBad, "line 2: the file ends within this record; is the record-length of 6 right?")
-	undefined := open(t, "error-threshold: 1\nencoding: windows-1252\n"+twoTexts, config.Table{}).load("/a", "01a\x81\n")
+	undefined := open(t, "error-threshold: 1\nencoding: windows-1252\n"+twoTexts, table.Options{}).load("/a", "01a\x81\n")
 	equal(t, undefined.Bad, 1)
-	broken := open(t, "error-threshold: 1\nencoding: Shift_JIS\n"+twoTexts, config.Table{}).load("/a", "01a\x83\n")
+	broken := open(t, "error-threshold: 1\nencoding: Shift_JIS\n"+twoTexts, table.Options{}).load("/a", "01a\x83\n")
 	equal(t, broken.Bad, 1)
 }
 
 func TestErrorThreshold(t *testing.T) {
 	t.Parallel()
-	f := open(t, "error-threshold: 100\n"+idAndText, config.Table{})
+	f := open(t, "error-threshold: 100\n"+idAndText, table.Options{})
 	good := strings.Repeat("01good\n", 100_000)
 	f.refuses("/a", good+strings.Repeat("xxbad\n", 101), "error-threshold of 100", `line 100001, column "id"`)
 	result := f.load("/a", good+strings.Repeat("xxbad\n", 100))
 	equal(t, fmt.Sprint(result.Good, result.Bad), "100000 100")
-	open(t, "error-threshold: 0\n"+idAndText, config.Table{}).refuses("/a", "01\nxx\n", "error-threshold of 0")
+	open(t, "error-threshold: 0\n"+idAndText, table.Options{}).refuses("/a", "01\nxx\n", "error-threshold of 0")
 }
 
 func TestColumnsFromTheName(t *testing.T) {
@@ -122,7 +121,7 @@ func TestColumnsFromTheName(t *testing.T) {
   - {name: kind, from-filename: '^[A-Za-z]+'}
   - {name: n, start: 0, width: 1, type: integer}
   - {name: shop, from-filename: '_(\d+)_', type: integer}
-  - {name: day, from-filename: '_(\d{4}-\d\d-\d\d)', type: date}`, config.Table{FilenameColumn: "FileName"})
+  - {name: day, from-filename: '_(\d{4}-\d\d-\d\d)', type: date}`, table.Options{FilenameColumn: "FileName"})
 	long := "/" + strings.Repeat("folder_7_/", 300) + "Sales_001_2004-09-28"
 	f.load(long, "5\n")
 	equal(t, f.text(), "kind,n,shop,day,FileName\nSales,5,1,2004-09-28,"+long+"\n")
@@ -133,19 +132,19 @@ func TestColumnsFromTheName(t *testing.T) {
 
 func TestFileNameIsReserved(t *testing.T) {
 	t.Parallel()
-	f := open(t, "", config.Table{FilenameColumn: "FileName"})
+	f := open(t, "", table.Options{FilenameColumn: "FileName"})
 	f.refuses("/a.csv", "FileName\nx\n", "reserved", "--filename-column")
 	f.load("/b.csv", "filename\nx\n")
 	equal(t, f.text(), "filename,FileName\nx,/b.csv\n")
 
-	renamed := open(t, "", config.Table{FilenameColumn: "Origin"})
+	renamed := open(t, "", table.Options{FilenameColumn: "Origin"})
 	renamed.load("/a.csv", "FileName\nx\n")
 	equal(t, renamed.text(), "FileName,Origin\nx,/a.csv\n")
 }
 
 func TestSenderFillsInTheSchema(t *testing.T) {
 	t.Parallel()
-	f := open(t, twoTexts, config.Table{})
+	f := open(t, twoTexts, table.Options{})
 	sent := source("/a", "\xf0\xf1\xc1\x40\x40\x40\xf0\xf2\xc2\x40\x40\x40")
 	sent.TransferID, sent.Encoding, sent.RecordLength = "1", "IBM037", 5
 	_, err := f.Load(context.Background(), sent)
@@ -157,7 +156,7 @@ func TestSenderFillsInTheSchema(t *testing.T) {
 
 func TestBadOptionsAreRefusedAtOnce(t *testing.T) {
 	t.Parallel()
-	for want, options := range map[string]config.Table{
+	for want, options := range map[string]table.Options{
 		`"orc" is none of`:             {Format: "orc"},
 		`no column "nope"`:             {PartitionBy: "nope"},
 		"needs a date":                 {PartitionBy: "id", PartitionLayout: "date"},
@@ -199,7 +198,7 @@ func TestRowsDoNotPassForFiller(t *testing.T) {
 	} {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()
-			open(t, c.schema, config.Table{}).refuses("/a", c.content, c.want, "record-separator")
+			open(t, c.schema, table.Options{}).refuses("/a", c.content, c.want, "record-separator")
 		})
 	}
 }
@@ -220,7 +219,7 @@ func TestRowsThatDoNotFitTheirColumnsAreBad(t *testing.T) {
 	} {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()
-			result := open(t, c.schema, config.Table{}).load("/a", c.content)
+			result := open(t, c.schema, table.Options{}).load("/a", c.content)
 			equal(t, fmt.Sprint(result.Good, result.Bad), "2 1")
 			mentions(t, errors.New(result.FirstBad), c.want)
 		})
@@ -252,7 +251,7 @@ func TestFillerIsLeftOut(t *testing.T) {
 	} {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()
-			f := open(t, c.schema, config.Table{})
+			f := open(t, c.schema, table.Options{})
 			equal(t, len(f.load("/a", c.content).Notes), c.notes)
 			equal(t, f.text(), "a,b\n"+c.want)
 		})
@@ -272,7 +271,7 @@ func TestSendersCutting(t *testing.T) {
 	} {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()
-			f := open(t, twoTexts, config.Table{})
+			f := open(t, twoTexts, table.Options{})
 			c.sent.FileName, c.sent.TransferID, c.sent.Open = "/a", "1", source("/a", c.content).Open
 			if _, err := f.Load(context.Background(), c.sent); c.refusal == "" {
 				must(t, err)
@@ -286,7 +285,7 @@ func TestSendersCutting(t *testing.T) {
 
 func TestLineEndInFillerSentAsBytes(t *testing.T) {
 	t.Parallel()
-	f := open(t, "columns: [{name: a, start: 0, width: 3}, {name: b, start: 3, width: 2}]", config.Table{})
+	f := open(t, "columns: [{name: a, start: 0, width: 3}, {name: b, start: 3, width: 2}]", table.Options{})
 	file := source("/a", "né42\nnoo17\n")
 	file.TransferID, file.RecordLength, file.Binary = "1", 6, true
 	equal(t, lines(f.loadSource(file).Notes...), "")
@@ -295,7 +294,7 @@ func TestLineEndInFillerSentAsBytes(t *testing.T) {
 
 func TestCSVRowEnds(t *testing.T) {
 	t.Parallel()
-	f := open(t, "", config.Table{})
+	f := open(t, "", table.Options{})
 	f.load("/a.csv", "id,v\r1,a\r2,b\n")
 	f.load("/b.csv", "id,v\r\n3,c\x1a")
 	equal(t, f.text(), "id,v\n1,a\n2,b\nid,v\n3,c\n")

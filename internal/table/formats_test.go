@@ -11,7 +11,7 @@ import (
 
 	"github.com/linkedin/goavro/v2"
 
-	"github.com/piecewise-mft/piecewise/config"
+	"github.com/piecewise-mft/piecewise/internal/table"
 	"github.com/piecewise-mft/piecewise/internal/table/tabletest"
 	"github.com/piecewise-mft/piecewise/internal/testing/testtool"
 )
@@ -44,7 +44,7 @@ func TestDuckDBReadsEveryType(t *testing.T) {
 	t.Parallel()
 	const types = "text VARCHAR, n BIGINT, amount DECIMAL(18,2), huge DECIMAL(38,4), ratio DOUBLE, ok BOOLEAN, day DATE, seen TIMESTAMP, sent TIMESTAMP WITH TIME ZONE"
 	for _, format := range formats {
-		f := open(t, everyType, config.Table{Format: format})
+		f := open(t, everyType, table.Options{Format: format})
 		equal(t, f.load("/a", everyTypeRows).FirstBad, "")
 		switch format {
 		case "parquet", "avro":
@@ -74,7 +74,7 @@ func goavroRecords(t *testing.T, content string) (records []string) {
 
 func TestAnotherAvroReader(t *testing.T) {
 	t.Parallel()
-	f := open(t, everyType, config.Table{Format: "avro", FilenameColumn: "1st name"})
+	f := open(t, everyType, table.Options{Format: "avro", FilenameColumn: "1st name"})
 	f.load("/a", everyTypeRows)
 	records := goavroRecords(t, f.text())
 	equal(t, len(records), 3)
@@ -82,7 +82,7 @@ func TestAnotherAvroReader(t *testing.T) {
 		`huge:map[bytes.decimal:-1234567890123456789012345678901/10000] n:map[long:-9223372036854775808] ok:map[boolean:true] ratio:map[double:1500] `+
 		`seen:map[long:-999999] sent:map[long.timestamp-micros:2004-09-28 10:00:00 +0000 UTC] text:map[string:é,"\]]`)
 	equal(t, strings.Contains(records[2], "amount:map[bytes.decimal:32/25]"), true)
-	open(t, "", config.Table{Format: "avro"}).refuses("/a.csv", "a b,a-b\n1,2\n", "would both be a_b")
+	open(t, "", table.Options{Format: "avro"}).refuses("/a.csv", "a b,a-b\n1,2\n", "would both be a_b")
 }
 
 // The rows span many batches, pages and row groups, with and without dictionaries.
@@ -112,7 +112,7 @@ func TestLargeFileKeepsEveryValueInOrder(t *testing.T) {
 	for _, format := range formats {
 		t.Run(format, func(t *testing.T) {
 			t.Parallel()
-			f := open(t, schema, config.Table{Format: format, FilenameColumn: "FileName"})
+			f := open(t, schema, table.Options{Format: format, FilenameColumn: "FileName"})
 			equal(t, f.load("/a", fixed.String()).FirstBad, `line 20002, column "id": "bad" is not an integer`)
 			equal(t, f.readable().query(compare), "40000|0\ntrue")
 		})
@@ -123,10 +123,10 @@ func TestFormulaGuard(t *testing.T) {
 	t.Parallel()
 	const content = "=head,n\n=1+1,-5\n@x,1\n\" +y\",2\na;=b,3\n"
 	const schema = "columns: [{name: n, type: integer}]"
-	guarded := open(t, schema, config.Table{})
+	guarded := open(t, schema, table.Options{})
 	guarded.load("/a.csv", content)
 	equal(t, guarded.text(), "'=head,n\n'=1+1,-5\n'@x,1\n' +y,2\n\"a;=b\",3\n")
-	plain := open(t, schema, config.Table{ExactText: true})
+	plain := open(t, schema, table.Options{ExactText: true})
 	plain.load("/a.csv", content)
 	equal(t, plain.text(), "=head,n\n=1+1,-5\n@x,1\n +y,2\na;=b,3\n")
 }
@@ -147,7 +147,7 @@ func TestCSVAsPeopleSaveIt(t *testing.T) {
 		"title":               "Sales report\n\nid;name\n007;a, b\n2;\n",
 		"padded title":        "Sales report,\n,\n" + clean,
 	} {
-		f := open(t, "", config.Table{})
+		f := open(t, "", table.Options{})
 		result := f.load("/"+name+".CSV", content)
 		equal(t, name+f.text()+result.FirstBad, name+clean)
 		equal(t, len(result.Notes) > 0, strings.Contains(name, "title") || name == "empty rows")
@@ -156,14 +156,14 @@ func TestCSVAsPeopleSaveIt(t *testing.T) {
 
 func TestCSVRowsThatAreNotLines(t *testing.T) {
 	t.Parallel()
-	ebcdic := open(t, "encoding: IBM037", config.Table{})
+	ebcdic := open(t, "encoding: IBM037", table.Options{})
 	ebcdic.load("/a.csv", "\x81\x6b\x82\x15\xf1\x6b\xf2\x15\xf3\x6b\xf4\x25")
 	equal(t, ebcdic.text(), "a,b\n1,2\n3,4\n")
 
 	const hint = "do not end in line ends"
-	open(t, "record-separator: '~'", config.Table{}).refuses("/a.csv", "a,b~1,2~\n", hint)
-	open(t, "record-length: 4", config.Table{}).refuses("/a.csv", "a,b 1,2 ", hint)
-	f := open(t, "", config.Table{})
+	open(t, "record-separator: '~'", table.Options{}).refuses("/a.csv", "a,b~1,2~\n", hint)
+	open(t, "record-length: 4", table.Options{}).refuses("/a.csv", "a,b 1,2 ", hint)
+	f := open(t, "", table.Options{})
 	f.refuses("/a.csv", "a,b\u00851,2\u0085", hint)
 	sent := source("/a.csv", "a,b 1,2 ")
 	sent.TransferID, sent.RecordLength = "1", 4
@@ -177,26 +177,26 @@ func TestBadRowsOfTypedFilesKeepTheirValues(t *testing.T) {
 	t.Parallel()
 	dir := t.TempDir()
 	tabletest.DuckDB(t, dir, `COPY (SELECT 7 id, 'Ada' who, TIMESTAMP_NS '2004-09-28 01:02:03.123456789' seen) TO 'a.parquet'`)
-	result := open(t, "error-threshold: 1", config.Table{FilenameColumn: "FileName"}).load("/a.parquet", testtool.ReadFile(t, filepath.Join(dir, "a.parquet")))
+	result := open(t, "error-threshold: 1", table.Options{FilenameColumn: "FileName"}).load("/a.parquet", testtool.ReadFile(t, filepath.Join(dir, "a.parquet")))
 	equal(t, testtool.ReadFile(t, result.Rejects), `{"version":1,"file":"/a.parquet","line":1,"column":"seen",`+
 		`"reason":"the value 2004-09-28T01:02:03.123456789Z is finer than a microsecond","record":"{\"id\":7,\"who\":\"Ada\",\"seen\":null}"}`+"\n")
 }
 
 func TestColumnsAreMatchedByName(t *testing.T) {
 	t.Parallel()
-	f := open(t, "", config.Table{FilenameColumn: "FileName", PartitionBy: "b", PartitionLayout: "flat"})
+	f := open(t, "", table.Options{FilenameColumn: "FileName", PartitionBy: "b", PartitionLayout: "flat"})
 	f.load("/1.csv", "a,b,c\n1,x,3\n")
 	f.load("/2.csv", "c,a,b\n6,4,x\n")
 	equal(t, f.text(), "a,b,c,FileName\n1,x,3,/1.csv\n4,x,6,/2.csv\n")
 
-	listed := open(t, "columns: [{name: b, type: integer}, {name: n, from-filename: '\\d'}, {name: a}]", config.Table{})
+	listed := open(t, "columns: [{name: b, type: integer}, {name: n, from-filename: '\\d'}, {name: a}]", table.Options{})
 	listed.load("/1.csv", "a,b\nx,02\n")
 	equal(t, listed.text(), "b,n,a\n2,1,x\n")
 }
 
 func TestCSVFaults(t *testing.T) {
 	t.Parallel()
-	f := open(t, "decimal-mark: ','\ncolumns: [{name: price, type: decimal, scale: 2}]", config.Table{})
+	f := open(t, "decimal-mark: ','\ncolumns: [{name: price, type: decimal, scale: 2}]", table.Options{})
 	result := f.load("/a.csv", "what;PRICE\na;1\n5\" pipe;1,5\n\"two\nlines\";12\nshort\nx;1;extra\nx;1.234\n")
 	equal(t, f.text(), "what,price\na,1.00\n\"5\"\" pipe\",1.50\n\"two\nlines\",12.00\n")
 	equal(t, result.Bad, 3)
@@ -206,13 +206,13 @@ func TestCSVFaults(t *testing.T) {
 	f.refuses("/b.csv", "item;price\na;1\n", `as column 1 it has "item" (string), but the table has "what"`)
 	f.refuses("/b.csv", "what;price\n\""+strings.Repeat("x", 5<<20), "over 4 MiB")
 
-	single := open(t, "", config.Table{})
+	single := open(t, "", table.Options{})
 	equal(t, single.load("/a.csv", "name\nSmith, John\nDoe, Jane\nRoe\nPoe\n").Bad, 2)
 }
 
 func TestAnEmptyKeyInQuotesIsStillBlank(t *testing.T) {
 	t.Parallel()
-	result := open(t, "", config.Table{Into: "a.db", Key: []string{"id"}}).load("/a.csv", "id,name\na,x\nb,y\n\"\",z\n")
+	result := open(t, "", table.Options{Into: "a.db", Key: []string{"id"}}).load("/a.csv", "id,name\na,x\nb,y\n\"\",z\n")
 	equal(t, result.FirstBad, `line 4, column "id": it is blank, but a merge needs a value here`)
 }
 
@@ -224,7 +224,7 @@ func TestParquetFromDuckDB(t *testing.T) {
 		'123e4567-e89b-12d3-a456-426614174000'::UUID id, [[1, NULL], [], NULL] list, {'day': DATE '2004-09-28', 'cost': [1.50]} nested,
 		MAP {'k': {'v': true}} dict, NULL::INT[] nolist) TO 'a.parquet'`)
 	content := testtool.ReadFile(t, filepath.Join(dir, "a.parquet"))
-	f := open(t, "", config.Table{Format: "parquet", FilenameColumn: "FileName"})
+	f := open(t, "", table.Options{Format: "parquet", FilenameColumn: "FileName"})
 	f.load("/no-extension", content)
 	equal(t, f.query("FROM t"), `-1|4000000000|18446744073709551615|0.5|-1.5|-1.500|ab||13:45:00.5|2004-09-28 01:02:03.004|123e4567-e89b-12d3-a456-426614174000|`+
 		`[[1,null],[],null]|{"day":"2004-09-28","cost":[1.50]}|[{"key":"k","value":{"v":true}}]|<null>|/no-extension`)
@@ -243,7 +243,7 @@ func TestAvroFromAnotherWriter(t *testing.T) {
 		{"n": 1, "note": goavro.Union("string", "x"), "suit": "B", "again": "A", "at": time.UnixMilli(1500), "tags": map[string]any{"a": 1}},
 		{"n": 2, "note": nil, "suit": "A", "again": "B", "at": time.UnixMilli(0), "tags": map[string]any{"b": 2}},
 	}))
-	f := open(t, "", config.Table{Format: "parquet", FilenameColumn: "FileName"})
+	f := open(t, "", table.Options{Format: "parquet", FilenameColumn: "FileName"})
 	f.load("/a", file.String())
 	equal(t, f.query("FROM t"), lines(`1|x|B|A|1970-01-01 00:00:01.5+00|{"a":1}|/a`, `2|<null>|A|B|1970-01-01 00:00:00+00|{"b":2}|/a`))
 	f.refuses("/cut", file.String()[:file.Len()-20], "damaged")

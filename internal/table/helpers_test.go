@@ -12,7 +12,6 @@ import (
 	"testing"
 	"time"
 
-	"github.com/piecewise-mft/piecewise/config"
 	"github.com/piecewise-mft/piecewise/internal/table"
 	"github.com/piecewise-mft/piecewise/internal/table/tabletest"
 	"github.com/piecewise-mft/piecewise/internal/testing/testtool"
@@ -25,7 +24,7 @@ type fixture struct {
 	*table.Table
 	t       *testing.T
 	dir     string
-	options config.Table
+	options table.Options
 	changes table.Changes
 }
 
@@ -53,7 +52,7 @@ func mentions(t *testing.T, err error, texts ...string) {
 }
 
 // withFiles completes options with a folder of their own, and a schema's text.
-func withFiles(t *testing.T, schema string, options config.Table) (config.Table, string) {
+func withFiles(t *testing.T, schema string, options table.Options) (table.Options, string) {
 	dir := t.TempDir()
 	if !strings.Contains(options.Into, "://") {
 		options.Into = filepath.Join(dir, "out", options.Into)
@@ -65,7 +64,7 @@ func withFiles(t *testing.T, schema string, options config.Table) (config.Table,
 	return options, dir
 }
 
-func open(t *testing.T, schema string, options config.Table) *fixture {
+func open(t *testing.T, schema string, options table.Options) *fixture {
 	t.Helper()
 	f := &fixture{t: t}
 	f.options, f.dir = withFiles(t, schema, options)
@@ -139,7 +138,7 @@ func (f *fixture) undo(load int64) error {
 
 func (f *fixture) locate() *table.Plan {
 	f.t.Helper()
-	plan, err := table.Locate(config.Clear{Into: f.options.Into, State: f.dir, Table: f.options.Table}, "FileName")
+	plan, err := table.Locate(table.Options{Into: f.options.Into, Table: f.options.Table, FilenameColumn: "FileName"}, f.dir)
 	must(f.t, err)
 	return plan
 }
@@ -180,7 +179,7 @@ func (f *fixture) query(sql string) string {
 // asParquet returns a Parquet table with the rows of f's data files.
 func (f *fixture) asParquet() *fixture {
 	f.t.Helper()
-	copied := open(f.t, "", config.Table{Format: "parquet"})
+	copied := open(f.t, "", table.Options{Format: "parquet"})
 	for _, path := range f.paths() {
 		copied.load(path, testtool.ReadFile(f.t, filepath.Join(f.options.Into, path)))
 	}
@@ -190,7 +189,7 @@ func (f *fixture) asParquet() *fixture {
 // inFormat returns a data file with the rows of a CSV text.
 func inFormat(t *testing.T, format, csv string) string {
 	t.Helper()
-	f := open(t, "", config.Table{Format: format})
+	f := open(t, "", table.Options{Format: format})
 	f.load("/a.csv", csv)
 	return f.text()
 }

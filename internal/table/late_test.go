@@ -4,7 +4,6 @@ import (
 	"testing"
 	"time"
 
-	"github.com/piecewise-mft/piecewise/config"
 	"github.com/piecewise-mft/piecewise/internal/table"
 )
 
@@ -16,7 +15,7 @@ func writtenAt(second int64, name, content string) table.Source {
 
 func lateSuite(t *testing.T, open database) {
 	t.Run("a late file is refused where it meets a newer one", func(t *testing.T) {
-		f, query := open(t, "", config.Table{Table: "late", Key: []string{"id"}, DeleteMarker: "v=gone", FilenameColumn: "FileName"})
+		f, query := open(t, "", table.Options{Table: "late", Key: []string{"id"}, DeleteMarker: "v=gone", FilenameColumn: "FileName"})
 		f.load("/c_1.csv", "id,v\n1,one\n2,one\n3,one\n")
 		f.load("/c_10.csv", "id,v\n1,ten\n")
 		f.refuses("/c_9.csv", "id,v\n1,nine\n", "/c_10.csv (load 2)", "--order-by")
@@ -32,7 +31,7 @@ func lateSuite(t *testing.T, open database) {
 		f.refuses("/c_1.csv", "id,v\n1,one\n", "/c_2.csv")
 	})
 	t.Run("other names go by time", func(t *testing.T) {
-		f, query := open(t, "", config.Table{Table: "timed", Key: []string{"id"}})
+		f, query := open(t, "", table.Options{Table: "timed", Key: []string{"id"}})
 		f.loadSource(writtenAt(5, "/b.csv", "id,v\n1,b\n"))
 		f.refusesSource(writtenAt(4, "/c.csv", "id,v\n1,c\n"), "--order-by")
 		f.refusesSource(writtenAt(5, "/c.csv", "id,v\n1,c\n"), "--order-by")
@@ -42,7 +41,7 @@ func lateSuite(t *testing.T, open database) {
 		equal(t, query("SELECT v FROM timed ORDER BY id"), "a\nd")
 	})
 	t.Run("a file may return to an earlier content", func(t *testing.T) {
-		f, query := open(t, "", config.Table{Table: "returns", Key: []string{"id"}})
+		f, query := open(t, "", table.Options{Table: "returns", Key: []string{"id"}})
 		const open, shut = "id,v\n1,open\n", "id,v\n1,shut\n"
 		f.loadSource(writtenAt(1, "/a.csv", open))
 		f.loadSource(writtenAt(2, "/a.csv", shut))
@@ -55,7 +54,7 @@ func lateSuite(t *testing.T, open database) {
 
 func insertSuite(t *testing.T, open database) {
 	t.Run("rows are added without a key", func(t *testing.T) {
-		f, query := open(t, "", config.Table{Table: "plain", FilenameColumn: "FileName"})
+		f, query := open(t, "", table.Options{Table: "plain", FilenameColumn: "FileName"})
 		const values = "SELECT v FROM plain ORDER BY v"
 		f.load("/a.csv", "v\na\na\n")
 		second := f.load("/b.csv", "v\nb\n").Load
@@ -72,7 +71,7 @@ func insertSuite(t *testing.T, open database) {
 		equal(t, query(values), "c\nd")
 	})
 	t.Run("a merge is backed out only if it merely added", func(t *testing.T) {
-		f, query := open(t, "", config.Table{Table: "backed", Key: []string{"id"}, FilenameColumn: "FileName"})
+		f, query := open(t, "", table.Options{Table: "backed", Key: []string{"id"}, FilenameColumn: "FileName"})
 		first := f.load("/1.csv", "id,v\n1,a\n2,a\n").Load
 		second := f.load("/2.csv", "id,v\n2,b\n").Load
 		must(t, f.undo(f.load("/3.csv", "id,v\n3,c\n").Load))

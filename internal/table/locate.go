@@ -13,22 +13,17 @@ import (
 
 	"github.com/cespare/xxhash/v2"
 
-	"github.com/piecewise-mft/piecewise/config"
 	"github.com/piecewise-mft/piecewise/internal/store/locate"
 	"github.com/piecewise-mft/piecewise/internal/table/files"
 	"github.com/piecewise-mft/piecewise/internal/table/merge"
 )
 
-// Locate finds a table, which is enough to look after it. Only Undo needs the column of the files' names.
-func Locate(settings config.Clear, filenameColumn string) (*Plan, error) {
-	return locateTable(config.Table{Into: settings.Into, Table: settings.Table, FilenameColumn: filenameColumn}, settings.State)
-}
-
-// locateTable takes the folder in which a table that is not on this machine has its bookkeeping.
-func locateTable(settings config.Table, state string) (p *Plan, err error) {
+// Locate finds a table, which is enough to look after it. Only Undo needs the column of the
+// files' names. A table that is not on this machine has its bookkeeping in the state folder.
+func Locate(settings Options, state string) (p *Plan, err error) {
 	p = &Plan{settings: settings, merge: merge.Settings{
 		Table: settings.Table, Key: settings.Key, OrderBy: settings.OrderBy, DeleteMarker: settings.DeleteMarker,
-		FilenameColumn: settings.FilenameColumn, FilenameIsOptional: settings.FilenameColumn == config.DefaultFilenameColumn,
+		FilenameColumn: settings.FilenameColumn, FilenameIsOptional: settings.FilenameColumn == DefaultFilenameColumn,
 	}}
 	if settings.Into == "" {
 		return nil, errors.New("into: name a folder, an SQLite file or a PostgreSQL URL")
@@ -57,12 +52,14 @@ func (p *Plan) identity() string {
 
 func (p *Plan) locateOnDisk(path string) error {
 	info, err := os.Stat(path)
-	isFolder, isFile := err == nil && info.IsDir(), err == nil && !info.IsDir()
+	isFolder := err == nil && info.IsDir()
+	isFile := err == nil && !info.IsDir()
 	extension := filepath.Ext(path)
 	named := slices.Contains([]string{".db", ".sqlite", ".sqlite3"}, strings.ToLower(extension))
 	switch forMerge := len(p.settings.Key) > 0 || p.settings.Table != ""; {
 	case !isFolder && (named || forMerge):
-		p.database, p.merge.Table = merge.SQLite(path), cmp.Or(p.merge.Table, strings.TrimSuffix(filepath.Base(path), extension))
+		p.database = merge.SQLite(path)
+		p.merge.Table = cmp.Or(p.merge.Table, strings.TrimSuffix(filepath.Base(path), extension))
 		path = filepath.Dir(path)
 	case isFile:
 		return fmt.Errorf("into: %s is a file; name a folder, or add --table NAME if it is an SQLite file", path)

@@ -10,16 +10,15 @@ import (
 	"sync"
 	"testing"
 
-	"github.com/piecewise-mft/piecewise/config"
 	"github.com/piecewise-mft/piecewise/internal/table"
 	"github.com/piecewise-mft/piecewise/internal/table/tabletest"
 	"github.com/piecewise-mft/piecewise/internal/testing/testtool"
 )
 
 // database opens a table, and returns a way to run SQL beside it.
-type database func(t *testing.T, schema string, options config.Table) (*fixture, func(query string) string)
+type database func(t *testing.T, schema string, options table.Options) (*fixture, func(query string) string)
 
-func sqliteDatabase(t *testing.T, schema string, options config.Table) (*fixture, func(string) string) {
+func sqliteDatabase(t *testing.T, schema string, options table.Options) (*fixture, func(string) string) {
 	options.Into = "data.db"
 	f := open(t, schema, options)
 	db, err := sql.Open("sqlite", f.options.Into)
@@ -51,7 +50,7 @@ func sqliteDatabase(t *testing.T, schema string, options config.Table) (*fixture
 }
 
 func postgresDatabase(server *tabletest.Postgres) database {
-	return func(t *testing.T, schema string, options config.Table) (*fixture, func(string) string) {
+	return func(t *testing.T, schema string, options table.Options) (*fixture, func(string) string) {
 		options.Into = server.URL
 		return open(t, schema, options), server.Query
 	}
@@ -63,7 +62,7 @@ func TestMergeIntoSQLite(t *testing.T) {
 	lateSuite(t, sqliteDatabase)
 	insertSuite(t, sqliteDatabase)
 	twoSpellings(t, sqliteDatabase, "SPELLED")
-	f, query := sqliteDatabase(t, everyType, config.Table{Key: []string{"n"}})
+	f, query := sqliteDatabase(t, everyType, table.Options{Key: []string{"n"}})
 	f.load("/a", everyTypeRows)
 	equal(t, query("SELECT * FROM data WHERE n < 0"),
 		`é,"\|-9223372036854775808|-12.50|-123456789012345678901234567.8901|1500|1|2004-09-28|1969-12-31 23:59:59.000001|2004-09-28 10:00:00+00:00`)
@@ -80,14 +79,14 @@ func TestMergeIntoPostgreSQL(t *testing.T) {
 	twoSpellings(t, postgres, "public.spelled")
 
 	server.Query("CREATE SCHEMA sales")
-	f, query := postgres(t, everyType, config.Table{Table: "sales.typed", Key: []string{"n"}})
+	f, query := postgres(t, everyType, table.Options{Table: "sales.typed", Key: []string{"n"}})
 	f.load("/a", everyTypeRows)
 	equal(t, query("SELECT * FROM sales.typed WHERE n < 0"),
 		`é,"\|-9223372036854775808|-12.50|-123456789012345678901234567.8901|1500|t|2004-09-28|1969-12-31 23:59:59.000001|2004-09-28 10:00:00+00`)
 	equal(t, query("SELECT string_agg(format_type(atttypid, atttypmod), ', ' ORDER BY attnum) FROM pg_attribute WHERE attrelid = 'sales.typed'::regclass AND attnum > 0"),
 		"text, bigint, numeric(18,2), numeric(38,4), double precision, boolean, date, timestamp without time zone, timestamp with time zone")
 
-	f, query = postgres(t, "", config.Table{Table: "outage", Key: []string{"id"}})
+	f, query = postgres(t, "", table.Options{Table: "outage", Key: []string{"id"}})
 	server.Stop()
 	for range 2 { // a broken connection, then a refused one
 		_, err := f.Load(context.Background(), source("/a.csv", "id\n1\n"))
@@ -99,7 +98,7 @@ func TestMergeIntoPostgreSQL(t *testing.T) {
 }
 
 func twoSpellings(t *testing.T, open database, other string) {
-	f, query := open(t, "", config.Table{Table: "spelled", Key: []string{"id"}, OrderBy: "seq", DeleteMarker: "op=D"})
+	f, query := open(t, "", table.Options{Table: "spelled", Key: []string{"id"}, OrderBy: "seq", DeleteMarker: "op=D"})
 	const changes = "id,seq,op\n1,1,I\n2,5,D\n"
 	f.load("/a.csv", changes)
 	respelled := *f
@@ -114,7 +113,7 @@ func twoSpellings(t *testing.T, open database, other string) {
 
 func mergeSuite(t *testing.T, open database) {
 	t.Run("the last change wins", func(t *testing.T) {
-		f, query := open(t, "", config.Table{Table: "last", Key: []string{"a", "b"}, DeleteMarker: "op=D", FilenameColumn: "FileName"})
+		f, query := open(t, "", table.Options{Table: "last", Key: []string{"a", "b"}, DeleteMarker: "op=D", FilenameColumn: "FileName"})
 		f.load("/1.csv", "op,a,b,v\nI,1,1,one\nI,1,2,two\nI,2,1,three\nU,1,1,uno\n")
 		result := f.load("/2.csv", "op,a,b,v\nd,1,2,\nD,2,1,\nI,2,1,back\nD,9,9,\nI,,1,no key\nI,3,1,x\nD,3,1,\n")
 		equal(t, result.FirstBad, `line 6, column "a": it is blank, but a merge needs a value here`)
@@ -131,7 +130,7 @@ func mergeSuite(t *testing.T, open database) {
 	})
 	t.Run("the ordering column wins over arrival", func(t *testing.T) {
 		f, query := open(t, "columns: [{name: seq, type: decimal}, {name: gone, type: boolean}]",
-			config.Table{Table: "ordered", Key: []string{"id"}, OrderBy: "seq", DeleteMarker: "gone"})
+			table.Options{Table: "ordered", Key: []string{"id"}, OrderBy: "seq", DeleteMarker: "gone"})
 		f.load("/new.csv", "id,seq,gone,v\n1,10,n,ten\n1,9,n,nine\n2,10,y,\n3,10,n,kept\n4,10,y,\n5,1,n,first\n")
 		f.load("/old.csv", "id,seq,gone,v\n1,9,n,nine\n2,9,n,ghost\n3,9,y,\n4,11,n,reborn\n5,1,n,tie\n")
 		equal(t, query("SELECT id, v FROM ordered ORDER BY id"), "1|ten\n3|kept\n4|reborn\n5|tie")
@@ -140,7 +139,7 @@ func mergeSuite(t *testing.T, open database) {
 		equal(t, query("SELECT count(*) FROM ordered"), "4")
 	})
 	t.Run("an ordering column without a type", func(t *testing.T) {
-		f, query := open(t, "", config.Table{Table: "untyped", Key: []string{"id"}, OrderBy: "seq", DeleteMarker: "v=gone"})
+		f, query := open(t, "", table.Options{Table: "untyped", Key: []string{"id"}, OrderBy: "seq", DeleteMarker: "v=gone"})
 		for i, pair := range [][2]string{
 			{"9", "10"}, {"-10", "-9"}, {"1.25", "1.5"}, {"009", " 010"}, {"0010", "011"}, {"99999999999999999998", "99999999999999999999"},
 			{"2004-09-28", "2004-09-28 00:01"}, {"2004-09-28T10:00:00Z", "2004-09-28T10:00:00.5Z"}, {"2004-09-28T09:00:00", "2004/09/28 10:00:00"},
@@ -156,12 +155,12 @@ func mergeSuite(t *testing.T, open database) {
 		f.refuses("/x.csv", "id,seq,v\na0,2004-09-28,a\n", `"10" cannot be compared`)
 		f.refuses("/x.csv", "id,seq,v\nd0,2004-09-28,a\n", `"10" cannot be compared`)
 
-		f, query = open(t, "columns: [{name: seq, type: string}]", config.Table{Table: "texts", Key: []string{"id"}, OrderBy: "seq"})
+		f, query = open(t, "columns: [{name: seq, type: string}]", table.Options{Table: "texts", Key: []string{"id"}, OrderBy: "seq"})
 		f.load("/a.csv", "id,seq\n1,0A\n1,09\n")
 		equal(t, query("SELECT seq FROM texts"), "0A")
 	})
 	t.Run("ordered by the file's name", func(t *testing.T) {
-		f, query := open(t, "", config.Table{Table: "named", Key: []string{"id"}, OrderBy: "FileName", FilenameColumn: "FileName"})
+		f, query := open(t, "", table.Options{Table: "named", Key: []string{"id"}, OrderBy: "FileName", FilenameColumn: "FileName"})
 		f.load("/c_20240102.csv", "id,v\n1,new\n")
 		f.load("/c_20240101.csv", "id,v\n1,old\n")
 		equal(t, query("SELECT v FROM named"), "new")
@@ -169,23 +168,23 @@ func mergeSuite(t *testing.T, open database) {
 	for _, format := range []string{"avro", "parquet"} {
 		t.Run("ordered by a string of "+format, func(t *testing.T) {
 			content := inFormat(t, format, "id,lsn\n1,2A:0F\n1,2A:09\n")
-			f, query := open(t, "", config.Table{Table: format, Key: []string{"id"}, OrderBy: "lsn"})
+			f, query := open(t, "", table.Options{Table: format, Key: []string{"id"}, OrderBy: "lsn"})
 			f.load("/a", content)
 			equal(t, query("SELECT lsn FROM "+format), "2A:0F")
 
-			f, query = open(t, `columns: [{name: n, from-filename: '\d+'}]`, config.Table{Table: format + "_n", Key: []string{"id"}, OrderBy: "n"})
+			f, query = open(t, `columns: [{name: n, from-filename: '\d+'}]`, table.Options{Table: format + "_n", Key: []string{"id"}, OrderBy: "n"})
 			f.load("/10", content)
 			f.load("/9", content)
 			equal(t, query("SELECT n FROM "+format+"_n"), "10")
 		})
 	}
 	t.Run("names and values stay text", func(t *testing.T) {
-		f, query := open(t, "", config.Table{Table: `we"ird; $1`, Key: []string{"select"}})
+		f, query := open(t, "", table.Options{Table: `we"ird; $1`, Key: []string{"select"}})
 		f.load("/a.csv", "select,\"a\"\"); {c} ? $2 --\"\n1,\"'); DROP\t\\N\n\\.\"\n")
 		equal(t, query(`SELECT "a""); {c} ? $2 --" FROM "we""ird; $1"`), "'); DROP\t\\N\n\\.")
 	})
 	t.Run("a file is one transaction", func(t *testing.T) {
-		f, query := open(t, "columns: [{name: id, type: integer}, {name: n, type: integer}]", config.Table{Table: "own", Key: []string{"id"}, DeleteMarker: "op=D"})
+		f, query := open(t, "columns: [{name: id, type: integer}, {name: n, type: integer}]", table.Options{Table: "own", Key: []string{"id"}, DeleteMarker: "op=D"})
 		query("CREATE TABLE own (id integer, n integer CHECK (n < 100), note text DEFAULT 'mine')")
 		f.load("/a.csv", "id,n,op\n1,1,I\n2,2,I\n")
 		f.refuses("/b.csv", "id,n,op\n1,,D\n2,5,U\n3,100,I\n", "constraint")
@@ -194,7 +193,7 @@ func mergeSuite(t *testing.T, open database) {
 		equal(t, query("SELECT * FROM own ORDER BY id"), "1|1|mine\n2|2|mine")
 	})
 	t.Run("two writers load a file once", func(t *testing.T) {
-		f, query := open(t, "", config.Table{Table: "shared", Key: []string{"id"}})
+		f, query := open(t, "", table.Options{Table: "shared", Key: []string{"id"}})
 		var content strings.Builder
 		for id := range 3000 {
 			fmt.Fprintf(&content, "\n%d,%d", id%1000, id)
@@ -218,7 +217,7 @@ func mergeSuite(t *testing.T, open database) {
 
 func TestMergeBookkeepingVersion1(t *testing.T) {
 	t.Parallel()
-	f, query := sqliteDatabase(t, "", config.Table{Table: "t", Key: []string{"id"}, OrderBy: "seq", DeleteMarker: "op=D"})
+	f, query := sqliteDatabase(t, "", table.Options{Table: "t", Key: []string{"id"}, OrderBy: "seq", DeleteMarker: "op=D"})
 	must(t, os.WriteFile(f.options.Into, []byte(testtool.ReadFile(t, filepath.Join("testdata", "version1.db"))), 0o666))
 	equal(t, f.load("/in/a.csv", "id,seq,op\n1,5,I\n2,5,D\n").Repeated, true)
 	f.load("/in/b.csv", "id,seq,op\n2,4,I\n")

@@ -15,7 +15,6 @@ import (
 	"testing/iotest"
 	"time"
 
-	"github.com/piecewise-mft/piecewise/config"
 	"github.com/piecewise-mft/piecewise/internal/table"
 	"github.com/piecewise-mft/piecewise/internal/testing/testtool"
 )
@@ -27,7 +26,7 @@ func (f *fixture) values() string {
 
 func TestChangedInPlace(t *testing.T) {
 	t.Parallel()
-	f := open(t, oneInteger, config.Table{})
+	f := open(t, oneInteger, table.Options{})
 	f.load("/a", "1\n")
 	f.load("/b", "2\n")
 	equal(t, f.reopen().load("/a", "1\n").Repeated, true)
@@ -48,7 +47,7 @@ func TestChangedInPlace(t *testing.T) {
 
 func TestFileThatGaveNoRowsIsTriedAgain(t *testing.T) {
 	t.Parallel()
-	f := open(t, "error-threshold: 1\n"+strings.Replace(oneInteger, "integer", "date", 1), config.Table{})
+	f := open(t, "error-threshold: 1\n"+strings.Replace(oneInteger, "integer", "date", 1), table.Options{})
 	rejects := f.load("/a", "1\n").Rejects
 	f.load("/b", "")
 	testtool.WriteFile(t, f.options.Schema, oneInteger)
@@ -61,7 +60,7 @@ func TestFileThatGaveNoRowsIsTriedAgain(t *testing.T) {
 
 func TestChangeByTime(t *testing.T) {
 	t.Parallel()
-	f := open(t, oneInteger, config.Table{}).onChange(table.Changes{Action: "add", ByTime: true})
+	f := open(t, oneInteger, table.Options{}).onChange(table.Changes{Action: "add", ByTime: true})
 	for _, version := range []struct {
 		content string
 		second  int64
@@ -75,7 +74,7 @@ func TestChangeByTime(t *testing.T) {
 
 func TestFileThatLeavesIsNotJudgedByTime(t *testing.T) {
 	t.Parallel()
-	f := open(t, oneInteger, config.Table{}).onChange(table.Changes{Action: "add", ByTime: true})
+	f := open(t, oneInteger, table.Options{}).onChange(table.Changes{Action: "add", ByTime: true})
 	arrive := func(content string, leaving bool) table.Result {
 		file := source("/a", content)
 		file.ModTime = time.Unix(1, 0)
@@ -90,7 +89,7 @@ func TestFileThatLeavesIsNotJudgedByTime(t *testing.T) {
 
 func TestFileThatWasAllSkippedIsTriedAgain(t *testing.T) {
 	t.Parallel()
-	f := open(t, "skip-rows: 1\n"+oneInteger, config.Table{})
+	f := open(t, "skip-rows: 1\n"+oneInteger, table.Options{})
 	f.load("/a", "1\n")
 	equal(t, f.load("/a", "1\n").Repeated, true)
 	testtool.WriteFile(t, f.options.Schema, oneInteger)
@@ -100,7 +99,7 @@ func TestFileThatWasAllSkippedIsTriedAgain(t *testing.T) {
 
 func TestRejectsOutliveTheirSourceAndAClear(t *testing.T) {
 	t.Parallel()
-	f := open(t, oneInteger, config.Table{})
+	f := open(t, oneInteger, table.Options{})
 	file := source("/a", "1\nx\n")
 	file.Stamp, file.Leaving = "first", true
 	rejects := f.loadSource(file).Rejects
@@ -111,7 +110,7 @@ func TestRejectsOutliveTheirSourceAndAClear(t *testing.T) {
 
 func TestRepointedLink(t *testing.T) {
 	t.Parallel()
-	f := open(t, oneInteger, config.Table{})
+	f := open(t, oneInteger, table.Options{})
 	behindLink := func(folder, content string) table.Source {
 		file := source("/current/a", content)
 		file.RealName = folder + "/a"
@@ -145,7 +144,7 @@ func TestReplaceSparesAnotherFilesRows(t *testing.T) {
 	} {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()
-			f := open(t, oneInteger, config.Table{}).onChange(table.Changes{Action: "replace"})
+			f := open(t, oneInteger, table.Options{}).onChange(table.Changes{Action: "replace"})
 			for i, content := range []string{c.first, c.second} {
 				file := source("/current/a", content)
 				file.RealName = []string{"/1/a", "/2/a"}[i]
@@ -161,7 +160,7 @@ func TestReplaceSparesAnotherFilesRows(t *testing.T) {
 
 func TestArchivedNameCanAddAgain(t *testing.T) {
 	t.Parallel()
-	f := open(t, oneInteger, config.Table{}).onChange(table.Changes{Action: "replace", Repeat: "add"})
+	f := open(t, oneInteger, table.Options{}).onChange(table.Changes{Action: "replace", Repeat: "add"})
 	arrive := func(content, stamp string) table.Result {
 		file := source("/a", content)
 		file.Stamp, file.Leaving = stamp, true
@@ -181,7 +180,7 @@ func TestArchivedNameCanAddAgain(t *testing.T) {
 
 func TestTransfersLandOnce(t *testing.T) {
 	t.Parallel()
-	f := open(t, oneInteger, config.Table{}).onChange(table.Changes{Repeat: "add"})
+	f := open(t, oneInteger, table.Options{}).onChange(table.Changes{Repeat: "add"})
 	var wait sync.WaitGroup
 	for range 3 {
 		process := *f
@@ -204,7 +203,7 @@ func TestBrokenReadIsNoRefusal(t *testing.T) {
 	t.Parallel()
 	broken := errors.New("the disk went away")
 	for name, start := range map[string]string{"/a": "1\n2", "/a.csv": "n\n\"1\n", "/a.avro": "Obj\x01", "/a.parquet": "PAR1"} {
-		f := open(t, oneInteger, config.Table{})
+		f := open(t, oneInteger, table.Options{})
 		_, err := f.Load(context.Background(), table.Source{FileName: name, Open: func() (io.ReadCloser, error) {
 			return io.NopCloser(io.MultiReader(strings.NewReader(start), iotest.ErrReader(broken))), nil
 		}})
@@ -215,7 +214,7 @@ func TestBrokenReadIsNoRefusal(t *testing.T) {
 
 func TestInterruptedPublishingIsFinished(t *testing.T) {
 	t.Parallel()
-	f := open(t, oneInteger, config.Table{PartitionBy: "n"})
+	f := open(t, oneInteger, table.Options{PartitionBy: "n"})
 	obstacle := filepath.Join(f.options.Into, "n=2")
 	testtool.WriteFile(t, obstacle, "")
 	_, err := f.Load(context.Background(), source("/a", "1\n2\n3\n"))
@@ -230,7 +229,7 @@ func TestInterruptedPublishingIsFinished(t *testing.T) {
 
 func TestClearLeavesOtherFiles(t *testing.T) {
 	t.Parallel()
-	f := open(t, oneInteger, config.Table{PartitionBy: "n"})
+	f := open(t, oneInteger, table.Options{PartitionBy: "n"})
 	f.load("/a", "1\n2\n")
 	f.options.Format = "jsonl"
 	plan, err := f.check()
@@ -248,7 +247,7 @@ func TestClearLeavesOtherFiles(t *testing.T) {
 func TestBookkeepingVersion1(t *testing.T) {
 	t.Parallel()
 	f := &fixture{t: t, changes: table.Changes{Action: "replace"}}
-	f.options, f.dir = withFiles(t, idAndText, config.Table{Into: "t", PartitionBy: "text", PartitionLayout: "flat"})
+	f.options, f.dir = withFiles(t, idAndText, table.Options{Into: "t", PartitionBy: "text", PartitionLayout: "flat"})
 	must(t, os.CopyFS(f.options.Into, os.DirFS("testdata/version1")))
 	must(t, f.reopen().Recover(context.Background()))
 	equal(t, f.text(), "id,text\n1,NY\n2,NY\n")
@@ -285,7 +284,7 @@ func TestNameAndContentAreLoadedOnceByEveryRoute(t *testing.T) {
 		for secondName, second := range routes {
 			t.Run(firstName+", then "+secondName, func(t *testing.T) {
 				t.Parallel()
-				f := open(t, oneInteger, config.Table{}).onChange(table.Changes{Action: "add"})
+				f := open(t, oneInteger, table.Options{}).onChange(table.Changes{Action: "add"})
 				f.loadSource(first("1\n"))
 				f.loadSource(first("2\n"))
 				for _, content := range []string{"1\n", "2\n", "1\n"} {
@@ -300,7 +299,7 @@ func TestNameAndContentAreLoadedOnceByEveryRoute(t *testing.T) {
 
 func TestReceivedVersions(t *testing.T) {
 	t.Parallel()
-	f := open(t, oneInteger, config.Table{})
+	f := open(t, oneInteger, table.Options{})
 	first := received("h", "1\n", true)
 	f.loadSource(first)
 	older := received("h", "2\n", true)
@@ -318,7 +317,7 @@ func TestReceivedVersions(t *testing.T) {
 
 func TestDailyDeliveriesAreNewRows(t *testing.T) {
 	t.Parallel()
-	f := open(t, oneInteger, config.Table{}).onChange(table.Changes{Action: "replace"})
+	f := open(t, oneInteger, table.Options{}).onChange(table.Changes{Action: "replace"})
 	f.loadSource(received("h", "1\n", false))
 	f.loadSource(received("h", "2\n", false))
 	f.loadSource(received("h", "3\n", true))
@@ -329,7 +328,7 @@ func TestDailyDeliveriesAreNewRows(t *testing.T) {
 
 func TestMendedFileDoublesNoRow(t *testing.T) {
 	t.Parallel()
-	f := open(t, oneInteger, config.Table{}).onChange(table.Changes{Repeat: "add"})
+	f := open(t, oneInteger, table.Options{}).onChange(table.Changes{Repeat: "add"})
 	file := received("h", "1\n2\nx\n", false)
 	shortfall := f.loadSource(file).Shortfall
 	equal(t, strings.HasPrefix(shortfall, "1 of 3 rows is bad, set aside in "), true)
@@ -343,7 +342,7 @@ func TestMendedFileDoublesNoRow(t *testing.T) {
 
 func TestFileOfBadRowsIsRefusedEarly(t *testing.T) {
 	t.Parallel()
-	f := open(t, oneInteger, config.Table{})
+	f := open(t, oneInteger, table.Options{})
 	f.refuses("/a", strings.Repeat("x\n", 400_000), "100001 against 0")
 	equal(t, f.load("/a", strings.Repeat("1\nx\n", 150)).Bad, 150)
 }
@@ -354,7 +353,7 @@ func TestUndo(t *testing.T) {
 		for _, format := range formats {
 			t.Run(layout+" "+format, func(t *testing.T) {
 				t.Parallel()
-				f := open(t, idAndText, config.Table{Format: format, PartitionBy: "text", PartitionLayout: layout})
+				f := open(t, idAndText, table.Options{Format: format, PartitionBy: "text", PartitionLayout: layout})
 				const ids = "SELECT string_agg(id || text, ' ' ORDER BY id) FROM t"
 				f.load("/a", "01NY\n")
 				wrong := f.load("/b", "02NY\n03CA\n").Load
@@ -372,7 +371,7 @@ func TestUndo(t *testing.T) {
 
 func TestUndoneTransferIsNotLoadedByItsRedelivery(t *testing.T) {
 	t.Parallel()
-	f := open(t, oneInteger, config.Table{})
+	f := open(t, oneInteger, table.Options{})
 	file := received("h", "1\n", true)
 	must(t, f.undo(f.loadSource(file).Load))
 	f.loadSource(file)

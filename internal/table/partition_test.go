@@ -8,7 +8,6 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/piecewise-mft/piecewise/config"
 	"github.com/piecewise-mft/piecewise/internal/table"
 	"github.com/piecewise-mft/piecewise/internal/testing/testtool"
 )
@@ -31,7 +30,7 @@ func TestHivePartitionsReadBack(t *testing.T) {
 	}
 	want[6] = "<null>"
 	for _, format := range []string{"parquet", "csv"} {
-		f := open(t, "columns: [{name: id, type: integer}, {name: v, null-if: ''}]", config.Table{Format: format, PartitionBy: "v"})
+		f := open(t, "columns: [{name: id, type: integer}, {name: v, null-if: ''}]", table.Options{Format: format, PartitionBy: "v"})
 		f.load("/a.csv", content)
 		equal(t, f.query("SELECT v FROM t ORDER BY id"), lines(want...))
 		equal(t, f.folders(), "v=%4E%79 v=%4EULL v=%5F_HIVE_DEFAULT_PARTITION__ v=%6E%79 v=%C3%89 v=%C3%A9 v=.%2E v=N%252FA v=N%2FA v=NY v=N_A "+
@@ -41,14 +40,14 @@ func TestHivePartitionsReadBack(t *testing.T) {
 
 func TestEmptyTextNamesNoParquetPartition(t *testing.T) {
 	t.Parallel()
-	f := open(t, "", config.Table{Format: "parquet", PartitionBy: "v"})
+	f := open(t, "", table.Options{Format: "parquet", PartitionBy: "v"})
 	equal(t, strings.Contains(f.load("/a.csv", "id,v\n1,a\n2,\n3,\"\"\n").FirstBad, "null-if"), true)
 	equal(t, f.query("SELECT id, v FROM t ORDER BY id"), "1|a\n2|<null>")
 }
 
 func TestPartitionNamesLastAcrossRuns(t *testing.T) {
 	t.Parallel()
-	f := open(t, idAndText, config.Table{PartitionBy: "text"})
+	f := open(t, idAndText, table.Options{PartitionBy: "text"})
 	f.load("/a", "01ny\n")
 	f.reopen().load("/b", "02NY\n03ny\n")
 	equal(t, f.folders(), "text=%4E%59 text=ny text=ny")
@@ -56,7 +55,7 @@ func TestPartitionNamesLastAcrossRuns(t *testing.T) {
 
 func TestOverlongPartitionIsRefused(t *testing.T) {
 	t.Parallel()
-	f := open(t, "", config.Table{PartitionBy: "v"})
+	f := open(t, "", table.Options{PartitionBy: "v"})
 	f.refuses("/a.csv", "v\nfine\n"+strings.Repeat("x", 300)+"\n", `a value of "v" is too long`)
 	f.refuses("/a.csv", "v\nfine\n"+strings.Repeat("/", 100)+"\n", `a value of "v" is too long`)
 	f.load("/a.csv", "v\n"+strings.Repeat("x", 253)+"\n")
@@ -64,7 +63,7 @@ func TestOverlongPartitionIsRefused(t *testing.T) {
 
 func TestDateLayout(t *testing.T) {
 	t.Parallel()
-	f := open(t, "columns: [{name: day, type: timestamp}]", config.Table{Format: "parquet", PartitionBy: "day", PartitionLayout: "date"})
+	f := open(t, "columns: [{name: day, type: timestamp}]", table.Options{Format: "parquet", PartitionBy: "day", PartitionLayout: "date"})
 	f.load("/a.csv", "id,day\n1,2004-09-28 01:00\n2,1969-12-31 23:00\n3,\n4,2004-09-28 02:00\n")
 	equal(t, f.folders(), "0000/00/00 1969/12/31 2004/09/28")
 	equal(t, f.query("SELECT id, day FROM '2004/*/*/*.parquet'"), "1|2004-09-28 01:00:00\n4|2004-09-28 02:00:00")
@@ -72,7 +71,7 @@ func TestDateLayout(t *testing.T) {
 
 func TestFileNameAsPartition(t *testing.T) {
 	t.Parallel()
-	f := open(t, idAndText, config.Table{Format: "parquet", FilenameColumn: "FileName", PartitionBy: "FileName"})
+	f := open(t, idAndText, table.Options{Format: "parquet", FilenameColumn: "FileName", PartitionBy: "FileName"})
 	f.load("/in/a.txt", "01\n")
 	f.load(`C:\b`, "02\n")
 	equal(t, f.folders(), "FileName=%2Fin%2Fa.txt FileName=C%3A%5Cb")
@@ -84,7 +83,7 @@ func TestFlatLayoutKeepsOneFileAValue(t *testing.T) {
 	for _, format := range formats {
 		t.Run(format, func(t *testing.T) {
 			t.Parallel()
-			f := open(t, idAndText, config.Table{Into: "customers", Format: format, PartitionBy: "text", PartitionLayout: "flat"}).onChange(table.Changes{Action: "replace"})
+			f := open(t, idAndText, table.Options{Into: "customers", Format: format, PartitionBy: "text", PartitionLayout: "flat"}).onChange(table.Changes{Action: "replace"})
 			names := func() string { return strings.ReplaceAll(strings.Join(f.paths(), " "), "."+format, "") }
 			const all = "SELECT string_agg(id || coalesce(text, ''), ' ' ORDER BY id) FROM t"
 			f.load("/a", "01NY\n02\n03CA\n04NY\n")
@@ -103,7 +102,7 @@ func TestFlatLayoutKeepsOneFileAValue(t *testing.T) {
 
 func TestFlatFilesThatOthersTouch(t *testing.T) {
 	t.Parallel()
-	f := open(t, idAndText, config.Table{PartitionBy: "text", PartitionLayout: "flat"})
+	f := open(t, idAndText, table.Options{PartitionBy: "text", PartitionLayout: "flat"})
 	file := filepath.Join(f.options.Into, "out=NY.csv")
 	f.load("/a", "01NY\n")
 	must(t, os.Remove(file))
@@ -122,7 +121,7 @@ func TestPartitionsKeepOrderAcrossBatches(t *testing.T) {
 		fmt.Fprintf(&content, "%6d%d%20d%400s\n", id, id%3, id, "")
 	}
 	f := open(t, "columns: [{name: id, start: 0, width: 6, type: integer}, {name: p, start: 6, width: 1}, {name: wide, start: 7, width: 20, type: decimal}]",
-		config.Table{Format: "parquet", PartitionBy: "p"})
+		table.Options{Format: "parquet", PartitionBy: "p"})
 	f.load("/a", content.String())
 	equal(t, len(f.paths()), 3)
 	equal(t, f.query("SELECT count(*) FROM read_parquet('*/*', file_row_number = true) WHERE id = 3 * file_row_number + p AND wide = id"), "30000")

@@ -126,7 +126,8 @@ type checker interface {
 }
 
 func (p *pipeline) work(ctx context.Context) error {
-	decoder, writer := p.source.NewDecoder(p.sink.BatchSize()), p.sink.NewWriter()
+	decoder := p.source.NewDecoder(p.sink.BatchSize())
+	writer := p.sink.NewWriter()
 	batch := rows.NewBatch(p.fields, p.constants)
 	batch.Follow(p.source.Fields(), p.fields)
 	for ctx.Err() == nil {
@@ -168,7 +169,8 @@ func (p *pipeline) take(decoder read.Decoder, batch *rows.Batch) (turn <-chan st
 		return nil, nil, nil
 	}
 	if err := decoder.Take(batch); err != nil {
-		if p.ended = true; errors.Is(err, io.EOF) {
+		p.ended = true
+		if errors.Is(err, io.EOF) {
 			err = nil
 		}
 		return nil, nil, err

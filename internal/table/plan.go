@@ -7,7 +7,6 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/piecewise-mft/piecewise/config"
 	"github.com/piecewise-mft/piecewise/internal/store/locate"
 	"github.com/piecewise-mft/piecewise/internal/table/files"
 	"github.com/piecewise-mft/piecewise/internal/table/merge"
@@ -27,7 +26,7 @@ type Changes struct {
 
 // Plan is a table whose settings have been checked.
 type Plan struct {
-	settings     config.Table
+	settings     Options
 	changes      Changes
 	schema       *schema.Schema
 	sourceFormat read.Format
@@ -40,8 +39,8 @@ type Plan struct {
 }
 
 // Check reads the schema and refuses settings that cannot work. It touches no table and no source.
-func Check(settings config.Table, state string, changes Changes) (*Plan, error) {
-	p, err := locateTable(settings, state)
+func Check(settings Options, state string, changes Changes) (*Plan, error) {
+	p, err := Locate(settings, state)
 	if err != nil {
 		return nil, err
 	}
@@ -138,7 +137,8 @@ func (p *Plan) withConstants(source rows.Fields, folders []folderColumn) (rows.F
 	for _, column := range p.schema.InRows() {
 		listed = append(listed, column.Field())
 	}
-	fields, listsAll := slices.Clone(source.Like(listed)), len(listed) == len(source)
+	fields := slices.Clone(source.Like(listed))
+	listsAll := len(listed) == len(source)
 	for at, column := range p.schema.Columns {
 		if !listsAll {
 			at = len(fields)

@@ -97,9 +97,12 @@ func (r *rejects) add(row reject) (err error) {
 		if r.file, err = r.create(); err != nil {
 			return err
 		}
-		r.buffered, r.result.Rejects, r.result.FirstBad = bufio.NewWriter(r.file), r.path, row.String()
+		r.buffered = bufio.NewWriter(r.file)
+		r.result.Rejects = r.path
+		r.result.FirstBad = row.String()
 	}
-	row.Version, row.File = rejectsVersion, r.fileName
+	row.Version = rejectsVersion
+	row.File = r.fileName
 	encoder := json.NewEncoder(r.buffered)
 	encoder.SetEscapeHTML(false)
 	if err := encoder.Encode(row); err != nil {

@@ -6,13 +6,12 @@ import (
 	"path/filepath"
 	"testing"
 
-	"github.com/piecewise-mft/piecewise/config"
 	"github.com/piecewise-mft/piecewise/internal/table"
 	"github.com/piecewise-mft/piecewise/internal/table/tabletest"
 	"github.com/piecewise-mft/piecewise/internal/testing/testtool"
 )
 
-func openSample(t *testing.T, sample, schema string, options config.Table) *fixture {
+func openSample(t *testing.T, sample, schema string, options table.Options) *fixture {
 	f := &fixture{t: t}
 	f.options, f.dir = withFiles(t, schema, options)
 	must(t, os.CopyFS(f.options.Into, os.DirFS(filepath.Join("testdata", sample))))
@@ -22,7 +21,7 @@ func openSample(t *testing.T, sample, schema string, options config.Table) *fixt
 // The sample has /in/a.csv from ingest, and /in/b.csv and /in/c.csv from a receiver.
 func TestHiveTableOfVersion1KeepsItsLayout(t *testing.T) {
 	t.Parallel()
-	f := openSample(t, "version1-hive", "", config.Table{Format: "parquet", PartitionBy: "state", FilenameColumn: "FileName"})
+	f := openSample(t, "version1-hive", "", table.Options{Format: "parquet", PartitionBy: "state", FilenameColumn: "FileName"})
 	kept := func(name, content string) table.Source {
 		file := received("h", content, true)
 		file.FileName = name
@@ -39,7 +38,7 @@ func TestHiveTableOfVersion1KeepsItsLayout(t *testing.T) {
 
 func TestCSVTableOfVersion1StaysUnguarded(t *testing.T) {
 	t.Parallel()
-	f := openSample(t, "version1", idAndText, config.Table{Into: "t", PartitionBy: "text", PartitionLayout: "flat"})
+	f := openSample(t, "version1", idAndText, table.Options{Into: "t", PartitionBy: "text", PartitionLayout: "flat"})
 	equal(t, f.load("/in/c.txt", "03=x\n").Guarded, 0)
 	equal(t, testtool.ReadFile(t, filepath.Join(f.options.Into, "t=%3Dx.csv")), "id,text\n3,=x\n")
 }
@@ -47,7 +46,7 @@ func TestCSVTableOfVersion1StaysUnguarded(t *testing.T) {
 func TestPostgreSQLBookkeepingVersion1(t *testing.T) {
 	t.Parallel()
 	f, query := postgresDatabase(tabletest.StartPostgres(t))(t, "",
-		config.Table{Table: "sales.t", Key: []string{"id"}, OrderBy: "seq", DeleteMarker: "op=D", FilenameColumn: "FileName"})
+		table.Options{Table: "sales.t", Key: []string{"id"}, OrderBy: "seq", DeleteMarker: "op=D", FilenameColumn: "FileName"})
 	query(testtool.ReadFile(t, filepath.Join("testdata", "version1.sql")))
 	result := f.load("/in/d.csv", "id,seq,op\n1,5,I\n2,5,D\n")
 	equal(t, fmt.Sprint(result.Repeated, result.Load), "true 1")

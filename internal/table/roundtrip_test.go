@@ -11,7 +11,7 @@ import (
 
 	"pgregory.net/rapid"
 
-	"github.com/piecewise-mft/piecewise/config"
+	"github.com/piecewise-mft/piecewise/internal/table"
 	"github.com/piecewise-mft/piecewise/internal/table/tabletest"
 	"github.com/piecewise-mft/piecewise/internal/testing/testtool"
 )
@@ -84,7 +84,7 @@ func TestRandomRowsComeBackFromBothDatabases(t *testing.T) {
 		}
 		key := rapid.SampledFrom([][]string{nil, {"id"}}).Draw(r, "key")
 		for driver, into := range map[string]string{"sqlite": "data.db", "pgx": server.URL} {
-			f := open(t, schema, config.Table{Into: into, Table: name, Key: key})
+			f := open(t, schema, table.Options{Into: into, Table: name, Key: key})
 			result, err := f.Load(t.Context(), source("/a.csv", content+"\n"))
 			must(t, f.Close())
 			if err != nil || result.Bad > 0 {

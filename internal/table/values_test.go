@@ -8,7 +8,7 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/piecewise-mft/piecewise/config"
+	"github.com/piecewise-mft/piecewise/internal/table"
 	"github.com/piecewise-mft/piecewise/internal/table/tabletest"
 )
 
@@ -25,7 +25,7 @@ func checkFittings(t *testing.T, open database, fittings []fitting) {
 		t.Run(c.column+" from "+cmp.Or(c.schemaType, "text"), func(t *testing.T) {
 			name := fmt.Sprint("fitting", number)
 			schema := "error-threshold: 99\nheader-rows: 1\ndelimiter: ','\ncolumns: [{name: v, type: " + cmp.Or(c.schemaType, "string") + "}]"
-			f, query := open(t, schema, config.Table{Table: name, FilenameColumn: "FileName"})
+			f, query := open(t, schema, table.Options{Table: name, FilenameColumn: "FileName"})
 			query("CREATE TABLE " + name + " (id text, v " + c.column + ")")
 			records := [][]string{{"id", "v"}}
 			for text := range c.becomes {
@@ -60,12 +60,12 @@ func TestValuesArriveInSQLiteAsWritten(t *testing.T) {
 		{"", "", map[string]string{"007": "007"}},
 	})
 
-	f, query := sqliteDatabase(t, "", config.Table{Table: "t", Key: []string{"id"}})
+	f, query := sqliteDatabase(t, "", table.Options{Table: "t", Key: []string{"id"}})
 	query("CREATE TABLE t (id INTEGER, v TEXT); INSERT INTO t VALUES (7, 'seven')")
 	equal(t, f.load("/a.csv", "id,v\n007,bond\n8,eight\n9,nine\n9.0,last\n\"\",blank\n").Bad, 2)
 	equal(t, query("SELECT * FROM t ORDER BY id"), "7|seven\n8|eight\n9|last")
 
-	f, query = sqliteDatabase(t, "columns: [{name: at, type: timestamp}]", config.Table{Table: "t", Key: []string{"id"}, OrderBy: "at"})
+	f, query = sqliteDatabase(t, "columns: [{name: at, type: timestamp}]", table.Options{Table: "t", Key: []string{"id"}, OrderBy: "at"})
 	query("CREATE TABLE t (id TEXT, at DATETIME, v TEXT); INSERT INTO t VALUES ('1', '2024-06-01T10:00:00', 'old')")
 	f.load("/a.csv", "id,at,v\n1,2024-06-01 11:00:00,new\n")
 	equal(t, query("SELECT v FROM t"), "new")
@@ -106,7 +106,7 @@ func TestValuesArriveInPostgreSQLAsWritten(t *testing.T) {
 	})
 
 	t.Run("an older change loses in any zone", func(t *testing.T) {
-		f, query := postgresDatabase(server)(t, "columns: [{name: at, type: timestamp}]", config.Table{Table: "zoned", Key: []string{"id"}, OrderBy: "at", DeleteMarker: "op=D"})
+		f, query := postgresDatabase(server)(t, "columns: [{name: at, type: timestamp}]", table.Options{Table: "zoned", Key: []string{"id"}, OrderBy: "at", DeleteMarker: "op=D"})
 		query(`CREATE TABLE zoned (id int GENERATED ALWAYS AS IDENTITY PRIMARY KEY, at timestamptz, v uuid, zone text DEFAULT current_setting('TimeZone'));
 			INSERT INTO zoned (at) VALUES ('2024-06-01 09:00Z'), ('2024-06-01 01:00Z')`)
 		equal(t, f.load("/a.csv", "id,at,v,op\n1,2024-06-01T10:00:00+02:00,"+id+",U\n2,2024-06-01T02:00:00Z,n/a,D\n9,2024-06-01T02:00:00Z,,I\n").Bad, 0)
@@ -115,14 +115,14 @@ func TestValuesArriveInPostgreSQLAsWritten(t *testing.T) {
 	t.Run("a role that owns only its schema", func(t *testing.T) {
 		server.Query(`REVOKE ALL ON DATABASE postgres FROM PUBLIC; CREATE ROLE loader LOGIN PASSWORD '` + tabletest.Password + `';
 			GRANT CONNECT ON DATABASE postgres TO loader; CREATE SCHEMA sales AUTHORIZATION loader`)
-		f := open(t, "", config.Table{Into: strings.Replace(server.URL, "piecewise:", "loader:", 1), Table: "sales.t", Key: []string{"id"}, OrderBy: "seq", DeleteMarker: "v=gone"})
+		f := open(t, "", table.Options{Into: strings.Replace(server.URL, "piecewise:", "loader:", 1), Table: "sales.t", Key: []string{"id"}, OrderBy: "seq", DeleteMarker: "v=gone"})
 		f.load("/a.csv", "id,seq,v\n1,1,a\n2,2,gone\n")
 		f.load("/b.csv", "id,seq,v\n2,1,ghost\n")
 		equal(t, server.Query("SELECT id FROM sales.t; SELECT count(*) FROM sales.piecewise_loads"), "1\n2")
 	})
 	t.Run("a character that the database lacks", func(t *testing.T) {
 		server.Query("CREATE DATABASE latin ENCODING 'LATIN1' TEMPLATE template0")
-		f := open(t, "", config.Table{Into: strings.Replace(server.URL, "/postgres?", "/latin?", 1), Table: "t"})
+		f := open(t, "", table.Options{Into: strings.Replace(server.URL, "/postgres?", "/latin?", 1), Table: "t"})
 		result, err := f.Load(context.Background(), source("/a.csv", "id,v\n1,é\n2,東\n"))
 		must(t, err)
 		equal(t, fmt.Sprint(result.Good, result.Bad), "1 1")

@@ -91,7 +91,8 @@ func (a *address) setUser(userinfo string) error {
 	if userErr != nil || passwordErr != nil {
 		return errors.New("a % in the user name or password starts no escape: " + escapeHint)
 	}
-	a.user, a.password = cmp.Or(user, guest), password
+	a.user = cmp.Or(user, guest)
+	a.password = password
 	return nil
 }
 
@@ -105,7 +106,7 @@ func (a *address) setHosts(list string) error {
 	hosts := strings.Split(list, ",")
 	for i, host := range hosts {
 		parts := hostPattern.FindStringSubmatch(strings.TrimSpace(host))
-		if parts == nil || parts[0] == "" && len(hosts) > 1 {
+		if parts == nil || (parts[0] == "" && len(hosts) > 1) {
 			return fmt.Errorf("host %d is not NAME, NAME:PORT or [IPv6]:PORT; an at sign must follow a password", i+1)
 		}
 		port := cmp.Or(parts[3], defaultPort)
@@ -155,7 +156,8 @@ func (a *address) setParameters(query string) error {
 	}
 	known := a.parameters()
 	for _, key := range slices.Sorted(maps.Keys(given)) {
-		set, values := known[key], given[key]
+		set := known[key]
+		values := given[key]
 		switch {
 		case set == nil:
 			return fmt.Errorf("unknown parameter %.40q; the parameters are %s", key, strings.Join(slices.Sorted(maps.Keys(known)), ", "))

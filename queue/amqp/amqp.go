@@ -68,6 +68,10 @@ func (q *remoteQueue) as(role string) *remoteQueue {
 	return &own
 }
 
+func (q *remoteQueue) Describe() queue.Description {
+	return queue.Description{Identity: q.String(), IsSharded: q.shards > 1}
+}
+
 func (q *remoteQueue) log() *slog.Logger { return q.options.Log().With("queue", q.String()) }
 
 func (q *remoteQueue) Replies(token string) queue.Queue {

@@ -69,12 +69,14 @@ func (q *remoteQueue) newConsumer(ctx context.Context) (*consumer, error) {
 }
 
 func (c *consumer) subscribe(ctx context.Context, prefetch int, returning bool) (*subscription, error) {
-	routes, inbox := c.queue.ownRoutes(), newInbox()
+	routes := c.queue.ownRoutes()
+	inbox := newInbox()
 	l, err := c.queue.open(ctx, routes, inbox)
 	if err != nil {
 		return nil, err
 	}
-	s, claimed := newSubscription(l, inbox, routes), make(chan error, 1)
+	s := newSubscription(l, inbox, routes)
+	claimed := make(chan error, 1)
 	c.helpers.Go(func() {
 		err := c.start(s, c.share(s, prefetch), returning)
 		if err != nil {
@@ -108,9 +110,14 @@ func (c *consumer) resubscribe() {
 		return
 	}
 	c.queue.log().Warn("lost the broker; reconnecting", "reason", context.Cause(c.current.alive).Error())
-	replacement, prefetch, pause := make(chan *subscription, 1), c.gauge.prefetch, c.pauses.next()
-	c.current, c.replacement = nil, replacement
-	c.early, c.lent, c.unacked = nil, nil, tally{} // their tags ended with the link
+	replacement := make(chan *subscription, 1)
+	prefetch := c.gauge.prefetch
+	pause := c.pauses.next()
+	c.current = nil
+	c.replacement = replacement
+	c.early = nil
+	c.lent = nil
+	c.unacked = tally{} // their tags ended with the link
 	c.helpers.Go(func() {
 		defer close(replacement)
 		// Both fail only on Close.
@@ -141,7 +148,8 @@ func (c *consumer) await(ctx context.Context, wait time.Duration) (bool, error) 
 		var arrivals <-chan *arrival
 		var lost <-chan struct{}
 		if c.current != nil {
-			arrivals, lost = c.current.inbox.arrivals, c.current.alive.Done()
+			arrivals = c.current.inbox.arrivals
+			lost = c.current.alive.Done()
 		}
 		select {
 		case c.early = <-arrivals:
@@ -175,7 +183,8 @@ func (c *consumer) releaseLent() {
 
 // lend delivers the arrival that await has found.
 func (c *consumer) lend() queue.Delivery {
-	c.lent, c.early = c.early, nil
+	c.lent = c.early
+	c.early = nil
 	c.lastTag = c.lent.tag
 	c.unacked.add(len(c.lent.body.bytes))
 	delivery := c.lent.delivery(c.queue.queue)
@@ -213,7 +222,8 @@ func (c *consumer) Drained(ctx context.Context) (bool, error) {
 	if arrived, err := c.await(ctx, 0); arrived || err != nil || c.current == nil {
 		return false, err
 	}
-	s, answer := c.current, make(chan bool, 1)
+	s := c.current
+	answer := make(chan bool, 1)
 	c.helpers.Go(func() { answer <- s.isEmpty() })
 	select {
 	case c.early = <-s.inbox.arrivals:
@@ -240,6 +250,9 @@ func (c *consumer) Close() error {
 	}
 	c.helpers.Wait()
 	c.queue.waits.Close()
-	c.current, c.replacement, c.early, c.lent = nil, nil, nil, nil
+	c.current = nil
+	c.replacement = nil
+	c.early = nil
+	c.lent = nil
 	return nil
 }

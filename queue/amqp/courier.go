@@ -70,7 +70,8 @@ func newCourier(q *remoteQueue, incoming <-chan *flight, finish func(*flight)) *
 
 func (c *courier) connect(ctx context.Context) (err error) {
 	c.outlet, err = c.queue.openOutlet(ctx)
-	c.alarm, c.quietTicks = "", 0
+	c.alarm = ""
+	c.quietTicks = 0
 	// The broker tells a new link of an alarm only when that publishes.
 	if err == nil && len(c.open) == 0 {
 		c.waits.GiveUp(forAlarm)
@@ -113,7 +114,8 @@ func (c *courier) serve(ctx context.Context) error {
 		var err error
 		select {
 		case f := <-c.incoming:
-			c.open, c.unsent = append(c.open, f), append(c.unsent, f)
+			c.open = append(c.open, f)
+			c.unsent = append(c.unsent, f)
 		case result := <-c.outlet.outcomes:
 			err = c.settle(result)
 		case <-c.paused:
@@ -240,7 +242,8 @@ func (c *courier) learn(cause error) (outage bool) {
 		c.maxBody, _ = strconv.Atoi(complaint[1]) // the pattern admits digits only
 	case errors.Is(cause, errUnroutable):
 		// The queue may have been deleted, and the next link creates it again.
-		c.redeclared, c.allowed = true, 1
+		c.redeclared = true
+		c.allowed = 1
 	case c.isAboutAPiece(cause) && len(c.sent) > 0:
 		c.allowed = 1
 		if len(c.sent) == 1 {
@@ -249,7 +252,8 @@ func (c *courier) learn(cause error) (outage bool) {
 		}
 	default:
 		c.queue.log().Warn("lost the broker; reconnecting", "reason", cause.Error())
-		c.maxBody, outage = 0, true
+		c.maxBody = 0
+		outage = true
 		c.countLostLink(cause)
 	}
 	for len(c.sent) > 0 {
@@ -301,7 +305,8 @@ func (c *courier) checkProgress() error {
 	case c.quietTicks == maxQuietTicks:
 		return fmt.Errorf("no piece was confirmed for %v", maxQuietTicks*quietTick)
 	default:
-		if c.quietTicks++; c.quietTicks > 1 {
+		c.quietTicks++
+		if c.quietTicks > 1 {
 			c.waits.Say(forConfirm, errQuiet)
 		}
 	}
@@ -320,7 +325,8 @@ func (c *courier) abandon() {
 	}
 	for _, f := range c.open {
 		if !f.settled {
-			f.settled, f.err = true, cmp.Or(f.err, errUnconfirmed)
+			f.settled = true
+			f.err = cmp.Or(f.err, errUnconfirmed)
 		}
 	}
 	c.finishSettled()
@@ -328,6 +334,7 @@ func (c *courier) abandon() {
 
 func shift(flights *[]*flight) *flight {
 	first := (*flights)[0]
-	(*flights)[0], *flights = nil, (*flights)[1:]
+	(*flights)[0] = nil
+	*flights = (*flights)[1:]
 	return first
 }

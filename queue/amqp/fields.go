@@ -21,7 +21,8 @@ type fieldReader struct {
 
 func (r *fieldReader) fail(err error) {
 	if r.err == nil {
-		r.rest, r.err = nil, err
+		r.rest = nil
+		r.err = err
 	}
 }
 

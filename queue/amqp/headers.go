@@ -62,7 +62,8 @@ func encodeHeaders(piece *message.Piece) (headers amqp091.Table, size int, err e
 		field, fieldSize, fits := toField(value, 1)
 		// CC and BCC would make the broker send the piece to further queues.
 		if fits && isKey(name) && name != "CC" && name != "BCC" && name != packedHeader {
-			headers[name], size = field, size+1+len(name)+fieldSize
+			headers[name] = field
+			size = size + 1 + len(name) + fieldSize
 			continue
 		}
 		if carrier.Extra == nil {
@@ -128,7 +129,8 @@ func toArray(values []any, depth int) (array []any, size int, fits bool) {
 		if !fits {
 			return nil, 0, false
 		}
-		array, size = append(array, field), size+fieldSize
+		array = append(array, field)
+		size = size + fieldSize
 	}
 	return array, lengthSize + size, true
 }
@@ -143,7 +145,8 @@ func toTable(values map[string]any, depth int) (table amqp091.Table, size int, f
 		if !fits || !isKey(name) {
 			return nil, 0, false
 		}
-		table[name], size = field, size+1+len(name)+fieldSize
+		table[name] = field
+		size = size + 1 + len(name) + fieldSize
 	}
 	return table, lengthSize + size, true
 }

@@ -22,7 +22,10 @@ const (
 // tally counts pieces and their bytes.
 type tally struct{ pieces, bytes int }
 
-func (t *tally) add(size int) { t.pieces, t.bytes = t.pieces+1, t.bytes+size }
+func (t *tally) add(size int) {
+	t.pieces = t.pieces + 1
+	t.bytes = t.bytes + size
+}
 
 // weight is a piece's size, but no less than a part of its sender's full size:
 // the broker loads a whole prefetch at once when a large file follows small ones.

@@ -125,7 +125,8 @@ func (p *publisher) awaitRoom(ctx context.Context, size int64) error {
 	}
 	p.largest = max(p.largest, size)
 	hasRoom := func() bool { return p.counted && (p.queued == 0 || (p.queued+1)*p.largest <= limit) }
-	pauses, began := backoff{most: maxBacklogPause}, time.Now()
+	pauses := backoff{most: maxBacklogPause}
+	began := time.Now()
 	defer p.queue.waits.GiveUp(forReceiver)
 	for !hasRoom() {
 		flying := p.flying.Load() // first, so that a piece confirmed meanwhile is not missed
@@ -135,7 +136,8 @@ func (p *publisher) awaitRoom(ctx context.Context, size int64) error {
 		} else if err != nil {
 			return err
 		}
-		p.queued, p.counted = flying+int64(ready), true
+		p.queued = flying + int64(ready)
+		p.counted = true
 		if p.queued == 0 {
 			p.largest = size
 		}

@@ -25,14 +25,15 @@ func (q *remoteQueue) connectFirst(ctx context.Context, connect func(context.Con
 	if q.invalid != nil {
 		return q.invalid
 	}
-	bounded, started := ctx, time.Now()
+	bounded := ctx
+	started := time.Now()
 	if !q.options.Patient {
 		var cancel context.CancelFunc
 		bounded, cancel = context.WithTimeoutCause(ctx, firstTimeout, fmt.Errorf("no answer within %v", firstTimeout))
 		defer cancel()
 	}
 	err := q.persist(bounded, forBroker, connect, func(err error) bool {
-		return isRefusal(err) || errors.Is(err, queue.ErrBusy) || !q.options.Patient && time.Since(started) > firstTries
+		return isRefusal(err) || errors.Is(err, queue.ErrBusy) || (!q.options.Patient && time.Since(started) > firstTries)
 	})
 	switch {
 	case err == nil:

@@ -68,7 +68,8 @@ func (b *standby) awaitTurn(ctx context.Context, s *subscription) (census, error
 // nothing to take has no need to guess.
 func (b *standby) seesGhost(found census) bool {
 	if found != b.last {
-		b.last, b.changed = found, time.Now()
+		b.last = found
+		b.changed = time.Now()
 	}
 	return b.returning && (found.ready > 0 || !b.daemon) && time.Since(b.changed) > ghostAfter
 }

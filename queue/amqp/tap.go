@@ -55,7 +55,9 @@ func (t *tap) nextFrame() error {
 	if err != nil {
 		return err
 	}
-	kind, channel, size := prefix[0], binary.BigEndian.Uint16(prefix[1:]), int(binary.BigEndian.Uint32(prefix[3:]))
+	kind := prefix[0]
+	channel := binary.BigEndian.Uint16(prefix[1:])
+	size := int(binary.BigEndian.Uint32(prefix[3:]))
 	// The broker may add its own headers to a frame that was full already.
 	if size < 0 || size > 2*frameSize {
 		return errBadFrame
@@ -108,7 +110,8 @@ func (t *tap) readDeliver(size int) error {
 	}
 	fields.take(len(basicDeliver))
 	fields.short() // consumer tag
-	t.arriving, t.filled = &arrival{tag: fields.uint(8)}, 0
+	t.arriving = &arrival{tag: fields.uint(8)}
+	t.filled = 0
 	return fields.err
 }
 
@@ -122,7 +125,8 @@ func (t *tap) readHeader(size int) error {
 	if fields.err != nil || bodySize > message.MaxBodySize || t.arriving.body != nil {
 		return errBadFrame
 	}
-	t.arriving.properties, t.arriving.body = fields.rest, newBuffer(int(bodySize))
+	t.arriving.properties = fields.rest
+	t.arriving.body = newBuffer(int(bodySize))
 	if err := t.inbox.reserve(t.alive, t.arriving); err != nil {
 		return err
 	}

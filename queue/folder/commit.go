@@ -142,7 +142,8 @@ func (p *publisher) reveal(batch []*outgoing) error {
 func (p *publisher) commitOneByOne(batch []*outgoing) {
 	p.mu.Lock()
 	rest := p.waiting
-	p.waiting, p.troubled = nil, true
+	p.waiting = nil
+	p.troubled = true
 	p.mu.Unlock()
 	_ = awaitWrites(rest) // they are written again anyway
 	batch = append(batch, rest...)
@@ -214,7 +215,7 @@ func (p *publisher) removeTemp(item *outgoing) {
 // isFinal reports whether waiting is pointless. A daemon waits for its operator too.
 func (p *publisher) isFinal(err error) bool {
 	needsOperator := errors.Is(err, fs.ErrPermission) || isReadOnly(err)
-	return errors.Is(err, errClosed) || errors.Is(err, syscall.EFBIG) || needsOperator && !p.options.Patient
+	return errors.Is(err, errClosed) || errors.Is(err, syscall.EFBIG) || (needsOperator && !p.options.Patient)
 }
 
 func isReadOnly(err error) bool { return errors.Is(err, syscall.EROFS) }

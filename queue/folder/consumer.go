@@ -171,7 +171,8 @@ func (c *consumer) nextListed() (queue.Delivery, bool) {
 		if len(c.ahead) == 0 {
 			return queue.Delivery{}, false
 		}
-		c.current, c.ahead = <-c.ahead[0], c.ahead[1:]
+		c.current = <-c.ahead[0]
+		c.ahead = c.ahead[1:]
 		if c.current.gone() {
 			continue
 		}
@@ -190,17 +191,22 @@ func (c *consumer) nextListed() (queue.Delivery, bool) {
 
 // readAhead lets go of the current piece, and starts to read those after it.
 func (c *consumer) readAhead() {
-	if c.smallInARow++; c.current == nil || len(c.current.data) > smallPiece {
+	c.smallInARow++
+	if c.current == nil || len(c.current.data) > smallPiece {
 		c.smallInARow = 0
 	}
 	c.releaseCurrent()
 	for len(c.listed) > 0 && len(c.ahead) < min(readAhead+c.smallInARow/4, readAheadSmall) {
-		result, root, name, upTo := make(chan *loaded, 1), c.root, c.file(c.listed[0]), int64(largePiece)
+		result := make(chan *loaded, 1)
+		root := c.root
+		name := c.file(c.listed[0])
+		upTo := int64(largePiece)
 		if len(c.ahead) >= readAhead {
 			upTo = smallPiece
 		}
 		go func() { result <- load(root, name, upTo) }()
-		c.ahead, c.listed = append(c.ahead, result), c.listed[1:]
+		c.ahead = append(c.ahead, result)
+		c.listed = c.listed[1:]
 	}
 }
 
@@ -279,7 +285,8 @@ func (c *consumer) awaitChange(ctx context.Context, wait time.Duration) bool {
 func (c *consumer) Ack(context.Context) error {
 	earlier := c.awaitRemoval()
 	c.removal = removePieces(c.root, c.unacked)
-	c.unacked, c.unackedBytes = map[string]fs.FileInfo{}, 0
+	c.unacked = map[string]fs.FileInfo{}
+	c.unackedBytes = 0
 	if earlier == nil && c.hasListed() {
 		return nil
 	}

@@ -46,6 +46,14 @@ func New(path string, options queue.Options) queue.Queue {
 
 func (a address) String() string { return a.path }
 
+func (a address) Describe() queue.Description {
+	absolute, err := filepath.Abs(a.path)
+	if err != nil { // the working directory has gone, so the queue cannot be opened either
+		absolute = a.path
+	}
+	return queue.Description{Identity: absolute, Folder: absolute}
+}
+
 func (a address) Replies(token string) queue.Queue {
 	replies := address{path: a.path, token: token, options: queue.Options{Logger: a.options.Logger}}
 	if !message.IsReplyToken(token) {
@@ -114,7 +122,8 @@ func (a address) list(root *os.Root, wanted func(name string) bool) ([]string, e
 	}
 	err := eachName(root, a.folder(), func(name string) {
 		if a.isPiece(name) && wanted(name) {
-			if names = append(names, name); len(names) == 2*listedAtOnce {
+			names = append(names, name)
+			if len(names) == 2*listedAtOnce {
 				keepFirst()
 			}
 		}

@@ -33,7 +33,8 @@ type loaded struct {
 // load reads a piece file, but only the header of one that is larger than upTo: see finish.
 func load(root *os.Root, name string, upTo int64) *loaded {
 	l := &loaded{name: name}
-	if l.unreadable = l.open(root); l.unreadable != nil {
+	l.unreadable = l.open(root)
+	if l.unreadable != nil {
 		return l
 	}
 	size := l.info.Size()
@@ -82,7 +83,8 @@ func (l *loaded) finish() queue.Delivery {
 	delivery := queue.Delivery{Origin: l.name, Err: l.malformed, Raw: bytes.NewReader(l.data)}
 	switch {
 	case l.unreadable != nil:
-		delivery.Err, delivery.Raw = fmt.Errorf("it cannot be read, and stays in the queue: %w", l.unreadable), nil
+		delivery.Err = fmt.Errorf("it cannot be read, and stays in the queue: %w", l.unreadable)
+		delivery.Raw = nil
 	case l.piece != nil:
 		l.piece.Body = l.data[l.bodyStart:len(l.data):len(l.data)]
 		delivery.Piece = l.piece
@@ -101,7 +103,7 @@ func (l *loaded) mayBeArriving() bool {
 	if l.unreadable != nil || !bytes.HasSuffix(l.data, make([]byte, zeroTail)) {
 		return false
 	}
-	return l.piece == nil || l.piece.PieceHash != "" && !strings.EqualFold(l.piece.PieceHash, message.HashBody(l.piece.Body))
+	return l.piece == nil || (l.piece.PieceHash != "" && !strings.EqualFold(l.piece.PieceHash, message.HashBody(l.piece.Body)))
 }
 
 func (l *loaded) closeFile() {

@@ -118,7 +118,8 @@ func (m *mount) attach() error {
 	if m.root != nil {
 		_ = m.root.Close() // it was only read
 	}
-	m.root, m.identity = root, identity
+	m.root = root
+	m.identity = identity
 	return nil
 }
 

@@ -95,7 +95,7 @@ func (p *publisher) Publish(ctx context.Context, piece *message.Piece, done func
 		return err
 	}
 	fits := func() bool {
-		return p.pieces == 0 || !p.troubled && p.pieces < windowPieces && p.bytes+size <= windowBytes
+		return p.pieces == 0 || (!p.troubled && p.pieces < windowPieces && p.bytes+size <= windowBytes)
 	}
 	if err := p.await(ctx, fits); err != nil {
 		return err
@@ -132,7 +132,8 @@ func (p *publisher) await(ctx context.Context, holds func() bool) error {
 			return err
 		}
 		p.mu.Lock()
-		ready, changed := holds(), p.changed
+		ready := holds()
+		changed := p.changed
 		p.hurry = !ready
 		p.mu.Unlock()
 		if ready {

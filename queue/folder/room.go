@@ -29,7 +29,7 @@ type room struct {
 
 func (r *room) await(ctx context.Context, size int64, measure func() (int64, error)) error {
 	fits := func() bool { return r.queued == 0 || r.queued+size <= r.limit }
-	if r.limit == 0 || fits() && time.Now().Before(r.stale) {
+	if r.limit == 0 || (fits() && time.Now().Before(r.stale)) {
 		r.queued += size
 		return nil
 	}

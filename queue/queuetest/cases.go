@@ -107,14 +107,18 @@ func quietQueueKeepsOrder(h harness) {
 }
 
 func callerMayReuseThePiece(h harness) {
-	pieces, publisher := transfer("reused", 20, 100_000), h.publisher()
+	pieces := transfer("reused", 20, 100_000)
+	publisher := h.publisher()
 	reused := &message.Piece{}
-	body, extra := make([]byte, 100_000), map[string]any{}
+	body := make([]byte, 100_000)
+	extra := map[string]any{}
 	for _, piece := range pieces {
 		piece.Extra = map[string]any{"first": piece.Body[:1]}
 		*reused = *piece
 		copy(body, piece.Body)
-		reused.Body, reused.Extra, extra["first"] = body, extra, body[:1]
+		reused.Body = body
+		reused.Extra = extra
+		extra["first"] = body[:1]
 		h.must(publisher.Publish(h.ctx, reused, func(error) {}))
 		clear(body)
 	}
@@ -141,7 +145,9 @@ func doneComesInOrder(h harness) {
 }
 
 func doneComesWithoutFlush(h harness) {
-	consumer, piece, done := h.consumer(), transfer("lone", 1, 10)[0], make(chan error, 1)
+	consumer := h.consumer()
+	piece := transfer("lone", 1, 10)[0]
+	done := make(chan error, 1)
 	h.must(h.publisher().Publish(h.ctx, piece, func(err error) { done <- err }))
 	select {
 	case err := <-done:
@@ -153,12 +159,14 @@ func doneComesWithoutFlush(h harness) {
 }
 
 func closeSettlesEveryPiece(h harness) {
-	publisher, pieces := h.publisher(), transfer("closed", 50, 50_000)
+	publisher := h.publisher()
+	pieces := transfer("closed", 50, 50_000)
 	var calls int
 	confirmed := map[int64]bool{}
 	for _, piece := range pieces {
 		h.must(publisher.Publish(h.ctx, piece, func(err error) {
-			if calls++; err == nil {
+			calls++
+			if err == nil {
 				confirmed[piece.PieceNumber] = true
 			}
 		}))
@@ -174,8 +182,11 @@ func closeSettlesEveryPiece(h harness) {
 }
 
 func severalPublishers(h harness) {
-	consumer, first, second := h.consumer(), h.publisher(), h.publisher()
-	ones, others := transfer("one", 20, 1000), transfer("other", 20, 1000)
+	consumer := h.consumer()
+	first := h.publisher()
+	second := h.publisher()
+	ones := transfer("one", 20, 1000)
+	others := transfer("other", 20, 1000)
 	for i := range ones {
 		h.must(first.Publish(h.ctx, ones[i], func(error) {}))
 		h.must(second.Publish(h.ctx, others[i], func(error) {}))
@@ -205,7 +216,8 @@ func unacknowledgedComeAgain(h harness) {
 }
 
 func bodyOutlivesAck(h harness) {
-	publisher, consumer := h.publisher(), h.consumer()
+	publisher := h.publisher()
+	consumer := h.consumer()
 	h.send(publisher, transfer("first", 1, 200_000)...)
 	delivery := h.next(consumer)
 	h.must(consumer.Ack(h.ctx))
@@ -215,7 +227,8 @@ func bodyOutlivesAck(h harness) {
 }
 
 func emptyQueueIsIdle(h harness) {
-	consumer, publisher := h.consumer(), h.publisher()
+	consumer := h.consumer()
+	publisher := h.publisher()
 	if _, err := consumer.Next(h.ctx, 0); !errors.Is(err, queue.ErrIdle) {
 		h.Fatalf("Next without a wait gave %v, want ErrIdle", err)
 	}
@@ -228,7 +241,8 @@ func emptyQueueIsIdle(h harness) {
 }
 
 func notDrainedWhilePiecesWait(h harness) {
-	publisher, consumer := h.publisher(), h.consumer()
+	publisher := h.publisher()
+	consumer := h.consumer()
 	for _, piece := range transfer("waiting", 10, 1<<20) {
 		h.send(publisher, piece)
 		if drained, err := consumer.Drained(h.ctx); drained || err != nil {
@@ -243,7 +257,8 @@ func contextBoundsOneCall(h harness) {
 	brief := h
 	var cancel context.CancelFunc
 	brief.ctx, cancel = context.WithCancel(h.ctx)
-	publisher, consumer := brief.publisher(), brief.consumer()
+	publisher := brief.publisher()
+	consumer := brief.consumer()
 	time.AfterFunc(moment, cancel)
 	if _, err := consumer.Next(brief.ctx, patience); !errors.Is(err, context.Canceled) {
 		h.Fatalf("Next gave %v, want the context's error", err)
@@ -254,7 +269,8 @@ func contextBoundsOneCall(h harness) {
 }
 
 func secondConsumerIsBusy(h harness) {
-	pieces, first := transfer("busy", 5, 10), h.consumer()
+	pieces := transfer("busy", 5, 10)
+	first := h.consumer()
 	h.fill(pieces...)
 	if _, err := h.queue.Consumer(h.ctx); !errors.Is(err, queue.ErrBusy) {
 		h.Fatalf("a second consumer got %v, want ErrBusy", err)
@@ -263,7 +279,8 @@ func secondConsumerIsBusy(h harness) {
 }
 
 func standbyTakesOver(h harness) {
-	first, active := h.consumer(), make(chan error, 1)
+	first := h.consumer()
+	active := make(chan error, 1)
 	var standby queue.Consumer
 	go func() {
 		var err error
@@ -271,7 +288,8 @@ func standbyTakesOver(h harness) {
 		active <- err
 	}()
 	time.Sleep(moment)
-	early, late := transfer("early", 300, 10), transfer("late", 5, 10)
+	early := transfer("early", 300, 10)
+	late := transfer("late", 5, 10)
 	h.fill(early...)
 	h.receive(first, early...)
 	h.fill(late...)
@@ -341,7 +359,8 @@ func peekConsumesNothing(h harness) {
 
 func repliesAreApart(h harness) {
 	main := h.consumer()
-	mine, theirs := h.on(h.queue.Replies(strings.Repeat("a", 32))), h.on(h.queue.Replies(strings.Repeat("b", 32)))
+	mine := h.on(h.queue.Replies(strings.Repeat("a", 32)))
+	theirs := h.on(h.queue.Replies(strings.Repeat("b", 32)))
 	other := theirs.consumer()
 	mine.roundTrip(transfer("reply", 3, 10)...)
 	h.expectEmpty(main)

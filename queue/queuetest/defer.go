@@ -53,7 +53,8 @@ func (h harness) sift(consumer deferring, deferredID string, pieces ...*message.
 }
 
 func deferredPiecesWaitForRecall(h harness) {
-	large, small := transfer("large", 40, 100_000), transfer("small", 3, 10)
+	large := transfer("large", 40, 100_000)
+	small := transfer("small", 3, 10)
 	large[0].Extra = map[string]any{"CC": "a colleague", "bytes": []byte{0, 255}}
 	h.fill(slices.Concat(large[:20], small, large[20:])...)
 	consumer := h.deferrer()
@@ -110,7 +111,8 @@ func deferredPiecesOutliveTheirConsumer(h harness) {
 }
 
 func deferredDuringARecallWait(h harness) {
-	old, fresh := transfer("old", 40, 10), transfer("fresh", 40, 10)
+	old := transfer("old", 40, 10)
+	fresh := transfer("fresh", 40, 10)
 	h.fill(old...)
 	consumer := h.deferrer()
 	h.sift(consumer, "old", old...)

@@ -43,7 +43,8 @@ func WriteAt(file *os.File, data []byte, offset int64) error {
 		setDirect(file, false)
 		if err == nil {
 			_, err = file.WriteAt(data[:head], offset)
-			data, offset = data[end:], offset+int64(end)
+			data = data[end:]
+			offset = offset + int64(end)
 		}
 		if err != nil && !IsUnsupported(err) {
 			return err

@@ -23,7 +23,8 @@ func Find(name string, isTaken func(string) (bool, error)) (string, error) {
 // FreeNumber returns the number for Find. It doubles and then halves its steps, so
 // that thousands of earlier copies cost a few looks.
 func FreeNumber(name string, isTaken func(string) (bool, error)) (int, error) {
-	taken, free := 0, 0
+	taken := 0
+	free := 0
 	for free != taken+1 {
 		next := (taken + free) / 2
 		if free == 0 {

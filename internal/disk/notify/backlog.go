@@ -20,7 +20,8 @@ func (b *backlog) add(path string) {
 		if b.held == nil {
 			b.held = map[string]bool{}
 		}
-		b.paths, b.held[path] = append(b.paths, path), true
+		b.paths = append(b.paths, path)
+		b.held[path] = true
 	}
 }
 

@@ -225,7 +225,7 @@ func (w *watcher) degrade(err error) {
 func nearestFolder(path string) string {
 	for {
 		parent := filepath.Dir(path)
-		if info, err := os.Stat(path); err == nil && info.IsDir() || parent == path {
+		if info, err := os.Stat(path); (err == nil && info.IsDir()) || parent == path {
 			return path
 		}
 		path = parent

@@ -41,7 +41,8 @@ func (c *Compressor) Compress(p *message.Piece) (err error) {
 	}
 	c.frame = c.encoder.EncodeAll(p.Body, c.frame[:0])
 	if len(c.frame) < len(p.Body) {
-		p.Body, p.Compression = c.frame, Zstd
+		p.Body = c.frame
+		p.Compression = Zstd
 	}
 	return nil
 }

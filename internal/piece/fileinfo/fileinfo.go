@@ -20,8 +20,11 @@ const (
 
 // Put sets the properties that describe the source, but for its size.
 func Put(p *message.Piece, info expression.FileInfo) error {
-	p.SourceName, p.ModTime = info.File, info.LastModifiedTime
-	p.Permissions, p.Owner, p.Group = info.Permissions, info.Owner, info.Group
+	p.SourceName = info.File
+	p.ModTime = info.LastModifiedTime
+	p.Permissions = info.Permissions
+	p.Owner = info.Owner
+	p.Group = info.Group
 	further := map[string]string{}
 	maps.Copy(further, info.Facts)
 	for name, value := range info.Metadata {
@@ -56,7 +59,8 @@ func Get(p *message.Piece) expression.FileInfo {
 	if len(further) == 0 {
 		return info
 	}
-	info.Facts, info.Metadata = map[string]string{}, map[string]string{}
+	info.Facts = map[string]string{}
+	info.Metadata = map[string]string{}
 	for name, value := range further {
 		if own, isMetadata := strings.CutPrefix(name, metadataPrefix); isMetadata {
 			info.Metadata[own] = value

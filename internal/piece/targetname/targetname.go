@@ -50,5 +50,5 @@ func Clean(name string) (string, error) {
 func isStateFolder(part string) bool {
 	part, _, _ = strings.Cut(part, ":")
 	part = strings.TrimRight(part, ". ")
-	return strings.EqualFold(part, StateFolder) || len(part) == 8 && strings.EqualFold(part[:7], "piecew~")
+	return strings.EqualFold(part, StateFolder) || (len(part) == 8 && strings.EqualFold(part[:7], "piecew~"))
 }

@@ -50,7 +50,8 @@ func Run(ctx context.Context, argv []string, env map[string]string, limit time.D
 	var output tail
 	command := exec.CommandContext(ctx, argv[0], argv[1:]...)
 	command.Env = environment(env)
-	command.Stdout, command.Stderr = &output, &output
+	command.Stdout = &output
+	command.Stderr = &output
 	command.WaitDelay = outputGrace
 	killChildrenOnCancel(command)
 	err := command.Run()
@@ -88,7 +89,8 @@ type tail struct {
 func (t *tail) Write(data []byte) (int, error) {
 	t.kept = append(t.kept, data...)
 	if excess := len(t.kept) - tailSize; excess > 0 {
-		t.kept, t.cut = slices.Delete(t.kept, 0, excess), true
+		t.kept = slices.Delete(t.kept, 0, excess)
+		t.cut = true
 	}
 	return len(data), nil
 }

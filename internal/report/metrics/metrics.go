@@ -112,14 +112,22 @@ func (a *Agent) healthy(state) float64 {
 func (a *Agent) AddBytes(count int64) { a.update(func(s *state) { s.bytes += count }) }
 
 // AddFile counts a file that was sent or landed.
-func (a *Agent) AddFile() { a.update(func(s *state) { s.files, s.lastFile = s.files+1, time.Now() }) }
+func (a *Agent) AddFile() {
+	a.update(func(s *state) {
+		s.files = s.files + 1
+		s.lastFile = time.Now()
+	})
+}
 
 // AddRefusal counts something that was refused.
 func (a *Agent) AddRefusal() { a.update(func(s *state) { s.refusals++ }) }
 
 // SetIncomplete records how many transfers are open, and when the oldest began.
 func (a *Agent) SetIncomplete(count int, oldest time.Time) {
-	a.update(func(s *state) { s.incomplete, s.oldest = count, oldest })
+	a.update(func(s *state) {
+		s.incomplete = count
+		s.oldest = oldest
+	})
 }
 
 func (a *Agent) update(change func(*state)) {

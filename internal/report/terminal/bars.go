@@ -132,7 +132,8 @@ func label(targetName string) decor.DecorFunc {
 func pace(began time.Time, start, size int64) decor.DecorFunc {
 	return func(s decor.Statistics) string {
 		perSecond := float64(max(s.Current-start, 0)) / time.Since(began).Seconds()
-		text, speed := humanize.IBytes(uint64(s.Current)), "  "+humanize.IBytes(uint64(perSecond))+"/s"
+		text := humanize.IBytes(uint64(s.Current))
+		speed := "  " + humanize.IBytes(uint64(perSecond)) + "/s"
 		if size <= 0 || perSecond == 0 {
 			return text + speed
 		}

@@ -61,7 +61,8 @@ func (h textHandler) WithAttrs(attrs []slog.Attr) slog.Handler {
 }
 
 func (h textHandler) Handle(_ context.Context, record slog.Record) error {
-	speaker, details := "piecewise: ", ""
+	speaker := "piecewise: "
+	details := ""
 	add := func(attr slog.Attr) bool {
 		if attr.Key == AgentKey {
 			speaker += attr.Value.String() + ": "

@@ -92,9 +92,11 @@ func PrintProblems(w io.Writer, problems []health.Problem) {
 
 // PrintPiece shows a delivery's properties, and reports whether the piece is sound.
 func PrintPiece(w io.Writer, delivery queue.Delivery, asJSON bool) (isSound bool) {
-	properties, problem := map[string]any{}, delivery.Err
+	properties := map[string]any{}
+	problem := delivery.Err
 	if delivery.Piece != nil {
-		properties, problem = delivery.Piece.Properties(), delivery.Piece.Validate()
+		properties = delivery.Piece.Properties()
+		problem = delivery.Piece.Validate()
 	}
 	if asJSON {
 		properties["origin"] = delivery.Origin

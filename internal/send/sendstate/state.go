@@ -150,7 +150,8 @@ func (tx Tx) Job(key string) (Job, error) {
 	job := Job{Key: key, Run: rand.Text()[:13], Token: NewToken(), Purged: time.Unix(0, 0)}
 	var purged int64
 	found, err := tx.db.Get("SELECT run, token, purged FROM jobs WHERE key = ?", sqlite.Args{key}, &job.Run, &job.Token, &purged)
-	if job.Purged = time.Unix(purged, 0); err != nil || found {
+	job.Purged = time.Unix(purged, 0)
+	if err != nil || found {
 		return job, err
 	}
 	return job, tx.SaveJob(job)

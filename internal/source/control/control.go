@@ -70,6 +70,7 @@ func (e *Expected) setChecksum(digest string) error {
 	if e.checksum != "" && e.checksum != digest {
 		return fmt.Errorf("it gives two checksums, %s and %s: keep one", e.checksum, digest)
 	}
-	e.algorithm, e.checksum = algorithm, digest
+	e.algorithm = algorithm
+	e.checksum = digest
 	return nil
 }

@@ -49,7 +49,8 @@ func parseEntry(entry string) (key, value string, err error) {
 	loader := properties.Loader{Encoding: properties.UTF8, DisableExpansion: true}
 	if values, err := loader.LoadBytes([]byte(entry)); err == nil {
 		for name, text := range values.Map() {
-			key, value = strings.ToLower(unwrap(name)), unwrap(text)
+			key = strings.ToLower(unwrap(name))
+			value = unwrap(text)
 		}
 	}
 	for _, match := range keyLine.FindAllStringSubmatch(entry, -1) {

@@ -19,9 +19,13 @@ func parseSum(line string) (digest, name string, ok bool) {
 	var escaped string
 	line = strings.TrimSpace(line)
 	if match := plainSum.FindStringSubmatch(line); match != nil {
-		escaped, digest, name = match[1], match[2], match[3]
+		escaped = match[1]
+		digest = match[2]
+		name = match[3]
 	} else if match := taggedSum.FindStringSubmatch(line); match != nil {
-		escaped, name, digest = match[1], match[2], match[3]
+		escaped = match[1]
+		name = match[2]
+		digest = match[3]
 	}
 	if escaped != "" {
 		name = escapes.Replace(name)
@@ -47,7 +51,8 @@ func (sumsFormat) read(text, dataName string) (*Expected, error) {
 	for line := range strings.Lines(text) {
 		digest, name, ok := parseSum(line)
 		if fit := nameFit(name, dataName); ok && fit > bestFit {
-			best, bestFit = []string{digest}, fit
+			best = []string{digest}
+			bestFit = fit
 		} else if ok && fit == bestFit {
 			best = append(best, digest)
 		}

@@ -65,13 +65,15 @@ func azureEndpoint(address remote.Address, account string) (string, error) {
 		return "", errors.New("name the storage account: add ?account=NAME, or set AZURE_STORAGE_ACCOUNT")
 	}
 	settings := azureblob.NewDefaultServiceURLOptions()
-	settings.AccountName, settings.SASToken = account, ""
+	settings.AccountName = account
+	settings.SASToken = ""
 	endpoint, err := azureblob.NewServiceURL(settings)
 	return string(endpoint), err
 }
 
 func signInToAzure(address remote.Address, account, containerURL string, options *container.ClientOptions) (*container.Client, error) {
-	key, token := strings.TrimSpace(os.Getenv("AZURE_STORAGE_KEY")), strings.TrimSpace(os.Getenv("AZURE_STORAGE_SAS_TOKEN"))
+	key := strings.TrimSpace(os.Getenv("AZURE_STORAGE_KEY"))
+	token := strings.TrimSpace(os.Getenv("AZURE_STORAGE_SAS_TOKEN"))
 	switch {
 	case address.Anonymous:
 		return container.NewClientWithNoCredential(containerURL, options)
@@ -113,7 +115,9 @@ func (azureGuard) Do(request *policy.Request) (*http.Response, error) {
 	if err != nil {
 		return nil, err
 	}
-	target.Path, target.RawPath, target.RawQuery = decoded, encoded, unescape(target.RawQuery)
+	target.Path = decoded
+	target.RawPath = encoded
+	target.RawQuery = unescape(target.RawQuery)
 	response, err := request.Next()
 	if err == nil && response.StatusCode/100 == 2 && response.Header.Get("X-Ms-Request-Id") == "" {
 		_ = response.Body.Close()

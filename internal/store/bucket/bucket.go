@@ -133,7 +133,9 @@ func (b *bucket) statObject(ctx context.Context, name string) (store.Object, err
 		return b.folder(name), nil
 	}
 	object := b.file(name, details)
-	object.Size, object.ModTime, object.Metadata = attributes.Size, attributes.ModTime, attributes.Metadata
+	object.Size = attributes.Size
+	object.ModTime = attributes.ModTime
+	object.Metadata = attributes.Metadata
 	object.Facts["contentType"] = attributes.ContentType
 	return object, nil
 }
@@ -147,7 +149,8 @@ func (b *bucket) file(name string, details details) store.Object {
 		"bucket": b.address.Host, "objectKey": name, "file": b.address.Host + "/" + name, "etag": details.etag,
 	}}
 	if len(details.md5) == checksum.MD5.New().Size() {
-		object.Digest, object.DigestAlgorithm = hex.EncodeToString(details.md5), checksum.MD5
+		object.Digest = hex.EncodeToString(details.md5)
+		object.DigestAlgorithm = checksum.MD5
 	}
 	return object
 }

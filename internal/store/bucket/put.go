@@ -31,7 +31,8 @@ func (l limits) plan(size int64, options *blob.WriterOptions) error {
 	}
 	const step = 1 << 20
 	part := max(smallestPart, (size/l.parts/step+1)*step)
-	options.BufferSize, options.MaxConcurrency = int(part), int(max(1, partMemory/part))
+	options.BufferSize = int(part)
+	options.MaxConcurrency = int(max(1, partMemory/part))
 	return nil
 }
 

@@ -57,7 +57,8 @@ func openS3(ctx context.Context, address remote.Address) (*blob.Bucket, service,
 	service := &s3Service{bucket: address.Host, since: time.Now()}
 	service.client = s3.NewFromConfig(settings, func(o *s3.Options) {
 		o.APIOptions = append(o.APIOptions, service.guardCommits)
-		o.HTTPClient, o.Credentials = s3Guard{o.HTTPClient}, awsCredentials{o.Credentials}
+		o.HTTPClient = s3Guard{o.HTTPClient}
+		o.Credentials = awsCredentials{o.Credentials}
 		o.Retryer = retry.AddWithMaxBackoffDelay(o.Retryer, time.Second)
 		if address.Anonymous {
 			o.Credentials = nil
@@ -214,7 +215,8 @@ func (*s3Service) refusal(err error) (refusal, bool) {
 	}
 	refused := refusal{status: reply.HTTPStatusCode()}
 	if named, ok := errors.AsType[smithy.APIError](err); ok {
-		refused.code, refused.message = named.ErrorCode(), named.ErrorMessage()
+		refused.code = named.ErrorCode()
+		refused.message = named.ErrorMessage()
 	}
 	if region := reply.Response.Header.Get("X-Amz-Bucket-Region"); region != "" && refused.status <= http.StatusBadRequest {
 		refused.message = "the bucket is in another region: add ?region=" + region

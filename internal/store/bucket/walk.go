@@ -86,11 +86,12 @@ func (w *walker) isRealFolder(folder store.Object) bool {
 
 func (w *walker) entry(entry *blob.ListObject) error {
 	details := w.service.listed(entry)
-	if details.folder || entry.Size == 0 && strings.HasSuffix(details.name, "/") {
+	if details.folder || (entry.Size == 0 && strings.HasSuffix(details.name, "/")) {
 		return w.marker(w.folder(strings.TrimSuffix(details.name, "/")))
 	}
 	object := w.file(details.name, details)
-	object.Size, object.ModTime = entry.Size, entry.ModTime
+	object.Size = entry.Size
+	object.ModTime = entry.ModTime
 	if w.excluded(path.Dir(object.Key)) {
 		return nil
 	}
@@ -111,7 +112,7 @@ func (w *walker) marker(folder store.Object) error {
 	}
 	prefix := folder.Key[1:] + "/"
 	below, err := w.firstUnder(w.ctx, prefix, 2)
-	if err != nil || len(below) > 1 || len(below) == 1 && w.service.listed(below[0]).name != prefix {
+	if err != nil || len(below) > 1 || (len(below) == 1 && w.service.listed(below[0]).name != prefix) {
 		return w.address.Fail(folder.Key, err)
 	}
 	return w.visit(folder, nil)

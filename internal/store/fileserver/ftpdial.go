@@ -43,7 +43,7 @@ func newFTPDialer(address remote.Address) (dialFunc, error) {
 	}
 	roots, err := readAuthorities(address.CAFile)
 	d.tls = &tls.Config{ServerName: host, RootCAs: roots, MinVersion: tls.VersionTLS12}
-	d.implicit = address.TLS == "implicit" || address.TLS == "" && port == "990"
+	d.implicit = address.TLS == "implicit" || (address.TLS == "" && port == "990")
 	return d.dial, err
 }
 

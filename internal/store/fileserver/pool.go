@@ -71,7 +71,8 @@ func (p *pool) takeIdle() (c session, err error) {
 		return nil, errClosed
 	}
 	if last := len(p.idle) - 1; last >= 0 {
-		c, p.idle = p.idle[last], p.idle[:last]
+		c = p.idle[last]
+		p.idle = p.idle[:last]
 	}
 	return c, nil
 }

@@ -93,9 +93,11 @@ func sftpObject(info fs.FileInfo) store.Object {
 	if !info.IsDir() {
 		object = fileObject(info.Size(), info.ModTime())
 	}
-	object.Key, object.Mode = info.Name(), info.Mode()
+	object.Key = info.Name()
+	object.Mode = info.Mode()
 	if ids, ok := info.Sys().(*sftp.FileStat); ok {
-		object.Owner, object.Group = strconv.FormatUint(uint64(ids.UID), 10), strconv.FormatUint(uint64(ids.GID), 10)
+		object.Owner = strconv.FormatUint(uint64(ids.UID), 10)
+		object.Group = strconv.FormatUint(uint64(ids.GID), 10)
 	}
 	return object
 }

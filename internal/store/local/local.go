@@ -21,9 +21,11 @@ type disk struct{}
 // New returns the store whose keys are absolute paths.
 func New() store.Store { return disk{} }
 
-func (disk) URL(key string) string    { return filepath.FromSlash(key) }
-func (disk) Features() store.Features { return store.Features{Modes: true, ModTimes: true} }
-func (disk) Close() error             { return nil }
+func (disk) URL(key string) string { return filepath.FromSlash(key) }
+func (disk) Features() store.Features {
+	return store.Features{Modes: true, ModTimes: true, Paths: true}
+}
+func (disk) Close() error { return nil }
 
 func (disk) Stat(_ context.Context, key string) (store.Object, error) {
 	info, err := os.Stat(key)
@@ -45,7 +47,8 @@ func describe(key string, info fs.FileInfo) store.Object {
 	object := store.Object{Key: key, Size: info.Size(), ModTime: info.ModTime(), Mode: info.Mode(), Version: Version(info)}
 	object.Owner, object.Group = owners(info)
 	if info.IsDir() {
-		object.Size, object.Version = 0, "folder"
+		object.Size = 0
+		object.Version = "folder"
 	}
 	return object
 }

@@ -66,7 +66,8 @@ func unknownScheme(scheme string) error {
 
 func (a *Address) parse(text string) (key string, err error) {
 	end := strings.IndexAny(text+"/", "/?")
-	authority, rest := text[:end], text[end:]
+	authority := text[:end]
+	rest := text[end:]
 	if strings.Contains(authority, ":") && strings.Contains(rest, "@") {
 		return "", errors.New("an @ follows the host: write / and ? in a password as %2F and %3F, and @ in a path as %40")
 	}
@@ -121,7 +122,7 @@ func (a *Address) parseServer(authority string) error {
 
 func validPort(port string) bool {
 	number, err := strconv.ParseUint(port, 10, 16)
-	return port == "" || err == nil && number > 0
+	return port == "" || (err == nil && number > 0)
 }
 
 // IsBucket reports whether the store is one of the cloud's object stores.
@@ -192,7 +193,7 @@ func CheckKey(key string) error {
 
 // Features says what the kind of store can do.
 func (a Address) Features() store.Features {
-	return store.Features{Modes: a.Scheme == SFTP, ModTimes: !a.IsBucket()}
+	return store.Features{Modes: a.Scheme == SFTP, ModTimes: !a.IsBucket(), NoFolders: a.IsBucket()}
 }
 
 // SameStore reports whether equal keys at the two addresses name the same file.

@@ -39,7 +39,8 @@ func (c *watchedConn) Write(data []byte) (written int, err error) {
 	for part := range slices.Chunk(data, longestWrite) {
 		c.extend()
 		n, err := c.Conn.Write(part)
-		if written += n; err != nil {
+		written += n
+		if err != nil {
 			return written, err
 		}
 	}

@@ -66,7 +66,9 @@ func parseOptions(scheme, query string) (Options, error) {
 	if err != nil {
 		return Options{}, errors.New("options are written ?NAME=VALUE&NAME=VALUE, and a ? in the path as %3F")
 	}
-	options, known, tidy := Options{Timeout: defaultTimeout}, optionsByScheme[scheme], url.Values{}
+	options := Options{Timeout: defaultTimeout}
+	known := optionsByScheme[scheme]
+	tidy := url.Values{}
 	for spelling, values := range given {
 		index := slices.IndexFunc(known, func(name string) bool {
 			return fold(name) == fold(spelling) || name == otherSpellings[fold(spelling)]
@@ -134,7 +136,7 @@ func parseEndpoint(value string) (string, error) {
 		value = "https://" + value
 	}
 	endpoint, err := url.Parse(value)
-	if err != nil || endpoint.Scheme != "http" && endpoint.Scheme != "https" || endpoint.Hostname() == "" ||
+	if err != nil || (endpoint.Scheme != "http" && endpoint.Scheme != "https") || endpoint.Hostname() == "" ||
 		endpoint.User != nil || endpoint.RawQuery != "" {
 		return "", errors.New("must be http://HOST:PORT or https://HOST:PORT, without credentials")
 	}

@@ -18,7 +18,8 @@ const large = 17<<20 + 1
 
 func roundTrip(s suite) {
 	for _, size := range []int{0, 1, 32<<10 + 1, large} {
-		name, content := fmt.Sprint("deep/er/", size), testtool.RandomBytes(1, size)
+		name := fmt.Sprint("deep/er/", size)
+		content := testtool.RandomBytes(1, size)
 		object := s.put(name, content)
 		if object.Key != s.key(name) || object.Size != int64(size) || !object.Mode.IsRegular() || object.Version == "" ||
 			time.Since(object.ModTime).Abs() > 10*time.Minute {

@@ -154,7 +154,8 @@ func (s suite) wantWalk(options store.WalkOptions, want ...string) {
 		return err
 	}))
 	slices.Sort(got)
-	if want = slices.Sorted(slices.Values(want)); !slices.Equal(got, want) {
+	want = slices.Sorted(slices.Values(want))
+	if !slices.Equal(got, want) {
 		s.Fatalf("the walk gave %d entries, want %d:\n%.2000q\n%.2000q", len(got), len(want), strings.Join(got, " "), strings.Join(want, " "))
 	}
 }

@@ -66,7 +66,8 @@ func wholeOrNone(s suite) {
 // rivals write one key at once. Any of them may lose, but none may mix with another.
 func rivals(s suite) {
 	s.putAll("file")
-	contents, failures := make([][]byte, 4), make([]error, 4)
+	contents := make([][]byte, 4)
+	failures := make([]error, 4)
 	var all sync.WaitGroup
 	for i := range contents {
 		contents[i] = testtool.RandomBytes(byte(i), 300_000+i)
@@ -98,12 +99,14 @@ func exclusiveRivals(s suite) {
 }
 
 func modesAndTimes(s suite) {
-	mode, modified := fs.FileMode(0o440), time.Date(2020, 2, 29, 12, 30, 45, 0, time.UTC)
+	mode := fs.FileMode(0o440)
+	modified := time.Date(2020, 2, 29, 12, 30, 45, 0, time.UTC)
 	for range 2 { // the second replaces a read-only file
 		s.must(s.tryPut("file", []byte("x"), store.PutOptions{Mode: &mode, ModTime: modified}))
 	}
-	object, features := s.stat("file"), s.Store.Features()
-	if features.Modes && object.Mode != mode || !features.Modes && object.Mode != 0 {
+	object := s.stat("file")
+	features := s.Store.Features()
+	if (features.Modes && object.Mode != mode) || (!features.Modes && object.Mode != 0) {
 		s.Errorf("the mode is %v", object.Mode)
 	}
 	if features.ModTimes != object.ModTime.Equal(modified) {

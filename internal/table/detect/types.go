@@ -47,7 +47,9 @@ func withType(s *schema.Schema, column schema.Column, values []string) schema.Co
 	if len(g.values) > 0 {
 		found = cmp.Or(g.boolean(), g.time(), g.number())
 	}
-	column.Type, column.Scale, column.Format = cmp.Or(found.Type, "string"), found.Scale, found.Format
+	column.Type = cmp.Or(found.Type, "string")
+	column.Scale = found.Scale
+	column.Format = found.Format
 	if column.Type == "string" || found.Remark != "" {
 		column.Remark = cmp.Or(found.Remark, column.Remark)
 	}
@@ -57,10 +59,12 @@ func withType(s *schema.Schema, column schema.Column, values []string) schema.Co
 func (g guess) fits(column schema.Column) bool {
 	column.Name = "trial"
 	trial := g.settings
-	if trial.Columns = []schema.Column{column}; trial.Check(false) != nil {
+	trial.Columns = []schema.Column{column}
+	if trial.Check(false) != nil {
 		return false
 	}
-	parse, vector := trial.Parser(trial.Columns[0], false), rows.NewVector(trial.Columns[0].Field().Type)
+	parse := trial.Parser(trial.Columns[0], false)
+	vector := rows.NewVector(trial.Columns[0].Field().Type)
 	return !slices.ContainsFunc(g.values, func(value string) bool { return parse(vector, []byte(value)) != nil })
 }
 
@@ -75,7 +79,7 @@ func (g guess) all(pattern string) bool {
 
 // boolean wants to see both values, since F or NO alone may be anything.
 func (g guess) boolean() (found schema.Column) {
-	if g.all(`(?i)^(true|false)$`) || g.all(`(?i)^(t|f|y|n|yes|no)$`) && g.some(`(?i)^[ty]`) && g.some(`(?i)^[fn]`) {
+	if g.all(`(?i)^(true|false)$`) || (g.all(`(?i)^(t|f|y|n|yes|no)$`) && g.some(`(?i)^[ty]`) && g.some(`(?i)^[fn]`)) {
 		found.Type = "boolean"
 	}
 	return found
@@ -128,7 +132,8 @@ func timeFormats() (columns []schema.Column) {
 }
 
 func (g guess) number() schema.Column {
-	mark, places := cmp.Or(g.settings.DecimalMark, "."), 0
+	mark := cmp.Or(g.settings.DecimalMark, ".")
+	places := 0
 	for _, value := range g.values {
 		_, fraction, _ := strings.Cut(value, mark)
 		places = max(places, len(strings.TrimRight(fraction, "+- )")))

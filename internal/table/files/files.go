@@ -131,7 +131,8 @@ func (t *Table) End() {
 	for _, path := range t.staged {
 		_ = os.Remove(path) // likewise
 	}
-	t.cleanUp, t.staged = nil, nil
+	t.cleanUp = nil
+	t.staged = nil
 	_ = t.lock.Unlock() // it ends with the process at the latest
 }
 

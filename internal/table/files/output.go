@@ -41,11 +41,14 @@ type output struct {
 func (t *Table) plan(path string, codec *write.Codec) (*output, error) {
 	o := &output{table: t, codec: codec, path: path, staged: t.stage(rand.Text()), limit: t.limit, ownPath: t.emptied[path]}
 	delete(t.emptied, path)
-	t.staged, t.cleanUp = append(t.staged, o.staged), append(t.cleanUp, o.close)
+	t.staged = append(t.staged, o.staged)
+	t.cleanUp = append(t.cleanUp, o.close)
 	var load string
 	var span write.Span
 	return o, t.db.Each(`SELECT load, start, end, file_size FROM parts WHERE path = ? ORDER BY start`, sqlite.Args{path}, func() error {
-		o.loads, o.spans, o.ownPath = append(o.loads, load), append(o.spans, span), true
+		o.loads = append(o.loads, load)
+		o.spans = append(o.spans, span)
+		o.ownPath = true
 		return nil
 	}, &load, &span.Start, &span.End, &o.size)
 }
@@ -124,7 +127,8 @@ func (o *output) openEarlier(ctx context.Context, object store.Object) (*os.File
 // finish ends the file. What was added since start came from the load.
 func (o *output) finish(load string) error {
 	if end := o.data.Size(); end > o.fresh {
-		o.loads, o.spans = append(o.loads, load), append(o.spans, write.Span{Start: o.fresh, End: end})
+		o.loads = append(o.loads, load)
+		o.spans = append(o.spans, write.Span{Start: o.fresh, End: end})
 	}
 	if err := o.data.Finish(); err != nil {
 		return err
@@ -135,7 +139,9 @@ func (o *output) finish(load string) error {
 
 func (o *output) close() error {
 	file := o.file
-	if o.file, o.data = nil, nil; file == nil {
+	o.file = nil
+	o.data = nil
+	if file == nil {
 		return nil
 	}
 	return file.close()
@@ -219,7 +225,9 @@ func createStaged(path string, limit fs.FileMode) (*stagedFile, error) {
 func (f *stagedFile) Write(data []byte) (count int, err error) {
 	for count < len(data) && err == nil {
 		copied := copy((*f.buffer)[f.filled:], data[count:])
-		if count, f.filled = count+copied, f.filled+copied; f.filled == bufferSize {
+		count = count + copied
+		f.filled = f.filled + copied
+		if f.filled == bufferSize {
 			err = f.flush()
 		}
 	}
@@ -228,7 +236,8 @@ func (f *stagedFile) Write(data []byte) (count int, err error) {
 
 func (f *stagedFile) flush() error {
 	err := durable.WriteAt(f.file, (*f.buffer)[:f.filled], f.written)
-	f.written, f.filled = f.written+int64(f.filled), 0
+	f.written = f.written + int64(f.filled)
+	f.filled = 0
 	return err
 }
 

@@ -92,7 +92,8 @@ func (l *load) encode(encoder write.Encoder, batch *rows.Batch) (write.Block, er
 
 // plan returns the output for a partition's key.
 func (l *load) plan(key string) (*output, error) {
-	t, extension := l.table, "."+string(l.table.settings.Format)
+	t := l.table
+	extension := "." + string(l.table.settings.Format)
 	if t.settings.Partition.Column == "" {
 		return t.plan(l.fileName+extension, l.codec)
 	}
@@ -220,7 +221,8 @@ func (s *sortingSink) Finish(ctx context.Context) (err error) {
 	group, ctx := errgroup.WithContext(ctx)
 	for range rows.Workers() {
 		group.Go(func() (err error) {
-			batch, encoder := rows.NewBatch(s.fields, s.constants), s.codec.NewEncoder()
+			batch := rows.NewBatch(s.fields, s.constants)
+			encoder := s.codec.NewEncoder()
 			for i := next.Add(1) - 1; i < int64(len(keys)) && err == nil; i = next.Add(1) - 1 {
 				err = s.writePartition(ctx, keys[i], outputs[i], batch, encoder)
 			}

@@ -26,7 +26,8 @@ func parseNumber(text string) (n number, isNumber bool) {
 		n.exponent = int(exponent)
 		text = text[:at]
 	}
-	if text, n.isNegative = strings.CutPrefix(text, "-"); !n.isNegative {
+	text, n.isNegative = strings.CutPrefix(text, "-")
+	if !n.isNegative {
 		text = strings.TrimPrefix(text, "+")
 	}
 	whole, fraction, _ := strings.Cut(text, ".")

@@ -39,7 +39,7 @@ func Postgres(address string) (Database, error) {
 	errAddress := errors.New("the PostgreSQL URL is not valid; write postgres://user:password@host:5432/database, with any of @ / ? # % in the password percent-encoded")
 	// A password with a bare slash or question mark would be taken for the host and the database.
 	if parsed, err := url.Parse(address); err != nil || strings.Contains(parsed.EscapedPath()+parsed.Fragment, "@") ||
-		parsed.User == nil && parsed.Path == "" && strings.Contains(parsed.RawQuery, "@") {
+		(parsed.User == nil && parsed.Path == "" && strings.Contains(parsed.RawQuery, "@")) {
 		return nil, errAddress
 	}
 	_, rest, _ := strings.Cut(address, "://")

@@ -38,7 +38,8 @@ func (s Settings) Check(database Database, fields rows.Fields) error {
 }
 
 func (s Settings) roles(database Database, fields rows.Fields) (r roles, err error) {
-	r.order, r.marker = -1, -1
+	r.order = -1
+	r.marker = -1
 	for _, name := range s.Key {
 		at, err := fields.Find("key", name)
 		if err != nil {
@@ -68,7 +69,8 @@ func (s Settings) marker(fields rows.Fields) (at int, value []byte, err error) {
 		return 0, nil, err
 	}
 	column := rows.NewVector(fields[at].Type)
-	if value = []byte(strings.TrimSpace(typed)); !hasValue && column.Kind == rows.Boolean {
+	value = []byte(strings.TrimSpace(typed))
+	if !hasValue && column.Kind == rows.Boolean {
 		value = []byte("true")
 	}
 	if len(value) == 0 {

@@ -106,7 +106,8 @@ func nameOf(text string) name {
 		return n
 	}
 	n.hasDate = true
-	first, second := date[2]+date[4], date[3]+date[5]
+	first := date[2] + date[4]
+	second := date[3] + date[5]
 	for i, monthAndDay := range [2][2]string{{second, first}, {first, second}} {
 		if compareNumbers(strings.TrimLeft(monthAndDay[0], "0"), "12") <= 0 {
 			sortable := strings.Join([]string{date[1], date[6], monthAndDay[0], monthAndDay[1], date[7]}, " ")

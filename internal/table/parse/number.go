@@ -59,7 +59,7 @@ func (n Notation) integer(column *rows.Vector, value []byte) error {
 }
 
 func fitsWord(digits []byte, size uint64, negative bool) bool {
-	return len(bytes.TrimLeft(digits, "0")) <= 19 && (size <= math.MaxInt64 || negative && size == 1<<63)
+	return len(bytes.TrimLeft(digits, "0")) <= 19 && (size <= math.MaxInt64 || (negative && size == 1<<63))
 }
 
 func (n Notation) mark() byte {
@@ -79,7 +79,8 @@ func (n Notation) decimal(column *rows.Vector, value []byte) error {
 
 func (n Notation) unsignedDecimal(column *rows.Vector, digits []byte, negative bool) error {
 	var size uint64
-	point, mark := -1, n.mark()
+	point := -1
+	mark := n.mark()
 	for i, b := range digits {
 		switch {
 		case isDigit(b):
@@ -92,7 +93,8 @@ func (n Notation) unsignedDecimal(column *rows.Vector, digits []byte, negative b
 			return errDecimal
 		}
 	}
-	count, places := len(digits), 0
+	count := len(digits)
+	places := 0
 	if point >= 0 {
 		count, places = count-1, count-1-point
 	} else if n.ImpliedPoint {
@@ -131,7 +133,8 @@ func longDecimal(column *rows.Vector, digits []byte, missing int, negative bool)
 			digit = digits[i] - '0'
 		}
 		if digit <= 9 && (digit > 0 || significant > 0) {
-			size, significant = size.Shift(digit), significant+1
+			size = size.Shift(digit)
+			significant = significant + 1
 		}
 	}
 	if significant > column.Precision {
@@ -168,7 +171,8 @@ func (n Notation) zoned(column *rows.Vector, value []byte) error {
 	if len(digits) == len(value) {
 		for _, at := range [...]int{len(digits) - 1, 0} {
 			if digit, minus, ok := n.overpunch(digits[at]); ok {
-				digits[at], negative = digit, minus
+				digits[at] = digit
+				negative = minus
 				break
 			}
 		}
@@ -210,7 +214,7 @@ func (n Notation) float(column *rows.Vector, value []byte) error {
 			return errComma
 		case b == 'D' || b == 'd': // Fortran's exponent
 			unsigned[i] = 'e'
-		case b == '.' || b == '_' || b|0x20 == 'x' || i == 0 && (b == '-' || b == '+'):
+		case b == '.' || b == '_' || b|0x20 == 'x' || (i == 0 && (b == '-' || b == '+')):
 			return errFloat
 		}
 	}

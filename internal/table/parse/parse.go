@@ -68,7 +68,8 @@ func boolean(column *rows.Vector, value []byte) error {
 		return errBoolean
 	}
 	for i, b := range value {
-		if lower[i] = b; 'A' <= b && b <= 'Z' {
+		lower[i] = b
+		if 'A' <= b && b <= 'Z' {
 			lower[i] += 'a' - 'A'
 		}
 	}

@@ -44,9 +44,11 @@ func (n Notation) respell(value []byte) (digits string, negative, ok bool) {
 		return text, negative, true
 	}
 	const room = 100 // for the point to move in
-	whole, zeros := strings.ReplaceAll(parts[1], ",", "")+parts[2]+parts[3], strings.Repeat("0", room)
+	whole := strings.ReplaceAll(parts[1], ",", "") + parts[2] + parts[3]
+	zeros := strings.Repeat("0", room)
 	exponent, _ := strconv.Atoi(parts[5]) // none is 0
-	digits, point := zeros+whole+parts[4]+zeros, room+len(whole)+exponent
+	digits = zeros + whole + parts[4] + zeros
+	point := room + len(whole) + exponent
 	return digits[:point] + "." + digits[point:], negative, true
 }
 
@@ -63,7 +65,7 @@ func (n Notation) respelledDecimal(column *rows.Vector, value []byte, first erro
 func (n Notation) respelledInteger(column *rows.Vector, value []byte) error {
 	digits, negative, ok := n.respell(value)
 	whole, fraction, _ := strings.Cut(digits, ".")
-	if !ok || strings.Trim(fraction, "0") != "" || bytes.Contains(value, []byte{n.mark(), '0', '0', '0'}) && !bytes.ContainsAny(value, "eE") {
+	if !ok || strings.Trim(fraction, "0") != "" || (bytes.Contains(value, []byte{n.mark(), '0', '0', '0'}) && !bytes.ContainsAny(value, "eE")) {
 		return errInteger
 	}
 	if negative {

@@ -83,7 +83,8 @@ func (s Scheme) Spellings(key string) []string {
 	case key == "":
 		return []string{map[Layout]string{Hive: HiveNull, Flat: flatNull, Date: dateNull}[s.Layout]}
 	case s.Layout == Date:
-		year, monthAndDay := key[:len(key)-6], key[len(key)-6:]
+		year := key[:len(key)-6]
+		monthAndDay := key[len(key)-6:]
 		return []string{year + strings.ReplaceAll(monthAndDay, "-", "/")}
 	}
 	plain := escape(key, func(rune) bool { return false })
@@ -101,12 +102,14 @@ func (s Scheme) Spellings(key string) []string {
 // Path returns where a spelling's rows go, from the table's folder.
 // Table is that folder's name, and file the name of a file that is not flat.
 func (s Scheme) Path(spelling, table, file, extension string) (string, error) {
-	name, rest := spelling, "/"+file+extension
+	name := spelling
+	rest := "/" + file + extension
 	switch s.Layout {
 	case Hive:
 		name = s.folderPrefix() + spelling
 	case Flat:
-		name, rest = table+"="+spelling+extension, ""
+		name = table + "=" + spelling + extension
+		rest = ""
 	}
 	if len(name) > maxName {
 		return "", rows.Refusef("a value of %q is too long to name a partition: %.60s... takes %d bytes, and a name holds %d; partition by another column",
@@ -140,7 +143,7 @@ func escape(text string, also func(rune) bool) string {
 	var name strings.Builder
 	for at, r := range text {
 		size := utf8.RuneLen(r)
-		atEdge := at == 0 && r == ' ' || at+size == len(text) && (r == ' ' || r == '.')
+		atEdge := (at == 0 && r == ' ') || (at+size == len(text) && (r == ' ' || r == '.'))
 		if !atEdge && unicode.IsPrint(r) && !strings.ContainsRune(`"#%'*/:<=>?[\]^{|}`, r) && !also(r) {
 			name.WriteRune(r)
 			continue

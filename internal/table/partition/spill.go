@@ -60,7 +60,8 @@ func (s *Spill) Read(key string, batch *rows.Batch, size rows.Size, visit func()
 			return err
 		}
 		batch.Unpack(buffer)
-		if held += len(buffer); i == 0 || held >= size.Bytes || batch.Len() >= size.Rows {
+		held += len(buffer)
+		if i == 0 || held >= size.Bytes || batch.Len() >= size.Rows {
 			if err := visit(); err != nil {
 				return err
 			}
@@ -86,17 +87,21 @@ func (w *splitter) Prepare(batch *rows.Batch) error {
 	next := w.count(batch)
 	start := int32(0)
 	for number, count := range next {
-		next[number], start = start, start+count
+		next[number] = start
+		start = start + count
 	}
 	w.sorted = slices.Grow(w.sorted[:0], batch.Len())[:batch.Len()]
 	for row, number := range w.owners {
 		w.sorted[next[number]] = int32(row)
 		next[number]++
 	}
-	w.data, w.ends, start = w.data[:0], w.ends[:0], 0
+	w.data = w.data[:0]
+	w.ends = w.ends[:0]
+	start = 0
 	for _, end := range next {
 		w.data = batch.Pack(append(w.data, make([]byte, linkSize)...), w.sorted[start:end])
-		w.ends, start = append(w.ends, len(w.data)), end
+		w.ends = append(w.ends, len(w.data))
+		start = end
 	}
 	return nil
 }
@@ -104,7 +109,8 @@ func (w *splitter) Prepare(batch *rows.Batch) error {
 // count numbers the batch's partitions, and returns the rows in each.
 func (w *splitter) count(batch *rows.Batch) (counts []int32) {
 	clear(w.numbers)
-	w.keys, w.owners = w.keys[:0], w.owners[:0]
+	w.keys = w.keys[:0]
+	w.owners = w.owners[:0]
 	column := batch.Columns[w.spill.column]
 	var key []byte
 	for row := range batch.Len() {
@@ -112,7 +118,8 @@ func (w *splitter) count(batch *rows.Batch) (counts []int32) {
 		number, seen := w.numbers[string(key)]
 		if !seen {
 			number = int32(len(w.keys))
-			w.keys, counts = append(w.keys, string(key)), append(counts, 0)
+			w.keys = append(w.keys, string(key))
+			counts = append(counts, 0)
 			w.numbers[w.keys[number]] = number
 		}
 		counts[number]++
@@ -122,7 +129,8 @@ func (w *splitter) count(batch *rows.Batch) (counts []int32) {
 }
 
 func (w *splitter) Write(context.Context) error {
-	s, start := w.spill, 0
+	s := w.spill
+	start := 0
 	for number, key := range w.keys {
 		before, seen := s.last[key]
 		if !seen && len(key) > maxName {

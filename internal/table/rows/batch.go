@@ -56,7 +56,8 @@ func (b *Batch) Len() int { return len(b.Lines) }
 
 // Reset empties the batch and keeps its memory.
 func (b *Batch) Reset() {
-	b.Lines, b.Faults = b.Lines[:0], b.Faults[:0]
+	b.Lines = b.Lines[:0]
+	b.Faults = b.Faults[:0]
 	for _, column := range b.Varying {
 		column.Reset()
 	}
@@ -78,7 +79,8 @@ func (b *Batch) DropFaulty() {
 	if len(b.Faults) == 0 {
 		return
 	}
-	kept, faults := make([]int32, 0, b.Len()), b.Faults
+	kept := make([]int32, 0, b.Len())
+	faults := b.Faults
 	for row, line := range b.Lines {
 		if len(faults) > 0 && faults[0].Row == row {
 			faults = faults[1:]
@@ -87,7 +89,8 @@ func (b *Batch) DropFaulty() {
 		b.Lines[len(kept)] = line
 		kept = append(kept, int32(row))
 	}
-	b.Lines, b.Faults = b.Lines[:len(kept)], b.Faults[:0]
+	b.Lines = b.Lines[:len(kept)]
+	b.Faults = b.Faults[:0]
 	for _, column := range b.Varying {
 		column.keep(kept)
 	}
@@ -134,7 +137,8 @@ func (b *Batch) Unpack(src []byte) {
 		if column.Constant {
 			continue
 		}
-		column.Present, src = append(column.Present, src[:count]...), src[count:]
+		column.Present = append(column.Present, src[:count]...)
+		src = src[count:]
 		if !column.Variable() {
 			column.Words, src = unpackWords(column.Words, src, count)
 			if column.Wide() {
@@ -145,7 +149,8 @@ func (b *Batch) Unpack(src []byte) {
 		for range count {
 			length, start := binary.Uvarint(src)
 			end := start + int(length)
-			column.Bytes, src = append(column.Bytes, src[start:end]...), src[end:]
+			column.Bytes = append(column.Bytes, src[start:end]...)
+			src = src[end:]
 			column.Offsets = append(column.Offsets, uint32(len(column.Bytes)))
 		}
 	}

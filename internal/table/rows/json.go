@@ -7,7 +7,8 @@ func (b *Batch) AppendJSON(dst []byte, fields Fields, row int) []byte {
 	before := byte('{')
 	for i, column := range b.Varying {
 		dst = append(AppendJSONString(append(dst, before), []byte(fields[i].Name)), ':')
-		dst, before = column.AppendJSON(dst, row), ','
+		dst = column.AppendJSON(dst, row)
+		before = ','
 	}
 	return append(dst, '}')
 }
@@ -34,9 +35,11 @@ func AppendJSONString(dst, text []byte) []byte {
 	for i, b := range text {
 		switch {
 		case b == '"' || b == '\\':
-			dst, start = append(append(dst, text[start:i]...), '\\', b), i+1
+			dst = append(append(dst, text[start:i]...), '\\', b)
+			start = i + 1
 		case b < ' ':
-			dst, start = append(append(dst, text[start:i]...), '\\', 'u', '0', '0', hex[b>>4], hex[b&0xF]), i+1
+			dst = append(append(dst, text[start:i]...), '\\', 'u', '0', '0', hex[b>>4], hex[b&0xF])
+			start = i + 1
 		}
 	}
 	return append(append(dst, text[start:]...), '"')

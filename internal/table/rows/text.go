@@ -58,7 +58,8 @@ func appendFloat(dst []byte, value float64) []byte {
 
 func appendDecimal(dst []byte, value Int128, scale int) []byte {
 	if value.High < 0 {
-		dst, value = append(dst, '-'), value.Negate()
+		dst = append(dst, '-')
+		value = value.Negate()
 	}
 	start := len(dst)
 	if value.High == 0 {
@@ -99,11 +100,14 @@ func appendDate(dst []byte, days int64) []byte {
 func appendPair(dst []byte, n uint) []byte { return append(dst, '0'+byte(n/10), '0'+byte(n%10)) }
 
 func appendTimestamp(dst []byte, micros int64, utc bool) []byte {
-	days, rest := micros/MicrosPerDay, micros%MicrosPerDay
+	days := micros / MicrosPerDay
+	rest := micros % MicrosPerDay
 	if rest < 0 {
-		days, rest = days-1, rest+MicrosPerDay
+		days = days - 1
+		rest = rest + MicrosPerDay
 	}
-	seconds, fraction := uint(rest/MicrosPerSecond), uint(rest%MicrosPerSecond)
+	seconds := uint(rest / MicrosPerSecond)
+	fraction := uint(rest % MicrosPerSecond)
 	dst = appendPair(append(appendDate(dst, days), ' '), seconds/3600)
 	dst = appendPair(append(dst, ':'), seconds/60%60)
 	dst = appendPair(append(dst, ':'), seconds%60)

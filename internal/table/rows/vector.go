@@ -23,8 +23,11 @@ func NewVector(t Type) *Vector { return &Vector{Type: t, Offsets: []uint32{0}} }
 
 // Reset empties the vector and keeps its memory.
 func (v *Vector) Reset() {
-	v.Present, v.Words, v.High = v.Present[:0], v.Words[:0], v.High[:0]
-	v.Bytes, v.Offsets = v.Bytes[:0], v.Offsets[:1]
+	v.Present = v.Present[:0]
+	v.Words = v.Words[:0]
+	v.High = v.High[:0]
+	v.Bytes = v.Bytes[:0]
+	v.Offsets = v.Offsets[:1]
 }
 
 // Reserve makes room for count more values, of about size bytes in all if they
@@ -32,7 +35,8 @@ func (v *Vector) Reset() {
 func (v *Vector) Reserve(count, size int) {
 	v.Present = slices.Grow(v.Present, count)
 	if v.Variable() {
-		v.Offsets, v.Bytes = slices.Grow(v.Offsets, count), slices.Grow(v.Bytes, size)
+		v.Offsets = slices.Grow(v.Offsets, count)
+		v.Bytes = slices.Grow(v.Bytes, size)
 	} else {
 		v.Words = slices.Grow(v.Words, count)
 	}

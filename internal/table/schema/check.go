@@ -142,7 +142,8 @@ func (c *Column) checkFormat() error {
 }
 
 func (s *Schema) checkPad(c *Column) error {
-	pad, kind := cmp.Or(c.Pad, s.Pad), kinds[c.Type]
+	pad := cmp.Or(c.Pad, s.Pad)
+	kind := kinds[c.Type]
 	isNumber := kind == rows.Integer || kind == rows.Decimal || kind == rows.Float
 	switch {
 	case utf8.RuneCountInString(pad) > 1:

@@ -160,7 +160,8 @@ func (c Column) Field() rows.Field {
 	t := rows.Type{Kind: kinds[c.Type]}
 	switch t.Kind {
 	case rows.Decimal:
-		t.Scale, t.Precision = c.Scale, c.precision()
+		t.Scale = c.Scale
+		t.Precision = c.precision()
 	case rows.Timestamp:
 		t.UTC = c.pattern != nil && c.pattern.HasZone()
 	}

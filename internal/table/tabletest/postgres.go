@@ -57,7 +57,8 @@ func (p *Postgres) must(err error) {
 func (p *Postgres) run(program string, args ...string) *testtool.Process {
 	p.t.Helper()
 	command := exec.Command(filepath.Join(p.prefix, "bin", program), args...)
-	command.Dir, command.Env = p.home, []string{"PATH=" + os.Getenv("PATH"), "HOME=" + p.home, "TZ=GMT", "PGCLIENTENCODING=UTF8"}
+	command.Dir = p.home
+	command.Env = []string{"PATH=" + os.Getenv("PATH"), "HOME=" + p.home, "TZ=GMT", "PGCLIENTENCODING=UTF8"}
 	if os.Geteuid() == 0 {
 		command.SysProcAttr = notAsRoot()
 	}

@@ -37,7 +37,8 @@ func DuckDB(t testing.TB, dir, query string) string {
 	}
 	command := exec.Command(filepath.Join(prefix, "bin", "duckdb"), "-init", os.DevNull, "-bail", "-list", "-noheader", "-nullvalue", "<null>",
 		"-c", "SET autoinstall_known_extensions = false; "+query)
-	command.Dir, command.Env = dir, append(os.Environ(), "TZ=UTC")
+	command.Dir = dir
+	command.Env = append(os.Environ(), "TZ=UTC")
 	process := testtool.StartCommand(t, command).Expect(0)
 	return strings.TrimSuffix(process.Stdout(), "\n")
 }

@@ -56,7 +56,7 @@ func avroHeader(fields rows.Fields) (header []byte, marker [16]byte, err error) 
 
 func avroName(name string) string {
 	name = strings.Map(func(r rune) rune {
-		if 'a' <= r && r <= 'z' || 'A' <= r && r <= 'Z' || '0' <= r && r <= '9' {
+		if ('a' <= r && r <= 'z') || ('A' <= r && r <= 'Z') || ('0' <= r && r <= '9') {
 			return r
 		}
 		return '_'

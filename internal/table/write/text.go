@@ -93,7 +93,8 @@ func (e *csvEncoder) appendText(dst, text []byte) []byte {
 	}
 	dst = append(append(dst, '"'), prefix...)
 	for _, b := range text {
-		if dst = append(dst, b); b == '"' {
+		dst = append(dst, b)
+		if b == '"' {
 			dst = append(dst, b)
 		}
 	}

@@ -34,7 +34,8 @@ type cancel = <-chan struct{}
 
 // on runs a call on one node, under the lock.
 func (c *calls) on(kernelID uint64, call func(*Disk, inode, *node) fuse.Status) fuse.Status {
-	d, id := c.disk, inode(kernelID)
+	d := c.disk
+	id := inode(kernelID)
 	d.mu.Lock()
 	defer d.mu.Unlock()
 	if d.kernelID(id) != kernelID {
@@ -53,7 +54,8 @@ func (d *Disk) kernelID(id inode) uint64 {
 func (d *Disk) describe(id inode, out *fuse.Attr) {
 	n := d.nodes[id]
 	*out = fuse.Attr{Ino: uint64(id), Size: uint64(len(n.content)), Mode: n.mode, Nlink: 1, Blksize: blockSize}
-	out.Uid, out.Gid = uint32(os.Geteuid()), uint32(os.Getegid())
+	out.Uid = uint32(os.Geteuid())
+	out.Gid = uint32(os.Getegid())
 	out.SetTimes(&n.modified, &n.modified, &n.changed)
 }
 
@@ -92,7 +94,9 @@ func (c *calls) SetAttr(_ cancel, in *fuse.SetAttrIn, out *fuse.AttrOut) fuse.St
 			e.mode = e.mode&syscall.S_IFMT | mode
 		}
 		if size, given := in.GetSize(); given {
-			e.offset, e.truncate, e.modified = int(size), true, e.changed
+			e.offset = int(size)
+			e.truncate = true
+			e.modified = e.changed
 		}
 		if modified, given := in.GetMTime(); given {
 			e.modified = modified
@@ -116,7 +120,8 @@ func (c *calls) add(folderID uint64, name string, id inode, n *node, out *fuse.E
 			return full
 		case n != nil:
 			n.volume = folder.volume
-			d.nodes[id], d.state.records[id] = n, record{synced: n.clone()}
+			d.nodes[id] = n
+			d.state.records[id] = record{synced: n.clone()}
 		}
 		d.move("create", move{to: slot{parent, name}, node: id})
 		return d.describeEntry(folder, name, out)
@@ -171,7 +176,7 @@ func (c *calls) Rename(_ cancel, in *fuse.RenameIn, from, to string) fuse.Status
 		id, found := folder.entries[from]
 		newFolder := d.nodes[inode(in.Newdir)]
 		switch replaced := d.nodes[newFolder.entries[to]]; {
-		case in.Flags&^unix.RENAME_NOREPLACE != 0 || in.Flags != 0 && d.isShare:
+		case in.Flags&^unix.RENAME_NOREPLACE != 0 || (in.Flags != 0 && d.isShare):
 			return fuse.EINVAL
 		case !found:
 			return fuse.ENOENT
@@ -198,7 +203,8 @@ func (c *calls) Read(_ cancel, in *fuse.ReadIn, buffer []byte) (fuse.ReadResult,
 // Write takes as much as fits, as a real disk does.
 func (c *calls) Write(_ cancel, in *fuse.WriteIn, data []byte) (written uint32, status fuse.Status) {
 	status = c.on(in.NodeId, func(d *Disk, id inode, n *node) fuse.Status {
-		offset, owned := int(in.Offset), wholeBlocks(len(n.content))
+		offset := int(in.Offset)
+		owned := wholeBlocks(len(n.content))
 		end := offset + len(data)
 		if end > owned {
 			end = owned + d.room(n.volume, end-owned)

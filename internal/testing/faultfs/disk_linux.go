@@ -126,7 +126,8 @@ func (d *Disk) Snapshot() *Snapshot {
 // Restore puts a snapshot in the disk's place. No program may be using the disk.
 func (d *Disk) Restore(s *Snapshot) {
 	d.mu.Lock()
-	d.state, d.nodes = s.clone(), s.nodes()
+	d.state = s.clone()
+	d.nodes = s.nodes()
 	for id, r := range d.state.records {
 		r.edits = r.edits[:len(r.edits):len(r.edits)] // appending must not reach other snapshots
 		d.state.records[id] = r
@@ -231,7 +232,8 @@ func (d *Disk) sync(id inode) {
 
 // syncVolume saves everything on the volume that a node is on.
 func (d *Disk) syncVolume(id inode) {
-	volume, records := d.nodes[id].volume, d.state.records
+	volume := d.nodes[id].volume
+	records := d.state.records
 	d.state.saveMoves(func(m move) bool { return records[m.savedWith()].synced.volume == volume })
 	for other, r := range records {
 		if r.synced.volume == volume && len(r.edits) > 0 {

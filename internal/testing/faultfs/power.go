@@ -69,6 +69,7 @@ func survivors(edits []edit, random *rand.Rand) (kept []edit) {
 }
 
 func (e edit) part(from, to int) edit {
-	e.offset, e.data = e.offset+from, e.data[from:to]
+	e.offset = e.offset + from
+	e.data = e.data[from:to]
 	return e
 }

@@ -57,7 +57,8 @@ type node struct {
 }
 
 func (n node) clone() node {
-	n.content, n.entries = slices.Clone(n.content), maps.Clone(n.entries)
+	n.content = slices.Clone(n.content)
+	n.entries = maps.Clone(n.entries)
 	return n
 }
 
@@ -130,14 +131,17 @@ func (s *Snapshot) clone() *Snapshot {
 // saveMoves syncs the chosen moves, and the earlier ones that they build on.
 func (s *Snapshot) saveMoves(isChosen func(move) bool) {
 	var saved, left []move
-	slots, removed := map[slot]bool{}, map[inode]bool{}
+	slots := map[slot]bool{}
+	removed := map[inode]bool{}
 	for _, m := range slices.Backward(s.moves) {
 		if !isChosen(m) && !slots[m.from] && !slots[m.to] && !removed[m.from.folder] {
 			left = append(left, m)
 			continue
 		}
 		saved = append(saved, m)
-		slots[m.from], slots[m.to], slots[slot{}] = true, true, false
+		slots[m.from] = true
+		slots[m.to] = true
+		slots[slot{}] = false
 		removed[m.node] = removed[m.node] || m.to == slot{}
 	}
 	slices.Reverse(left)
@@ -158,7 +162,8 @@ func (s *Snapshot) setEntry(at slot, to inode) {
 	}
 	r := s.records[at.folder]
 	r.synced = r.synced.clone()
-	if r.synced.entries[at.name] = to; to == noInode {
+	r.synced.entries[at.name] = to
+	if to == noInode {
 		delete(r.synced.entries, at.name)
 	}
 	s.records[at.folder] = r
@@ -183,7 +188,8 @@ func (s *Snapshot) nodes() map[inode]*node {
 // Files maps the path of every file, such as "volume/folder/name", to its
 // content, and of a symlink to where it leads. A folder's path ends in a slash.
 func (s *Snapshot) Files() map[string]string {
-	files, nodes := map[string]string{}, s.nodes()
+	files := map[string]string{}
+	nodes := s.nodes()
 	var list func(prefix string, folder *node)
 	list = func(prefix string, folder *node) {
 		for name, id := range folder.entries {

@@ -40,7 +40,8 @@ func issue(stem string, signer *identity, template *x509.Certificate) (*identity
 	if err != nil {
 		return nil, err
 	}
-	template.NotBefore, template.NotAfter = time.Now().Add(-time.Hour), time.Now().AddDate(0, 1, 0)
+	template.NotBefore = time.Now().Add(-time.Hour)
+	template.NotAfter = time.Now().AddDate(0, 1, 0)
 	if signer == nil {
 		signer = &identity{template, key}
 	}

@@ -46,7 +46,9 @@ func startScript(script string, env []string, logPath string, args ...string) (*
 	}
 	defer log.Close()
 	command := exec.Command("bash", append([]string{"-c", script, "testbroker"}, args...)...)
-	command.Env, command.Stdout, command.Stderr = env, log, log
+	command.Env = env
+	command.Stdout = log
+	command.Stderr = log
 	lifeline, err := command.StdinPipe()
 	if err != nil {
 		return nil, err

@@ -28,7 +28,8 @@ const Bucket = "files"
 
 func newBucketServer(t testing.TB, scheme string) *Server {
 	s := newServer(t)
-	s.Root, s.base = "/", scheme+"://"+Bucket
+	s.Root = "/"
+	s.base = scheme + "://" + Bucket
 	s.options.Set("endpoint", "http://"+s.Address)
 	return s
 }
@@ -168,7 +169,10 @@ func (s *Server) runBehindGate(command *exec.Cmd, address string) {
 				_ = front.Close()
 				return
 			}
-			cut := func() { _, _ = front.Close(), back.Close() }
+			cut := func() {
+				_ = front.Close()
+				_ = back.Close()
+			}
 			s.closers = append(s.closers, cut)
 			go func() { _, _ = io.Copy(back, front); cut() }()
 			go func() { _, _ = io.Copy(front, back); cut() }()

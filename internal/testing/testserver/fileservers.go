@@ -41,9 +41,12 @@ const (
 func newFileServer(t testing.TB) fileServer {
 	s := fileServer{Server: newServer(t)}
 	s.Root, s.Files = s.file("root"), s.file("root")
-	uid, gid := os.Geteuid(), os.Getegid()
+	uid := os.Geteuid()
+	gid := os.Getegid()
 	if uid == 0 {
-		uid, gid, s.credential = nobody, nobody, &syscall.Credential{Uid: nobody, Gid: nobody}
+		uid = nobody
+		gid = nobody
+		s.credential = &syscall.Credential{Uid: nobody, Gid: nobody}
 	}
 	// The server gets a list of users of its own, so the machine needs no account for it.
 	s.write("passwd", fmt.Appendf(nil, "%s:%s:%d:%d::%s:/bin/sh\n", account, secretHash, uid, gid, s.Root))
@@ -116,7 +119,8 @@ func (s fileServer) handOver(conn *net.TCPConn, command *exec.Cmd) {
 	socket, err := conn.File()
 	if err == nil {
 		defer socket.Close()
-		command.Stdin, command.Stdout = socket, socket
+		command.Stdin = socket
+		command.Stdout = socket
 		err = s.launch(command)
 	}
 	if err != nil {
@@ -174,7 +178,8 @@ func FTPWith(t testing.TB, options FTPOptions) *Server {
 	}
 	s := newFileServer(t)
 	s.tool("file-servers", "")
-	s.Root, s.base = "/root", "ftp://"+account+":"+Secret+"@"+s.Address
+	s.Root = "/root"
+	s.base = "ftp://" + account + ":" + Secret + "@" + s.Address
 	s.listen = func() {
 		s.run(s.command("/usr/bin/python3", "-c", pyftpdlib, account, Secret, s.Dir, portOf(s.Address),
 			cmp.Or(options.Rights, "elradfmwMT"), script))
@@ -198,7 +203,8 @@ func FTPS(t testing.TB, mode string, more ...string) *Server {
 		settings = append(settings, name+"=NO")
 	}
 	settings = append(settings, more...)
-	vsftpd, config := s.program("vsftpd"), s.write("vsftpd.conf", []byte(strings.Join(settings, "\n")+"\n"))
+	vsftpd := s.program("vsftpd")
+	config := s.write("vsftpd.conf", []byte(strings.Join(settings, "\n")+"\n"))
 	s.base = "ftps://" + s.Address
 	s.options.Set("ca_file", s.file("certificate.pem"))
 	s.options.Set("tls", mode)

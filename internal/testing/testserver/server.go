@@ -95,7 +95,8 @@ func (s *Server) URL(name string, more ...string) string {
 	options := maps.Clone(s.options)
 	for _, option := range more {
 		name, value, _ := strings.Cut(option, "=")
-		if options.Set(name, value); value == "" {
+		options.Set(name, value)
+		if value == "" {
 			options.Del(name)
 		}
 	}
@@ -116,7 +117,8 @@ func (s *Server) Stop() {
 	for _, process := range s.processes {
 		kill(process)
 	}
-	s.closers, s.processes = nil, nil
+	s.closers = nil
+	s.processes = nil
 }
 
 func kill(process *exec.Cmd) {
@@ -184,7 +186,9 @@ func (s *Server) launch(command *exec.Cmd) error {
 		return err
 	}
 	defer log.Close()
-	if command.Dir, command.Stderr = s.Dir, log; command.Stdout == nil {
+	command.Dir = s.Dir
+	command.Stderr = log
+	if command.Stdout == nil {
 		command.Stdout = log
 	}
 	if command.SysProcAttr == nil {
@@ -217,7 +221,10 @@ func (s *Server) accept(serve func(*net.TCPConn)) {
 	stopped := false
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	s.closers = append(s.closers, func() { stopped, _ = true, listener.Close() })
+	s.closers = append(s.closers, func() {
+		stopped = true
+		_ = listener.Close()
+	})
 	go func() {
 		for conn, err := listener.Accept(); err == nil; conn, err = listener.Accept() {
 			s.mu.Lock()

@@ -69,7 +69,8 @@ func Run(t testing.TB, dir string, wantCode int, args ...string) *Process {
 func StartCommand(t testing.TB, command *exec.Cmd) *Process {
 	t.Helper()
 	p := &Process{Cmd: command, t: t, ended: make(chan struct{})}
-	command.Stdout, command.Stderr = &p.stdout, &p.stderr
+	command.Stdout = &p.stdout
+	command.Stderr = &p.stderr
 	if err := command.Start(); err != nil {
 		t.Fatal(err)
 	}

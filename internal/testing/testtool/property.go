@@ -12,7 +12,8 @@ func QuickChecks(t *testing.T, count int) {
 	t.Helper()
 	settings := map[string]string{"rapid.checks": strconv.Itoa(count), "rapid.seed": "1", "rapid.nofailfile": "true"}
 	if Soak() {
-		settings["rapid.checks"], settings["rapid.seed"] = strconv.Itoa(50*count), "0"
+		settings["rapid.checks"] = strconv.Itoa(50 * count)
+		settings["rapid.seed"] = "0"
 	}
 	for name, value := range settings {
 		if err := flag.Set(name, value); err != nil {

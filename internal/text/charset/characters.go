@@ -50,7 +50,8 @@ func (c *Charset) Skip(data []byte, n int64, atEOF bool) (size int, chars int64)
 		rest := data[size:]
 		if unit > 1 || rest[0] < utf8.RuneSelf {
 			if units := c.plainUnits(rest, n-chars); units > 0 {
-				size, chars = size+units*unit, chars+int64(units)
+				size = size + units*unit
+				chars = chars + int64(units)
 				continue
 			}
 		}
@@ -58,7 +59,8 @@ func (c *Charset) Skip(data []byte, n int64, atEOF bool) (size int, chars int64)
 		if width == 0 && !atEOF {
 			break
 		}
-		size, chars = size+max(width, c.strayWidth(rest)), chars+1
+		size = size + max(width, c.strayWidth(rest))
+		chars = chars + 1
 	}
 	return size, chars
 }

@@ -105,7 +105,8 @@ func (m *Matcher) skipBlocks(data []byte, n int64) (size int, found int64) {
 		if found+count >= n {
 			break
 		}
-		size, found = size+len(block), found+count
+		size = size + len(block)
+		found = found + count
 	}
 	return size, found
 }
@@ -115,7 +116,8 @@ func (m *Matcher) skipBlocks(data []byte, n int64) (size int, found int64) {
 func (m *Matcher) Index(data []byte, atEOF bool) (at int, matched bool) {
 	boundary := 0
 	for from := 0; ; from = at + 1 {
-		if at = m.candidate(data, from); at < 0 {
+		at = m.candidate(data, from)
+		if at < 0 {
 			break
 		}
 		if !m.walks {
@@ -124,7 +126,8 @@ func (m *Matcher) Index(data []byte, atEOF bool) (at int, matched bool) {
 			}
 			continue
 		}
-		if boundary = m.walk(data, boundary, at, atEOF); boundary <= at {
+		boundary = m.walk(data, boundary, at, atEOF)
+		if boundary <= at {
 			return boundary, boundary == at
 		}
 	}

@@ -74,7 +74,8 @@ func (t table) addUnicode() {
 	}
 	either := func(name string, big, little *Charset, aliases string) {
 		open := *big
-		open.Name, open.orders = name, []*Charset{big, little}
+		open.Name = name
+		open.orders = []*Charset{big, little}
 		t.add(&open, aliases)
 	}
 	either("UTF-16",
@@ -140,7 +141,9 @@ func (t table) addEastAsian() {
 	multi := func(name string, e encoding.Encoding, aliases string, forms ...form) *Charset {
 		return t.add(&Charset{Name: name, Encoding: e, layout: multiByte, forms: forms}, aliases)
 	}
-	high, euc, digit := span(0x81, 0xfe), span(0xa1, 0xfe), span('0', '9')
+	high := span(0x81, 0xfe)
+	euc := span(0xa1, 0xfe)
+	digit := span('0', '9')
 	gbk := form{high, span(0x40, 0x7e, 0x80, 0xfe)}
 	multi("Shift_JIS", japanese.ShiftJIS, "sjis xsjis mskanji windows31j 932 943",
 		form{span(0x81, 0x9f, 0xe0, 0xfc), span(0x40, 0x7e, 0x80, 0xfc)})

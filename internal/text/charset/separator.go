@@ -73,7 +73,8 @@ func checkSpelling(typed string) error {
 // nextChar reads one character or escape. A size of 0 marks a bad escape.
 func nextChar(typed string) (char rune, size int, isByte bool) {
 	if typed[0] != '\\' || len(typed) == 1 {
-		if char, size = utf8.DecodeRuneInString(typed); size == 1 {
+		char, size = utf8.DecodeRuneInString(typed)
+		if size == 1 {
 			return rune(typed[0]), 1, true
 		}
 		return char, size, false

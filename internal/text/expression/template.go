@@ -31,7 +31,8 @@ func CompileTemplate(text string) (*Template, error) {
 			return t, nil
 		}
 		if strings.HasSuffix(before, "$") {
-			t.tail, text = t.tail+"{", rest
+			t.tail = t.tail + "{"
+			text = rest
 			continue
 		}
 		end := closingBrace(rest)
@@ -58,7 +59,8 @@ func (t *Template) add(source string) error {
 	if result := compiled.code.Node().Type(); !printable(result) {
 		return compiled.explain(errNotText)
 	}
-	t.parts, t.tail = append(t.parts, part{t.tail, compiled}), ""
+	t.parts = append(t.parts, part{t.tail, compiled})
+	t.tail = ""
 	return nil
 }
 
@@ -130,7 +132,8 @@ func printable(t reflect.Type) bool {
 
 // closingBrace returns the index of the brace that ends an expression, or -1.
 func closingBrace(text string) int {
-	depth, quote := 0, byte(0)
+	depth := 0
+	quote := byte(0)
 	for i := 0; i < len(text); i++ {
 		switch c := text[i]; {
 		case quote != 0 && quote != '`' && c == '\\':

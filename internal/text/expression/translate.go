@@ -75,7 +75,8 @@ func keepBackslashes(quoted string) string {
 func translateRead(reader, path string) (string, error) {
 	field, ok := strings.CutPrefix(path, "/fileInfo/")
 	if strings.HasPrefix(reader, "attribute") {
-		field, ok = path, true
+		field = path
+		ok = true
 	}
 	if !ok {
 		return "", fmt.Errorf("record:%s cannot read %s: a file has only fields such as /fileInfo/filename", reader, path)

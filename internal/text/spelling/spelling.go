@@ -24,7 +24,8 @@ func Nearest(typed string, names []string) (nearest string, isSame bool) {
 	fewest := maxTypos + 1
 	for _, name := range names {
 		if typos := levenshtein.ComputeDistance(plain(typed), plain(name)); typos < min(fewest, len(name)) {
-			nearest, fewest = name, typos
+			nearest = name
+			fewest = typos
 		}
 	}
 	return nearest, fewest == 0

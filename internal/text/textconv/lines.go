@@ -27,7 +27,8 @@ func (t *transcoder) control(isCR bool) error {
 	if !l.heldCR && !l.ended {
 		l.endOffset = t.offset
 	}
-	if l.heldCR = isCR; isCR {
+	l.heldCR = isCR
+	if isCR {
 		return nil
 	}
 	switch {
@@ -48,7 +49,8 @@ func (t *transcoder) beginText() error {
 	if t.lines.ended {
 		return t.lineEndInRecord()
 	}
-	t.lines.hasText, t.lines.afterSeparator = true, false
+	t.lines.hasText = true
+	t.lines.afterSeparator = false
 	if !t.lines.heldCR {
 		return nil
 	}
@@ -69,7 +71,9 @@ func (t *transcoder) endRecord() error {
 		return err
 	}
 	l := &t.lines
-	l.afterSeparator, l.hasText, l.ended = l.separated, false, false
+	l.afterSeparator = l.separated
+	l.hasText = false
+	l.ended = false
 	return t.emit(l.newline)
 }
 

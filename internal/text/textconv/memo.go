@@ -55,7 +55,8 @@ func (m *memo) slot(source []byte) (key uint64, slot *entry) {
 // convert appends the known characters at the front of data, and returns their size.
 func (m *memo) convert(output, data []byte) (_ []byte, used int) {
 	for used < len(data) {
-		known, size := m.single[data[used]], 1
+		known := m.single[data[used]]
+		size := 1
 		if known.size == 0 && m.longer != nil {
 			size, _ = m.from.Skip(data[used:], 1, false)
 			if key, slot := m.slot(data[used : used+size]); slot.source == key {

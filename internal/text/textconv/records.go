@@ -33,7 +33,8 @@ func newConverter(p *message.Piece, t Target, head []byte) (*converter, error) {
 	}
 	from, bomSize := from.Detect(head)
 	if to == nil {
-		to, bom = from, head[:bomSize]
+		to = from
+		bom = head[:bomSize]
 	}
 	c := &converter{text: newTranscoder(from, to, newline, bomSize)}
 	if len(head) > 0 {
@@ -54,7 +55,9 @@ func (c *converter) findRecords(p *message.Piece, from *charset.Charset, hasBOM 
 	if p.RecordLength == 0 {
 		return c.findSeparator(p, from)
 	}
-	c.counter, c.length, c.left = from, p.RecordLength, p.RecordLength
+	c.counter = from
+	c.length = p.RecordLength
+	c.left = p.RecordLength
 	c.text.lines.oneLineEach = true
 	switch {
 	case p.RecordLength < 0 || p.RecordLength > message.MaxBodySize:
@@ -83,7 +86,7 @@ func (c *converter) findSeparator(p *message.Piece, from *charset.Charset) error
 	case "\r", "\n\r", "\u0085", "\u2028", "\u2029": // other line ends
 	default:
 		// Records that end in a line end, and pages, are made of lines already.
-		if strings.ContainsAny(text, "\n\f") || p.BinaryIndicator && string(separator.Raw) == "\n" && !from.EBCDIC {
+		if strings.ContainsAny(text, "\n\f") || (p.BinaryIndicator && string(separator.Raw) == "\n" && !from.EBCDIC) {
 			return nil
 		}
 		c.text.lines.oneLineEach = true
@@ -105,14 +108,16 @@ func (c *converter) convert(data []byte, atEOF bool) (used int, err error) {
 		if err != nil {
 			return 0, err
 		}
-		if used += converted; !isWhole {
+		used += converted
+		if !isWhole {
 			c.left += int64(size - converted) // a count of bytes may stop inside a character
 			break
 		}
 		if err := c.text.endRecord(); err != nil {
 			return 0, err
 		}
-		if c.left = c.length; c.separator != nil {
+		c.left = c.length
+		if c.separator != nil {
 			used += c.separator.Size()
 			c.text.offset += int64(c.separator.Size())
 		}
@@ -127,7 +132,8 @@ func (c *converter) convert(data []byte, atEOF bool) (used int, err error) {
 func (c *converter) record(data []byte, atEOF bool) (size int, isWhole bool) {
 	switch {
 	case c.separator != nil:
-		if size, isWhole = c.separator.Index(data, atEOF); isWhole || !atEOF {
+		size, isWhole = c.separator.Index(data, atEOF)
+		if isWhole || !atEOF {
 			return size, isWhole
 		}
 	case c.counter != nil:

@@ -83,7 +83,7 @@ func (t *transcoder) character(data []byte, final bool) (int, error) {
 		return 0, &Error{t.offset, fmt.Sprintf("%#x is not a character of %s: check the sender's --encoding", source, t.from.Name)}
 	case t.offset == 0 && char == swappedBOM:
 		return 0, &Error{0, fmt.Sprintf("the byte order mark is not that of %s: check the sender's --encoding", t.from.Name)}
-	case char == '\r' || char == '\n' || char == nextLine && t.from.EBCDIC:
+	case char == '\r' || char == '\n' || (char == nextLine && t.from.EBCDIC):
 		return size, t.lineEnd(char)
 	}
 	return size, t.ordinary(source, text)

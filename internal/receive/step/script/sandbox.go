@@ -68,7 +68,8 @@ func serve() {
 func watchMemory() {
 	sample := []metrics.Sample{{Name: "/memory/classes/heap/objects:bytes"}}
 	for range time.Tick(10 * time.Millisecond) {
-		if metrics.Read(sample); sample[0].Value.Uint64() > maxMemory {
+		metrics.Read(sample)
+		if sample[0].Value.Uint64() > maxMemory {
 			refuse(outOfMemory)
 		}
 	}

@@ -124,8 +124,11 @@ func runSandbox(ctx context.Context, j job, streams io.ReadWriter) (verdict, err
 	limited, cancel := context.WithTimeout(ctx, j.Limit+startAllowance)
 	defer cancel()
 	command := exec.CommandContext(limited, program, j.ScriptName)
-	command.Args[0], command.Env = "piecewise-script", sandboxEnvironment()
-	command.Stdin, command.Stdout, command.Stderr = io.MultiReader(&header, streams), streams, &report
+	command.Args[0] = "piecewise-script"
+	command.Env = sandboxEnvironment()
+	command.Stdin = io.MultiReader(&header, streams)
+	command.Stdout = streams
+	command.Stderr = &report
 	err = command.Run()
 	var v verdict
 	switch crash, _, _ := strings.Cut(report.String(), "\n\n"); {

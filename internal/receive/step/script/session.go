@@ -92,7 +92,8 @@ func (s *session) read(call goja.FunctionCall) goja.Value {
 func (s *session) readLine(goja.FunctionCall) goja.Value {
 	line, err := s.content.ReadString('\n')
 	s.check(err)
-	if line = s.asText(line); line == "" {
+	line = s.asText(line)
+	if line == "" {
 		return goja.Null()
 	}
 	return s.vm.ToValue(strings.TrimSuffix(strings.TrimSuffix(line, "\n"), "\r"))
