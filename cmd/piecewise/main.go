@@ -30,6 +30,7 @@ func main() { os.Exit(execute()) }
 
 func execute() int {
 	tuneRuntime()
+	registerDrivers()
 	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
 	defer stop()
 	context.AfterFunc(ctx, stop) // a second Ctrl-C ends the program at once

@@ -22,7 +22,7 @@ func tryOpen(t *testing.T, url string) (store.Store, string, error) {
 	if err != nil {
 		t.Fatal(err)
 	}
-	opened, err := fileserver.New(address)
+	opened, err := fileserver.New(t.Context(), address)
 	if err == nil {
 		t.Cleanup(func() { _ = opened.Close() })
 	}

@@ -58,7 +58,7 @@ type server struct {
 }
 
 // New returns the store at an sftp://, ftp:// or ftps:// address, without connecting.
-func New(address remote.Address) (store.Store, error) {
+func New(_ context.Context, address remote.Address) (store.Store, error) {
 	newDialer := newFTPDialer
 	if address.Scheme == remote.SFTP {
 		newDialer = newSFTPDialer

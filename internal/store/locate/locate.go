@@ -1,4 +1,5 @@
 // Package locate turns what a user typed, a path or a URL, into a store and a key.
+// It links only the driver of the local disk: a program adds others with Register.
 package locate
 
 import (
@@ -8,7 +9,6 @@ import (
 	"regexp"
 
 	"github.com/piecewise-mft/piecewise/internal/store"
-	"github.com/piecewise-mft/piecewise/internal/store/fileserver"
 	"github.com/piecewise-mft/piecewise/internal/store/local"
 	"github.com/piecewise-mft/piecewise/internal/store/remote"
 )
@@ -39,10 +39,10 @@ func Parse(text string) (Location, error) {
 		return Location{Key: filepath.ToSlash(absolute)}, err
 	}
 	address, key, err := remote.Parse(text)
-	if err == nil && address.IsBucket() {
-		err = checkBuild(address)
-	}
 	if err != nil {
+		return Location{}, err
+	}
+	if _, err := driverFor(address.Scheme); err != nil {
 		return Location{}, err
 	}
 	return Location{Key: key, address: address}, nil
@@ -52,13 +52,14 @@ func Parse(text string) (Location, error) {
 // such as an unreadable key file: a store connects when it is first used, and
 // again after it has lost its connection.
 func (l Location) Open(ctx context.Context) (store.Store, error) {
-	switch {
-	case l.IsLocal():
+	if l.IsLocal() {
 		return local.New(), nil
-	case l.address.IsBucket():
-		return openBucket(ctx, l.address)
 	}
-	return fileserver.New(l.address)
+	open, err := driverFor(l.address.Scheme)
+	if err != nil {
+		return nil, err
+	}
+	return open(ctx, l.address)
 }
 
 // String returns the path, or the URL with its options and without its password.

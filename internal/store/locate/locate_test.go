@@ -1,7 +1,10 @@
 package locate_test
 
 import (
+	"context"
+	"errors"
 	"fmt"
+	"os"
 	"path"
 	"path/filepath"
 	"strings"
@@ -11,7 +14,32 @@ import (
 
 	"github.com/piecewise-mft/piecewise/internal/store"
 	"github.com/piecewise-mft/piecewise/internal/store/locate"
+	"github.com/piecewise-mft/piecewise/internal/store/remote"
 )
+
+func TestMain(m *testing.M) {
+	locate.Register(failWithHost, remote.SFTP, remote.FTP, remote.FTPS)
+	os.Exit(m.Run())
+}
+
+func failWithHost(_ context.Context, address remote.Address) (store.Store, error) {
+	return nil, errors.New(address.Host)
+}
+
+func TestOpenCallsTheRegisteredDriver(t *testing.T) {
+	if _, err := parse(t, "sftp://host/in").Open(t.Context()); err == nil || err.Error() != "host" {
+		t.Errorf("Open gave %v", err)
+	}
+}
+
+func TestURLWithoutADriverIsRefused(t *testing.T) {
+	for _, scheme := range []string{remote.S3, remote.GCS, remote.Azure} {
+		_, err := locate.Parse(scheme + "://b/x")
+		if err == nil || !strings.Contains(err.Error(), "has no "+scheme+":// driver") {
+			t.Errorf("%s gave %v", scheme, err)
+		}
+	}
+}
 
 func parse(t rapid.TB, text string) locate.Location {
 	t.Helper()
@@ -25,7 +53,7 @@ func parse(t rapid.TB, text string) locate.Location {
 func TestPathsAreLocalAndAbsolute(t *testing.T) {
 	for _, text := range []string{"in", "a:b", "./sftp://host/x", "C://data", "100%?"} {
 		want, _ := filepath.Abs(text)
-		if got := parse(t, text); !got.IsLocal() || got.String() != want || got.Features() != (store.Features{Modes: true, ModTimes: true}) {
+		if got := parse(t, text); !got.IsLocal() || got.String() != want || got.Features() != (store.Features{Modes: true, ModTimes: true, Paths: true}) {
 			t.Errorf("%s is %v", text, got)
 		}
 	}

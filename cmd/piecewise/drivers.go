@@ -1,0 +1,13 @@
+package main
+
+import (
+	"github.com/piecewise-mft/piecewise/internal/store/fileserver"
+	"github.com/piecewise-mft/piecewise/internal/store/locate"
+	"github.com/piecewise-mft/piecewise/internal/store/remote"
+)
+
+// registerDrivers lists the stores that the command reaches, besides the local disk.
+func registerDrivers() {
+	locate.Register(fileserver.New, remote.SFTP, remote.FTP, remote.FTPS)
+	registerCloudDrivers()
+}
