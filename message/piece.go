@@ -87,6 +87,19 @@ type Piece struct {
 	lacks []string // required properties that the decoded form did not have
 }
 
+// Single returns a transfer of one piece, which holds all of body. It takes the
+// other properties, such as TransferID and TargetName, from a template.
+func Single(template Piece, body []byte) *Piece {
+	p := &template
+	p.PieceNumber = 1
+	p.TotalPieceCount = 1
+	p.Priority = 1
+	p.FormatVersion = FormatVersion
+	p.PieceHash = HashBody(body)
+	p.Body = body
+	return p
+}
+
 // IsLast reports whether the piece ends its transfer.
 func (p *Piece) IsLast() bool { return p.PieceNumber == p.TotalPieceCount }
 

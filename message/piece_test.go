@@ -160,3 +160,10 @@ func BenchmarkEncodeDecodeValidate(b *testing.B) {
 		}
 	}
 }
+
+func TestSingleIsAValidLastPiece(t *testing.T) {
+	piece := message.Single(message.Piece{TransferID: "job-1", TargetName: "a.json"}, []byte("{}"))
+	if err := piece.Validate(); err != nil || !piece.IsLast() {
+		t.Errorf("Validate gives %v for %+v", err, piece)
+	}
+}

@@ -11,19 +11,15 @@ import (
 	"github.com/piecewise-mft/piecewise/internal/report/health"
 )
 
-const (
-	firstPause   = 50 * time.Millisecond
-	longestPause = 2 * time.Second
-	remindEvery  = time.Minute
-)
+const remindEvery = time.Minute
 
 // Waiter tracks one wait. Its zero value, with Log and For set, is ready.
 type Waiter struct {
 	Log *slog.Logger
 	For string // what is waited for, such as "the queue /srv/q"
 
-	pause time.Duration
-	said  time.Time
+	backoff Backoff
+	said    time.Time
 }
 
 // Say logs the cause, at most once a minute. It is an open problem until Over.
@@ -37,8 +33,7 @@ func (w *Waiter) Say(cause error) {
 // Wait says the cause and pauses, longer each time.
 func (w *Waiter) Wait(ctx context.Context, cause error) error {
 	w.Say(cause)
-	w.pause = min(max(2*w.pause, firstPause), longestPause)
-	return Sleep(ctx, w.pause)
+	return Sleep(ctx, w.backoff.Next())
 }
 
 // Over ends the wait, if there was one.
@@ -46,7 +41,7 @@ func (w *Waiter) Over() {
 	if !w.said.IsZero() {
 		w.Log.Info("done waiting for "+w.For, health.About(w.For))
 	}
-	w.pause = 0
+	w.backoff.Reset()
 	w.said = time.Time{}
 }
 

@@ -23,7 +23,7 @@ func TestALongWaitIsMentionedOnceAMinuteAndAtItsEnd(t *testing.T) {
 			return nil
 		})
 		said := log.String()
-		if err != nil || time.Since(back) > longestPause || strings.Count(said, "waiting for it: away") != 3 || strings.Count(said, "done waiting") != 1 {
+		if err != nil || time.Since(back) > defaultLongest || strings.Count(said, "waiting for it: away") != 3 || strings.Count(said, "done waiting") != 1 {
 			t.Fatalf("%v, %v late:\n%s", err, time.Since(back), said)
 		}
 	})
