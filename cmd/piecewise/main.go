@@ -15,6 +15,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/piecewise-mft/piecewise/internal/agent"
+	"github.com/piecewise-mft/piecewise/internal/receive/step/script"
 	"github.com/piecewise-mft/piecewise/internal/report/terminal"
 )
 
@@ -26,7 +27,10 @@ const (
 	exitIncomplete = 3
 )
 
-func main() { os.Exit(execute()) }
+func main() {
+	script.ServeIfChild()
+	os.Exit(execute())
+}
 
 func execute() int {
 	tuneRuntime()

@@ -13,6 +13,7 @@ import (
 
 	"github.com/piecewise-mft/piecewise/aggregator"
 	"github.com/piecewise-mft/piecewise/config"
+	"github.com/piecewise-mft/piecewise/internal/fault"
 	"github.com/piecewise-mft/piecewise/internal/piece/checksum"
 	"github.com/piecewise-mft/piecewise/internal/piece/fileinfo"
 	"github.com/piecewise-mft/piecewise/internal/receive/step/avroparquet"
@@ -62,9 +63,9 @@ func stepsOf(settings *config.Receiver, r *reporter) (steps []step, err error) {
 	return steps, err
 }
 
-// refuseIf marks the errors of one type as the file's own fault.
-func refuseIf[Fault error](err error) error {
-	if _, is := errors.AsType[Fault](err); is {
+// refuseIfFault has the aggregator refuse a file for its own fault.
+func refuseIfFault(err error) error {
+	if fault.Is(err) {
 		return aggregator.Refuse(err)
 	}
 	return err
@@ -94,7 +95,7 @@ func textStep(target textconv.Target) step {
 			return nil
 		}
 		err := f.Rewrite(func(dst io.Writer, src io.Reader) error { return textconv.Convert(dst, src, f.Properties, target) })
-		return refuseIf[*textconv.Error](err)
+		return refuseIfFault(err)
 	}
 }
 
@@ -111,7 +112,7 @@ func toParquet(_ context.Context, f *aggregator.File) error {
 		f.Name = strings.TrimSuffix(f.Name, extension)
 	}
 	f.Name += ".parquet"
-	return refuseIf[*avroparquet.Error](f.Rewrite(avroparquet.Convert))
+	return refuseIfFault(f.Rewrite(avroparquet.Convert))
 }
 
 func nameStep(text string) (step, error) {
@@ -141,7 +142,7 @@ func scriptStep(file string, limit time.Duration) (step, error) {
 			}
 			return err
 		})
-		return refuseIf[*script.Refusal](err)
+		return refuseIfFault(err)
 	}, err
 }
 

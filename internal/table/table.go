@@ -7,7 +7,6 @@ package table
 import (
 	"cmp"
 	"context"
-	"errors"
 	"io"
 	"io/fs"
 	"strconv"
@@ -15,6 +14,7 @@ import (
 	"sync"
 	"time"
 
+	"github.com/piecewise-mft/piecewise/internal/fault"
 	"github.com/piecewise-mft/piecewise/internal/table/files"
 	"github.com/piecewise-mft/piecewise/internal/table/ledger"
 	"github.com/piecewise-mft/piecewise/internal/table/merge"
@@ -136,8 +136,7 @@ func (r Result) Details() map[string]string {
 // IsRefusal reports whether an error is the fault of the source or the settings,
 // so that trying again is of no use.
 func IsRefusal(err error) bool {
-	_, refused := errors.AsType[*rows.Refusal](err)
-	return refused
+	return fault.CodeOf(err) == fault.TableRefused
 }
 
 // Open opens the table, and makes its folder if it is missing. It dials no server yet.

@@ -95,9 +95,7 @@ func (s sampler) settle(draft schema.Schema) (found *schema.Schema, err error) {
 		var guesses []func(*schema.Schema)
 		s.suggest = func(guess func(*schema.Schema)) { guesses = append(guesses, guess) }
 		found, err = s.complete(draft)
-		if refusal, is := errors.AsType[*rows.Refusal](err); is {
-			s.hear(refusal.Reason)
-		}
+		s.hear(err)
 		if !applyFirst(&draft, guesses) {
 			break
 		}

@@ -158,7 +158,7 @@ func (r refusingReader) Read(buffer []byte) (int, error) {
 
 func refuseIfDamaged(err error) error {
 	if unpack.IsFault(err) {
-		return &rows.Refusal{Reason: err}
+		return rows.Refusef("%w", err)
 	}
 	return err
 }

@@ -12,6 +12,7 @@ import (
 
 	"pgregory.net/rapid"
 
+	"github.com/piecewise-mft/piecewise/internal/fault"
 	"github.com/piecewise-mft/piecewise/internal/table/rows"
 	"github.com/piecewise-mft/piecewise/internal/table/schema"
 	"github.com/piecewise-mft/piecewise/internal/table/unpack"
@@ -60,7 +61,7 @@ func outcome(t rapid.TB, name, schemaText, content string) string {
 	if err == nil {
 		found, err = readAll(source)
 	}
-	if _, isRefusal := errors.AsType[*rows.Refusal](err); isRefusal {
+	if fault.Is(err) {
 		return "refused: " + err.Error()
 	}
 	if err != nil {

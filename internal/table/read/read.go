@@ -7,6 +7,7 @@ import (
 	"io"
 	"strings"
 
+	"github.com/piecewise-mft/piecewise/internal/fault"
 	"github.com/piecewise-mft/piecewise/internal/table/rows"
 	"github.com/piecewise-mft/piecewise/internal/table/schema"
 )
@@ -52,7 +53,7 @@ func doubtf(settle func(*schema.Schema), format string, args ...any) *Doubt {
 	return &Doubt{Text: fmt.Sprintf(format, args...), Settle: settle}
 }
 
-func (d *Doubt) refusal() error { return &rows.Refusal{Reason: d} }
+func (d *Doubt) refusal() error { return fault.Mark(fault.TableRefused, d) }
 
 // Notes hears what a source assumed or passed over. It is never called by two goroutines at once.
 type Notes func(*Doubt)

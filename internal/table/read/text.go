@@ -36,7 +36,7 @@ func openText(content io.Reader, encoding string) (textStream, error) {
 	}
 	named, err := charset.Lookup(encoding)
 	if err != nil {
-		return textStream{}, &rows.Refusal{Reason: err}
+		return textStream{}, rows.Refusef("%w", err)
 	}
 	if bytes.HasPrefix(head, charset.UTF8.BOM) && !named.EBCDIC && named.IsSingleByte() {
 		named = charset.UTF8

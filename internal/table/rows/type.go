@@ -117,14 +117,3 @@ func (f Fields) Find(setting, name string) (int, error) {
 	}
 	return 0, Refusef("%s: there is no column %q; the columns are %s", setting, name, strings.Join(names, ", "))
 }
-
-// Refusal says that a source does not fit its table, so that trying again is of no use.
-// It does not unwrap: a damaged file's io.EOF must never pass for a clean end.
-type Refusal struct{ Reason error }
-
-func (r *Refusal) Error() string { return r.Reason.Error() }
-
-// Refusef returns a Refusal.
-func Refusef(format string, args ...any) error {
-	return &Refusal{Reason: fmt.Errorf(format, args...)}
-}

@@ -89,6 +89,6 @@ func (t *transcoder) endLastRecord() error {
 }
 
 func (t *transcoder) lineEndInRecord() error {
-	return &Error{t.lines.endOffset, "a record holds a line end, so it cannot become one line: " +
-		"check the sender's record length or separator, or land the file without --target-newline"}
+	return faultAt(t.lines.endOffset, "a record holds a line end, so it cannot become one line: "+
+		"check the sender's record length or separator, or land the file without --target-newline")
 }

@@ -29,7 +29,7 @@ func newConverter(p *message.Piece, t Target, head []byte) (*converter, error) {
 	// What the receiver's own system uses says nothing about the sender's file.
 	from, err := charset.Lookup(cmp.Or(p.SourceEncoding, charset.UTF8.Name))
 	if err != nil {
-		return nil, &Error{Reason: "SourceEncoding: " + err.Error()}
+		return nil, faultAt(0, "SourceEncoding: %v", err)
 	}
 	from, bomSize := from.Detect(head)
 	if to == nil {
@@ -42,7 +42,7 @@ func newConverter(p *message.Piece, t Target, head []byte) (*converter, error) {
 	}
 	if newline != "" && byRecords(p) {
 		if err := c.findRecords(p, from, bomSize > 0); err != nil {
-			return nil, &Error{Reason: err.Error()}
+			return nil, faultAt(0, "%v", err)
 		}
 	}
 	return c, nil

@@ -11,6 +11,7 @@ import (
 	"regexp"
 	"strings"
 
+	"github.com/piecewise-mft/piecewise/internal/fault"
 	"github.com/piecewise-mft/piecewise/internal/text/charset"
 	"github.com/piecewise-mft/piecewise/message"
 )
@@ -26,14 +27,9 @@ type Target struct {
 	Newline string
 }
 
-// Error is a fault in the text or in how its sender described it. Trying again will not help.
-type Error struct {
-	Offset int64 // in the source, from 0
-	Reason string
-}
-
-func (e *Error) Error() string {
-	return fmt.Sprintf("cannot convert the text at offset %d: %s", e.Offset, e.Reason)
+// faultAt tells of a fault in the text, or in how its sender described it. The offset counts the source's bytes from 0.
+func faultAt(offset int64, format string, args ...any) error {
+	return fault.Errorf(fault.ConversionFailed, "cannot convert the text at offset %d: %s", offset, fmt.Sprintf(format, args...))
 }
 
 // Validate reports an unknown encoding or line end.
@@ -93,8 +89,8 @@ func (t Target) charset() (c *charset.Charset, bom []byte, err error) {
 }
 
 // Convert copies a whole file from src to dst in the target's form. p is any of
-// its pieces. A fault in the text is an [*Error]; those of dst and src are
-// returned as they are. After an error dst holds part of the text.
+// its pieces. A fault in the text has the code ConversionFailed; errors of dst and src
+// are returned as they are. After an error dst holds part of the text.
 func Convert(dst io.Writer, src io.Reader, p *message.Piece, t Target) error {
 	source := bufio.NewReaderSize(src, blockSize)
 	var c *converter

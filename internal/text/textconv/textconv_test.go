@@ -3,6 +3,7 @@ package textconv
 import (
 	"bytes"
 	"errors"
+	"fmt"
 	"io"
 	"strings"
 	"testing"
@@ -11,6 +12,7 @@ import (
 
 	"pgregory.net/rapid"
 
+	"github.com/piecewise-mft/piecewise/internal/fault"
 	"github.com/piecewise-mft/piecewise/internal/text/charset"
 	"github.com/piecewise-mft/piecewise/message"
 )
@@ -123,7 +125,8 @@ func TestFaultsNameTheirOffset(t *testing.T) {
 		{"a", fixed("ISO-2022-JP", 1), toLF, 0, "stateful"},
 	} {
 		_, err := convert(c.source, c.piece, c.target)
-		if fault, ok := errors.AsType[*Error](err); !ok || fault.Offset != int64(c.offset) || !strings.Contains(err.Error(), c.says) {
+		place := fmt.Sprintf("at offset %d:", c.offset)
+		if fault.CodeOf(err) != fault.ConversionFailed || !strings.Contains(err.Error(), place) || !strings.Contains(err.Error(), c.says) {
 			t.Errorf("%.20q in %s: got %v, want offset %d and %q", c.source, c.piece.SourceEncoding, err, c.offset, c.says)
 		}
 	}

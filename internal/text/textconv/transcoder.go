@@ -2,7 +2,6 @@ package textconv
 
 import (
 	"bytes"
-	"fmt"
 	"slices"
 	"unicode/utf8"
 
@@ -80,9 +79,9 @@ func (t *transcoder) character(data []byte, final bool) (int, error) {
 	case len(text) == 0, t.offset == 0 && size == t.bomSize:
 		return size, nil
 	case bytes.ContainsRune(text, utf8.RuneError) && !bytes.Equal(source, t.replacement):
-		return 0, &Error{t.offset, fmt.Sprintf("%#x is not a character of %s: check the sender's --encoding", source, t.from.Name)}
+		return 0, faultAt(t.offset, "%#x is not a character of %s: check the sender's --encoding", source, t.from.Name)
 	case t.offset == 0 && char == swappedBOM:
-		return 0, &Error{0, fmt.Sprintf("the byte order mark is not that of %s: check the sender's --encoding", t.from.Name)}
+		return 0, faultAt(0, "the byte order mark is not that of %s: check the sender's --encoding", t.from.Name)
 	case char == '\r' || char == '\n' || (char == nextLine && t.from.EBCDIC):
 		return size, t.lineEnd(char)
 	}
@@ -163,7 +162,7 @@ func (t *transcoder) readsBack(encoded, text []byte) bool {
 
 func (t *transcoder) lacks(text []byte) error {
 	char, _ := utf8.DecodeRune(text)
-	return &Error{t.offset, fmt.Sprintf("%s has no character %#U: choose another --target-encoding", t.to.Name, char)}
+	return faultAt(t.offset, "%s has no character %#U: choose another --target-encoding", t.to.Name, char)
 }
 
 // finish ends the last record and returns a stateful target to its first state.

@@ -15,40 +15,23 @@ import (
 // rowGroupSize counts values in memory, before they are encoded. Tests lower it.
 var rowGroupSize = 24 << 20
 
-// Error says what is wrong with a file's schema or data.
-type Error struct {
-	Field  string // a path such as address.city; empty if no one field is at fault
-	Record int64  // from 1; 0 for the header and the schema
-	Reason string
-}
-
-func (e *Error) Error() string {
-	text := "cannot convert to Parquet: "
-	if e.Record > 0 {
-		text += fmt.Sprintf("record %d: ", e.Record)
-	}
-	if e.Field != "" {
-		text += fmt.Sprintf("field %q ", e.Field)
-	}
-	return text + e.Reason
-}
-
 // IsAvro reports whether a file that starts with head is an Avro container file.
 // It needs four bytes.
 func IsAvro(head []byte) bool { return avrofile.IsAvro(head) }
 
 // Convert writes the records of src to dst. A failure of either stream is
-// returned as it is, and any other as an *Error. After a failure dst is of no use.
+// returned as it is, and any other as a fault with the code ConversionFailed.
+// After a failure dst is of no use.
 func Convert(dst io.Writer, src io.Reader) error {
 	streams := &fault.Streams{Source: src, Target: dst}
 	err := convert(streams)
 	if failure := streams.Err(); failure != nil {
 		return failure
 	}
-	if _, explained := errors.AsType[*Error](err); err != nil && !explained {
-		return &Error{Reason: err.Error()}
+	if err != nil {
+		return fault.Errorf(fault.ConversionFailed, "cannot convert to Parquet: %v", err)
 	}
-	return err
+	return nil
 }
 
 func convert(streams io.ReadWriter) (err error) {
@@ -60,13 +43,13 @@ func convert(streams io.ReadWriter) (err error) {
 	}()
 	reader, err := avrofile.NewReader(streams)
 	if err != nil {
-		return unreadable(0, err)
+		return fmt.Errorf("the file cannot be read as Avro: %w", err)
 	}
 	defer reader.Close()
 	var p planner
-	schema, shred, fault := p.planFile(reader.Type())
-	if fault != nil {
-		return fault
+	schema, shred, err := p.planFile(reader.Type())
+	if err != nil {
+		return err
 	}
 	out := &output{target: streams, batch: &p.batch, encoder: parquetfile.NewEncoder(schema)}
 	out.footer.Annotate("avro.schema", reader.Schema())
@@ -81,10 +64,6 @@ func convert(streams io.ReadWriter) (err error) {
 		return err
 	}
 	return out.write(footer)
-}
-
-func unreadable(record int64, err error) *Error {
-	return &Error{Record: record, Reason: "the file cannot be read as Avro: " + err.Error()}
 }
 
 // output is a Parquet file that is being written.
@@ -109,11 +88,10 @@ func (o *output) copyRecords(reader *avrofile.Reader, shred shredder) error {
 			return o.writeRowGroup()
 		}
 		if err != nil {
-			return unreadable(number, err)
+			return fmt.Errorf("record %d: the file cannot be read as Avro: %w", number, err)
 		}
-		if fault := shred(record, 0); fault != nil {
-			fault.Record = number
-			return fault
+		if err := shred(record, 0); err != nil {
+			return fmt.Errorf("record %d: %w", number, err)
 		}
 		o.batch.records++
 		if o.batch.size < rowGroupSize {

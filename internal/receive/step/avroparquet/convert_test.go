@@ -22,6 +22,7 @@ import (
 	"github.com/ulikunitz/xz"
 	"pgregory.net/rapid"
 
+	"github.com/piecewise-mft/piecewise/internal/fault"
 	"github.com/piecewise-mft/piecewise/internal/testing/testtool"
 )
 
@@ -282,7 +283,7 @@ func TestWhatParquetCannotHoldIsRefusedByField(t *testing.T) {
 		{`{"type":"bytes","logicalType":"decimal","precision":2}`, []any{encoded("\x0a\x00\x80\x00\x00\x00")}, `record 1: field "f" holds a decimal of more than its 2 digits`},
 	} {
 		err := Convert(io.Discard, bytes.NewReader(container(t, recordOf(`{"name":"f","type":`+c.schema+`}`), c.values)))
-		if _, refused := errors.AsType[*Error](err); !refused || !strings.Contains(err.Error(), c.want) {
+		if fault.CodeOf(err) != fault.ConversionFailed || !strings.Contains(err.Error(), c.want) {
 			t.Errorf("got %v, want %q", err, c.want)
 		}
 	}
@@ -292,7 +293,7 @@ func TestDamageIsTheFilesFaultAndAFailingDiskIsNot(t *testing.T) {
 	file := container(t, `"string"`, []any{"a", "b"})
 	header := len(container(t, `"string"`, nil))
 	for size := range len(file) {
-		if _, refused := errors.AsType[*Error](Convert(io.Discard, bytes.NewReader(file[:size]))); refused == (size == header) {
+		if refused := fault.Is(Convert(io.Discard, bytes.NewReader(file[:size]))); refused == (size == header) {
 			t.Errorf("the first %d bytes: refused is %v", size, refused)
 		}
 		err := Convert(io.Discard, io.MultiReader(bytes.NewReader(file[:size]), iotest.ErrReader(os.ErrPermission)))

@@ -12,7 +12,7 @@ import (
 const maxPrecision = 1000
 
 // planLeaf takes a type of one column. The numbers and bytes of a logical type mean the same in both formats.
-func (p *planner) planLeaf(t *avrofile.Type, at place) (shape, *Error) {
+func (p *planner) planLeaf(t *avrofile.Type, at place) (shape, error) {
 	if t.Logical == avrofile.Decimal {
 		return p.planDecimal(t, at)
 	}
@@ -42,7 +42,7 @@ func (p *planner) addColumn(hasBytes bool) int {
 // planNull makes a column that is always null. Its type is arbitrary.
 func (p *planner) planNull(at place) shape {
 	column := p.addColumn(false)
-	return shape{node: parquetfile.Int32.Optional(), shred: func(_ avrofile.Value, repetition byte) *Error {
+	return shape{node: parquetfile.Int32.Optional(), shred: func(_ avrofile.Value, repetition byte) error {
 		p.addWord(column, at.levels(repetition), 0)
 		return nil
 	}}
@@ -50,7 +50,7 @@ func (p *planner) planNull(at place) shape {
 
 func (p *planner) planWords(node parquetfile.Node, at place, word func(avrofile.Value) int64) shape {
 	column := p.addColumn(false)
-	return shape{node: node, shred: func(value avrofile.Value, repetition byte) *Error {
+	return shape{node: node, shred: func(value avrofile.Value, repetition byte) error {
 		p.addWord(column, at.levels(repetition), word(value))
 		return nil
 	}}
@@ -58,7 +58,7 @@ func (p *planner) planWords(node parquetfile.Node, at place, word func(avrofile.
 
 func (p *planner) planBytes(node parquetfile.Node, at place) shape {
 	column := p.addColumn(true)
-	return shape{node: node, shred: func(value avrofile.Value, repetition byte) *Error {
+	return shape{node: node, shred: func(value avrofile.Value, repetition byte) error {
 		p.addBytes(column, at.levels(repetition), value.Bytes())
 		return nil
 	}}
@@ -66,13 +66,13 @@ func (p *planner) planBytes(node parquetfile.Node, at place) shape {
 
 func (p *planner) planText(at place) shape {
 	column := p.addColumn(true)
-	return shape{node: parquetfile.String, shred: func(value avrofile.Value, repetition byte) *Error {
+	return shape{node: parquetfile.String, shred: func(value avrofile.Value, repetition byte) error {
 		return p.addText(column, &at, repetition, value.Bytes())
 	}}
 }
 
 // addText checks the text, since one bad byte makes readers refuse the whole file.
-func (p *planner) addText(column int, at *place, repetition byte, text []byte) *Error {
+func (p *planner) addText(column int, at *place, repetition byte, text []byte) error {
 	if !utf8.Valid(text) {
 		return at.refuse("holds a string that is not UTF-8")
 	}
@@ -113,14 +113,14 @@ func bytesNode(t *avrofile.Type) parquetfile.Node {
 	return parquetfile.Binary
 }
 
-func (p *planner) planDecimal(t *avrofile.Type, at place) (shape, *Error) {
+func (p *planner) planDecimal(t *avrofile.Type, at place) (shape, error) {
 	if t.Precision > maxPrecision {
 		return shape{}, at.refuse("is a decimal of more than %d digits", maxPrecision)
 	}
 	stored, width := decimalStorage(t.Precision)
 	isWord := width <= 8
 	column := p.addColumn(!isWord)
-	return shape{node: parquetfile.Decimal(stored, t.Precision, t.Scale), shred: func(value avrofile.Value, repetition byte) *Error {
+	return shape{node: parquetfile.Decimal(stored, t.Precision, t.Scale), shred: func(value avrofile.Value, repetition byte) error {
 		number, fits := resize(value.Bytes(), width)
 		switch {
 		case !fits:

@@ -26,7 +26,7 @@ type shape struct {
 }
 
 // shredder splits a value into the batch's columns.
-type shredder func(value avrofile.Value, repetition byte) *Error
+type shredder func(value avrofile.Value, repetition byte) error
 
 // place is where a type stands in the schema.
 type place struct {
@@ -35,8 +35,9 @@ type place struct {
 	records []*avrofile.Type // those around it
 }
 
-func (p place) refuse(format string, arguments ...any) *Error {
-	return &Error{Field: cmp.Or(p.path, avrofile.LoneColumn), Reason: fmt.Sprintf(format, arguments...)}
+// refuse says what is wrong with the field at this place.
+func (p place) refuse(format string, arguments ...any) error {
+	return fmt.Errorf("field %q %s", cmp.Or(p.path, avrofile.LoneColumn), fmt.Sprintf(format, arguments...))
 }
 
 func (p place) optional() place {
@@ -55,10 +56,10 @@ func (p place) levels(repetition byte) levels { return levels{repetition, p.pres
 // planner makes the shapes that fill its batch.
 type planner struct{ batch }
 
-func (p *planner) planFile(root *avrofile.Type) (*parquetfile.Schema, shredder, *Error) {
-	s, fault := p.plan(root, place{})
-	if fault != nil {
-		return nil, nil, fault
+func (p *planner) planFile(root *avrofile.Type) (*parquetfile.Schema, shredder, error) {
+	s, err := p.plan(root, place{})
+	if err != nil {
+		return nil, nil, err
 	}
 	p.reset()
 	if root.Kind != avrofile.Record {
@@ -67,7 +68,7 @@ func (p *planner) planFile(root *avrofile.Type) (*parquetfile.Schema, shredder, 
 	return parquetfile.NewSchema(s.fields...), s.shred, nil
 }
 
-func (p *planner) plan(t *avrofile.Type, at place) (s shape, fault *Error) {
+func (p *planner) plan(t *avrofile.Type, at place) (s shape, err error) {
 	first := len(p.columns)
 	if first >= maxColumns {
 		return s, at.refuse("is past the limit of %d columns", maxColumns)
@@ -77,21 +78,21 @@ func (p *planner) plan(t *avrofile.Type, at place) (s shape, fault *Error) {
 	}
 	switch t.Kind {
 	case avrofile.Record:
-		s, fault = p.planRecord(t, at)
+		s, err = p.planRecord(t, at)
 	case avrofile.Union:
-		s, fault = p.planUnion(t, at)
+		s, err = p.planUnion(t, at)
 	case avrofile.Array:
-		s, fault = p.planArray(t, at)
+		s, err = p.planArray(t, at)
 	case avrofile.Map:
-		s, fault = p.planMap(t, at)
+		s, err = p.planMap(t, at)
 	default:
-		s, fault = p.planLeaf(t, at)
+		s, err = p.planLeaf(t, at)
 	}
 	s.columns = columnRange{first, len(p.columns)}
-	return s, fault
+	return s, err
 }
 
-func (p *planner) planRecord(t *avrofile.Type, at place) (shape, *Error) {
+func (p *planner) planRecord(t *avrofile.Type, at place) (shape, error) {
 	if slices.Contains(at.records, t) {
 		return shape{}, at.refuse("holds the record %s inside itself, and Parquet has no recursive types", t.Name)
 	}
@@ -104,17 +105,17 @@ func (p *planner) planRecord(t *avrofile.Type, at place) (shape, *Error) {
 	var members []shredder
 	for _, field := range t.Fields {
 		inside.path = strings.TrimPrefix(at.path+"."+field.Name, ".")
-		member, fault := p.plan(field.Type, inside)
-		if fault != nil {
-			return shape{}, fault
+		member, err := p.plan(field.Type, inside)
+		if err != nil {
+			return shape{}, err
 		}
 		fields = append(fields, member.node.Named(field.Name))
 		members = append(members, member.shred)
 	}
-	return shape{node: parquetfile.Group(fields...), fields: fields, shred: func(value avrofile.Value, repetition byte) *Error {
+	return shape{node: parquetfile.Group(fields...), fields: fields, shred: func(value avrofile.Value, repetition byte) error {
 		for i, shred := range members {
-			if fault := shred(value.Field(i), repetition); fault != nil {
-				return fault
+			if err := shred(value.Field(i), repetition); err != nil {
+				return err
 			}
 		}
 		return nil
@@ -123,7 +124,7 @@ func (p *planner) planRecord(t *avrofile.Type, at place) (shape, *Error) {
 
 // planUnion gives a union of several types the form that Spark and parquet-avro do:
 // a group of member0, member1 and so on, of which all but one are null.
-func (p *planner) planUnion(t *avrofile.Type, at place) (shape, *Error) {
+func (p *planner) planUnion(t *avrofile.Type, at place) (shape, error) {
 	group := at
 	if t.Nullable {
 		group = at.optional()
@@ -135,9 +136,9 @@ func (p *planner) planUnion(t *avrofile.Type, at place) (shape, *Error) {
 	var members []shape
 	var fields []parquetfile.Node
 	for i, branch := range t.Branches {
-		member, fault := p.plan(branch, inside)
-		if fault != nil {
-			return shape{}, fault
+		member, err := p.plan(branch, inside)
+		if err != nil {
+			return shape{}, err
 		}
 		members = append(members, member)
 		fields = append(fields, member.node.Optional().Named("member"+strconv.Itoa(i)))
@@ -150,7 +151,7 @@ func (p *planner) planUnion(t *avrofile.Type, at place) (shape, *Error) {
 		node = node.Optional()
 	}
 	all := columnRange{members[0].columns.first, len(p.columns)}
-	return shape{node: node, shred: func(union avrofile.Value, repetition byte) *Error {
+	return shape{node: node, shred: func(union avrofile.Value, repetition byte) error {
 		value, branch := union.Branch()
 		if branch < 0 {
 			p.addNulls(all, at.levels(repetition))
@@ -163,42 +164,51 @@ func (p *planner) planUnion(t *avrofile.Type, at place) (shape, *Error) {
 	}}, nil
 }
 
-func (p *planner) planArray(t *avrofile.Type, at place) (shape, *Error) {
+func (p *planner) planArray(t *avrofile.Type, at place) (shape, error) {
 	inside := at.repeated()
-	item, fault := p.plan(t.Element, inside)
-	return shape{node: parquetfile.List(item.node), shred: func(array avrofile.Value, repetition byte) *Error {
+	item, err := p.plan(t.Element, inside)
+	return shape{node: parquetfile.List(item.node), shred: func(array avrofile.Value, repetition byte) error {
 		if array.Len() == 0 {
 			p.addNulls(item.columns, at.levels(repetition))
 		}
 		for i := range array.Len() {
-			if fault := cmp.Or(item.shred(array.Item(i), repetition), p.checkSize(&at)); fault != nil {
-				return fault
+			if err := item.shred(array.Item(i), repetition); err != nil {
+				return err
+			}
+			if err := p.checkSize(&at); err != nil {
+				return err
 			}
 			repetition = inside.present.repetition
 		}
 		return nil
-	}}, fault
+	}}, err
 }
 
-func (p *planner) planMap(t *avrofile.Type, at place) (shape, *Error) {
+func (p *planner) planMap(t *avrofile.Type, at place) (shape, error) {
 	inside := at.repeated()
 	keys := p.addColumn(true)
-	item, fault := p.plan(t.Element, inside)
-	return shape{node: parquetfile.Map(item.node), shred: func(entries avrofile.Value, repetition byte) *Error {
+	item, err := p.plan(t.Element, inside)
+	return shape{node: parquetfile.Map(item.node), shred: func(entries avrofile.Value, repetition byte) error {
 		if entries.Len() == 0 {
 			p.addNulls(columnRange{keys, item.columns.end}, at.levels(repetition))
 		}
 		for key, value := range entries.Entries() {
-			if fault := cmp.Or(p.addText(keys, &inside, repetition, []byte(key)), item.shred(value, repetition), p.checkSize(&at)); fault != nil {
-				return fault
+			if err := p.addText(keys, &inside, repetition, []byte(key)); err != nil {
+				return err
+			}
+			if err := item.shred(value, repetition); err != nil {
+				return err
+			}
+			if err := p.checkSize(&at); err != nil {
+				return err
 			}
 			repetition = inside.present.repetition
 		}
 		return nil
-	}}, fault
+	}}, err
 }
 
-func (p *planner) checkSize(at *place) *Error {
+func (p *planner) checkSize(at *place) error {
 	if p.size > maxBatchSize {
 		return at.refuse("makes its record larger than %d MiB", maxBatchSize>>20)
 	}

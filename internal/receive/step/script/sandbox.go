@@ -12,6 +12,7 @@ import (
 	"strconv"
 	"strings"
 	"sync"
+	"sync/atomic"
 	"syscall"
 	"time"
 
@@ -35,11 +36,16 @@ func outOfTime(limit time.Duration) string {
 	return fmt.Sprintf("it was stopped at its time limit of %v", limit)
 }
 
-// Any program that imports this package can serve as its sandbox, tests included.
-func init() {
+// canServe says that this program has called ServeIfChild, so that a copy of it will be a sandbox.
+var canServe atomic.Bool
+
+// ServeIfChild runs one script and exits, if Run has started this process as a sandbox.
+// Otherwise it returns at once. A program that runs scripts calls it first in main, and a test in TestMain.
+func ServeIfChild() {
 	if os.Getenv(sandboxVariable) != "" {
 		serve()
 	}
+	canServe.Store(true)
 }
 
 // serve runs one job and exits.

@@ -50,13 +50,16 @@ type Result struct {
 	Emitted bool   // the records land in place of the content
 }
 
-// Refusal says that the script refused a file, or failed on it.
-type Refusal struct{ Script, Reason string }
-
-func (r *Refusal) Error() string { return fmt.Sprintf("script %s: %s", r.Script, r.Reason) }
+// refusal says that the script refused a file, or failed on it.
+func (s *Script) refusal(reason string) error {
+	return fault.Errorf(fault.ScriptRefused, "script %s: %s", s.name, reason)
+}
 
 // Compile reads a script and checks its syntax.
 func Compile(path string) (*Script, error) {
+	if !canServe.Load() { // the second process would run the whole program again
+		return nil, errors.New("this program cannot run scripts, since its main does not call script.ServeIfChild")
+	}
 	content, err := os.ReadFile(path)
 	if err != nil {
 		return nil, err
@@ -97,11 +100,11 @@ type verdict struct {
 }
 
 // Run runs the script on one file. What is wrong with the file or the script is
-// a *Refusal; any other error is worth another try.
+// a fault with the code ScriptRefused; any other error is worth another try.
 func (s *Script) Run(ctx context.Context, in Input) (Result, error) {
 	info, err := json.Marshal(in.FileInfo)
 	if err != nil {
-		return Result{}, &Refusal{s.name, err.Error()}
+		return Result{}, s.refusal(err.Error())
 	}
 	streams := &fault.Streams{Source: in.Content, Target: in.Records}
 	v, err := runSandbox(ctx, job{s.name, s.source, info, in.Name, cmp.Or(in.Limit, defaultLimit)}, streams)
@@ -109,7 +112,7 @@ func (s *Script) Run(ctx context.Context, in Input) (Result, error) {
 		return Result{}, err
 	}
 	if v.Refusal != "" {
-		return Result{}, &Refusal{s.name, v.Refusal}
+		return Result{}, s.refusal(v.Refusal)
 	}
 	return Result{cmp.Or(v.NewName, in.Name), v.Emitted}, nil
 }

@@ -11,9 +11,15 @@ import (
 	"testing/iotest"
 	"time"
 
+	"github.com/piecewise-mft/piecewise/internal/fault"
 	"github.com/piecewise-mft/piecewise/internal/testing/testtool"
 	"github.com/piecewise-mft/piecewise/internal/text/expression"
 )
+
+func TestMain(m *testing.M) {
+	ServeIfChild()
+	os.Exit(m.Run())
+}
 
 func load(t testing.TB, source string) *Script {
 	t.Helper()
@@ -58,7 +64,7 @@ func TestScriptsRenameAndEmit(t *testing.T) {
 func wantRefusal(t *testing.T, source string, in Input, want string) {
 	t.Helper()
 	_, err := load(t, source).Run(t.Context(), in)
-	if _, refused := errors.AsType[*Refusal](err); !refused || !strings.Contains(err.Error(), want) || len(err.Error()) > 2*maxReason {
+	if fault.CodeOf(err) != fault.ScriptRefused || !strings.Contains(err.Error(), want) || len(err.Error()) > 2*maxReason {
 		t.Errorf("%s: got %.200v, want a refusal with %q", source, err, want)
 	}
 }
@@ -115,6 +121,14 @@ func TestCompileNamesTheLine(t *testing.T) {
 	path := filepath.Join(t.TempDir(), "step.js")
 	testtool.WriteFile(t, path, "emit(1)\nemit(;")
 	if _, err := Compile(path); err == nil || !strings.Contains(err.Error(), "step.js:2:") {
+		t.Fatalf("got %v", err)
+	}
+}
+
+func TestAProgramThatCannotServeStartsNoCopyOfItself(t *testing.T) {
+	canServe.Store(false)
+	defer canServe.Store(true)
+	if _, err := Compile("step.js"); err == nil || !strings.Contains(err.Error(), "ServeIfChild") {
 		t.Fatalf("got %v", err)
 	}
 }
