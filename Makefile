@@ -48,7 +48,7 @@ fuzz:
 	go test ./message -run '^$$' -fuzz FuzzDecode -fuzztime $(FUZZ_TIME)
 	go test ./iterator -run '^$$' -fuzz FuzzCut -fuzztime $(FUZZ_TIME)
 	go test ./seal -run '^$$' -fuzz FuzzUnseal -fuzztime $(FUZZ_TIME)
-	go test ./internal/table/read -run '^$$' -fuzz FuzzText -fuzztime $(FUZZ_TIME)
+	go test ./internal/table/format/registry -run '^$$' -fuzz FuzzText -fuzztime $(FUZZ_TIME)
 	go test ./queue/amqp -run '^$$' -fuzz FuzzURL -fuzztime $(FUZZ_TIME)
 
 dist:

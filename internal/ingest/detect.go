@@ -12,21 +12,22 @@ import (
 	"github.com/piecewise-mft/piecewise/internal/source"
 	"github.com/piecewise-mft/piecewise/internal/store"
 	"github.com/piecewise-mft/piecewise/internal/table/detect"
-	"github.com/piecewise-mft/piecewise/internal/table/read"
+	"github.com/piecewise-mft/piecewise/internal/table/format"
+	"github.com/piecewise-mft/piecewise/internal/table/format/registry"
 	"github.com/piecewise-mft/piecewise/internal/table/schema"
 )
 
 // Detection is one run of the schema detect command.
 type Detection struct {
 	draft   *schema.Schema
-	format  read.Format
+	format  *format.Format
 	sources sources
 }
 
 // NewDetection refuses settings that cannot work. It reads no source.
 func NewDetection(ctx context.Context, settings config.Detect, log *slog.Logger) (d *Detection, err error) {
 	d = &Detection{}
-	if d.format, err = read.ParseFormat(settings.SourceFormat); err != nil {
+	if d.format, err = registry.Readable(settings.SourceFormat); err != nil {
 		return nil, err
 	}
 	if d.draft, err = draft(settings); err != nil {

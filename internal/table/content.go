@@ -9,7 +9,8 @@ import (
 
 	"github.com/cespare/xxhash/v2"
 
-	"github.com/piecewise-mft/piecewise/internal/table/read"
+	"github.com/piecewise-mft/piecewise/internal/table/format"
+	"github.com/piecewise-mft/piecewise/internal/table/format/registry"
 	"github.com/piecewise-mft/piecewise/internal/table/rows"
 	"github.com/piecewise-mft/piecewise/internal/table/schema"
 	"github.com/piecewise-mft/piecewise/internal/table/unpack"
@@ -22,7 +23,7 @@ type content struct {
 	size    int64
 	failure error
 	copies  unpack.TempFiles // for formats that are not read from front to back
-	file    *read.File       // nil until it is identified
+	file    *registry.File   // nil until it is identified
 }
 
 func openContent(source Source) (*content, error) {
@@ -93,14 +94,14 @@ func (c *content) digests() (digest, unpacked string, err error) {
 
 func (l *load) identify(c *content) (err error) {
 	spool := func(from io.Reader) (*io.SectionReader, error) { return l.spool(c, from) }
-	c.file, err = read.Identify(l.source.FileName, c, spool)
+	c.file, err = registry.Identify(l.source.FileName, c, spool)
 	return cmp.Or(c.failure, err)
 }
 
 func (c *content) Close() error { return errors.Join(c.source.Close(), c.copies.Close()) }
 
 // openRows also reports whether the file gives its columns their types.
-func (l *load) openRows(c *content) (source read.Source, isTyped bool, err error) {
+func (l *load) openRows(c *content) (source format.Source, isTyped bool, err error) {
 	if err := l.identify(c); err != nil {
 		return nil, false, err
 	}
@@ -110,12 +111,15 @@ func (l *load) openRows(c *content) (source read.Source, isTyped bool, err error
 	if err != nil {
 		return nil, false, err
 	}
-	source, err = file.Open(s, func(note *read.Doubt) { l.result.Notes = append(l.result.Notes, note.Text) })
-	return source, file.Format.IsTyped(), err
+	source, err = file.Open(s, func(note *format.Hint) { l.result.Notes = append(l.result.Notes, note.Text) })
+	if err != nil {
+		return nil, false, err
+	}
+	return source, file.Format.IsTyped, nil
 }
 
 // schemaFor fills in what the schema leaves out and the sender knew. How a compressed file was cut says nothing about its rows.
-func (l *load) schemaFor(file *read.File) (*schema.Schema, error) {
+func (l *load) schemaFor(file *registry.File) (*schema.Schema, error) {
 	s := *l.plan.schema
 	s.Columns = l.withFolderColumns(s.Columns)
 	s.Encoding = cmp.Or(s.Encoding, l.source.Encoding)

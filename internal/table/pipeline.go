@@ -10,8 +10,9 @@ import (
 
 	"golang.org/x/sync/errgroup"
 
+	"github.com/piecewise-mft/piecewise/internal/table/format"
+	"github.com/piecewise-mft/piecewise/internal/table/frompath"
 	"github.com/piecewise-mft/piecewise/internal/table/ledger"
-	"github.com/piecewise-mft/piecewise/internal/table/read"
 	"github.com/piecewise-mft/piecewise/internal/table/rows"
 )
 
@@ -63,8 +64,9 @@ func (l *load) copyRows(ctx context.Context, entry *ledger.Entry, content *conte
 }
 
 // noteGuessedHeader speaks up only for a new table. Another one holds the names against its own.
-func (l *load) noteGuessedHeader(source read.Source) error {
-	if !read.GuessesHeader(source) {
+func (l *load) noteGuessedHeader(source format.Source) error {
+	guesser, mayGuess := source.(format.HeaderGuesser)
+	if !mayGuess || !guesser.GuessesHeader() {
 		return nil
 	}
 	const noName = ""
@@ -77,10 +79,10 @@ func (l *load) noteGuessedHeader(source read.Source) error {
 }
 
 // constants returns the values of the columns that withConstants adds.
-func (l *load) constants(fields rows.Fields, folders []folderColumn) (rows.Constants, error) {
+func (l *load) constants(fields rows.Fields, folders []frompath.FolderColumn) (rows.Constants, error) {
 	constants := rows.Constants{}
 	for _, column := range folders {
-		constant, err := column.value(l.plan.schema)
+		constant, err := column.Value(l.plan.schema)
 		if err != nil {
 			return nil, err
 		}
@@ -90,7 +92,7 @@ func (l *load) constants(fields rows.Fields, folders []folderColumn) (rows.Const
 		if column.FromFilename == nil {
 			continue
 		}
-		constant, err := read.FromFilename(l.plan.schema, column, l.source.FileName)
+		constant, err := frompath.InName(l.plan.schema, column, l.source.FileName)
 		if err != nil {
 			return nil, err
 		}
@@ -107,7 +109,7 @@ func (l *load) constants(fields rows.Fields, folders []folderColumn) (rows.Const
 
 // pipeline lets workers take turns at reading and at writing, and do all else side by side.
 type pipeline struct {
-	source    read.Source
+	source    format.Source
 	sink      rows.Sink
 	fields    rows.Fields
 	constants rows.Constants
@@ -162,7 +164,7 @@ func (p *pipeline) work(ctx context.Context) error {
 }
 
 // take claims the next batch and its place in the order. At the end, done is nil.
-func (p *pipeline) take(decoder read.Decoder, batch *rows.Batch) (turn <-chan struct{}, done chan struct{}, err error) {
+func (p *pipeline) take(decoder format.Decoder, batch *rows.Batch) (turn <-chan struct{}, done chan struct{}, err error) {
 	p.reading.Lock()
 	defer p.reading.Unlock()
 	if p.ended {
@@ -180,7 +182,7 @@ func (p *pipeline) take(decoder read.Decoder, batch *rows.Batch) (turn <-chan st
 }
 
 // setAside takes the bad rows out of a batch.
-func (p *pipeline) setAside(decoder read.Decoder, batch *rows.Batch) (bad []reject) {
+func (p *pipeline) setAside(decoder format.Decoder, batch *rows.Batch) (bad []reject) {
 	batch.SortFaults()
 	for _, fault := range batch.Faults {
 		if p.rejects.isOverThreshold(int64(len(bad))) {

@@ -9,13 +9,17 @@ import (
 
 	"github.com/piecewise-mft/piecewise/internal/store/locate"
 	"github.com/piecewise-mft/piecewise/internal/table/files"
+	"github.com/piecewise-mft/piecewise/internal/table/format"
+	"github.com/piecewise-mft/piecewise/internal/table/format/registry"
+	"github.com/piecewise-mft/piecewise/internal/table/frompath"
 	"github.com/piecewise-mft/piecewise/internal/table/merge"
 	"github.com/piecewise-mft/piecewise/internal/table/partition"
-	"github.com/piecewise-mft/piecewise/internal/table/read"
 	"github.com/piecewise-mft/piecewise/internal/table/rows"
 	"github.com/piecewise-mft/piecewise/internal/table/schema"
-	"github.com/piecewise-mft/piecewise/internal/table/write"
 )
+
+// defaultFormat is that of a table of files whose settings name none.
+const defaultFormat = "csv"
 
 // Changes says how to deal with a file whose name the table knows.
 type Changes struct {
@@ -29,8 +33,8 @@ type Plan struct {
 	settings     Options
 	changes      Changes
 	schema       *schema.Schema
-	sourceFormat read.Format
-	home         string // of the bookkeeping
+	sourceFormat *format.Format // nil if each file shows its own
+	home         string         // of the bookkeeping
 
 	location locate.Location
 	files    files.Settings
@@ -45,13 +49,13 @@ func Check(settings Options, state string, changes Changes) (*Plan, error) {
 		return nil, err
 	}
 	p.changes = changes
-	if p.sourceFormat, err = read.ParseFormat(settings.SourceFormat); err != nil {
+	if p.sourceFormat, err = registry.Readable(settings.SourceFormat); err != nil {
 		return nil, err
 	}
 	if p.schema, err = schema.Load(settings.Schema, settings.Encoding); err != nil {
 		return nil, err
 	}
-	if p.sourceFormat == read.Fixed && !p.schema.Positioned() {
+	if p.sourceFormat != nil && p.sourceFormat.NeedsPositions && !p.schema.Positioned() {
 		return nil, errors.New("schema: fixed-width files need one with starts and widths; piecewise schema detect proposes it")
 	}
 	if p.database != nil {
@@ -90,13 +94,13 @@ func (p *Plan) checkMerge() error {
 
 func (p *Plan) checkFiles() (err error) {
 	s := p.settings
-	if p.files.Format, err = write.ParseFormat(cmp.Or(s.Format, string(write.CSV))); err != nil {
+	if p.files.Format, err = registry.Writable(cmp.Or(s.Format, defaultFormat)); err != nil {
 		return err
 	}
 	switch {
 	case len(s.Key) > 0 || s.Table != "" || s.OrderBy != "" || s.DeleteMarker != "":
 		return fmt.Errorf("key, table, order-by and delete-marker are for a merge into an SQLite file or PostgreSQL, but %s is a folder", p)
-	case s.GuardFormulas && p.files.Format != write.CSV:
+	case s.GuardFormulas && !p.files.Format.GuardsFormulas:
 		return errors.New("guard-formulas is for the format csv")
 	case s.PartitionBy == "" && s.PartitionLayout != "":
 		return errors.New("partition-layout needs partition-by")
@@ -104,7 +108,7 @@ func (p *Plan) checkFiles() (err error) {
 		p.files.Partition.Column = s.PartitionBy
 		p.files.Partition.Layout, err = partition.ParseLayout(s.PartitionLayout)
 	}
-	p.files.GuardFormulas = p.files.Format == write.CSV && !s.ExactText
+	p.files.GuardFormulas = p.files.Format.GuardsFormulas && !s.ExactText
 	p.files.GuardIsOptional = !s.GuardFormulas && !s.ExactText
 	return err
 }
@@ -112,7 +116,7 @@ func (p *Plan) checkFiles() (err error) {
 // checkSchemaColumns finds at the start what would refuse every file.
 func (p *Plan) checkSchemaColumns() error {
 	var fields rows.Fields
-	complete := p.schema.Positioned() && cmp.Or(p.sourceFormat, read.Fixed) == read.Fixed
+	complete := p.schema.Positioned() && (p.sourceFormat == nil || p.sourceFormat.NeedsPositions)
 	for _, column := range p.schema.InRows() {
 		if column.Name == "" { // it comes from each file's header
 			complete = false
@@ -132,7 +136,7 @@ func (p *Plan) checkSchemaColumns() error {
 
 // withConstants adds the columns that come from a file's name: in their places
 // if the schema lists all of the source's columns, and else at the end. Those of its folders follow.
-func (p *Plan) withConstants(source rows.Fields, folders []folderColumn) (rows.Fields, error) {
+func (p *Plan) withConstants(source rows.Fields, folders []frompath.FolderColumn) (rows.Fields, error) {
 	var listed rows.Fields
 	for _, column := range p.schema.InRows() {
 		listed = append(listed, column.Field())

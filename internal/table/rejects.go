@@ -13,8 +13,8 @@ import (
 	"unicode"
 
 	"github.com/piecewise-mft/piecewise/internal/disk/durable"
+	"github.com/piecewise-mft/piecewise/internal/table/frompath"
 	"github.com/piecewise-mft/piecewise/internal/table/ledger"
-	"github.com/piecewise-mft/piecewise/internal/table/read"
 	"github.com/piecewise-mft/piecewise/internal/table/rows"
 	"github.com/piecewise-mft/piecewise/internal/table/schema"
 )
@@ -62,7 +62,7 @@ func (l *load) newRejects(id string) *rejects {
 			return r
 		}
 		return '_'
-	}, read.BaseName(l.source.FileName))
+	}, frompath.BaseName(l.source.FileName))
 	folder := cmp.Or(l.plan.settings.Rejects, l.plan.ownRejects())
 	if l.source.Leaving { // its bad rows will be nowhere else, and a table that is cleared gives out its ids again
 		id += l.source.Stamp

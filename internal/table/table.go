@@ -1,7 +1,8 @@
 // Package table lands record files as typed tables: data files in a folder, or
 // rows merged into a database. One call of Load takes one source, whole and once.
 //
-// Rows run from read, in batches of rows, to files (through write and partition) or to merge.
+// Rows run in batches from a format's reader to package files, which has a format's writer
+// encode them, or to package merge.
 package table
 
 import (

@@ -10,7 +10,11 @@ import (
 	"strings"
 	"unicode"
 
-	"github.com/piecewise-mft/piecewise/internal/table/read"
+	"github.com/piecewise-mft/piecewise/internal/table/format"
+	"github.com/piecewise-mft/piecewise/internal/table/format/csv"
+	"github.com/piecewise-mft/piecewise/internal/table/format/fixed"
+	"github.com/piecewise-mft/piecewise/internal/table/format/registry"
+	"github.com/piecewise-mft/piecewise/internal/table/frompath"
 	"github.com/piecewise-mft/piecewise/internal/table/rows"
 	"github.com/piecewise-mft/piecewise/internal/table/schema"
 	"github.com/piecewise-mft/piecewise/internal/table/unpack"
@@ -27,7 +31,7 @@ type File struct {
 
 type sampler struct {
 	files  []File
-	format read.Format
+	format *format.Format
 	size   rows.Size // of each file's sample
 	// suggest takes a change to the draft that is worth a try.
 	suggest func(func(*schema.Schema))
@@ -37,12 +41,12 @@ type sampler struct {
 const maxGuesses = 10
 
 // Schema returns a draft with what it lacks: columns, names, types, and the keys that the
-// files need. Its remarks say what its user should check. The format may be empty.
-func Schema(given *schema.Schema, format read.Format, files []File) (*schema.Schema, error) {
+// files need. Its remarks say what its user should check. The format may be nil.
+func Schema(given *schema.Schema, sourceFormat *format.Format, files []File) (*schema.Schema, error) {
 	if len(files) == 0 {
 		return nil, errors.New("there are no files to sample")
 	}
-	s := sampler{files: files, format: format, size: rows.Size{Rows: 100_000 / len(files), Bytes: 16 << 20 / len(files)}}
+	s := sampler{files: files, format: sourceFormat, size: rows.Size{Rows: 100_000 / len(files), Bytes: 16 << 20 / len(files)}}
 	draft := *given
 	if err := s.survey(&draft); err != nil {
 		return nil, err
@@ -51,7 +55,7 @@ func Schema(given *schema.Schema, format read.Format, files []File) (*schema.Sch
 	if err != nil {
 		return nil, err
 	}
-	if !draft.StatesHeader() && s.format == read.Fixed && !hasTypes(found) { // a header makes text of every column
+	if !draft.StatesHeader() && s.format == fixed.Format && !hasTypes(found) { // a header makes text of every column
 		draft.HeaderRows = 1
 		if headed, err := s.settle(draft); err == nil && hasTypes(headed) && s.startsWithNames(headed) {
 			found = headed
@@ -63,9 +67,9 @@ func Schema(given *schema.Schema, format read.Format, files []File) (*schema.Sch
 
 // survey settles the format, and guesses what shows before the columns are known.
 func (s *sampler) survey(draft *schema.Schema) error {
-	err := s.each(func(file *read.File) error {
+	err := s.each(func(file *registry.File) error {
 		s.format = cmp.Or(s.format, file.Format)
-		if s.format.IsTyped() {
+		if s.format != nil && s.format.IsTyped {
 			return errors.New("it carries its own types, and needs no schema")
 		}
 		return nil
@@ -77,12 +81,12 @@ func (s *sampler) survey(draft *schema.Schema) error {
 	if err != nil {
 		return err
 	}
-	if s.format == "" && !draft.Positioned() && (draft.Delimiter != "" || o.isDelimited()) {
-		s.format = read.CSV
+	if s.format == nil && !draft.Positioned() && (draft.Delimiter != "" || o.isDelimited()) {
+		s.format = csv.Format
 	}
-	s.format = cmp.Or(s.format, read.Fixed)
+	s.format = cmp.Or(s.format, fixed.Format)
 	o.guessEnds(draft)
-	if s.format == read.Fixed {
+	if s.format == fixed.Format {
 		o.guessRecordLength(draft)
 		o.guessUnits(draft)
 	}
@@ -117,11 +121,11 @@ func applyFirst(draft *schema.Schema, guesses []func(*schema.Schema)) bool {
 
 // hear takes up the key that a note, a bad row or a refusal suggests, and reports whether there is one.
 func (s sampler) hear(sign error) bool {
-	doubt, is := errors.AsType[*read.Doubt](sign)
-	if !is || doubt.Settle == nil {
+	doubt, is := errors.AsType[*format.Hint](sign)
+	if !is || doubt.Apply == nil {
 		return false
 	}
-	s.suggest(doubt.Settle)
+	s.suggest(doubt.Apply)
 	return true
 }
 
@@ -140,7 +144,7 @@ func (s sampler) startsWithNames(headed *schema.Schema) bool {
 		!slices.ContainsFunc(fields, func(f rows.Field) bool { return !strings.ContainsFunc(f.Name, unicode.IsLetter) })
 }
 
-func (s sampler) each(visit func(*read.File) error) error {
+func (s sampler) each(visit func(*registry.File) error) error {
 	for _, file := range s.files {
 		if err := file.visit(visit); err != nil {
 			return fmt.Errorf("%s: %w", file.Name, err)
@@ -149,14 +153,14 @@ func (s sampler) each(visit func(*read.File) error) error {
 	return nil
 }
 
-func (f File) visit(visit func(*read.File) error) (err error) {
+func (f File) visit(visit func(*registry.File) error) (err error) {
 	content, err := f.Open()
 	if err != nil {
 		return err
 	}
 	var spool unpack.TempFiles
 	defer func() { err = errors.Join(err, content.Close(), spool.Close()) }()
-	file, err := read.Identify(f.Name, content, spool.Copy)
+	file, err := registry.Identify(f.Name, content, spool.Copy)
 	if err != nil {
 		return err
 	}
@@ -178,7 +182,7 @@ func (s sampler) complete(draft schema.Schema) (*schema.Schema, error) {
 	draft.Columns = nil
 	for i, field := range fields {
 		var column schema.Column
-		if s.format == read.Fixed {
+		if s.format == fixed.Format {
 			column = columns[i]
 		} else if at := slices.IndexFunc(columns, func(c schema.Column) bool { return c.Name == field.Name }); at >= 0 {
 			column = columns[at]
@@ -195,7 +199,7 @@ func (s sampler) complete(draft schema.Schema) (*schema.Schema, error) {
 // rowColumns returns the draft's, or those that the gutters suggest.
 func (s sampler) rowColumns(draft schema.Schema) (columns []schema.Column, err error) {
 	columns = draft.InRows()
-	if s.format != read.Fixed {
+	if s.format != fixed.Format {
 		return columns, nil
 	}
 	if !draft.Positioned() {
@@ -238,9 +242,9 @@ func asText(s schema.Schema) *schema.Schema {
 // sample returns each column's values, without the blank ones.
 func (s sampler) sample(text *schema.Schema) (fields rows.Fields, values [][]string, err error) {
 	count := 0
-	err = s.each(func(file *read.File) error {
+	err = s.each(func(file *registry.File) error {
 		file.Format = s.format
-		source, err := file.Open(text, func(note *read.Doubt) { s.hear(note) })
+		source, err := file.Open(text, func(note *format.Hint) { s.hear(note) })
 		if err != nil || len(source.Fields()) == 0 {
 			return err
 		}
@@ -267,7 +271,7 @@ func (s sampler) sample(text *schema.Schema) (fields rows.Fields, values [][]str
 	return fields, values, err
 }
 
-func (s sampler) firstRows(source read.Source, size rows.Size) (*rows.Batch, error) {
+func (s sampler) firstRows(source format.Source, size rows.Size) (*rows.Batch, error) {
 	batch := rows.NewBatch(source.Fields(), nil)
 	decoder := source.NewDecoder(size)
 	if err := decoder.Take(batch); errors.Is(err, io.EOF) {
@@ -291,7 +295,7 @@ func (s sampler) firstRows(source read.Source, size rows.Size) (*rows.Batch, err
 
 func (s sampler) fromNames(column schema.Column) (values []string) {
 	for _, file := range s.files {
-		if match := column.FromFilename.FindStringSubmatch(read.BaseName(file.Name)); match != nil {
+		if match := column.FromFilename.FindStringSubmatch(frompath.BaseName(file.Name)); match != nil {
 			values = append(values, match[len(match)-1])
 		}
 	}

@@ -15,7 +15,7 @@ func file(name, content string) File {
 
 func detected(t *testing.T, draft *schema.Schema, files ...File) string {
 	t.Helper()
-	found, err := Schema(draft, "", files)
+	found, err := Schema(draft, nil, files)
 	if err != nil {
 		return err.Error()
 	}

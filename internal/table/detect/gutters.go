@@ -7,7 +7,8 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/piecewise-mft/piecewise/internal/table/read"
+	"github.com/piecewise-mft/piecewise/internal/table/format/fixed"
+	"github.com/piecewise-mft/piecewise/internal/table/format/registry"
 	"github.com/piecewise-mft/piecewise/internal/table/schema"
 )
 
@@ -60,8 +61,8 @@ func (s sampler) fromGutters(draft *schema.Schema) ([]schema.Column, error) {
 func (s sampler) page(draft *schema.Schema) (p page, err error) {
 	pad := cmp.Or(strings.Trim(draft.Pad, "0"), " ")
 	blanks := strings.NewReplacer(pad, " ", "\u00a0", " ", "\x00", " ")
-	err = s.each(func(file *read.File) error {
-		lines, err := file.Lines(draft, s.size, false)
+	err = s.each(func(file *registry.File) error {
+		lines, err := fixed.ReadLines(file.Input, draft, s.size, false)
 		for row, found := range lines.First {
 			line := []rune(blanks.Replace(string(found.Positions)))
 			switch {

@@ -6,19 +6,21 @@ import (
 	"strconv"
 	"strings"
 
-	"github.com/piecewise-mft/piecewise/internal/table/read"
+	"github.com/piecewise-mft/piecewise/internal/table/format/fixed"
+	"github.com/piecewise-mft/piecewise/internal/table/format/records"
+	"github.com/piecewise-mft/piecewise/internal/table/format/registry"
 	"github.com/piecewise-mft/piecewise/internal/table/schema"
 )
 
 // outline is the lines of one file, from which keys about the file as a whole are guessed.
-type outline struct{ read.Lines }
+type outline struct{ fixed.Lines }
 
 // readOutline reads the first file that has lines to its end, where a trailer would be.
 func (s sampler) readOutline(draft schema.Schema) (o outline, err error) {
 	draft.TrailerRows = 0
-	err = s.each(func(file *read.File) (err error) {
+	err = s.each(func(file *registry.File) (err error) {
 		if o.Count == 0 {
-			o.Lines, err = file.Lines(&draft, s.size, true)
+			o.Lines, err = fixed.ReadLines(file.Input, &draft, s.size, true)
 		}
 		return err
 	})
@@ -27,12 +29,12 @@ func (s sampler) readOutline(draft schema.Schema) (o outline, err error) {
 
 // isDelimited reports whether every line has a usual delimiter equally often, and none is padded with blanks.
 func (o outline) isDelimited() bool {
-	if len(o.First) < 2 || slices.ContainsFunc(o.First, func(l read.Line) bool { return strings.Contains(l.Text, "  ") }) {
+	if len(o.First) < 2 || slices.ContainsFunc(o.First, func(l fixed.Line) bool { return strings.Contains(l.Text, "  ") }) {
 		return false
 	}
 	return slices.ContainsFunc([]string{"\t", ";", "|", "~", ","}, func(delimiter string) bool {
 		count := strings.Count(o.First[0].Text, delimiter)
-		return count > 0 && !slices.ContainsFunc(o.First, func(l read.Line) bool { return strings.Count(l.Text, delimiter) != count })
+		return count > 0 && !slices.ContainsFunc(o.First, func(l fixed.Line) bool { return strings.Count(l.Text, delimiter) != count })
 	})
 }
 
@@ -43,8 +45,8 @@ var (
 )
 
 // onlyOneMatches reports whether a mark fits a line at one end, and no other that was sampled.
-func (o outline) onlyOneMatches(mark *regexp.Regexp, end read.Line) bool {
-	matchesOther := func(l read.Line) bool { return l.Text != end.Text && mark.MatchString(l.Text) }
+func (o outline) onlyOneMatches(mark *regexp.Regexp, end fixed.Line) bool {
+	matchesOther := func(l fixed.Line) bool { return l.Text != end.Text && mark.MatchString(l.Text) }
 	return o.Count > 1 && mark.MatchString(end.Text) && !slices.ContainsFunc(o.First, matchesOther)
 }
 
@@ -60,7 +62,7 @@ func (o outline) lastHasCount() bool {
 
 // rowsStartAlike reports whether the sampled lines before the last have the same first character.
 func (o outline) rowsStartAlike() bool {
-	differs := func(l read.Line) bool { return l.Text != o.Last.Text && l.Positions[0] != o.First[0].Positions[0] }
+	differs := func(l fixed.Line) bool { return l.Text != o.Last.Text && l.Positions[0] != o.First[0].Positions[0] }
 	return !slices.ContainsFunc(o.First, differs)
 }
 
@@ -74,7 +76,7 @@ func (o outline) guessEnds(draft *schema.Schema) {
 	if hasHeader && hasTrailer && draft.SkipRows == 0 && draft.HeaderRows == 0 {
 		draft.SkipRows = 1
 	}
-	if draft.TrailerRows == 0 && !draft.NoTrailer && (hasTrailer || o.onlyOneMatches(read.TotalLine, o.Last)) {
+	if draft.TrailerRows == 0 && !draft.NoTrailer && (hasTrailer || o.onlyOneMatches(records.TotalLine, o.Last)) {
 		draft.TrailerRows = 1
 	}
 }
@@ -98,8 +100,8 @@ func (o outline) guessUnits(draft *schema.Schema) {
 	if draft.Units != "" || len(body) < 2 {
 		return
 	}
-	differsInBytes := func(l read.Line) bool { return l.Size != body[0].Size }
-	differsInCharacters := func(l read.Line) bool { return len(l.Positions) != len(body[0].Positions) }
+	differsInBytes := func(l fixed.Line) bool { return l.Size != body[0].Size }
+	differsInCharacters := func(l fixed.Line) bool { return len(l.Positions) != len(body[0].Positions) }
 	if !slices.ContainsFunc(body, differsInBytes) && slices.ContainsFunc(body, differsInCharacters) {
 		draft.Units = schema.Bytes
 	}

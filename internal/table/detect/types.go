@@ -7,7 +7,7 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/piecewise-mft/piecewise/internal/table/read"
+	"github.com/piecewise-mft/piecewise/internal/table/format/csv"
 	"github.com/piecewise-mft/piecewise/internal/table/rows"
 	"github.com/piecewise-mft/piecewise/internal/table/schema"
 )
@@ -32,7 +32,7 @@ func (s sampler) guessNotation(draft *schema.Schema, columns [][]string) {
 	if hasCommas && !hasPoints && draft.DecimalMark == "" {
 		s.suggest(func(s *schema.Schema) { s.DecimalMark = "," })
 	}
-	if hasNulls && s.format == read.CSV && draft.Escape == "" {
+	if hasNulls && s.format == csv.Format && draft.Escape == "" {
 		s.suggest(func(s *schema.Schema) { s.Escape = schema.Backslash })
 	}
 }

@@ -13,38 +13,38 @@ import (
 	"github.com/piecewise-mft/piecewise/internal/disk/durable"
 	"github.com/piecewise-mft/piecewise/internal/disk/sqlite"
 	"github.com/piecewise-mft/piecewise/internal/store"
+	"github.com/piecewise-mft/piecewise/internal/table/format"
 	"github.com/piecewise-mft/piecewise/internal/table/partition"
 	"github.com/piecewise-mft/piecewise/internal/table/rows"
-	"github.com/piecewise-mft/piecewise/internal/table/write"
 )
 
 // output is the next content of one data file. In the flat layout, that starts
 // with what earlier loads put there.
 type output struct {
 	table  *Table
-	codec  *write.Codec
+	codec  *format.Codec
 	path   string
 	staged string
 	limit  fs.FileMode
 
 	loads   []string
-	spans   []write.Span // one for each of loads
-	size    int64        // of the whole file
-	ownPath bool         // the table wrote the file that is there
+	spans   []format.Span // one for each of loads
+	size    int64         // of the whole file
+	ownPath bool          // the table wrote the file that is there
 
 	file  *stagedFile
-	data  *write.File
+	data  *format.Writer
 	fresh int64 // where the new rows start
 }
 
 // plan uses the ledger. The output's start and finish do not, so they can run in parallel.
-func (t *Table) plan(path string, codec *write.Codec) (*output, error) {
+func (t *Table) plan(path string, codec *format.Codec) (*output, error) {
 	o := &output{table: t, codec: codec, path: path, staged: t.stage(rand.Text()), limit: t.limit, ownPath: t.emptied[path]}
 	delete(t.emptied, path)
 	t.staged = append(t.staged, o.staged)
 	t.cleanUp = append(t.cleanUp, o.close)
 	var load string
-	var span write.Span
+	var span format.Span
 	return o, t.db.Each(`SELECT load, start, end, file_size FROM parts WHERE path = ? ORDER BY start`, sqlite.Args{path}, func() error {
 		o.loads = append(o.loads, load)
 		o.spans = append(o.spans, span)
@@ -61,7 +61,7 @@ func (o *output) start(ctx context.Context) error {
 	if o.file, err = createStaged(o.staged, o.limit); err != nil {
 		return err
 	}
-	if o.data, err = o.codec.NewFile(o.file); err != nil {
+	if o.data, err = o.codec.NewWriter(o.file); err != nil {
 		return err
 	}
 	if len(o.spans) > 0 {
@@ -128,7 +128,7 @@ func (o *output) openEarlier(ctx context.Context, object store.Object) (*os.File
 func (o *output) finish(load string) error {
 	if end := o.data.Size(); end > o.fresh {
 		o.loads = append(o.loads, load)
-		o.spans = append(o.spans, write.Span{Start: o.fresh, End: end})
+		o.spans = append(o.spans, format.Span{Start: o.fresh, End: end})
 	}
 	if err := o.data.Finish(); err != nil {
 		return err
@@ -185,7 +185,7 @@ func (t *Table) rewrite(ctx context.Context, path string) error {
 	if err != nil {
 		return err
 	}
-	codec, err := write.NewCodec(t.settings.Format, fields, t.settings.GuardFormulas)
+	codec, err := t.settings.newCodec(fields)
 	if err != nil {
 		return err
 	}

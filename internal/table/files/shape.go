@@ -8,14 +8,15 @@ import (
 	"strconv"
 
 	"github.com/piecewise-mft/piecewise/internal/disk/sqlite"
+	"github.com/piecewise-mft/piecewise/internal/table/format"
+	"github.com/piecewise-mft/piecewise/internal/table/format/registry"
 	"github.com/piecewise-mft/piecewise/internal/table/partition"
 	"github.com/piecewise-mft/piecewise/internal/table/rows"
-	"github.com/piecewise-mft/piecewise/internal/table/write"
 )
 
 // Settings are the same for all files of a table. The zero value accepts any table, to look after it.
 type Settings struct {
-	Format        write.Format
+	Format        *format.Format
 	GuardFormulas bool
 	// GuardIsOptional lets a table that has rows go on as it began.
 	GuardIsOptional bool
@@ -24,7 +25,7 @@ type Settings struct {
 
 // String is also what the ledger holds.
 func (s Settings) String() string {
-	text := "--format " + string(s.Format)
+	text := "--format " + s.Format.Name
 	if s.GuardFormulas {
 		text += " --guard-formulas"
 	}
@@ -41,8 +42,12 @@ func (s Settings) Check(fields rows.Fields) error {
 			return err
 		}
 	}
-	_, err := write.NewCodec(s.Format, fields, s.GuardFormulas)
+	_, err := s.newCodec(fields)
 	return err
+}
+
+func (s Settings) newCodec(fields rows.Fields) (*format.Codec, error) {
+	return s.Format.NewCodec(fields, format.WriteOptions{GuardFormulas: s.GuardFormulas})
 }
 
 var storedSettings = regexp.MustCompile(`^--format (\w+)( --guard-formulas)?(?: --partition-by (".*") --partition-layout (\w+))?$`)
@@ -53,7 +58,10 @@ func parseSettings(text string) (s Settings, err error) {
 	if part == nil {
 		return s, fmt.Errorf("the table's settings %q: %w", text, sqlite.ErrNewer)
 	}
-	s = Settings{Format: write.Format(part[1]), GuardFormulas: part[2] != ""}
+	if s.Format, err = registry.Writable(part[1]); err != nil {
+		return s, fmt.Errorf("the table's format %q: %w", part[1], sqlite.ErrNewer)
+	}
+	s.GuardFormulas = part[2] != ""
 	if part[3] != "" {
 		s.Partition.Layout = partition.Layout(part[4])
 		s.Partition.Column, err = strconv.Unquote(part[3])
@@ -64,14 +72,13 @@ func parseSettings(text string) (s Settings, err error) {
 // shape is how a table's files are written.
 type shape struct {
 	settings Settings
-	// onlyInNames says that the files lack the column that names their folders. pyarrow
-	// refuses a Parquet table that has it in both.
+	// onlyInNames says that the files lack the column that names their folders.
 	onlyInNames bool
 }
 
 // readShape takes the shape of a table that has rows, and refuses one with other settings.
 func (t *Table) readShape() error {
-	t.shape = shape{settings: t.asked, onlyInNames: t.asked.Partition.Layout == partition.Hive && t.asked.Format == write.Parquet}
+	t.shape = shape{settings: t.asked, onlyInNames: t.asked.Partition.Layout == partition.Hive && t.asked.Format.OmitsPartitionColumn}
 	var text string
 	found, err := t.db.Get(`SELECT settings, only_in_names FROM shape WHERE EXISTS (SELECT 1 FROM parts)`, nil, &text, &t.onlyInNames)
 	if !found {

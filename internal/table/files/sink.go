@@ -13,10 +13,10 @@ import (
 	"golang.org/x/sync/errgroup"
 
 	"github.com/piecewise-mft/piecewise/internal/disk/sqlite"
+	"github.com/piecewise-mft/piecewise/internal/table/format"
 	"github.com/piecewise-mft/piecewise/internal/table/ledger"
 	"github.com/piecewise-mft/piecewise/internal/table/partition"
 	"github.com/piecewise-mft/piecewise/internal/table/rows"
-	"github.com/piecewise-mft/piecewise/internal/table/write"
 )
 
 // load is one source on its way into the table.
@@ -24,7 +24,7 @@ type load struct {
 	table     *Table
 	entry     *ledger.Entry
 	fileName  string // of its data files, without the extension
-	codec     *write.Codec
+	codec     *format.Codec
 	fields    rows.Fields
 	constants rows.Constants
 	omitted   int // the column that the files lack, or -1
@@ -37,7 +37,7 @@ func (t *Table) NewSink(_ context.Context, entry *ledger.Entry, fields rows.Fiel
 	if t.onlyInNames && len(fields) > 1 {
 		l.omitted = fields.Index(t.settings.Partition.Column)
 	}
-	if l.codec, err = write.NewCodec(t.settings.Format, without(fields, l.omitted), t.settings.GuardFormulas); err != nil {
+	if l.codec, err = t.settings.newCodec(without(fields, l.omitted)); err != nil {
 		return nil, err
 	}
 	if err := t.settleColumns(fields); err != nil {
@@ -82,7 +82,7 @@ func without[List ~[]Item, Item any](list List, at int) List {
 }
 
 // encode leaves out the column that the files lack.
-func (l *load) encode(encoder write.Encoder, batch *rows.Batch) (write.Block, error) {
+func (l *load) encode(encoder format.Encoder, batch *rows.Batch) (format.Block, error) {
 	stored := *batch
 	stored.Columns = without(batch.Columns, l.omitted)
 	block, err := encoder.Encode(&stored)
@@ -93,7 +93,7 @@ func (l *load) encode(encoder write.Encoder, batch *rows.Batch) (write.Block, er
 // plan returns the output for a partition's key.
 func (l *load) plan(key string) (*output, error) {
 	t := l.table
-	extension := "." + string(l.table.settings.Format)
+	extension := "." + t.settings.Format.Name
 	if t.settings.Partition.Column == "" {
 		return t.plan(l.fileName+extension, l.codec)
 	}
@@ -174,8 +174,8 @@ func (s *directSink) Finish(context.Context) error {
 
 type directWriter struct {
 	sink    *directSink
-	encoder write.Encoder
-	block   write.Block
+	encoder format.Encoder
+	block   format.Block
 }
 
 func (w *directWriter) Prepare(batch *rows.Batch) (err error) {
@@ -237,7 +237,7 @@ func (s *sortingSink) Finish(ctx context.Context) (err error) {
 	return err
 }
 
-func (s *sortingSink) writePartition(ctx context.Context, key string, out *output, batch *rows.Batch, encoder write.Encoder) error {
+func (s *sortingSink) writePartition(ctx context.Context, key string, out *output, batch *rows.Batch, encoder format.Encoder) error {
 	if err := out.start(ctx); err != nil {
 		return err
 	}

@@ -3,7 +3,9 @@ package rows
 import (
 	"encoding/base64"
 	"math"
+	"math/big"
 	"strconv"
+	"strings"
 	"time"
 )
 
@@ -118,4 +120,14 @@ func appendTimestamp(dst []byte, micros int64, utc bool) []byte {
 		dst = append(dst, "+00:00"...)
 	}
 	return dst
+}
+
+// DecimalText spells a decimal of any size, given its digits without the point.
+func DecimalText(unscaled *big.Int, scale int) string {
+	if scale < 0 && unscaled.Sign() != 0 {
+		return unscaled.String() + strings.Repeat("0", -scale)
+	}
+	scale = max(scale, 0)
+	unit := new(big.Int).Exp(big.NewInt(10), big.NewInt(int64(scale)), nil)
+	return new(big.Rat).SetFrac(unscaled, unit).FloatString(scale)
 }

@@ -1,10 +1,12 @@
 // Package unpack decompresses files as they are read. It goes by their first bytes, never by their names.
+//
+// What cannot be unpacked is a fault with the code TableRefused. Its cause may also be that the
+// source failed, which only the caller can tell.
 package unpack
 
 import (
 	"bufio"
 	"compress/bzip2"
-	"errors"
 	"fmt"
 	"io"
 	"path"
@@ -14,6 +16,9 @@ import (
 
 	"github.com/klauspost/compress/gzip"
 	"github.com/klauspost/compress/zstd"
+
+	"github.com/piecewise-mft/piecewise/internal/fault"
+	"github.com/piecewise-mft/piecewise/internal/table/rows"
 )
 
 const (
@@ -29,20 +34,6 @@ type File struct {
 	// Name is the one inside a zip, or the file's own without an extension such as .gz.
 	Name      string
 	WasPacked bool
-}
-
-// fault says what is wrong with a packed file. It does not unwrap: a cut-off file's io.EOF is no clean end.
-type fault struct{ reason string }
-
-func (f *fault) Error() string { return f.reason }
-
-func faultf(format string, args ...any) error { return &fault{fmt.Sprintf(format, args...)} }
-
-// IsFault reports whether an error says that a file cannot be unpacked. The cause may also be that its
-// source failed, which only the caller can tell.
-func IsFault(err error) bool {
-	_, is := errors.AsType[*fault](err)
-	return is
 }
 
 // packing is one way to compress or archive.
@@ -94,11 +85,11 @@ func Open(name string, content io.Reader, spool Spool) (File, error) {
 			file.Name = withoutExtension(file.Name)
 			return file, nil
 		case layer == maxLayers:
-			return file, faultf("it is compressed more than %d times over; unpack it first", maxLayers)
+			return file, rows.Refusef("it is compressed more than %d times over; unpack it first", maxLayers)
 		case p == zipPacking:
 			file.Name, file.Reader, err = openZip(buffered, spool)
 		case p.open == nil:
-			return file, faultf("it is packed with %s, and only gzip, zstd, bzip2, xz and zip are read; unpack it first", p.name)
+			return file, rows.Refusef("it is packed with %s, and only gzip, zstd, bzip2, xz and zip are read; unpack it first", p.name)
 		default:
 			file.Reader, err = p.open(buffered)
 			err = p.damaged(err)
@@ -142,10 +133,10 @@ func PlainName(name string) string {
 }
 
 func (p *packing) damaged(err error) error {
-	if err == nil || IsFault(err) {
+	if err == nil || fault.Is(err) {
 		return err
 	}
-	return faultf("it cannot be decompressed as %s, and may be damaged or cut off: %v", p.name, err)
+	return rows.Refusef("it cannot be decompressed as %s, and may be damaged or cut off: %v", p.name, err)
 }
 
 // stickyReader repeats its first error, so that a look ahead cannot swallow it.

@@ -15,6 +15,8 @@ import (
 
 	"github.com/klauspost/compress/zstd"
 	"github.com/ulikunitz/xz"
+
+	"github.com/piecewise-mft/piecewise/internal/fault"
 )
 
 const text = "a,b\n1,2\n"
@@ -99,7 +101,7 @@ func TestAFileThatIsCutOffNeverEndsCleanly(t *testing.T) {
 	const longestMagic = 10
 	for name, packed := range packedForms() {
 		for size := longestMagic; size < len(packed); size++ {
-			if _, got, err := read(t, name, strings.NewReader(packed[:size])); !IsFault(err) {
+			if _, got, err := read(t, name, strings.NewReader(packed[:size])); !fault.Is(err) {
 				t.Errorf("%d of the %d bytes of %s give %q and %v", size, len(packed), name, got, err)
 			}
 		}
@@ -127,7 +129,7 @@ func TestWhatCannotBeReadIsNamed(t *testing.T) {
 		"more than 3 times": gzipped(gzipped(gzipped(gzipped(text)))),
 		"checksum":          strings.Replace(zipped(text, zip.FileHeader{Name: "a"}), "1,2", "1,3", 1),
 	} {
-		if _, _, err := read(t, "a", strings.NewReader(packed)); !IsFault(err) || !strings.Contains(err.Error(), want) {
+		if _, _, err := read(t, "a", strings.NewReader(packed)); !fault.Is(err) || !strings.Contains(err.Error(), want) {
 			t.Errorf("got %v, want %s", err, want)
 		}
 	}

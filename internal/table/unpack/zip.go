@@ -7,6 +7,8 @@ import (
 	"path"
 	"slices"
 	"strings"
+
+	"github.com/piecewise-mft/piecewise/internal/table/rows"
 )
 
 // zipMethods has the methods that archive/zip lacks, by their numbers in the format.
@@ -26,18 +28,18 @@ func openZip(content io.Reader, spool Spool) (name string, plain io.Reader, err 
 	}
 	files := slices.DeleteFunc(slices.Clone(archive.File), isNoContent)
 	if slices.ContainsFunc(files, func(f *zip.File) bool { return f.Name == "xl/workbook.xml" }) {
-		return "", nil, faultf("it is an Excel workbook; save its sheet as CSV")
+		return "", nil, rows.Refusef("it is an Excel workbook; save its sheet as CSV")
 	}
 	if len(files) != 1 {
-		return "", nil, faultf("it is a zip of %d files, and only one of a single file is read; unpack it first", len(files))
+		return "", nil, rows.Refusef("it is a zip of %d files, and only one of a single file is read; unpack it first", len(files))
 	}
 	file := files[0]
 	const encrypted = 1
 	if file.Flags&encrypted != 0 {
-		return "", nil, faultf("it is a zip with a password; unpack it first")
+		return "", nil, rows.Refusef("it is a zip with a password; unpack it first")
 	}
 	if method := unreadZipMethods[file.Method]; method != "" {
-		return "", nil, faultf("it is a zip compressed with %s, which cannot be read; unpack it first", method)
+		return "", nil, rows.Refusef("it is a zip compressed with %s, which cannot be read; unpack it first", method)
 	}
 	if open := zipMethods[file.Method]; open != nil {
 		archive.RegisterDecompressor(file.Method, func(packed io.Reader) io.ReadCloser {

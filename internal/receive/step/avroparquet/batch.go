@@ -1,6 +1,6 @@
 package avroparquet
 
-import "github.com/piecewise-mft/piecewise/internal/table/format/parquetfile"
+import "github.com/piecewise-mft/piecewise/internal/table/format/parquet/parquetfile"
 
 const (
 	// slotSize is the memory that a value takes, beside its bytes.

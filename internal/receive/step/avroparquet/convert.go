@@ -8,8 +8,8 @@ import (
 	"io"
 
 	"github.com/piecewise-mft/piecewise/internal/fault"
-	"github.com/piecewise-mft/piecewise/internal/table/format/avrofile"
-	"github.com/piecewise-mft/piecewise/internal/table/format/parquetfile"
+	"github.com/piecewise-mft/piecewise/internal/table/format/avro/avrofile"
+	"github.com/piecewise-mft/piecewise/internal/table/format/parquet/parquetfile"
 )
 
 // rowGroupSize counts values in memory, before they are encoded. Tests lower it.

@@ -5,8 +5,8 @@ import (
 	"math"
 	"unicode/utf8"
 
-	"github.com/piecewise-mft/piecewise/internal/table/format/avrofile"
-	"github.com/piecewise-mft/piecewise/internal/table/format/parquetfile"
+	"github.com/piecewise-mft/piecewise/internal/table/format/avro/avrofile"
+	"github.com/piecewise-mft/piecewise/internal/table/format/parquet/parquetfile"
 )
 
 const maxPrecision = 1000

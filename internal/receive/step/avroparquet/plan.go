@@ -7,8 +7,8 @@ import (
 	"strconv"
 	"strings"
 
-	"github.com/piecewise-mft/piecewise/internal/table/format/avrofile"
-	"github.com/piecewise-mft/piecewise/internal/table/format/parquetfile"
+	"github.com/piecewise-mft/piecewise/internal/table/format/avro/avrofile"
+	"github.com/piecewise-mft/piecewise/internal/table/format/parquet/parquetfile"
 )
 
 const (

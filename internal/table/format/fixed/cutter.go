@@ -1,0 +1,189 @@
+package fixed
+
+import (
+	"bytes"
+	"cmp"
+	"slices"
+	"strings"
+
+	"github.com/piecewise-mft/piecewise/internal/table/format"
+	"github.com/piecewise-mft/piecewise/internal/table/format/records"
+	"github.com/piecewise-mft/piecewise/internal/table/rows"
+	"github.com/piecewise-mft/piecewise/internal/table/schema"
+	"github.com/piecewise-mft/piecewise/internal/text/charset"
+)
+
+// cutter finds the records of a fixed-width file, by a separator or by their length.
+type cutter struct {
+	text      charset.Text
+	length    int              // of a record, or 0
+	unit      *charset.Charset // what length counts
+	separator *charset.Matcher // used if length is 0
+	isLines   bool             // the separator is a line end, which a CR may precede
+	space     byte
+	// hasMargin says that position 0 is in no column or in one of its own, so a form feed there may be carriage control.
+	hasMargin bool
+
+	skip      int // lines still to pass over
+	keepBlank bool
+
+	line     int64
+	formFeed int64 // the first line that starts with a form feed in its margin, or 0
+}
+
+// openLines starts to read a fixed-width file. Its text keeps its own bytes, unless those cannot be cut like ASCII.
+func openLines(in format.Input, s *schema.Schema) (*records.Reader, *cutter, error) {
+	text, err := charset.OpenText(in, s.Encoding)
+	if err != nil {
+		return nil, nil, err
+	}
+	lengthIsBytes := s.RecordLength > 0 && s.SentAsBytes
+	if !text.Charset.IsSingleByte() && (text.Charset.Stateful || !text.Charset.ASCIIIsSingleByte()) {
+		if lengthIsBytes || s.Units == schema.Bytes {
+			return nil, nil, rows.Refusef("text in %s cannot be cut by bytes; give the schema its widths and any record-length in characters", text.Charset.Name)
+		}
+		text = text.AsUTF8()
+	}
+	c := &cutter{text: text, length: s.RecordLength, unit: text.Charset, space: ' ', skip: s.SkipRows}
+	if lengthIsBytes || (s.Units == schema.Bytes && !s.Sent) {
+		c.unit = charset.Bytes
+	}
+	if text.Charset.IsSingleByte() {
+		c.space = byte(slices.Index(charset.NewCodePage(text.Charset)[:], ' '))
+	}
+	if s.Positioned() {
+		first := s.InRows()[0]
+		c.hasMargin = first.Start > 0 || first.End() == 1
+	}
+	reader, err := records.NewReader(text)
+	reader.Cutter = c
+	if err == nil && c.length == 0 {
+		err = c.chooseSeparator(s, reader)
+	}
+	return reader, c, err
+}
+
+func (c *cutter) chooseSeparator(s *schema.Schema, reader *records.Reader) error {
+	if err := c.useSeparator(cmp.Or(s.RecordSeparator, `\n`), s.SentAsBytes); err != nil {
+		return err
+	}
+	_, found := c.separator.Index(reader.Uncut, reader.AtEOF)
+	if !found && s.RecordSeparator == "" && slices.Contains(reader.Uncut, '\r') {
+		return c.useSeparator(`\r`, false)
+	}
+	return nil
+}
+
+func (c *cutter) useSeparator(typed string, raw bool) error {
+	separator, err := charset.ParseSeparator(typed)
+	switch {
+	case err != nil:
+	case raw && !c.text.IsLossy && strings.Trim(separator.Text, "\r\n") != "": // a line end means one in any encoding
+		c.separator = charset.RawMatcher(separator)
+	default:
+		c.isLines = separator.Text == "\n"
+		c.separator, err = c.text.Charset.Matcher(separator)
+	}
+	if err != nil {
+		return rows.Refusef("record-separator: %w", err)
+	}
+	return nil
+}
+
+// readHeader passes over the lines before the rows, and returns those of the header.
+func (c *cutter) readHeader(reader *records.Reader, count int) (header [][]byte, err error) {
+	for range count {
+		line, err := reader.Next()
+		if line == nil {
+			return header, err
+		}
+		header = append(header, line)
+		c.keepBlank = true
+	}
+	// A record of a fixed length is a row whatever it holds. A blank line is none.
+	c.keepBlank = c.length > 0
+	return header, nil
+}
+
+func (c *cutter) TooLong() error {
+	return rows.Refusef("line %d is over 4 MiB long; check the encoding and the record-separator, or set a record-length", c.line+1)
+}
+
+func (c *cutter) Cut(into *records.Chunk, at, most int, atEOF bool) (int, error) {
+	for into.Len() < most && at < len(into.Data) {
+		size, next, isWhole := c.measure(into.Data[at:], atEOF)
+		if !isWhole && !atEOF {
+			break
+		}
+		c.line++
+		start := at
+		if first := into.Data[at]; c.isLines && (first <= '\r' || first == '\xef') {
+			start += c.leadIn(into.Data[at : at+size])
+		}
+		record := into.Data[start : at+size]
+		if !isWhole {
+			record = c.lastRecord(into, record)
+		}
+		if c.skip > 0 {
+			c.skip--
+		} else if (c.keepBlank && isWhole) || !c.isBlank(record) {
+			into.Add(start, start+len(record), c.line)
+		}
+		at += next
+	}
+	return at, nil
+}
+
+// measure returns the size of the first record and where the next starts.
+func (c *cutter) measure(data []byte, atEOF bool) (size, next int, isWhole bool) {
+	if c.length > 0 {
+		size, chars := c.unit.Skip(data, int64(c.length), atEOF)
+		return size, size, chars == int64(c.length)
+	}
+	size, isWhole = c.separator.Index(data, atEOF)
+	if !isWhole {
+		return len(data), len(data), false
+	}
+	next = size + c.separator.Size()
+	for c.isLines && size > 0 && data[size-1] == '\r' {
+		size--
+	}
+	return size, next, true
+}
+
+// lastRecord takes what follows the last whole record. A line end or a Ctrl-Z shows that it was not cut off.
+func (c *cutter) lastRecord(into *records.Chunk, record []byte) []byte {
+	trimmed := bytes.TrimRight(record, "\r\n\x1a\x15")
+	isEnded := c.length == 0 && len(trimmed) < len(record)
+	if isEnded || c.isBlank(trimmed) {
+		return trimmed
+	}
+	into.OpenLine = c.line
+	return record
+}
+
+// leadIn measures what would shift a line's columns: a page break, the CR of an
+// LF CR, or the byte order mark of a file that was joined on.
+func (c *cutter) leadIn(line []byte) int {
+	rest := bytes.TrimLeft(line, "\f\r")
+	if c.hasMargin && !c.isBlank(rest) {
+		rest = bytes.TrimLeft(line, "\r")
+	}
+	if c.text.Charset == charset.UTF8 {
+		rest = charset.TrimBOM(rest)
+	}
+	if len(rest) > 0 && rest[0] == '\f' {
+		c.formFeed = cmp.Or(c.formFeed, c.line)
+	}
+	return len(line) - len(rest)
+}
+
+func (c *cutter) isBlank(record []byte) bool {
+	for _, b := range record {
+		isLineBlank := c.length == 0 && (b == records.EndOfFile || b == '\t')
+		if b != c.space && !isLineBlank {
+			return false
+		}
+	}
+	return true
+}
