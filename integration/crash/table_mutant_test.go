@@ -4,7 +4,7 @@ package crash_test
 
 // The syncs of tables.
 func init() {
-	const database = "internal/table/merge/sqlite.go"
+	const database = "internal/table/merge/sqlite/sqlite.go"
 	hive := tableLoads["hive"].losePower
 	mutations = append(mutations, []mutation{
 		{"a table's staged data", "internal/table/files/files.go", "durable.SyncFiles(durable.Paths{}, t.staged)", withoutIt, hive},

@@ -16,6 +16,8 @@ import (
 	"github.com/piecewise-mft/piecewise/internal/store/locate"
 	"github.com/piecewise-mft/piecewise/internal/table/files"
 	"github.com/piecewise-mft/piecewise/internal/table/merge"
+	"github.com/piecewise-mft/piecewise/internal/table/merge/postgres"
+	"github.com/piecewise-mft/piecewise/internal/table/merge/sqlite"
 )
 
 // Locate finds a table, which is enough to look after it. Only Undo needs the column of the
@@ -28,8 +30,8 @@ func Locate(settings Options, state string) (p *Plan, err error) {
 	if settings.Into == "" {
 		return nil, errors.New("into: name a folder, an SQLite file or a PostgreSQL URL")
 	}
-	if merge.IsPostgres(settings.Into) {
-		if p.database, err = merge.Postgres(settings.Into); err == nil && settings.Table == "" {
+	if postgres.IsURL(settings.Into) {
+		if p.database, err = postgres.New(settings.Into); err == nil && settings.Table == "" {
 			err = errors.New("table: name the table in the PostgreSQL database")
 		}
 	} else if p.location, err = locate.Parse(settings.Into); err == nil && p.location.IsLocal() {
@@ -58,7 +60,7 @@ func (p *Plan) locateOnDisk(path string) error {
 	named := slices.Contains([]string{".db", ".sqlite", ".sqlite3"}, strings.ToLower(extension))
 	switch forMerge := len(p.settings.Key) > 0 || p.settings.Table != ""; {
 	case !isFolder && (named || forMerge):
-		p.database = merge.SQLite(path)
+		p.database = sqlite.New(path)
 		p.merge.Table = cmp.Or(p.merge.Table, strings.TrimSuffix(filepath.Base(path), extension))
 		path = filepath.Dir(path)
 	case isFile:

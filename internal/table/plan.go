@@ -13,6 +13,7 @@ import (
 	"github.com/piecewise-mft/piecewise/internal/table/format/registry"
 	"github.com/piecewise-mft/piecewise/internal/table/frompath"
 	"github.com/piecewise-mft/piecewise/internal/table/merge"
+	"github.com/piecewise-mft/piecewise/internal/table/merge/database"
 	"github.com/piecewise-mft/piecewise/internal/table/partition"
 	"github.com/piecewise-mft/piecewise/internal/table/rows"
 	"github.com/piecewise-mft/piecewise/internal/table/schema"
@@ -38,7 +39,7 @@ type Plan struct {
 
 	location locate.Location
 	files    files.Settings
-	database merge.Database // nil for a table of files
+	database database.Database // nil for a table of files
 	merge    merge.Settings
 }
 

@@ -38,6 +38,9 @@ CREATE TABLE IF NOT EXISTS {home}piecewise_events (
 	body TEXT NOT NULL, PRIMARY KEY (target, id))`
 )
 
+// TableName is that of the table of loads.
+const TableName = "piecewise_loads"
+
 // NewestColumn is a column of piecewise_loads that only Upgrade adds.
 const NewestColumn = "number"
 

@@ -4,6 +4,7 @@ import (
 	"fmt"
 
 	"github.com/piecewise-mft/piecewise/internal/table/ledger"
+	"github.com/piecewise-mft/piecewise/internal/table/merge/database"
 	"github.com/piecewise-mft/piecewise/internal/table/rows"
 )
 
@@ -40,14 +41,14 @@ func (t *Table) dropNamed(name string, loads []ledger.Entry) error {
 	if at < 0 {
 		return refuse("the table has no column %q to find them by", t.settings.FilenameColumn)
 	}
-	namesakes, err := t.book.Named(name)
+	namesakes, err := t.ledger.Named(name)
 	if err != nil {
 		return err
 	}
 	if len(namesakes) > len(loads) {
 		return refuse("another load has the name %s too", name)
 	}
-	deleted, err := t.tx.change(fmt.Sprintf(`DELETE FROM %s WHERE %s = $1`, t.table(), quote(t.existing[at].name)), name)
+	deleted, err := t.tx.Change(fmt.Sprintf(`DELETE FROM %s WHERE %s = $1`, t.table(), database.Quote(t.existing[at].Name)), name)
 	if err == nil && deleted != added {
 		return refuse("it added %d, but %d have its name now", added, deleted)
 	}

@@ -6,17 +6,18 @@ import (
 	"slices"
 
 	"github.com/piecewise-mft/piecewise/internal/table/ledger"
+	"github.com/piecewise-mft/piecewise/internal/table/merge/database"
 	"github.com/piecewise-mft/piecewise/internal/table/order"
 	"github.com/piecewise-mft/piecewise/internal/table/rows"
 )
 
 // history has the places of a table's loads, so that each new one need not read them all again.
 type history struct {
-	front    order.Front
-	byWriter map[string][]*pastLoad // by the name that their rows have; anyFile has all
-	// The deleters have deleted keys. Version 1 of the ledger left that uncounted.
-	deleters, uncounted []*pastLoad
-	last                ledger.Entry
+	front  order.Front
+	byFile map[string][]*pastLoad // by the name that their rows have; anyFile has all
+	// These loads have deleted keys, or may have: version 1 of the ledger did not count that.
+	withDeletes, withUnknownDeletes []*pastLoad
+	last                            ledger.Entry
 }
 
 type pastLoad struct {
@@ -28,8 +29,8 @@ func placeOf(load ledger.Entry) order.Place {
 	return order.Of(load.Host, cmp.Or(load.GivenName, load.FileName), load.Written)
 }
 
-// catchUp reads the loads that have come since the last call, or all if the table was cleared meanwhile.
-func (h *history) catchUp(book ledger.Ledger) error {
+// update reads the loads that have come since the last call, or all if the table was cleared meanwhile.
+func (h *history) update(book ledger.Ledger) error {
 	loads, err := book.From(h.last.Number)
 	if err != nil {
 		return err
@@ -37,7 +38,7 @@ func (h *history) catchUp(book ledger.Ledger) error {
 	if h.last.Number > 0 {
 		if len(loads) == 0 || loads[0].ID != h.last.ID || loads[0].Written != h.last.Written {
 			*h = history{}
-			return h.catchUp(book)
+			return h.update(book)
 		}
 		loads = loads[1:]
 	}
@@ -52,48 +53,48 @@ func (h *history) add(load ledger.Entry) {
 	if load.Good == 0 {
 		return
 	}
-	if h.byWriter == nil {
-		h.byWriter = map[string][]*pastLoad{}
+	if h.byFile == nil {
+		h.byFile = map[string][]*pastLoad{}
 	}
 	past := &pastLoad{Place: placeOf(load), number: load.Number}
 	h.front.Add(past.Place)
-	h.byWriter[load.GivenName] = append(h.byWriter[load.GivenName], past)
-	h.byWriter[anyFile] = append(h.byWriter[anyFile], past)
+	h.byFile[load.GivenName] = append(h.byFile[load.GivenName], past)
+	h.byFile[anyFile] = append(h.byFile[anyFile], past)
 	if load.Deleted > 0 {
-		h.deleters = append(h.deleters, past)
+		h.withDeletes = append(h.withDeletes, past)
 	} else if load.Deleted == ledger.Unknown {
-		h.uncounted = append(h.uncounted, past)
+		h.withUnknownDeletes = append(h.withUnknownDeletes, past)
 	}
 }
 
 // checkIsNewest refuses a file that could undo the changes of one that may be newer.
 func (s *sink) checkIsNewest() error {
 	h := &s.history
-	if err := h.catchUp(s.book); err != nil {
+	if err := h.update(s.ledger); err != nil {
 		return err
 	}
 	place := placeOf(*s.load)
 	if h.front.Precedes(place) {
 		return nil
 	}
-	writers, err := s.writersOfKeys()
+	names, err := s.filesOfKeys()
 	if err != nil {
 		return err
 	}
-	for _, writer := range writers {
-		if err := s.checkFollows(place, h.byWriter[writer]); err != nil {
+	for _, name := range names {
+		if err := s.checkFollows(place, h.byFile[name]); err != nil {
 			return err
 		}
 	}
 	addsKeys, err := s.tx.Get(fmt.Sprintf(`SELECT 1 FROM %s AS c WHERE NOT c.deleted AND NOT EXISTS (SELECT 1 FROM %s AS t WHERE %s) LIMIT 1`,
-		s.latest, s.table(), s.sameKey()), nil, new(int))
+		s.Latest, s.table(), s.sameKey()), nil, new(int))
 	if !addsKeys {
 		return err
 	}
-	if err := s.checkFollows(place, h.deleters); err != nil || s.marker < 0 {
+	if err := s.checkFollows(place, h.withDeletes); err != nil || s.Marker < 0 {
 		return err
 	}
-	return s.checkFollows(place, h.uncounted)
+	return s.checkFollows(place, h.withUnknownDeletes)
 }
 
 // checkFollows refuses a file unless it is newer than all of some loads that the table still holds.
@@ -102,7 +103,7 @@ func (s *sink) checkFollows(place order.Place, loads []*pastLoad) error {
 		if past.Precedes(place) {
 			continue
 		}
-		rival, found, err := s.book.ByNumber(past.number)
+		rival, found, err := s.ledger.ByNumber(past.number)
 		if err != nil {
 			return err
 		}
@@ -114,20 +115,20 @@ func (s *sink) checkFollows(place order.Place, loads []*pastLoad) error {
 	return nil
 }
 
-// anyFile is the writer of a row that does not name its file.
+// anyFile stands for the file of a row that does not name it.
 const anyFile = ""
 
-// writersOfKeys returns the files whose rows the changes would overwrite or delete.
-func (s *sink) writersOfKeys() (writers []string, err error) {
+// filesOfKeys returns the files whose rows the changes would overwrite or delete.
+func (s *sink) filesOfKeys() (names []string, err error) {
 	name := "''"
 	if at := s.find(s.existing, s.settings.FilenameColumn); at >= 0 {
-		name = "coalesce(" + asText("t."+quote(s.existing[at].name)) + ", '')"
+		name = "coalesce(" + database.AsText("t."+database.Quote(s.existing[at].Name)) + ", '')"
 	}
-	var writer string
+	var file string
 	collect := func() error {
-		writers = append(writers, writer)
+		names = append(names, file)
 		return nil
 	}
-	err = s.tx.Each(fmt.Sprintf(`SELECT DISTINCT %s FROM %s AS c JOIN %s AS t ON %s`, name, s.latest, s.table(), s.sameKey()), nil, collect, &writer)
-	return writers, err
+	err = s.tx.Each(fmt.Sprintf(`SELECT DISTINCT %s FROM %s AS c JOIN %s AS t ON %s`, name, s.Latest, s.table(), s.sameKey()), nil, collect, &file)
+	return names, err
 }

@@ -1,10 +1,10 @@
 package merge
 
 import (
-	"bytes"
 	"slices"
 	"strings"
 
+	"github.com/piecewise-mft/piecewise/internal/table/merge/database"
 	"github.com/piecewise-mft/piecewise/internal/table/parse"
 	"github.com/piecewise-mft/piecewise/internal/table/rows"
 )
@@ -23,43 +23,35 @@ type Settings struct {
 	FilenameIsOptional bool
 }
 
-// roles are the positions of the columns that Settings name, or -1.
-type roles struct {
-	key         []int
-	order       int
-	marker      int
-	markerValue []byte
-}
-
 // Check refuses columns that the settings or the database do not suit.
-func (s Settings) Check(database Database, fields rows.Fields) error {
-	_, err := s.roles(database, fields)
+func (s Settings) Check(db database.Database, fields rows.Fields) error {
+	_, err := s.roles(db, fields)
 	return err
 }
 
-func (s Settings) roles(database Database, fields rows.Fields) (r roles, err error) {
-	r.order = -1
-	r.marker = -1
+func (s Settings) roles(db database.Database, fields rows.Fields) (r database.Roles, err error) {
+	r.Order = -1
+	r.Marker = -1
 	for _, name := range s.Key {
 		at, err := fields.Find("key", name)
 		if err != nil {
 			return r, err
 		}
-		if !slices.Contains(r.key, at) {
-			r.key = append(r.key, at)
+		if !slices.Contains(r.Key, at) {
+			r.Key = append(r.Key, at)
 		}
 	}
 	if s.OrderBy != "" {
-		if r.order, err = fields.Find("order-by", s.OrderBy); err != nil {
+		if r.Order, err = fields.Find("order-by", s.OrderBy); err != nil {
 			return r, err
 		}
 	}
 	if s.DeleteMarker != "" {
-		if r.marker, r.markerValue, err = s.marker(fields); err != nil {
+		if r.Marker, r.MarkerValue, err = s.marker(fields); err != nil {
 			return r, err
 		}
 	}
-	return r, database.checkNames(s.Table, fields)
+	return r, db.CheckNames(s.Table, fields)
 }
 
 // marker returns the value as its column prints it.
@@ -80,15 +72,4 @@ func (s Settings) marker(fields rows.Fields) (at int, value []byte, err error) {
 		return 0, nil, rows.Refusef("delete-marker: %w", parse.Explain(value, err))
 	}
 	return at, column.AppendText(nil, 0), nil
-}
-
-// deletes reports whether a row is marked as deleted.
-func (r roles) deletes(batch *rows.Batch, row int) bool {
-	if r.marker < 0 {
-		return false
-	}
-	var buffer [32]byte
-	column := batch.Columns[r.marker]
-	slot := column.Slot(row)
-	return !column.IsNull(slot) && bytes.EqualFold(bytes.TrimSpace(column.AppendText(buffer[:0], slot)), r.markerValue)
 }

@@ -1,4 +1,5 @@
-package merge
+// Package sqlite keeps a table in an SQLite file.
+package sqlite
 
 import (
 	"database/sql"
@@ -17,17 +18,18 @@ import (
 	codes "modernc.org/sqlite/lib"
 
 	"github.com/piecewise-mft/piecewise/internal/disk/durable"
+	"github.com/piecewise-mft/piecewise/internal/table/merge/database"
 	"github.com/piecewise-mft/piecewise/internal/table/modes"
 	"github.com/piecewise-mft/piecewise/internal/table/rows"
 )
 
-type sqliteFile string
+type file string
 
-// SQLite returns the database in a file, given its absolute path. The file is
+// New returns the database in a file, given its absolute path. The file is
 // the user's, so its journal mode and its user_version stay as they are.
-func SQLite(path string) Database { return sqliteFile(path) }
+func New(path string) database.Database { return file(path) }
 
-func (f sqliteFile) String() string { return string(f) }
+func (f file) String() string { return string(f) }
 
 // registerDecimals lets queries compare decimals, which are text so as to stay exact.
 var registerDecimals = sync.OnceValue(func() error {
@@ -48,11 +50,11 @@ var registerOrder = sync.OnceValue(func() error {
 			return of(text), nil
 		})
 	}
-	return errors.Join(register("piecewise_kind", kindOf), register("piecewise_rank", rankOf))
+	return errors.Join(register("piecewise_kind", database.OrderKind), register("piecewise_rank", database.OrderRank))
 })
 
-func (f sqliteFile) open() (*sql.DB, error) {
-	if err := errors.Join(registerDecimals(), registerOrder(), f.settle()); err != nil {
+func (f file) Open() (*sql.DB, error) {
+	if err := errors.Join(registerDecimals(), registerOrder(), f.syncEarlierCommit()); err != nil {
 		return nil, err
 	}
 	address := url.URL{
@@ -62,9 +64,9 @@ func (f sqliteFile) open() (*sql.DB, error) {
 	return sql.Open("sqlite", address.String())
 }
 
-// settle makes the file's folder, and covers a load that was killed before its commit was
-// synced. SQLite shows such a commit like any other, so its source could be deleted next.
-func (f sqliteFile) settle() error {
+// syncEarlierCommit makes the file's folder, and syncs the commit of a load that was killed before
+// it could. SQLite shows such a commit like any other, so its source could be deleted next.
+func (f file) syncEarlierCommit() error {
 	folder := filepath.Dir(string(f))
 	if err := durable.MkdirAll(folder, 0o777); err != nil {
 		return err
@@ -75,21 +77,21 @@ func (f sqliteFile) settle() error {
 	return durable.SyncFolder(folder)
 }
 
-// create comes before SQLite's own, which lets everybody read. The journal gets the same mode.
-func (f sqliteFile) create(limit fs.FileMode) error {
-	file, err := os.OpenFile(string(f), os.O_WRONLY|os.O_CREATE|os.O_EXCL, 0o644&limit)
+// Create makes the file before SQLite does, which would let everybody read it. The journal gets the same mode.
+func (f file) Create(limit fs.FileMode) error {
+	created, err := os.OpenFile(string(f), os.O_WRONLY|os.O_CREATE|os.O_EXCL, 0o644&limit)
 	if errors.Is(err, fs.ErrExist) {
 		return nil
 	} else if err != nil {
 		return err
 	}
-	return file.Close()
+	return created.Close()
 }
 
 // ownApplicationID marks a file that a load has made. Others' files keep their modes.
 const ownApplicationID = 0x50637773
 
-func (sqliteFile) claim(t *transaction) error {
+func (file) MarkAsOwn(t *database.Transaction) error {
 	hasTables, err := t.Get(`SELECT 1 FROM sqlite_schema LIMIT 1`, nil, new(int))
 	if hasTables || err != nil {
 		return err
@@ -97,7 +99,7 @@ func (sqliteFile) claim(t *transaction) error {
 	return t.Exec(fmt.Sprint("PRAGMA application_id = ", ownApplicationID))
 }
 
-func (f sqliteFile) narrow(t *transaction, limit fs.FileMode) error {
+func (f file) LimitReaders(t *database.Transaction, limit fs.FileMode) error {
 	var id int64
 	if _, err := t.Get(`PRAGMA application_id`, nil, &id); err != nil || id != ownApplicationID {
 		return err
@@ -108,23 +110,25 @@ func (f sqliteFile) narrow(t *transaction, limit fs.FileMode) error {
 	return nil
 }
 
-func (sqliteFile) lock(t *transaction, _ string) error { return t.begin("BEGIN IMMEDIATE") }
+func (file) Lock(t *database.Transaction, _ string) error { return t.Begin("BEGIN IMMEDIATE") }
 
-func (sqliteFile) identify(_ *transaction, table string) (string, error) {
+func (file) Identify(_ *database.Transaction, table string) (string, error) {
 	return lowerASCII(table), nil
 }
 
-func (sqliteFile) split(table string) (schema, name string) { return "", table }
+func (file) Split(table string) (schema, name string) { return "", table }
 
-func (sqliteFile) home(*transaction, string) (string, error) { return "", nil }
+func (file) LedgerSchema(*database.Transaction, string) (string, error) { return "", nil }
 
-func (sqliteFile) openWorkspace(*transaction, string) (workspace, error) { return temporary, nil }
+func (file) OpenWorkspace(*database.Transaction, string) (database.Workspace, error) {
+	return database.Temporary, nil
+}
 
-func (sqliteFile) closeWorkspace(*transaction) error { return nil }
+func (file) CloseWorkspace(*database.Transaction) error { return nil }
 
-func (sqliteFile) overriding() string { return "" }
+func (file) Overriding() string { return "" }
 
-func (sqliteFile) checkNames(_ string, fields rows.Fields) error {
+func (file) CheckNames(_ string, fields rows.Fields) error {
 	const mostColumns = 2000 - 3 // the temporary tables add some
 	if len(fields) > mostColumns {
 		return rows.Refusef("a table in SQLite takes at most %d columns", mostColumns)
@@ -148,9 +152,9 @@ func lowerASCII(name string) string {
 	}, name)
 }
 
-func (sqliteFile) sameName(a, b string) bool { return lowerASCII(a) == lowerASCII(b) }
+func (file) SameName(a, b string) bool { return lowerASCII(a) == lowerASCII(b) }
 
-func (sqliteFile) columnType(t rows.Type) string {
+func (file) ColumnType(t rows.Type) string {
 	switch t.Kind {
 	case rows.Integer, rows.Boolean:
 		return "INTEGER"
@@ -162,26 +166,26 @@ func (sqliteFile) columnType(t rows.Type) string {
 	return "TEXT"
 }
 
-// holdsAsText allows for times that others have written in another form.
-func (sqliteFile) holdsAsText(c column, kind rows.Kind) bool {
+// HoldsAsText allows for times that others have written in another form.
+func (file) HoldsAsText(c database.Column, kind rows.Kind) bool {
 	if kind == rows.Integer || kind == rows.Float {
-		return c.family == textFamily
+		return c.Family == database.TextFamily
 	}
 	return kind == rows.String || kind == rows.Date || kind == rows.Timestamp
 }
 
-func (sqliteFile) ordering(_ column, t rows.Type) string {
+func (file) Ordering(_ database.Column, t rows.Type) string {
 	if t.Kind == rows.Decimal {
 		return " COLLATE piecewise_decimal"
 	}
 	return ""
 }
 
-func (sqliteFile) inferredOrder(value string) (kind, rank string) {
+func (file) InferredOrder(value string) (kind, rank string) {
 	return "piecewise_kind(" + value + ")", "piecewise_rank(" + value + ")"
 }
 
-func (sqliteFile) blamesData(err error) bool {
+func (file) BlamesData(err error) bool {
 	failure, ok := errors.AsType[*driver.Error](err)
 	return ok && (failure.Code()&0xFF == codes.SQLITE_CONSTRAINT || failure.Code() == codes.SQLITE_MISMATCH)
 }

@@ -1,4 +1,4 @@
-package merge
+package postgres
 
 import (
 	"bytes"
@@ -13,29 +13,29 @@ import (
 
 	"github.com/jackc/pgx/v5/stdlib"
 
-	"github.com/piecewise-mft/piecewise/internal/disk/sqlite"
+	"github.com/piecewise-mft/piecewise/internal/table/merge/database"
 	"github.com/piecewise-mft/piecewise/internal/table/parse"
 	"github.com/piecewise-mft/piecewise/internal/table/rows"
 )
 
-func (postgres) newWriter(s *sink) rows.Writer {
-	return &copyWriter{sink: s, scratch: rows.NewVector(rows.Type{})}
+func (server) NewWriter(work *database.WorkTable) rows.Writer {
+	return &copyWriter{work: work, scratch: rows.NewVector(rows.Type{})}
 }
 
 // copyWriter sends batches in COPY's text format.
 type copyWriter struct {
-	sink    *sink
+	work    *database.WorkTable
 	data    []byte
 	text    []byte // of one value
 	scratch *rows.Vector
 }
 
-// spell returns a value as its column reads it. The text is valid until the next call.
-func (w *copyWriter) spell(c *column, value *rows.Vector, slot int) (_ []byte, err error) {
-	isNumeric := c.family == integerFamily || c.family == decimalFamily || c.family == floatFamily
+// valueText returns a value as its column reads it. The text is valid until the next call.
+func (w *copyWriter) valueText(c *database.Column, value *rows.Vector, slot int) (_ []byte, err error) {
+	isNumeric := c.Family == database.IntegerFamily || c.Family == database.DecimalFamily || c.Family == database.FloatFamily
 	switch {
-	case c.family == timeFamily:
-		w.text, err = c.appendTime(w.text[:0], value, slot, w.scratch)
+	case c.Family == database.TimeFamily:
+		w.text, err = appendTime(c, w.text[:0], value, slot, w.scratch)
 		return w.text, err
 	case value.Kind == rows.Binary:
 		w.text = hex.AppendEncode(append(w.text[:0], `\x`...), value.Text(slot))
@@ -44,72 +44,72 @@ func (w *copyWriter) spell(c *column, value *rows.Vector, slot int) (_ []byte, e
 	default:
 		w.text = value.AppendText(w.text[:0], slot)
 	}
-	isAsWide := (value.Kind == rows.Integer && c.family == integerFamily) || (value.Kind == rows.Float && c.family == floatFamily)
+	isAsWide := (value.Kind == rows.Integer && c.Family == database.IntegerFamily) || (value.Kind == rows.Float && c.Family == database.FloatFamily)
 	switch {
 	case !isNumeric:
-		return w.text, c.fitText(w.text)
-	case isAsWide && c.bits == 64:
+		return w.text, fitText(c, w.text)
+	case isAsWide && c.Bits == 64:
 		return w.text, nil
 	}
-	return w.spellNumber(c)
+	return w.numberText(c)
 }
 
 // notFinite are the spellings of floats that are no numbers.
 var notFinite = []string{"nan", "inf", "+inf", "-inf", "infinity", "+infinity", "-infinity"}
 
-func (w *copyWriter) spellNumber(c *column) ([]byte, error) {
-	n, isNumber := parseNumber(string(w.text))
+func (w *copyWriter) numberText(c *database.Column) ([]byte, error) {
+	n, isNumber := database.ParseNumber(string(w.text))
 	if !isNumber {
 		word := strings.ToLower(string(w.text))
-		if (c.family == floatFamily && slices.Contains(notFinite, word)) || (c.family == decimalFamily && word == "nan") {
+		if (c.Family == database.FloatFamily && slices.Contains(notFinite, word)) || (c.Family == database.DecimalFamily && word == "nan") {
 			return w.text, nil
 		}
-		return nil, c.takesNo(w.text)
+		return nil, c.InvalidError(w.text)
 	}
-	if err := c.fitNumber(n, w.text); err != nil {
+	if err := c.FitNumber(n, w.text); err != nil {
 		return nil, err
 	}
-	if c.family == integerFamily { // which takes 12, but not 12.00
-		integer, _ := n.integer(c.bits)
+	if c.Family == database.IntegerFamily { // which takes 12, but not 12.00
+		integer, _ := n.Integer(c.Bits)
 		w.text = strconv.AppendInt(w.text[:0], integer, 10)
 	}
 	return w.text, nil
 }
 
 // probeOf returns "" if the server need not be asked about a kind of value.
-func probeOf(c *column, kind rows.Kind) string {
-	isForeign := (c.family == booleanFamily && kind != rows.Boolean) || (c.family == binaryFamily && kind != rows.Binary)
-	if c.probe == "" && isForeign {
-		return c.readsText()
+func probeOf(c *database.Column, kind rows.Kind) string {
+	isForeign := (c.Family == database.BooleanFamily && kind != rows.Boolean) || (c.Family == database.BinaryFamily && kind != rows.Binary)
+	if c.Probe == "" && isForeign {
+		return readsText(*c)
 	}
-	return c.probe
+	return c.Probe
 }
 
 func (w *copyWriter) Check(batch *rows.Batch) error {
-	s := w.sink
-	s.checkRequired(batch)
-	for _, at := range s.stored {
-		c := &s.columns[at]
+	work := w.work
+	work.CheckRequired(batch)
+	for _, at := range work.Stored {
+		c := &work.Columns[at]
 		value := batch.Columns[at]
 		probe := probeOf(c, value.Kind)
 		rowsOf := map[string][]int{}
 		for row := range batch.Len() {
-			if !s.hasValue(batch, at, row) {
+			if !work.HasValue(batch, at, row) {
 				continue
 			}
-			if text, err := w.spell(c, value, value.Slot(row)); err != nil {
-				batch.Fail(row, c.name, err)
+			if text, err := w.valueText(c, value, value.Slot(row)); err != nil {
+				batch.Fail(row, c.Name, err)
 			} else if probe != "" {
 				rowsOf[string(text)] = append(rowsOf[string(text)], row)
 			}
 		}
-		faults, err := w.ask(c, probe, rowsOf)
+		faults, err := w.probeValues(c, probe, rowsOf)
 		if err != nil {
 			return err
 		}
 		for text, fault := range faults {
 			for _, row := range rowsOf[text] {
-				batch.Fail(row, c.name, fault)
+				batch.Fail(row, c.Name, fault)
 			}
 		}
 	}
@@ -133,8 +133,8 @@ BEGIN
 	PERFORM set_config('piecewise.faults', to_json(faults)::text, true);
 END`
 
-// ask has the server read some texts as a column's type, and returns the faults by text.
-func (w *copyWriter) ask(c *column, probe string, rowsOf map[string][]int) (map[string]error, error) {
+// probeValues has the server read some texts as a column's type, and returns the faults by text.
+func (w *copyWriter) probeValues(c *database.Column, probe string, rowsOf map[string][]int) (map[string]error, error) {
 	if len(rowsOf) == 0 {
 		return nil, nil
 	}
@@ -148,7 +148,7 @@ func (w *copyWriter) ask(c *column, probe string, rowsOf map[string][]int) (map[
 		switch {
 		case message == nil:
 		case *message == "":
-			faults[string(texts[i])] = c.alters(texts[i])
+			faults[string(texts[i])] = c.AlteredError(texts[i])
 		default:
 			faults[string(texts[i])] = parse.Explain(texts[i], errors.New("is refused by the database: "+*message))
 		}
@@ -158,10 +158,10 @@ func (w *copyWriter) ask(c *column, probe string, rowsOf map[string][]int) (map[
 
 // runProbe returns nil for a good text, "" for one that would be altered, and else the server's words.
 func (w *copyWriter) runProbe(probe string, texts [][]byte) (messages []*string, err error) {
-	w.sink.connection.Lock()
-	defer w.sink.connection.Unlock()
-	tx := w.sink.tx
-	if _, err := tx.Get(`SELECT length(set_config('piecewise.texts', $1::bytea[]::text, true))`, sqlite.Args{texts}, new(int)); err != nil {
+	w.work.Connection.Lock()
+	defer w.work.Connection.Unlock()
+	tx := w.work.Tx
+	if _, err := tx.Get(`SELECT length(set_config('piecewise.texts', $1::bytea[]::text, true))`, []any{texts}, new(int)); err != nil {
 		return nil, err
 	}
 	block := strings.NewReplacer(`\`, `\\`, `'`, `''`).Replace(fmt.Sprintf(probeEach, probe))
@@ -176,23 +176,23 @@ func (w *copyWriter) runProbe(probe string, texts [][]byte) (messages []*string,
 }
 
 func (w *copyWriter) Prepare(batch *rows.Batch) error {
-	s := w.sink
+	work := w.work
 	w.data = w.data[:0]
 	for row, line := range batch.Lines {
-		for _, at := range s.stored {
-			if !s.hasValue(batch, at, row) {
+		for _, at := range work.Stored {
+			if !work.HasValue(batch, at, row) {
 				w.data = append(w.data, "\\N\t"...)
 				continue
 			}
 			value := batch.Columns[at]
-			text, err := w.spell(&s.columns[at], value, value.Slot(row))
+			text, err := w.valueText(&work.Columns[at], value, value.Slot(row))
 			if err != nil {
 				return err
 			}
 			w.data = append(appendEscaped(w.data, text), '\t')
 		}
 		w.data = append(strconv.AppendInt(w.data, line, 10), '\t')
-		w.data = append(strconv.AppendBool(w.data, s.deletes(batch, row)), '\n')
+		w.data = append(strconv.AppendBool(w.data, work.Deletes(batch, row)), '\n')
 	}
 	return nil
 }
@@ -209,11 +209,11 @@ func appendEscaped(dst, text []byte) []byte {
 }
 
 func (w *copyWriter) Write(ctx context.Context) error {
-	w.sink.connection.Lock()
-	defer w.sink.connection.Unlock()
-	tx := w.sink.tx
-	return tx.explain(tx.conn.Raw(func(conn any) error {
-		_, err := conn.(*stdlib.Conn).Conn().PgConn().CopyFrom(ctx, bytes.NewReader(w.data), "COPY "+w.sink.changes+" FROM STDIN")
+	w.work.Connection.Lock()
+	defer w.work.Connection.Unlock()
+	tx := w.work.Tx
+	return tx.Explain(tx.Conn.Raw(func(conn any) error {
+		_, err := conn.(*stdlib.Conn).Conn().PgConn().CopyFrom(ctx, bytes.NewReader(w.data), "COPY "+w.work.Changes+" FROM STDIN")
 		return err
 	}))
 }

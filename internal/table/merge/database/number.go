@@ -1,21 +1,21 @@
-package merge
+package database
 
 import (
 	"strconv"
 	"strings"
 )
 
-// number is the exact value of a text such as -12.50 or 1.5e3: its digits times a power of ten.
-type number struct {
+// Number is the exact value of a text such as -12.50 or 1.5e3: its digits times a power of ten.
+type Number struct {
 	isNegative bool
 	digits     string // without zeros at either end, so none for 0
 	exponent   int
-	// hasLeadingZero marks a text such as 007, which says more than its value.
-	hasLeadingZero bool
+	// HasLeadingZero marks a text such as 007, which says more than its value.
+	HasLeadingZero bool
 }
 
-// parseNumber passes over the blanks around a text, as the databases do.
-func parseNumber(text string) (n number, isNumber bool) {
+// ParseNumber passes over the blanks around a text, as the databases do.
+func ParseNumber(text string) (n Number, isNumber bool) {
 	text = strings.Trim(text, " \t\n\v\f\r")
 	if at := strings.IndexAny(text, "eE"); at >= 0 {
 		// An exponent that is out of range comes back as the largest, which no column takes either.
@@ -35,7 +35,7 @@ func parseNumber(text string) (n number, isNumber bool) {
 	if all == "" || strings.Trim(all, "0123456789") != "" {
 		return n, false
 	}
-	n.hasLeadingZero = len(whole) > 1 && whole[0] == '0'
+	n.HasLeadingZero = len(whole) > 1 && whole[0] == '0'
 	all = strings.TrimLeft(all, "0")
 	n.digits = strings.TrimRight(all, "0")
 	n.exponent += len(all) - len(n.digits) - len(fraction)
@@ -45,15 +45,15 @@ func parseNumber(text string) (n number, isNumber bool) {
 	return n, true
 }
 
-func (n number) signed() string {
+func (n Number) signed() string {
 	if n.isNegative {
 		return "-0" + n.digits
 	}
 	return "0" + n.digits
 }
 
-// integer returns the number if it is an integer of so many bits.
-func (n number) integer(bits int) (value int64, fits bool) {
+// Integer returns the number if it is an integer of so many bits.
+func (n Number) Integer(bits int) (value int64, fits bool) {
 	const mostDigits = 19
 	if n.exponent < 0 || n.exponent > mostDigits {
 		return 0, false
@@ -62,15 +62,15 @@ func (n number) integer(bits int) (value int64, fits bool) {
 	return value, err == nil
 }
 
-// float returns the nearest float of so many bits. It fits if it gives the same digits back.
-func (n number) float(bits int) (value float64, fits bool) {
+// Float returns the nearest float of so many bits. It fits if it gives the same digits back.
+func (n Number) Float(bits int) (value float64, fits bool) {
 	value, err := strconv.ParseFloat(n.signed()+"e"+strconv.Itoa(n.exponent), bits)
 	if err != nil {
 		return 0, false
 	}
 	const shortest = -1
 	for _, precision := range []int{shortest, len(n.digits) - 1} {
-		back, _ := parseNumber(strconv.FormatFloat(value, 'e', precision, bits))
+		back, _ := ParseNumber(strconv.FormatFloat(value, 'e', precision, bits))
 		if back.digits == n.digits && back.exponent == n.exponent {
 			return value, true
 		}
