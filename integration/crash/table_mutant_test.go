@@ -11,8 +11,8 @@ func init() {
 		{"a table's staged names", "internal/table/files/files.go", `durable.SyncFolder(t.stage(""))`, withoutIt, hive},
 		{"a table's folders", "internal/table/files/publish.go", "durable.SyncFolders(durable.Paths{}, slices.Collect(maps.Keys(touched))...)", withoutIt, hive},
 		{"a table's data files' names", "internal/table/files/publish.go", "durable.SyncFolders(durable.Paths{}, slices.Collect(maps.Keys(filled))...)", withoutIt, hive},
-		{"bad rows", "internal/table/rejects.go", "r.file.Sync()", withoutIt, hive},
-		{"the name of the bad rows' file", "internal/table/rejects.go", "durable.SyncFolder(filepath.Dir(r.path))", withoutIt, hive},
+		{"bad rows", "internal/table/rejects/rejects.go", "r.file.Sync()", withoutIt, hive},
+		{"the name of the bad rows' file", "internal/table/rejects/rejects.go", "durable.SyncFolder(filepath.Dir(r.Path))", withoutIt, hive},
 		{
 			"a table in SQLite", database, `"_pragma=synchronous(EXTRA)"`,
 			`func() string { if MUTANT { return "_pragma=synchronous(FULL)" }; return SAME }()`, tableLoads["SQLite"].losePower,

@@ -25,18 +25,17 @@ func (s Source) limit() fs.FileMode {
 func (p *Plan) makeHomeFolder(folder string) error {
 	outside := filepath.Dir(filepath.Dir(p.home))
 	mode := durable.PrivateFolderMode(outside)
-	if p.database == nil && p.location.IsLocal() {
+	if p.database == nil && p.location.Features().Paths {
 		mode |= 0o055
 	}
 	return durable.MkdirAll(folder, mode, mode, mode)
 }
 
-// closeOldBookkeeping shuts others out of the rejects of a table whose ledger or whose
-// folder lets them in.
-func (p *Plan) closeOldBookkeeping() {
+// restrictOldBookkeeping makes the rejects of a table private that an earlier release left open to others.
+func (p *Plan) restrictOldBookkeeping() {
 	const withoutOthers = 0o770
 	// Shares refuse modes, and only the owner may set them, so errors are passed over.
-	if p.database != nil || !p.location.IsLocal() {
+	if p.database != nil || !p.location.Features().Paths {
 		_ = durable.Narrow(p.home, withoutOthers)
 		return
 	}

@@ -6,7 +6,7 @@ import "github.com/piecewise-mft/piecewise/internal/table/ledger"
 // file behind a link that was repointed succeeds the one before it, as if that had changed in place.
 func (l *load) findName() (string, error) {
 	for _, path := range l.source.paths() {
-		name, err := follow(l.book, path)
+		name, err := resolveAlias(l.ledger, path)
 		if err != nil {
 			return "", err
 		}
@@ -20,9 +20,9 @@ func (l *load) findName() (string, error) {
 // keepAliases has each of the source's paths lead to its name.
 func (l *load) keepAliases() error {
 	for _, path := range l.source.paths() {
-		name, err := follow(l.book, path)
+		name, err := resolveAlias(l.ledger, path)
 		if err == nil && name != l.file.FileName {
-			err = l.book.Put(ledger.Entry{ID: aliasID(path), File: ledger.File{FileName: path}, State: ledger.Alias, Stamp: l.file.FileName})
+			err = l.ledger.Put(ledger.Entry{ID: aliasID(path), File: ledger.File{FileName: path}, State: ledger.Alias, Stamp: l.file.FileName})
 		}
 		if err != nil {
 			return err
@@ -46,8 +46,8 @@ func (s Source) paths() []string {
 
 func aliasID(path string) string { return loadID("alias " + path) }
 
-// follow returns the name that a path last led to, or else the path.
-func follow(book ledger.Ledger, path string) (string, error) {
+// resolveAlias returns the name that a path last led to, or else the path.
+func resolveAlias(book ledger.Ledger, path string) (string, error) {
 	alias, found, err := book.ByID(aliasID(path))
 	if !found {
 		return path, err

@@ -9,10 +9,7 @@ import (
 
 	"github.com/cespare/xxhash/v2"
 
-	"github.com/piecewise-mft/piecewise/internal/table/format"
 	"github.com/piecewise-mft/piecewise/internal/table/format/registry"
-	"github.com/piecewise-mft/piecewise/internal/table/rows"
-	"github.com/piecewise-mft/piecewise/internal/table/schema"
 	"github.com/piecewise-mft/piecewise/internal/table/unpack"
 )
 
@@ -99,43 +96,3 @@ func (l *load) identify(c *content) (err error) {
 }
 
 func (c *content) Close() error { return errors.Join(c.source.Close(), c.copies.Close()) }
-
-// openRows also reports whether the file gives its columns their types.
-func (l *load) openRows(c *content) (source format.Source, isTyped bool, err error) {
-	if err := l.identify(c); err != nil {
-		return nil, false, err
-	}
-	file := c.file
-	file.Format = cmp.Or(l.plan.sourceFormat, file.Format)
-	s, err := l.schemaFor(file)
-	if err != nil {
-		return nil, false, err
-	}
-	source, err = file.Open(s, func(note *format.Hint) { l.result.Notes = append(l.result.Notes, note.Text) })
-	if err != nil {
-		return nil, false, err
-	}
-	return source, file.Format.IsTyped, nil
-}
-
-// schemaFor fills in what the schema leaves out and the sender knew. How a compressed file was cut says nothing about its rows.
-func (l *load) schemaFor(file *registry.File) (*schema.Schema, error) {
-	s := *l.plan.schema
-	s.Columns = l.withFolderColumns(s.Columns)
-	s.Encoding = cmp.Or(s.Encoding, l.source.Encoding)
-	if s.StatesRecords() || file.IsCompressed {
-		return &s, nil
-	}
-	s.RecordLength = l.source.RecordLength
-	s.RecordSeparator = l.source.RecordSeparator
-	s.Sent = true
-	s.SentAsBytes = l.source.Binary
-	if !s.Positioned() {
-		return &s, nil
-	}
-	columns := s.InRows()
-	if width := columns[len(columns)-1].End(); s.RecordLength != 0 && (s.RecordLength < width || s.RecordLength > schema.MaxRecord) {
-		return nil, rows.Refusef("it was sent with a record length of %d, which does not suit columns that take %d; give the schema a record-length or a record-separator", s.RecordLength, width)
-	}
-	return &s, nil
-}

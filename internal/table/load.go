@@ -32,12 +32,8 @@ func (t *Table) Load(ctx context.Context, source Source) (result Result, err err
 		return result, rows.Refusef("it lies in a folder _temporary, where Spark and Hadoop keep what they have not committed")
 	}
 	err = t.transact(ctx, source.limit(), func(book ledger.Ledger) error {
-		l := &load{plan: t.plan, target: t.target, book: book, source: source, file: source.file(), result: &result}
-		take := l.takeFile
-		if source.isReceived() {
-			take = l.takeTransfer
-		}
-		if err := take(ctx); err != nil || source.Announce == nil {
+		l := &load{plan: t.plan, target: t.target, ledger: book, source: source, file: source.file(), result: &result}
+		if err := l.run(ctx); err != nil || source.Announce == nil {
 			return err
 		}
 		return putNotices(book, source.Announce(result))
@@ -49,73 +45,85 @@ func (t *Table) Load(ctx context.Context, source Source) (result Result, err err
 type load struct {
 	plan   *Plan
 	target target
-	book   ledger.Ledger
+	ledger ledger.Ledger
 	source Source
 	file   ledger.File // the source, as the ledger knows it
 	result *Result
 	digest string // of the source, once it has been read for that
 }
 
-// loadID is a function of its input, so that a second try finds what the first left.
+func (l *load) run(ctx context.Context) error {
+	if l.source.isReceived() {
+		return l.loadTransfer(ctx)
+	}
+	return l.loadFile(ctx)
+}
+
+// loadID makes an entry's id. The same identity gives the same id, so that a second try finds what the first left.
 func loadID(identity string) string { return fmt.Sprintf("%.12x", sha256.Sum256([]byte(identity))) }
 
 func (l *load) transferID() string { return loadID("transfer " + l.source.TransferID) }
 
-func (l *load) takeTransfer(ctx context.Context) error {
-	earlier, found, err := l.book.ByID(l.transferID())
+func (l *load) loadTransfer(ctx context.Context) error {
+	earlier, found, err := l.ledger.ByID(l.transferID())
 	if err != nil {
 		return err
 	}
 	if found { // a crash came before the receiver had noted it
-		l.report(earlier)
+		l.setResult(earlier)
 		return nil
 	}
-	if err := l.keepBeginning(); err != nil {
+	if err := l.markGrownAsKept(); err != nil {
 		return err
 	}
-	return l.take(ctx)
+	return l.loadOrSkip(ctx)
 }
 
-// keepBeginning makes a file that has grown a change of its last load, whose rows it would double.
-func (l *load) keepBeginning() error {
+// markGrownAsKept marks the last delivery of a file that has grown as kept. The file then counts
+// as changed and not as new, which would double the rows that it began with.
+func (l *load) markGrownAsKept() error {
 	if !l.source.HasGrown {
 		return nil
 	}
-	last, found, err := l.book.Latest(l.file)
+	last, found, err := l.ledger.Latest(l.file)
 	if !found || last.State != ledger.Received || last.Size >= l.source.Size {
 		return err
 	}
 	last.State = ledger.Kept
-	return l.book.Put(last)
+	return l.ledger.Put(last)
 }
 
-func (l *load) takeFile(ctx context.Context) (err error) {
+func (l *load) loadFile(ctx context.Context) (err error) {
 	if l.file.FileName, err = l.findName(); err != nil {
 		return err
 	}
-	if err := l.take(ctx); err != nil {
+	if err := l.loadOrSkip(ctx); err != nil {
 		return err
 	}
 	return l.keepAliases()
 }
 
-func (l *load) take(ctx context.Context) error {
+// loadOrSkip compares the source with the earlier versions of its file, and acts on that.
+func (l *load) loadOrSkip(ctx context.Context) error {
 	versions, err := l.versionsOf(l.file)
 	if err != nil {
 		return err
 	}
 	if len(versions) == 0 {
-		return l.takeNew(ctx)
+		return l.loadNew(ctx)
 	}
 	last := versions[len(versions)-1]
 	isSame, err := l.isUnchanged(last)
-	switch {
-	case err != nil:
+	if err != nil {
 		return err
-	case last.Good == 0 && isSame && last.Size > 0, last.Good == 0 && !isSame && len(versions) == 1:
+	}
+	mayReadBetter := isSame && last.Size > 0 // by a schema that has been mended
+	isFirstContent := !isSame && len(versions) == 1
+	switch {
+	case last.Good == 0 && (mayReadBetter || isFirstContent):
 		return l.tryAgain(ctx, last, isSame)
 	case !isSame:
-		return l.takeChanged(ctx, versions)
+		return l.loadChanged(ctx, versions)
 	case l.addsRepeat(last):
 		return l.add(ctx)
 	}
@@ -123,10 +131,10 @@ func (l *load) take(ctx context.Context) error {
 	return l.skipUnchanged(last)
 }
 
-// versionsOf returns the loads of a file that has stayed in its place, the oldest first. A file that
-// was leaving has stayed only if it is the source; else it left just before a crash.
+// versionsOf returns the loads of a file that has stayed in its place, the oldest first.
+// If the file was about to leave and the source has another stamp, it did leave, just before a crash: there are none.
 func (l *load) versionsOf(file ledger.File) ([]ledger.Entry, error) {
-	versions, err := l.book.InPlace(file)
+	versions, err := l.ledger.InPlace(file)
 	if len(versions) == 0 {
 		return nil, err
 	}
@@ -136,34 +144,41 @@ func (l *load) versionsOf(file ledger.File) ([]ledger.Entry, error) {
 	return versions, err
 }
 
-// takeNew loads a file that has no earlier version in the table, under its real name.
-func (l *load) takeNew(ctx context.Context) error {
+// loadNew loads a file that has no earlier version in the table, under its real name.
+func (l *load) loadNew(ctx context.Context) error {
 	l.file.FileName = l.source.realName()
-	if err := l.book.Mark(l.file, ledger.Gone); err != nil {
+	if err := l.ledger.Mark(l.file, ledger.Gone); err != nil {
 		return err
 	}
 	if isSkipped, err := l.skipIfRepeat(); isSkipped || err != nil {
 		return err
 	}
-	if l.source.isReceived() && !l.source.Leaving && l.plan.changes.Action != add {
-		other, found, err := l.book.WithoutHost(l.file.FileName)
-		if err != nil {
-			return err
-		}
-		if found {
-			return rows.Refusef("it may be a new version of load %d, which has its name and no known host; "+
-				"back that out with piecewise table undo, or say on-change: add to keep both", other.Number)
-		}
+	if err := l.checkLoadsWithoutHost(); err != nil {
+		return err
 	}
 	return l.add(ctx)
+}
+
+// checkLoadsWithoutHost refuses a file that its sender keeps, if a load from an unknown host may be an earlier version of it.
+func (l *load) checkLoadsWithoutHost() error {
+	isKeptBySender := l.source.isReceived() && !l.source.Leaving
+	if !isKeptBySender || l.plan.changes.Action == add {
+		return nil
+	}
+	other, found, err := l.ledger.WithoutHost(l.file.FileName)
+	if !found {
+		return err
+	}
+	return rows.Refusef("it may be a new version of load %d, which has its name and no known host; "+
+		"back that out with piecewise table undo, or say on-change: add to keep both", other.Number)
 }
 
 // tryAgain reads a file that gave no rows once more, since it or the schema may have been mended.
 func (l *load) tryAgain(ctx context.Context, last ledger.Entry, isSame bool) error {
 	if !isSame && l.isAliased() {
-		return l.takeNew(ctx)
+		return l.loadNew(ctx)
 	}
-	if err := l.book.Forget(last.ID); err != nil {
+	if err := l.ledger.Forget(last.ID); err != nil {
 		return err
 	}
 	if err := l.add(ctx); err != nil {
@@ -176,9 +191,9 @@ func (l *load) tryAgain(ctx context.Context, last ledger.Entry, isSame bool) err
 	return nil
 }
 
-func (l *load) takeChanged(ctx context.Context, versions []ledger.Entry) error {
+func (l *load) loadChanged(ctx context.Context, versions []ledger.Entry) error {
 	action := l.plan.changes.Action
-	// Only a link makes one file the successor of another.
+	// A file replaces the rows of another one only if a link that led to that now leads to it.
 	replaces := action == replace && (!l.isAliased() || l.source.isBehindLink())
 	if !replaces {
 		if isSkipped, err := l.skipIfRepeat(); isSkipped || err != nil {
@@ -194,7 +209,7 @@ func (l *load) takeChanged(ctx context.Context, versions []ledger.Entry) error {
 		}
 	}
 	if l.isAliased() { // there are two files, and each keeps its own rows
-		return l.takeNew(ctx)
+		return l.loadNew(ctx)
 	}
 	return l.add(ctx)
 }
@@ -220,7 +235,7 @@ func (l *load) dropVersions(versions []ledger.Entry) error {
 	if err := l.target.Drop(versions); err != nil {
 		return err
 	}
-	return l.book.Mark(l.file, ledger.Replaced)
+	return l.ledger.Mark(l.file, ledger.Replaced)
 }
 
 // nanoseconds returns 0 for a time that is not known.
@@ -237,7 +252,7 @@ func (l *load) add(ctx context.Context) (err error) {
 		File: l.file, GivenName: l.source.FileName, Stamp: l.source.Stamp,
 		Modified: nanoseconds(l.source.ModTime), Written: nanoseconds(l.source.ModTime), Sent: nanoseconds(l.source.Sent),
 	}
-	if entry.Turn, err = l.book.NextTurn(l.file.FileName); err != nil {
+	if entry.Turn, err = l.ledger.NextTurn(l.file.FileName); err != nil {
 		return err
 	}
 	entry.ID = loadID(fmt.Sprintf("file %d %s", entry.Turn, l.file.FileName))
@@ -247,9 +262,9 @@ func (l *load) add(ctx context.Context) (err error) {
 	if err := l.readInto(ctx, entry); err != nil {
 		return err
 	}
-	l.report(*entry)
+	l.setResult(*entry)
 	entry.State = l.state()
-	if err := l.book.Add(entry); err != nil {
+	if err := l.ledger.Add(entry); err != nil {
 		return err
 	}
 	l.result.Load = entry.Number
@@ -263,7 +278,7 @@ func (l *load) readInto(ctx context.Context, entry *ledger.Entry) error {
 	}
 	defer content.Close()
 	err = l.copyRows(ctx, entry, content)
-	// A reader takes a source that broke off for one that is damaged.
+	// If reading the source failed, that is the cause, even where its reader has called it damaged.
 	if content.failure != nil {
 		return content.failure
 	}
@@ -281,8 +296,8 @@ func (l *load) readInto(ctx context.Context, entry *ledger.Entry) error {
 	return err
 }
 
-// report has the result tell of a load.
-func (l *load) report(entry ledger.Entry) {
+// setResult copies a load's number and counts to the result.
+func (l *load) setResult(entry ledger.Entry) {
 	r := l.result
 	r.Load = entry.Number
 	r.Good = entry.Good
@@ -310,5 +325,5 @@ func (l *load) endVersions() error {
 	if l.state() != ledger.Received {
 		return nil
 	}
-	return l.book.Mark(l.file, ledger.Gone)
+	return l.ledger.Mark(l.file, ledger.Gone)
 }

@@ -31,21 +31,26 @@ func Locate(settings Options, state string) (p *Plan, err error) {
 		return nil, errors.New("into: name a folder, an SQLite file or a PostgreSQL URL")
 	}
 	if postgres.IsURL(settings.Into) {
-		if p.database, err = postgres.New(settings.Into); err == nil && settings.Table == "" {
-			err = errors.New("table: name the table in the PostgreSQL database")
+		if p.database, err = postgres.New(settings.Into); err != nil {
+			return nil, err
 		}
-	} else if p.location, err = locate.Parse(settings.Into); err == nil && p.location.IsLocal() {
-		return p, p.locateOnDisk(filepath.FromSlash(p.location.Key))
-	}
-	if err != nil {
-		return nil, err
+		if settings.Table == "" {
+			return nil, errors.New("table: name the table in the PostgreSQL database")
+		}
+	} else {
+		if p.location, err = locate.Parse(settings.Into); err != nil {
+			return nil, err
+		}
+		if p.location.Features().Paths {
+			return p, p.locateOnDisk(filepath.FromSlash(p.location.Key))
+		}
 	}
 	p.home = filepath.Join(state, "table", fmt.Sprintf("%016x", xxhash.Sum64String(p.identity())))
 	return p, nil
 }
 
-// identity has only those of a URL's options that pick a server, so that
-// changing another does not make a table forget its sources.
+// identity tells the table from all others. Of a URL's options it has only those that pick
+// a server, so that changing another does not make a table forget its sources.
 func (p *Plan) identity() string {
 	address, query, _ := strings.Cut(p.String(), "?")
 	options, _ := url.ParseQuery(query) // a path's question mark gives none
@@ -57,9 +62,10 @@ func (p *Plan) locateOnDisk(path string) error {
 	isFolder := err == nil && info.IsDir()
 	isFile := err == nil && !info.IsDir()
 	extension := filepath.Ext(path)
-	named := slices.Contains([]string{".db", ".sqlite", ".sqlite3"}, strings.ToLower(extension))
-	switch forMerge := len(p.settings.Key) > 0 || p.settings.Table != ""; {
-	case !isFolder && (named || forMerge):
+	isNamedAsDatabase := slices.Contains([]string{".db", ".sqlite", ".sqlite3"}, strings.ToLower(extension))
+	forMerge := len(p.settings.Key) > 0 || p.settings.Table != ""
+	switch {
+	case !isFolder && (isNamedAsDatabase || forMerge):
 		p.database = sqlite.New(path)
 		p.merge.Table = cmp.Or(p.merge.Table, strings.TrimSuffix(filepath.Base(path), extension))
 		path = filepath.Dir(path)
@@ -84,8 +90,9 @@ func (p *Plan) scratch() string { return filepath.Join(p.home, files.StageName) 
 // ownRejects is the folder for bad rows, unless the settings name another.
 func (p *Plan) ownRejects() string { return filepath.Join(p.home, "rejects") }
 
-// isUnmade reports whether the table's SQLite file is missing. Its first source gives it its mode.
-func (p *Plan) isUnmade() bool {
+// isMissingFile reports whether the table's SQLite file is missing.
+// Only a load may make it, since the first source gives it its mode.
+func (p *Plan) isMissingFile() bool {
 	if !p.IsFile() {
 		return false
 	}
@@ -118,7 +125,7 @@ func (p *Plan) Holds(file locate.Location) bool {
 
 // realKey resolves the symlinks of a local path, or of its folder if it is missing.
 func realKey(place locate.Location) string {
-	if !place.IsLocal() || place.Key == "" {
+	if !place.Features().Paths || place.Key == "" {
 		return place.Key
 	}
 	path := filepath.FromSlash(place.Key)

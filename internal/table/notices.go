@@ -11,7 +11,7 @@ type Notice = ledger.Notice
 
 // Notices returns the notices that wait, the oldest first.
 func (t *Table) Notices(ctx context.Context) (notices []Notice, err error) {
-	if t.plan.isUnmade() {
+	if t.plan.isMissingFile() {
 		return nil, nil
 	}
 	err = t.transact(ctx, noLimit, func(book ledger.Ledger) error {

@@ -11,7 +11,6 @@ import (
 	"github.com/piecewise-mft/piecewise/internal/table/files"
 	"github.com/piecewise-mft/piecewise/internal/table/format"
 	"github.com/piecewise-mft/piecewise/internal/table/format/registry"
-	"github.com/piecewise-mft/piecewise/internal/table/frompath"
 	"github.com/piecewise-mft/piecewise/internal/table/merge"
 	"github.com/piecewise-mft/piecewise/internal/table/merge/database"
 	"github.com/piecewise-mft/piecewise/internal/table/partition"
@@ -133,40 +132,4 @@ func (p *Plan) checkSchemaColumns() error {
 		return p.merge.Check(p.database, fields)
 	}
 	return p.files.Check(fields)
-}
-
-// withConstants adds the columns that come from a file's name: in their places
-// if the schema lists all of the source's columns, and else at the end. Those of its folders follow.
-func (p *Plan) withConstants(source rows.Fields, folders []frompath.FolderColumn) (rows.Fields, error) {
-	var listed rows.Fields
-	for _, column := range p.schema.InRows() {
-		listed = append(listed, column.Field())
-	}
-	fields := slices.Clone(source.Like(listed))
-	listsAll := len(listed) == len(source)
-	for at, column := range p.schema.Columns {
-		if !listsAll {
-			at = len(fields)
-		}
-		if column.FromFilename != nil {
-			fields = slices.Insert(fields, at, column.Field())
-		}
-	}
-	for _, column := range folders {
-		fields = append(fields, column.Field())
-	}
-	seen := map[string]bool{}
-	for _, field := range fields {
-		switch {
-		case seen[field.Name]:
-			return nil, rows.Refusef("two columns are named %q; rename one", field.Name)
-		case field.Name == p.settings.FilenameColumn:
-			return nil, rows.Refusef("the column name %q is reserved for the source's path; rename the column, or give the path another with --filename-column NAME, or drop it with --filename-column ''", field.Name)
-		}
-		seen[field.Name] = true
-	}
-	if p.settings.FilenameColumn != "" {
-		fields = append(fields, rows.Field{Name: p.settings.FilenameColumn})
-	}
-	return fields, nil
 }

@@ -12,9 +12,9 @@ import (
 func (l *load) findSameUnpacked() (earlier ledger.Entry, found bool, err error) {
 	plain := l.file
 	plain.FileName = unpack.PlainName(l.file.FileName)
-	hasOtherForm, err := l.book.HasPacked(plain)
+	hasOtherForm, err := l.ledger.HasPacked(plain)
 	if !hasOtherForm && err == nil && plain != l.file {
-		_, hasOtherForm, err = l.book.Latest(plain)
+		_, hasOtherForm, err = l.ledger.Latest(plain)
 	}
 	if !hasOtherForm {
 		return earlier, false, err
@@ -23,28 +23,28 @@ func (l *load) findSameUnpacked() (earlier ledger.Entry, found bool, err error) 
 	if err != nil {
 		return earlier, false, err
 	}
-	earlier, found, err = l.book.PackedWithDigest(plain, seen.UnpackedDigest)
+	earlier, found, err = l.ledger.PackedWithDigest(plain, seen.UnpackedDigest)
 	if !found && err == nil {
-		earlier, found, err = l.book.WithDigest(plain, seen.Size, seen.UnpackedDigest)
+		earlier, found, err = l.ledger.WithDigest(plain, seen.Size, seen.UnpackedDigest)
 	}
-	if !found || !l.staysProvably() {
+	if !found || !l.isKeptWithStamp() {
 		return earlier, found, err
 	}
 	if isAsSeen {
 		l.result.IsSameFile = true
 		return earlier, true, nil
 	}
-	return earlier, true, l.book.Put(seen)
+	return earlier, true, l.ledger.Put(seen)
 }
 
-// staysProvably reports whether a later run will meet the source again, and can tell by its stamp.
-func (l *load) staysProvably() bool { return l.source.StampIsProof && !l.source.Leaving }
+// isKeptWithStamp reports whether a later run will meet the source again, and can tell by its stamp.
+func (l *load) isKeptWithStamp() bool { return l.source.StampIsProof && !l.source.Leaving }
 
 // readUnpacked returns a record of what the source holds. A stored one spares decompressing it in every run.
 func (l *load) readUnpacked() (seen ledger.Entry, isStored bool, err error) {
 	id := loadID("unpacked " + l.source.Stamp + " " + l.file.FileName)
-	if l.staysProvably() {
-		if seen, isStored, err = l.book.ByID(id); isStored || err != nil {
+	if l.isKeptWithStamp() {
+		if seen, isStored, err = l.ledger.ByID(id); isStored || err != nil {
 			return seen, isStored, err
 		}
 	}

@@ -6,16 +6,19 @@ import (
 	"github.com/piecewise-mft/piecewise/internal/table/ledger"
 )
 
-// trustsTime is false for a file that is about to go, whose content must be in the table first.
+// trustsTime reports whether the same time and size count as the same content. They never do
+// for a file that is about to go, whose content must be in the table first.
 func (l *load) trustsTime() bool { return l.plan.changes.ByTime && !l.source.Leaving }
 
 // isUnchanged compares the source with the last load of its file.
 func (l *load) isUnchanged(last ledger.Entry) (bool, error) {
 	source := l.source
-	switch {
-	case source.Size != last.Size:
+	if source.Size != last.Size {
 		return false, nil
-	case l.trustsTime() && nanoseconds(source.ModTime) == last.Modified, source.StampIsProof && source.Stamp == last.Stamp:
+	}
+	isSameByTime := l.trustsTime() && nanoseconds(source.ModTime) == last.Modified
+	isSameByStamp := source.StampIsProof && source.Stamp == last.Stamp
+	if isSameByTime || isSameByStamp {
 		return true, nil
 	}
 	err := l.readDigest()
@@ -64,87 +67,88 @@ func (l *load) skipIfRepeat() (isSkipped bool, err error) {
 			return false, err
 		}
 		if latest.ID != earlier.ID {
-			return l.skipUnlessReturn(earlier, latest), nil
+			return l.skipUnlessReverted(earlier, latest), nil
 		}
 	}
 	if earlier.FileName != l.file.FileName { // the file that it was loaded from may still be in its place
-		l.reportRepeat(earlier)
+		l.setRepeatResult(earlier)
 		return true, nil
 	}
-	if earlier.Host != "" && l.file.Host != "" && earlier.KeyID != l.file.KeyID {
-		l.reportRepeat(earlier) // the holder of one key gets no say over another's rows
+	areBothReceived := earlier.Host != "" && l.file.Host != ""
+	if areBothReceived && earlier.KeyID != l.file.KeyID {
+		l.setRepeatResult(earlier) // that load stays another key's, so this sender can never replace it
 		return true, nil
 	}
 	// That load becomes the latest version of this file.
 	earlier.File = l.file
-	if earlier.Turn, err = l.book.NextTurn(l.file.FileName); err != nil {
+	if earlier.Turn, err = l.ledger.NextTurn(l.file.FileName); err != nil {
 		return false, err
 	}
 	return true, l.skip(earlier)
 }
 
 func (l *load) findSameBytes() (earlier ledger.Entry, found bool, err error) {
-	if hasSize, err := l.book.HasSize(l.file, l.source.Size); !hasSize {
+	if hasSize, err := l.ledger.HasSize(l.file, l.source.Size); !hasSize {
 		return earlier, false, err
 	}
 	if err := l.readDigest(); err != nil {
 		return earlier, false, err
 	}
-	return l.book.WithDigest(l.file, l.source.Size, l.digest)
+	return l.ledger.WithDigest(l.file, l.source.Size, l.digest)
 }
 
 // latestOf returns the last load of either of two names.
 func (l *load) latestOf(own, other ledger.File) (ledger.Entry, error) {
-	latest, _, err := l.book.Latest(own)
+	latest, _, err := l.ledger.Latest(own)
 	if err != nil || other.FileName == own.FileName {
 		return latest, err
 	}
-	rival, _, err := l.book.Latest(other)
+	rival, _, err := l.ledger.Latest(other)
 	if rival.Number > latest.Number {
 		return rival, err
 	}
 	return latest, err
 }
 
-// skipUnlessReturn takes a file of changes whose name has had other content since. If it was
-// written after that, it has returned to its earlier content, and must be merged again.
-func (l *load) skipUnlessReturn(earlier, latest ledger.Entry) (isSkipped bool) {
+// skipUnlessReverted skips a file of changes that was merged before, and whose name has had other content
+// since. But if it was written after that content, it has been reverted, and must be merged again.
+func (l *load) skipUnlessReverted(earlier, latest ledger.Entry) (isSkipped bool) {
 	if nanoseconds(l.source.ModTime) >= latest.Written {
 		return false
 	}
-	l.reportRepeat(earlier)
+	l.setRepeatResult(earlier)
 	return true
 }
 
-// skipUnchanged writes nothing for a file that is as it was last seen.
+// skipUnchanged skips a source that has the content of its last load, and updates that entry only if it has to.
 func (l *load) skipUnchanged(last ledger.Entry) error {
-	l.reportRepeat(last)
-	// A later run would take a new stamp for proof of content that was never read.
-	isAsSeen := last.Stamp == l.source.Stamp || (l.trustsTime() && l.digest == "")
+	l.setRepeatResult(last)
+	if l.trustsTime() && l.digest == "" {
+		// The content was not read, so the old stamp stays: a later run would take the new one for proof.
+		l.source.Stamp = last.Stamp
+	}
+	isAsSeen := last.Stamp == l.source.Stamp
 	if isAsSeen && last.State == l.state() && !l.source.isReceived() {
 		return nil
-	}
-	if l.trustsTime() && l.digest == "" {
-		l.source.Stamp = last.Stamp
 	}
 	return l.skip(last)
 }
 
 // skip notes that an earlier load stands for the source.
 func (l *load) skip(earlier ledger.Entry) error {
-	l.reportRepeat(earlier)
+	l.setRepeatResult(earlier)
 	earlier.State = l.state()
 	earlier.Stamp = l.source.Stamp
 	earlier.Modified = nanoseconds(l.source.ModTime)
 	earlier.Sent = max(earlier.Sent, nanoseconds(l.source.Sent))
-	if err := l.book.Put(earlier); err != nil {
+	if err := l.ledger.Put(earlier); err != nil {
 		return err
 	}
 	return l.endVersions()
 }
 
-func (l *load) reportRepeat(earlier ledger.Entry) {
-	l.report(earlier)
+func (l *load) setRepeatResult(earlier ledger.Entry) {
+	l.setResult(earlier)
 	l.result.Repeated = true
 	l.result.Digest = cmp.Or(l.digest, earlier.Digest) // it may have been compressed anew
 }

@@ -11,13 +11,13 @@ import (
 	"github.com/piecewise-mft/piecewise/internal/table/ledger"
 )
 
-// visit does one transaction on a table that exists.
-func (p *Plan) visit(ctx context.Context, work func(target, ledger.Ledger) error) error {
-	evidence := filepath.Join(p.home, files.LedgerName)
+// onExisting does one transaction on a table, which it does not make if it is missing.
+func (p *Plan) onExisting(ctx context.Context, work func(target, ledger.Ledger) error) error {
+	marker := filepath.Join(p.home, files.LedgerName)
 	if p.database != nil {
-		evidence = p.location.Key // none for a server
+		marker = p.location.Key // none for a server
 	}
-	if _, err := os.Stat(evidence); evidence != "" && err != nil {
+	if _, err := os.Stat(marker); marker != "" && err != nil {
 		return fmt.Errorf("found no table at %s: %w", p, err)
 	}
 	t, err := p.Open(ctx)
@@ -30,7 +30,7 @@ func (p *Plan) visit(ctx context.Context, work func(target, ledger.Ledger) error
 
 // Clear deletes a table's rows and forgets its sources, so that they can be loaded again.
 func (p *Plan) Clear(ctx context.Context) error {
-	return p.visit(ctx, func(rows target, book ledger.Ledger) error {
+	return p.onExisting(ctx, func(rows target, book ledger.Ledger) error {
 		if err := rows.Clear(ctx); err != nil {
 			return err
 		}
@@ -40,7 +40,7 @@ func (p *Plan) Clear(ctx context.Context) error {
 
 // Loads returns a table's loads, the oldest first.
 func (p *Plan) Loads(ctx context.Context) (loads []ledger.Entry, err error) {
-	err = p.visit(ctx, func(_ target, book ledger.Ledger) error {
+	err = p.onExisting(ctx, func(_ target, book ledger.Ledger) error {
 		loads, err = book.From(0)
 		return err
 	})
@@ -49,7 +49,7 @@ func (p *Plan) Loads(ctx context.Context) (loads []ledger.Entry, err error) {
 
 // Undo takes the rows of one load out of a table, so that its source can be loaded again.
 func (p *Plan) Undo(ctx context.Context, number int64) (undone ledger.Entry, err error) {
-	err = p.visit(ctx, func(rows target, book ledger.Ledger) error {
+	err = p.onExisting(ctx, func(rows target, book ledger.Ledger) error {
 		var found bool
 		undone, found, err = book.ByNumber(number)
 		switch {

@@ -48,16 +48,16 @@ func Schema(given *schema.Schema, sourceFormat *format.Format, files []File) (*s
 	}
 	s := sampler{files: files, format: sourceFormat, size: rows.Size{Rows: 100_000 / len(files), Bytes: 16 << 20 / len(files)}}
 	draft := *given
-	if err := s.survey(&draft); err != nil {
+	if err := s.guessFromOutline(&draft); err != nil {
 		return nil, err
 	}
-	found, err := s.settle(draft)
+	found, err := s.completeWithHints(draft)
 	if err != nil {
 		return nil, err
 	}
 	if !draft.StatesHeader() && s.format == fixed.Format && !hasTypes(found) { // a header makes text of every column
 		draft.HeaderRows = 1
-		if headed, err := s.settle(draft); err == nil && hasTypes(headed) && s.startsWithNames(headed) {
+		if headed, err := s.completeWithHints(draft); err == nil && hasTypes(headed) && s.startsWithNames(headed) {
 			found = headed
 		}
 	}
@@ -65,8 +65,8 @@ func Schema(given *schema.Schema, sourceFormat *format.Format, files []File) (*s
 	return found, nil
 }
 
-// survey settles the format, and guesses what shows before the columns are known.
-func (s *sampler) survey(draft *schema.Schema) error {
+// guessFromOutline settles the format, and guesses what shows before the columns are known.
+func (s *sampler) guessFromOutline(draft *schema.Schema) error {
 	err := s.each(func(file *registry.File) error {
 		s.format = cmp.Or(s.format, file.Format)
 		if s.format != nil && s.format.IsTyped {
@@ -93,13 +93,13 @@ func (s *sampler) survey(draft *schema.Schema) error {
 	return nil
 }
 
-// settle completes a draft, and tries again with each key that the sample shows to be missing.
-func (s sampler) settle(draft schema.Schema) (found *schema.Schema, err error) {
+// completeWithHints completes a draft, and tries again with each key that the sample shows to be missing.
+func (s sampler) completeWithHints(draft schema.Schema) (found *schema.Schema, err error) {
 	for range maxGuesses {
 		var guesses []func(*schema.Schema)
 		s.suggest = func(guess func(*schema.Schema)) { guesses = append(guesses, guess) }
 		found, err = s.complete(draft)
-		s.hear(err)
+		s.takeHint(err)
 		if !applyFirst(&draft, guesses) {
 			break
 		}
@@ -119,8 +119,8 @@ func applyFirst(draft *schema.Schema, guesses []func(*schema.Schema)) bool {
 	return false
 }
 
-// hear takes up the key that a note, a bad row or a refusal suggests, and reports whether there is one.
-func (s sampler) hear(sign error) bool {
+// takeHint takes up the key that a note, a bad row or a refusal suggests, and reports whether there is one.
+func (s sampler) takeHint(sign error) bool {
 	doubt, is := errors.AsType[*format.Hint](sign)
 	if !is || doubt.Apply == nil {
 		return false
@@ -244,7 +244,7 @@ func (s sampler) sample(text *schema.Schema) (fields rows.Fields, values [][]str
 	count := 0
 	err = s.each(func(file *registry.File) error {
 		file.Format = s.format
-		source, err := file.Open(text, func(note *format.Hint) { s.hear(note) })
+		source, err := file.Open(text, func(note *format.Hint) { s.takeHint(note) })
 		if err != nil || len(source.Fields()) == 0 {
 			return err
 		}
@@ -282,7 +282,7 @@ func (s sampler) firstRows(source format.Source, size rows.Size) (*rows.Batch, e
 	decoder.Decode(batch)
 	batch.SortFaults()
 	for _, fault := range batch.Faults {
-		if s.hear(fault.Reason) {
+		if s.takeHint(fault.Reason) {
 			break
 		}
 	}

@@ -48,25 +48,25 @@ const (
 
 // Table is a folder of data files. One goroutine uses it at a time.
 type Table struct {
-	asked    Settings
-	location locate.Location
-	store    store.Store
-	home     string
-	lock     *flock.Flock
-	db       *sqlite.DB
+	requested Settings
+	location  locate.Location
+	store     store.Store
+	home      string
+	lock      *flock.Flock
+	db        *sqlite.DB
 
 	// Of the open transaction:
 	shape
 	limit   fs.FileMode
 	staged  []string
-	emptied map[string]bool // paths that lose a part
+	shrunk  map[string]bool // paths that lose a part
 	cleanUp []func() error
 }
 
 // Open opens a table whose bookkeeping is in home, which must have its stage.
 // For a table on a disk, home must be on the same disk.
 func Open(ctx context.Context, location locate.Location, home string, settings Settings) (_ *Table, err error) {
-	t := &Table{asked: settings, location: location, home: home, lock: flock.New(filepath.Join(home, "lock"), flock.SetPermissions(durable.PrivateMode(home)))}
+	t := &Table{requested: settings, location: location, home: home, lock: flock.New(filepath.Join(home, "lock"), flock.SetPermissions(durable.PrivateMode(home)))}
 	if t.store, err = location.Open(ctx); err != nil {
 		return nil, err
 	}
@@ -92,7 +92,7 @@ func (t *Table) Begin(ctx context.Context, limit fs.FileMode) (ledger.Ledger, er
 	}
 	t.limit = limit
 	t.staged = nil
-	t.emptied = map[string]bool{}
+	t.shrunk = map[string]bool{}
 	err := t.readShape()
 	if err == nil {
 		err = t.publish(ctx)
@@ -106,7 +106,7 @@ func (t *Table) Begin(ctx context.Context, limit fs.FileMode) (ledger.Ledger, er
 
 // Commit makes the transaction last, and publishes its files.
 func (t *Table) Commit(ctx context.Context) error {
-	if err := t.rewriteEmptied(ctx); err != nil {
+	if err := t.rewriteShrunk(ctx); err != nil {
 		return err
 	}
 	if len(t.staged) > 0 {
@@ -153,7 +153,7 @@ func (t *Table) Clear(context.Context) error {
 
 func (t *Table) dropParts(condition string, args ...any) error {
 	var path string
-	note := func() error { t.emptied[path] = true; return nil }
+	note := func() error { t.shrunk[path] = true; return nil }
 	if err := t.db.Each(`SELECT path FROM parts WHERE `+condition, args, note, &path); err != nil {
 		return err
 	}

@@ -27,20 +27,20 @@ type output struct {
 	staged string
 	limit  fs.FileMode
 
-	loads   []string
-	spans   []format.Span // one for each of loads
-	size    int64         // of the whole file
-	ownPath bool          // the table wrote the file that is there
+	loads     []string
+	spans     []format.Span // one for each of loads
+	size      int64         // of the whole file
+	isOwnPath bool          // the table wrote the file that is there
 
-	file  *stagedFile
-	data  *format.Writer
-	fresh int64 // where the new rows start
+	file         *stagedFile
+	data         *format.Writer
+	newRowsStart int64 // where the new rows start
 }
 
-// plan uses the ledger. The output's start and finish do not, so they can run in parallel.
-func (t *Table) plan(path string, codec *format.Codec) (*output, error) {
-	o := &output{table: t, codec: codec, path: path, staged: t.stage(rand.Text()), limit: t.limit, ownPath: t.emptied[path]}
-	delete(t.emptied, path)
+// newOutput uses the ledger. The output's start and finish do not, so they can run in parallel.
+func (t *Table) newOutput(path string, codec *format.Codec) (*output, error) {
+	o := &output{table: t, codec: codec, path: path, staged: t.stage(rand.Text()), limit: t.limit, isOwnPath: t.shrunk[path]}
+	delete(t.shrunk, path)
 	t.staged = append(t.staged, o.staged)
 	t.cleanUp = append(t.cleanUp, o.close)
 	var load string
@@ -48,7 +48,7 @@ func (t *Table) plan(path string, codec *format.Codec) (*output, error) {
 	return o, t.db.Each(`SELECT load, start, end, file_size FROM parts WHERE path = ? ORDER BY start`, sqlite.Args{path}, func() error {
 		o.loads = append(o.loads, load)
 		o.spans = append(o.spans, span)
-		o.ownPath = true
+		o.isOwnPath = true
 		return nil
 	}, &load, &span.Start, &span.End, &o.size)
 }
@@ -67,7 +67,7 @@ func (o *output) start(ctx context.Context) error {
 	if len(o.spans) > 0 {
 		err = o.adopt(ctx, earlier)
 	}
-	o.fresh = o.data.Size()
+	o.newRowsStart = o.data.Size()
 	return err
 }
 
@@ -85,7 +85,7 @@ func (o *output) findEarlier(ctx context.Context) (object store.Object, err erro
 		return object, nil
 	case err != nil:
 		return object, err
-	case !o.ownPath || (len(o.spans) > 0 && object.Size != o.size):
+	case !o.isOwnPath || (len(o.spans) > 0 && object.Size != o.size):
 		return object, rows.Refusef("%s was written or changed by something else; move it away", t.store.URL(object.Key))
 	}
 	if mode := object.Mode.Perm(); mode != 0 {
@@ -106,7 +106,7 @@ func (o *output) adopt(ctx context.Context, earlier store.Object) error {
 
 // openEarlier returns the file itself, or a copy that lasts until the stage is emptied.
 func (o *output) openEarlier(ctx context.Context, object store.Object) (*os.File, error) {
-	if o.table.location.IsLocal() {
+	if o.table.location.Features().Paths {
 		return os.Open(filepath.FromSlash(object.Key))
 	}
 	content, err := o.table.store.Open(ctx, object, 0)
@@ -126,9 +126,9 @@ func (o *output) openEarlier(ctx context.Context, object store.Object) (*os.File
 
 // finish ends the file. What was added since start came from the load.
 func (o *output) finish(load string) error {
-	if end := o.data.Size(); end > o.fresh {
+	if end := o.data.Size(); end > o.newRowsStart {
 		o.loads = append(o.loads, load)
-		o.spans = append(o.spans, format.Span{Start: o.fresh, End: end})
+		o.spans = append(o.spans, format.Span{Start: o.newRowsStart, End: end})
 	}
 	if err := o.data.Finish(); err != nil {
 		return err
@@ -163,9 +163,9 @@ func (o *output) record() error {
 	return o.table.addStep(step{path: o.path, staged: filepath.Base(o.staged), limit: o.limit})
 }
 
-// rewriteEmptied deals with the files that lost a part and got no new one.
-func (t *Table) rewriteEmptied(ctx context.Context) error {
-	for path := range t.emptied {
+// rewriteShrunk deals with the files that lost a part and got no new one.
+func (t *Table) rewriteShrunk(ctx context.Context) error {
+	for path := range t.shrunk {
 		var one int
 		shared, err := t.db.Get(`SELECT 1 FROM parts WHERE path = ?`, sqlite.Args{path}, &one)
 		if err == nil && shared {
@@ -189,7 +189,7 @@ func (t *Table) rewrite(ctx context.Context, path string) error {
 	if err != nil {
 		return err
 	}
-	out, err := t.plan(path, codec)
+	out, err := t.newOutput(path, codec)
 	if err != nil {
 		return err
 	}

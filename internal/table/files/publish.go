@@ -56,7 +56,7 @@ func (t *Table) publish(ctx context.Context) error {
 	}
 	if len(removals)+len(moves) > 0 {
 		take := t.upload
-		if t.location.IsLocal() {
+		if t.location.Features().Paths {
 			take = t.rename
 		}
 		if err := take(ctx, removals, moves); err != nil {

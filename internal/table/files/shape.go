@@ -78,7 +78,7 @@ type shape struct {
 
 // readShape takes the shape of a table that has rows, and refuses one with other settings.
 func (t *Table) readShape() error {
-	t.shape = shape{settings: t.asked, onlyInNames: t.asked.Partition.Layout == partition.Hive && t.asked.Format.OmitsPartitionColumn}
+	t.shape = shape{settings: t.requested, onlyInNames: t.requested.Partition.Layout == partition.Hive && t.requested.Format.OmitsPartitionColumn}
 	var text string
 	found, err := t.db.Get(`SELECT settings, only_in_names FROM shape WHERE EXISTS (SELECT 1 FROM parts)`, nil, &text, &t.onlyInNames)
 	if !found {
@@ -87,11 +87,11 @@ func (t *Table) readShape() error {
 	if t.settings, err = parseSettings(text); err != nil {
 		return err
 	}
-	asked := t.asked
+	asked := t.requested
 	if asked.GuardIsOptional {
 		asked.GuardFormulas = t.settings.GuardFormulas
 	}
-	if t.asked != (Settings{}) && asked.String() != text {
+	if t.requested != (Settings{}) && asked.String() != text {
 		return rows.Refusef("%s holds a table written with %s; use those settings or another folder, or empty it with piecewise table clear", t.location, text)
 	}
 	return nil
@@ -119,8 +119,8 @@ func (t *Table) Arrange(fields rows.Fields) (rows.Fields, error) {
 	return fields.Like(stored), err
 }
 
-// settleColumns makes sure that every file of the table has the same columns.
-func (t *Table) settleColumns(fields rows.Fields) error {
+// checkColumns makes sure that every file of the table has the same columns.
+func (t *Table) checkColumns(fields rows.Fields) error {
 	stored, found, err := t.storedColumns()
 	switch {
 	case err != nil:

@@ -40,7 +40,7 @@ func (t *Table) NewSink(_ context.Context, entry *ledger.Entry, fields rows.Fiel
 	if l.codec, err = t.settings.newCodec(without(fields, l.omitted)); err != nil {
 		return nil, err
 	}
-	if err := t.settleColumns(fields); err != nil {
+	if err := t.checkColumns(fields); err != nil {
 		return nil, err
 	}
 	var number int64
@@ -90,14 +90,14 @@ func (l *load) encode(encoder format.Encoder, batch *rows.Batch) (format.Block, 
 	return block, err
 }
 
-// plan returns the output for a partition's key.
-func (l *load) plan(key string) (*output, error) {
+// newOutput returns the output for a partition's key.
+func (l *load) newOutput(key string) (*output, error) {
 	t := l.table
 	extension := "." + t.settings.Format.Name
 	if t.settings.Partition.Column == "" {
-		return t.plan(l.fileName+extension, l.codec)
+		return t.newOutput(l.fileName+extension, l.codec)
 	}
-	spelling, err := t.claim(key)
+	spelling, err := t.reserveName(key)
 	if err != nil {
 		return nil, err
 	}
@@ -105,11 +105,11 @@ func (l *load) plan(key string) (*output, error) {
 	if err != nil {
 		return nil, err
 	}
-	return t.plan(place, l.codec)
+	return t.newOutput(place, l.codec)
 }
 
-// claim returns the first spelling of a key that no other has, on a disk that folds case too.
-func (t *Table) claim(key string) (string, error) {
+// reserveName returns the first spelling of a key that no other has, on a disk that folds case too.
+func (t *Table) reserveName(key string) (string, error) {
 	for _, spelling := range t.settings.Partition.Spellings(key) {
 		var owner string
 		folded := partition.Fold(spelling)
@@ -186,7 +186,7 @@ func (w *directWriter) Prepare(batch *rows.Batch) (err error) {
 func (w *directWriter) Write(ctx context.Context) (err error) {
 	s := w.sink
 	if s.output == nil {
-		if s.output, err = s.plan(s.key); err != nil {
+		if s.output, err = s.newOutput(s.key); err != nil {
 			return err
 		}
 		if err := s.output.start(ctx); err != nil {
@@ -213,7 +213,7 @@ func (s *sortingSink) Finish(ctx context.Context) (err error) {
 	keys := s.Keys()
 	outputs := make([]*output, len(keys))
 	for i, key := range keys {
-		if outputs[i], err = s.plan(key); err != nil {
+		if outputs[i], err = s.newOutput(key); err != nil {
 			return err
 		}
 	}

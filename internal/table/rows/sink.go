@@ -23,6 +23,12 @@ type Writer interface {
 	Write(context.Context) error
 }
 
+// Checker is a Writer that cannot take every value.
+type Checker interface {
+	// Check fails the rows that would not arrive as they are. It comes before Prepare.
+	Check(*Batch) error
+}
+
 // Workers is how many batches are worked on at once: one more than there are
 // cores, since each waits for its turn, but few enough to bound memory.
 func Workers() int { return min(runtime.NumCPU()+1, 4) }
