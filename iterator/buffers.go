@@ -2,7 +2,8 @@ package iterator
 
 import (
 	"io/fs"
-	"sync"
+
+	"github.com/piecewise-mft/piecewise/internal/piece/buffers"
 )
 
 const (
@@ -14,28 +15,22 @@ const (
 	maxLentBig  = 2
 )
 
-type buffer struct{ data []byte }
-
-var buffers sync.Pool
-
-// takeBuffer returns an empty buffer with room for size bytes.
-func takeBuffer(size int64) *buffer {
-	if size < smallBuffer {
-		return &buffer{make([]byte, 0, size)}
-	}
-	if pooled, ok := buffers.Get().(*buffer); ok {
-		if room := int64(cap(pooled.data)); room >= size && room <= max(4*size, largeBuffer) {
-			pooled.data = pooled.data[:0]
-			return pooled
-		}
-	}
+var bodies = buffers.Pool{
+	Smallest:      smallBuffer,
+	ServesAnyUpTo: largeBuffer,
 	// Pieces of records vary in size, and the next should fit too.
-	return &buffer{make([]byte, 0, size+size/32)}
+	Allocate: func(size int) []byte { return make([]byte, size+size/32) },
 }
 
+// buffer holds one or more pieces. Its address tells whether two pieces share it.
+type buffer struct{ data []byte }
+
+// takeBuffer returns an empty buffer with room for size bytes.
+func takeBuffer(size int64) *buffer { return &buffer{bodies.Get(int(size))[:0]} }
+
 func (b *buffer) recycle() {
-	if b != nil && cap(b.data) >= smallBuffer {
-		buffers.Put(b)
+	if b != nil {
+		bodies.Put(b.data)
 	}
 }
 

@@ -80,7 +80,7 @@ func checkHasSeparator(r rule, file io.ReaderAt, size int64) error {
 	defer s.window.release()
 	c, err := s.next()
 	if err == nil && c.lacksSeparator {
-		return fmt.Errorf("the record separator %#q was never found in all %d bytes: %s", r.separator.Spelling, size, separatorAdvice)
+		return fmt.Errorf("the record separator %#q was never found in all %d bytes: %s", r.separator.Spelling, size, separatorAdvice())
 	}
 	return err
 }

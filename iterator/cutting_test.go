@@ -140,7 +140,7 @@ func TestPieceBeyondTheLimitIsRefused(t *testing.T) {
 		{long + "\n" + long + "x", lines("", `\n`), io.EOF.Error()},
 		{long + "xx", lines("", `\r\n`), "separator `\\r\\n` was never found"},
 		{"a\n" + long + long + "\n", Options{Unit: "records"}, "the record at offset 2 exceeds the limit of 1 MiB"},
-		{long + "\nb\n", Options{Unit: "records", Count: 2}, "lower --count"},
+		{long + "\nb\n", Options{Unit: "records", Count: 2}, "lower Count"},
 		{"h\na\n" + long + "\n", Options{RepeatHeader: 1, Count: 1}, "repeated header"},
 		{strings.Repeat("é", limit), Options{RecordLength: limit, Encoding: "utf8"}, "the record at offset 0 exceeds"},
 	} {

@@ -10,6 +10,7 @@ import (
 	"syscall"
 	"time"
 
+	"github.com/piecewise-mft/piecewise/internal/disk/filechange"
 	"github.com/piecewise-mft/piecewise/message"
 )
 
@@ -110,29 +111,32 @@ func (f *sourceFile) describe(p message.Piece) message.Piece {
 
 // outwaitClockTick makes sure that any write from now on gets a new time stamp.
 func (f *sourceFile) outwaitClockTick() {
-	if age := time.Since(changeTime(f.opened)); age >= 0 {
+	if age := time.Since(filechange.Time(f.opened)); age >= 0 {
 		time.Sleep(clockTick - age)
 	}
 }
 
 func (f *sourceFile) checkUnchanged() error {
 	now, err := os.Stat(f.Name())
-	var change string
-	switch {
-	case errors.Is(err, fs.ErrNotExist):
-		change = "it was moved or deleted"
-	case err != nil:
-		return err
-	case !os.SameFile(now, f.opened):
-		change = "another file took its name"
-	case now.Size() != f.opened.Size():
-		change = fmt.Sprintf("its size went from %d to %d bytes", f.opened.Size(), now.Size())
-	case !now.ModTime().Equal(f.opened.ModTime()):
-		change = "it was written to"
-	case !changeTime(now).Equal(changeTime(f.opened)):
-		change = "its content or attributes were touched"
-	default:
-		return nil
+	if errors.Is(err, fs.ErrNotExist) {
+		return sourceChanged("it was moved or deleted")
 	}
-	return fmt.Errorf("%w: %s; send it again once it is still", ErrSourceChanged, change)
+	if err != nil {
+		return err
+	}
+	switch filechange.Between(f.opened, now) {
+	case filechange.Replaced:
+		return sourceChanged("another file took its name")
+	case filechange.Resized:
+		return sourceChanged(fmt.Sprintf("its size went from %d to %d bytes", f.opened.Size(), now.Size()))
+	case filechange.Written:
+		return sourceChanged("it was written to")
+	case filechange.Touched:
+		return sourceChanged("its content or attributes were touched")
+	}
+	return nil
+}
+
+func sourceChanged(how string) error {
+	return fmt.Errorf("%w: %s; send it again once it is still", ErrSourceChanged, how)
 }

@@ -25,6 +25,7 @@ import (
 	"sync"
 	"time"
 
+	"github.com/piecewise-mft/piecewise/internal/text/optionname"
 	"github.com/piecewise-mft/piecewise/message"
 )
 
@@ -200,8 +201,8 @@ func (it *Iterator) build(c chunk) error {
 	}
 	if header := it.progress.Header; len(header) > 0 {
 		if int64(len(header)+len(c.body)) > it.rule.maxBody {
-			return fmt.Errorf("piece %d and the repeated header exceed the limit of %s a piece: lower --count or --repeat-header",
-				p.PieceNumber, it.rule.maxBodyText())
+			return fmt.Errorf("piece %d and the repeated header exceed the limit of %s a piece: lower %s or %s",
+				p.PieceNumber, it.rule.maxBodyText(), optionname.Of("count"), optionname.Of("repeat-header"))
 		}
 		it.joined = append(append(it.joined[:0], header...), c.body...)
 		p.Body = it.joined
@@ -214,6 +215,6 @@ func (it *Iterator) build(c chunk) error {
 func (it *Iterator) warnOfMissingSeparator(c chunk) {
 	if it.warn != nil && c.lacksSeparator && len(c.body) >= suspiciousRecordSize {
 		it.warn(fmt.Sprintf("the record separator %#q was never found, so all %d bytes go as one record: %s",
-			it.rule.separator.Spelling, len(c.body), separatorAdvice))
+			it.rule.separator.Spelling, len(c.body), separatorAdvice()))
 	}
 }

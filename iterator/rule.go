@@ -5,10 +5,13 @@ import (
 
 	"github.com/piecewise-mft/piecewise/internal/piece/checksum"
 	"github.com/piecewise-mft/piecewise/internal/text/charset"
+	"github.com/piecewise-mft/piecewise/internal/text/optionname"
 	"github.com/piecewise-mft/piecewise/message"
 )
 
-const separatorAdvice = "check --record-separator and --encoding, or cut by bytes"
+func separatorAdvice() string {
+	return fmt.Sprintf("check %s and %s, or cut by bytes", optionname.Of("record-separator"), optionname.Of("encoding"))
+}
 
 // largestUnseparated is the most that a wrong separator may put into memory.
 const largestUnseparated = 32 << 20
@@ -145,7 +148,7 @@ func (r *rule) maxBodyText() string { return fmt.Sprintf("%d MiB", r.maxBody>>20
 // unseparated explains a stream that has gone on from an offset without a separator.
 func (r *rule) unseparated(offset int64) error {
 	return fmt.Errorf("the record separator %#q was never found in the %d MiB from offset %d, which is the limit for a record of a stream: %s",
-		r.separator.Spelling, largestUnseparated>>20, offset, separatorAdvice)
+		r.separator.Spelling, largestUnseparated>>20, offset, separatorAdvice())
 }
 
 // tooLarge explains a piece from offset start that outgrew the limit after so many units.
@@ -153,10 +156,10 @@ func (r *rule) tooLarge(start, units int64) error {
 	switch {
 	case r.separator != nil && units == 0:
 		return fmt.Errorf("the record at offset %d exceeds the limit of %s a piece, and the separator %#q was never found in it: %s",
-			start, r.maxBodyText(), r.separator.Spelling, separatorAdvice)
+			start, r.maxBodyText(), r.separator.Spelling, separatorAdvice())
 	case r.count > 1:
-		return fmt.Errorf("the %d records from offset %d exceed the limit of %s a piece: lower --count, or cut by bytes",
-			r.count, start, r.maxBodyText())
+		return fmt.Errorf("the %d records from offset %d exceed the limit of %s a piece: lower %s, or cut by bytes",
+			r.count, start, r.maxBodyText(), optionname.Of("count"))
 	default:
 		return fmt.Errorf("the record at offset %d exceeds the limit of %s a piece: cut by bytes", start, r.maxBodyText())
 	}

@@ -86,8 +86,8 @@ func (w *window) read(passed, want int64) error {
 	room := data[len(data):cap(data)]
 	n, err := readSome(w.source, room[:min(int64(len(room)), max(want-w.end(), w.step()))])
 	w.buffer.data = data[:len(data)+n]
-	w.atEOF = err == io.EOF
-	if !w.atEOF { //nolint:errorlint // a wrapped EOF is a failure, by io.Reader's contract
+	w.atEOF = err == io.EOF //nolint:errorlint // a wrapped EOF is a failure, by io.Reader's contract
+	if !w.atEOF {
 		w.err = err
 	}
 	return w.checkSize()

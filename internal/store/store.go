@@ -41,7 +41,7 @@ type Store interface {
 	Remove(ctx context.Context, object Object) error
 	// URL names a key for people and tables, without credentials.
 	URL(key string) string
-	// Features says which of PutOptions the store can honour.
+	// Features says what the store can do, such as which of PutOptions it honours.
 	Features() Features
 	Close() error
 }
@@ -82,6 +82,9 @@ type PutOptions struct {
 type Features struct {
 	Modes    bool
 	ModTimes bool
+	Symlinks bool
+	// NoPartialFiles says that a file shows only once it is whole, whoever writes it.
+	NoPartialFiles bool
 	// Paths says that keys are paths on this host, which the system can open and watch.
 	Paths bool
 	// NoFolders says that a folder exists only while something lies under it.

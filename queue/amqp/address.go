@@ -14,6 +14,8 @@ import (
 	"time"
 	"unicode"
 	"unicode/utf8"
+
+	"github.com/piecewise-mft/piecewise/internal/text/redact"
 )
 
 const (
@@ -41,8 +43,8 @@ type address struct {
 
 // IsURL reports whether text is meant as an AMQP URL, well formed or not.
 func IsURL(text string) bool {
-	scheme, _, found := strings.Cut(strings.TrimSpace(text), "://")
-	return found && (strings.EqualFold(scheme, "amqp") || strings.EqualFold(scheme, "amqps"))
+	parts, _ := redact.SplitURL(text)
+	return parts.Scheme == "amqp" || parts.Scheme == "amqps"
 }
 
 // String gives the URL with only those parts that say which queue is meant.
@@ -58,37 +60,42 @@ func (a address) String() string {
 	return shown.String() + strings.Join(a.hosts, ",") + strings.ReplaceAll(path, "+", "%20") + "?" + a.query()
 }
 
-// parseAddress does not use url.Parse, which knows one host only and quotes its
-// input. Nothing is quoted here that a mistyped password could be part of.
+// parseAddress checks a URL. Its errors quote nothing that a mistyped password could be part of.
 func parseAddress(text string) (address, error) {
 	if !IsURL(text) {
 		return address{}, errors.New("it must start with amqp:// or amqps://")
 	}
-	scheme, rest, _ := strings.Cut(strings.TrimSpace(text), "://")
-	rest, query, _ := strings.Cut(rest, "?")
-	authority, path, _ := strings.Cut(rest, "/")
-	if strings.Contains(path+query, "@") {
+	parts, _ := redact.SplitURL(text)
+	if parts.HasLateAt() {
 		return address{}, errors.New("an at sign follows a / or a ?: " + escapeHint + "; after the host write an at sign as %40")
 	}
 	if strings.Contains(text, "#") {
 		return address{}, errors.New("it holds a #: " + escapeHint)
 	}
 	a := address{
-		credentials:    credentials{secure: strings.EqualFold(scheme, "amqps")},
+		credentials:    credentials{secure: parts.Scheme == "amqps"},
 		layout:         layout{queueType: quorum, singleActive: true, shard: everyShard},
 		heartbeat:      10 * time.Second,
 		connectTimeout: 10 * time.Second,
 	}
-	at := strings.LastIndex(authority, "@")
-	err := cmp.Or(a.setUser(authority[:max(at, 0)]), a.setHosts(authority[at+1:]), a.setVhost(path), a.setParameters(query))
-	return a, cmp.Or(err, a.checkLayout())
+	if err := a.setUser(parts); err != nil {
+		return address{}, err
+	}
+	if err := a.setHosts(parts.Host); err != nil {
+		return address{}, err
+	}
+	if err := a.setVhost(parts.Path); err != nil {
+		return address{}, err
+	}
+	if err := a.setParameters(parts.Query); err != nil {
+		return address{}, err
+	}
+	return a, a.checkLayout()
 }
 
-func (a *address) setUser(userinfo string) error {
-	user, password, _ := strings.Cut(userinfo, ":")
-	user, userErr := url.PathUnescape(user)
-	password, passwordErr := url.PathUnescape(password)
-	if userErr != nil || passwordErr != nil {
+func (a *address) setUser(parts redact.URL) error {
+	user, password, isEscapedWell := parts.Login()
+	if !isEscapedWell {
 		return errors.New("a % in the user name or password starts no escape: " + escapeHint)
 	}
 	a.user = cmp.Or(user, guest)

@@ -84,7 +84,7 @@ func TestPasswordFileAsPeopleSaveIt(t *testing.T) {
 	path := filepath.Join(t.TempDir(), "password")
 	for content, want := range map[string]string{
 		"a b": "a b", "a b\n": "a b", "\ufeffa b\r\n\r\n": "a b", " a ": " a ",
-		"": "", "\n": "", "user\npassword\n": "", "\xff\xfea\x00b\x00": "",
+		"": "", "\n": "", "user\npassword\n": "", "\xff\xfea\x00b\x00": "ab", "a\x00b\x00": "",
 	} {
 		if err := os.WriteFile(path, []byte(content), 0o600); err != nil {
 			t.Fatal(err)

@@ -33,8 +33,12 @@ func timed(job func()) time.Duration {
 
 func through(b *testing.B, url string, all []*message.Piece) {
 	send(b, publisher(b, url, plain), all)
+	consume(b, url, len(all))
+}
+
+func consume(b *testing.B, url string, count int) {
 	c := consumer(b, url, plain)
-	for range all {
+	for range count {
 		if next(b, c).AckNow {
 			must(b, c.Ack(b.Context()))
 		}

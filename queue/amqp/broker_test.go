@@ -166,7 +166,7 @@ func TestPieceThatTheBrokerRefusesFailsAlone(t *testing.T) {
 	wordy[0].Extra = map[string]any{"note": strings.Repeat("x", 200_000)}
 	all := slices.Concat(pieces("before", 3, 10), pieces("large", 1, 17<<20), wordy, pieces("after", 3, 10))
 	results := start(t, publisher(t, url, plain), all)()
-	mustSay(t, results[3], "17825792", "16777216", "--count")
+	mustSay(t, results[3], "17825792", "16777216", "smaller Count")
 	mustSay(t, results[4], "frame_max")
 	must(t, errors.Join(slices.Delete(results, 3, 5)...))
 	receive(t, consumer(t, url, plain), 6)

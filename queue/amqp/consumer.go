@@ -32,7 +32,7 @@ type consumer struct {
 
 	current     *subscription      // nil during an outage
 	replacement chan *subscription // not nil during an outage
-	pauses      backoff
+	pauses      retry.Backoff
 	gauge       gauge
 
 	early   *arrival // taken from the inbox, not yet returned
@@ -54,7 +54,7 @@ func (q *remoteQueue) Consumer(ctx context.Context) (queue.Consumer, error) {
 
 func (q *remoteQueue) newConsumer(ctx context.Context) (*consumer, error) {
 	q = q.as("consumer")
-	c := &consumer{queue: q, gauge: gauge{prefetch: cmp.Or(q.prefetch, firstPrefetch)}, pauses: backoff{most: maxReconnectPause}}
+	c := &consumer{queue: q, gauge: gauge{prefetch: cmp.Or(q.prefetch, firstPrefetch)}, pauses: newBackoff(maxReconnectPause)}
 	c.alive, c.stop = context.WithCancel(context.WithoutCancel(ctx))
 	err := q.connectFirst(ctx, func(ctx context.Context) (err error) {
 		c.current, err = c.subscribe(ctx, c.gauge.prefetch, false)
@@ -112,7 +112,7 @@ func (c *consumer) resubscribe() {
 	c.queue.log().Warn("lost the broker; reconnecting", "reason", context.Cause(c.current.alive).Error())
 	replacement := make(chan *subscription, 1)
 	prefetch := c.gauge.prefetch
-	pause := c.pauses.next()
+	pause := c.pauses.Next()
 	c.current = nil
 	c.replacement = replacement
 	c.early = nil
@@ -186,7 +186,7 @@ func (c *consumer) lend() queue.Delivery {
 	c.lent = c.early
 	c.early = nil
 	c.lastTag = c.lent.tag
-	c.unacked.add(len(c.lent.body.bytes))
+	c.unacked.add(len(c.lent.body))
 	delivery := c.lent.delivery(c.queue.queue)
 	if c.queue.prefetch == 0 && delivery.Piece != nil && c.gauge.add(weight(delivery.Piece)) {
 		c.resize(c.current, c.gauge.prefetch)
@@ -210,7 +210,7 @@ func (c *consumer) Ack(context.Context) error {
 	}
 	if c.unacked.pieces > 0 {
 		c.unacked = tally{}
-		c.pauses.reset()
+		c.pauses.Reset()
 		if err := c.current.channel.Ack(c.lastTag, true); err != nil {
 			c.current.abort(c.current.explain(err))
 		}

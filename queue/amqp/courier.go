@@ -13,6 +13,7 @@ import (
 	"github.com/rabbitmq/amqp091-go"
 
 	"github.com/piecewise-mft/piecewise/internal/retry"
+	"github.com/piecewise-mft/piecewise/internal/text/optionname"
 	"github.com/piecewise-mft/piecewise/queue/internal/waits"
 )
 
@@ -50,7 +51,7 @@ type courier struct {
 	// allowed bounds sent. Trouble sets it to 1 and each confirmation adds 1, so
 	// that a full queue is probed gently and a piece at fault ends up alone.
 	allowed    int
-	pauses     backoff
+	pauses     retry.Backoff
 	paused     <-chan time.Time
 	alarm      string // why the broker blocks publishers
 	quietTicks int
@@ -64,7 +65,7 @@ type courier struct {
 func newCourier(q *remoteQueue, incoming <-chan *flight, finish func(*flight)) *courier {
 	return &courier{
 		queue: q, incoming: incoming, finish: finish, waits: q.waits,
-		allowed: windowPieces, pauses: backoff{most: maxRejectPause},
+		allowed: windowPieces, pauses: newBackoff(maxRejectPause),
 	}
 }
 
@@ -92,7 +93,7 @@ func (c *courier) run(ctx context.Context) {
 		}
 		outage := c.learn(cause)
 		c.finishSettled()
-		if retry.Sleep(ctx, c.pauses.next()) != nil || c.queue.reconnect(ctx, forBroker, c.connect) != nil {
+		if retry.Sleep(ctx, c.pauses.Next()) != nil || c.queue.reconnect(ctx, forBroker, c.connect) != nil {
 			return
 		}
 		if outage {
@@ -148,9 +149,9 @@ func (c *courier) dispatch() {
 }
 
 func (c *courier) checkSize(f *flight) error {
-	if size := len(f.body.bytes); c.maxBody > 0 && size > c.maxBody {
+	if size := len(f.body); c.maxBody > 0 && size > c.maxBody {
 		return fmt.Errorf("a piece of %d bytes exceeds the broker's max_message_size of %d bytes: "+
-			"send with a smaller --count, or raise the broker's limit", size, c.maxBody)
+			"send with a smaller %s, or raise the broker's limit", size, c.maxBody, optionname.Of("count"))
 	}
 	if limit := c.outlet.connection.Config.FrameSize - headerOverhead; f.headerSize > limit {
 		return fmt.Errorf("the piece's properties take %d bytes and the broker's frame_max leaves them %d", f.headerSize, limit)
@@ -165,14 +166,14 @@ func (c *courier) settle(result outcome) error {
 	case result == confirmed:
 		c.confirm(f)
 		c.allowed = min(c.allowed+1, windowPieces)
-		c.pauses.reset()
+		c.pauses.Reset()
 	case result == rejected:
 		c.isRejected = true
-		c.waits.Say(forRoom, errRejected)
+		c.waits.Report(forRoom, errRejected)
 		c.sendAgain(f)
 		c.allowed = 1
 		if c.paused == nil {
-			c.paused = time.After(c.pauses.next())
+			c.paused = time.After(c.pauses.Next())
 		}
 	case c.redeclared:
 		c.refuse(f, c.explainReturn(f.route))
@@ -217,7 +218,7 @@ func (c *courier) refuse(f *flight, reason error) {
 	f.settled = true
 	f.err = c.queue.namePublishersRights(reason)
 	if c.queue.options.Patient {
-		c.waits.Say(forConfirm, f.err)
+		c.waits.Report(forConfirm, f.err)
 	}
 }
 
@@ -248,7 +249,7 @@ func (c *courier) learn(cause error) (outage bool) {
 		c.allowed = 1
 		if len(c.sent) == 1 {
 			c.refuse(shift(&c.sent), fmt.Errorf("the piece was refused: %w", cause))
-			c.pauses.reset()
+			c.pauses.Reset()
 		}
 	default:
 		c.queue.log().Warn("lost the broker; reconnecting", "reason", cause.Error())
@@ -278,7 +279,7 @@ func (c *courier) countLostLink(cause error) {
 	}
 	c.lostLinks++
 	if c.lostLinks > 1 {
-		c.waits.Say(forConfirm, cause)
+		c.waits.Report(forConfirm, cause)
 	}
 }
 
@@ -293,7 +294,7 @@ func (c *courier) noteAlarm(blocking amqp091.Blocking) {
 }
 
 func (c *courier) sayAlarm() {
-	c.waits.Say(forAlarm, fmt.Errorf("an alarm blocks publishers (%s)", c.alarm))
+	c.waits.Report(forAlarm, fmt.Errorf("an alarm blocks publishers (%s)", c.alarm))
 }
 
 func (c *courier) checkProgress() error {
@@ -307,7 +308,7 @@ func (c *courier) checkProgress() error {
 	default:
 		c.quietTicks++
 		if c.quietTicks > 1 {
-			c.waits.Say(forConfirm, errQuiet)
+			c.waits.Report(forConfirm, errQuiet)
 		}
 	}
 	return nil

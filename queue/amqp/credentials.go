@@ -10,6 +10,8 @@ import (
 	"strings"
 
 	"github.com/rabbitmq/amqp091-go"
+
+	"github.com/piecewise-mft/piecewise/internal/text/textfile"
 )
 
 const (
@@ -66,15 +68,14 @@ func (c credentials) findPassword() (string, error) {
 }
 
 func readPassword(path string) (string, error) {
-	content, err := os.ReadFile(path)
+	lines, err := textfile.ReadLines(path)
 	if err != nil {
 		return "", fmt.Errorf("password_file: %w", err)
 	}
-	password := strings.Trim(strings.TrimPrefix(string(content), "\ufeff"), "\r\n")
-	if password == "" || strings.ContainsAny(password, "\r\n\x00") {
+	if len(lines) != 1 || strings.Contains(lines[0], "\x00") {
 		return "", fmt.Errorf("password_file %s must hold the password alone, on one line, in UTF-8", path)
 	}
-	return password, nil
+	return lines[0], nil
 }
 
 // tlsConfig returns nil for a connection without TLS.

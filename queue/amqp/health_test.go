@@ -120,7 +120,7 @@ func TestMaxQueuedIsAProblemWhileAPieceWaits(t *testing.T) {
 	defer cancel()
 	ended := make(chan error)
 	go func() { ended <- p.Publish(ctx, pieces("b", 1, 10)[0], func(error) {}) }()
-	log.await(t, "--max-queued")
+	log.await(t, "MaxQueued")
 	log.expectProblems(t, 1)
 	cancel()
 	<-ended

@@ -20,11 +20,11 @@ const inboxSize = 20 << 20
 type arrival struct {
 	tag        uint64
 	properties []byte
-	body       *buffer
+	body       []byte
 }
 
 func (a *arrival) cost() int64 {
-	return min(a.body.cost(inboxSize)+int64(len(a.properties)), inboxSize/2)
+	return min(memoryCost(a.body, inboxSize)+int64(len(a.properties)), inboxSize/2)
 }
 
 func (a *arrival) delivery(source string) queue.Delivery {
@@ -32,10 +32,10 @@ func (a *arrival) delivery(source string) queue.Delivery {
 	headers, err := decodeHeaders(a.properties)
 	if err != nil {
 		delivery.Err = err
-		delivery.Raw = io.MultiReader(bytes.NewReader(a.properties), bytes.NewReader(a.body.bytes))
+		delivery.Raw = io.MultiReader(bytes.NewReader(a.properties), bytes.NewReader(a.body))
 		return delivery
 	}
-	delivery.Piece = message.FromProperties(headers, a.body.bytes)
+	delivery.Piece = message.FromProperties(headers, a.body)
 	return delivery
 }
 
@@ -68,5 +68,5 @@ func (in *inbox) reserve(ctx context.Context, a *arrival) error {
 
 func (in *inbox) release(a *arrival) {
 	in.room.Release(a.cost())
-	a.body.recycle()
+	bodies.Put(a.body)
 }

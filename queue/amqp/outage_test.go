@@ -121,3 +121,18 @@ func TestReturningConsumerPassesOneThatTakesNothing(t *testing.T) {
 	proxy.Up()
 	receive(t, c, 4)
 }
+
+// While the inbox is full the driver reads nothing, not even heartbeats.
+func TestReceiverThatPausesKeepsItsConnection(t *testing.T) {
+	t.Parallel()
+	url := testbroker.Queue(t)
+	const count = 20 // a few bytes more than the inbox holds
+	send(t, publisher(t, url, plain), pieces("a", count, 1<<20))
+	var log journal
+	c := consumer(t, url+"&heartbeat=2", log.options())
+	time.Sleep(7 * time.Second)
+	receive(t, c, count)
+	if strings.Contains(log.String(), "lost the broker") {
+		t.Fatal(log.String())
+	}
+}

@@ -68,7 +68,7 @@ func (o *outlet) write(onWire chan<- sent) {
 		o.cork()
 		id := strconv.FormatUint(f.serial, 10)
 		confirmation, err := o.channel.PublishWithDeferredConfirm(o.exchange, f.route.key, true, false, amqp091.Publishing{
-			Headers: f.headers, Body: f.body.bytes, DeliveryMode: amqp091.Persistent, CorrelationId: id,
+			Headers: f.headers, Body: f.body, DeliveryMode: amqp091.Persistent, CorrelationId: id,
 		})
 		if err != nil || len(o.sends) == 0 {
 			_ = o.uncork() // a failure ends the link

@@ -12,6 +12,7 @@ import (
 	"golang.org/x/sync/semaphore"
 
 	"github.com/piecewise-mft/piecewise/internal/retry"
+	"github.com/piecewise-mft/piecewise/internal/text/optionname"
 	"github.com/piecewise-mft/piecewise/message"
 	"github.com/piecewise-mft/piecewise/queue"
 )
@@ -32,7 +33,7 @@ type flight struct {
 	route      route
 	headers    amqp091.Table
 	headerSize int
-	body       *buffer
+	body       []byte
 	done       func(error)
 
 	settled bool
@@ -85,11 +86,11 @@ func (p *publisher) Publish(ctx context.Context, piece *message.Piece, done func
 		return err
 	}
 	p.serial++
-	f := &flight{serial: p.serial, route: routeOf(p.routes, piece.TransferID), body: newBuffer(len(piece.Body)), done: done}
-	if err := p.window.Acquire(ctx, f.body.cost(windowSize)); err != nil {
+	f := &flight{serial: p.serial, route: routeOf(p.routes, piece.TransferID), body: bodies.Get(len(piece.Body)), done: done}
+	if err := p.window.Acquire(ctx, memoryCost(f.body, windowSize)); err != nil {
 		return err
 	}
-	copy(f.body.bytes, piece.Body)
+	copy(f.body, piece.Body)
 	f.headers, f.headerSize, f.err = encodeHeaders(piece)
 	p.flying.Add(1)
 	p.queued++
@@ -99,8 +100,8 @@ func (p *publisher) Publish(ctx context.Context, piece *message.Piece, done func
 
 func (p *publisher) finish(f *flight) {
 	f.done(f.err)
-	cost := f.body.cost(windowSize)
-	f.body.recycle()
+	cost := memoryCost(f.body, windowSize)
+	bodies.Put(f.body)
 	p.flying.Add(-1)
 	p.window.Release(cost)
 }
@@ -125,14 +126,14 @@ func (p *publisher) awaitRoom(ctx context.Context, size int64) error {
 	}
 	p.largest = max(p.largest, size)
 	hasRoom := func() bool { return p.counted && (p.queued == 0 || (p.queued+1)*p.largest <= limit) }
-	pauses := backoff{most: maxBacklogPause}
+	pauses := newBackoff(maxBacklogPause)
 	began := time.Now()
 	defer p.queue.waits.GiveUp(forReceiver)
 	for !hasRoom() {
 		flying := p.flying.Load() // first, so that a piece confirmed meanwhile is not missed
 		ready, err := p.Backlog(ctx)
 		if errors.Is(err, fs.ErrPermission) {
-			return fmt.Errorf("--max-queued cannot be kept to: %w", err)
+			return fmt.Errorf("%s cannot be kept to: %w", optionname.Of("max-queued"), err)
 		} else if err != nil {
 			return err
 		}
@@ -145,9 +146,9 @@ func (p *publisher) awaitRoom(ctx context.Context, size int64) error {
 			break
 		}
 		if time.Since(began) > mentionAfter {
-			p.queue.waits.Say(forReceiver, fmt.Errorf("the queue holds as much as --max-queued allows (pieces: %d)", ready))
+			p.queue.waits.Report(forReceiver, fmt.Errorf("the queue holds as much as %s allows (pieces: %d)", optionname.Of("max-queued"), ready))
 		}
-		if err := retry.Sleep(ctx, pauses.next()); err != nil {
+		if err := retry.Sleep(ctx, pauses.Next()); err != nil {
 			return err
 		}
 	}

@@ -116,7 +116,7 @@ func (r *recall) takeReader(result opened) {
 		r.queue.waits.Over(forPiecesIn(waiting))
 		return
 	}
-	r.queue.waits.Say(forPiecesIn(waiting), result.err)
+	r.queue.waits.Report(forPiecesIn(waiting), result.err)
 	r.finishPortion()
 }
 

@@ -4,7 +4,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"math/rand/v2"
 	"time"
 
 	"github.com/piecewise-mft/piecewise/internal/retry"
@@ -54,7 +53,7 @@ func (q *remoteQueue) reconnect(ctx context.Context, what string, connect func(c
 
 func (q *remoteQueue) persist(ctx context.Context, what string, connect func(context.Context) error, giveUp func(error) bool) error {
 	defer q.waits.GiveUp(what)
-	pauses := backoff{most: maxReconnectPause}
+	pauses := newBackoff(maxReconnectPause)
 	for {
 		err := connect(ctx)
 		if err == nil {
@@ -64,19 +63,14 @@ func (q *remoteQueue) persist(ctx context.Context, what string, connect func(con
 		if ctx.Err() != nil || giveUp(err) {
 			return err
 		}
-		q.waits.Say(what, err)
-		if retry.Sleep(ctx, pauses.next()) != nil {
+		q.waits.Report(what, err)
+		if retry.Sleep(ctx, pauses.Next()) != nil {
 			return err
 		}
 	}
 }
 
-// backoff gives pauses that double, and differ between agents that failed together.
-type backoff struct{ last, most time.Duration }
-
-func (b *backoff) next() time.Duration {
-	b.last = min(max(2*b.last, 20*time.Millisecond), b.most)
-	return b.last/2 + rand.N(b.last/2)
+// newBackoff gives the pauses between tries at the broker.
+func newBackoff(longest time.Duration) retry.Backoff {
+	return retry.Backoff{First: 20 * time.Millisecond, Longest: longest, Jitter: true}
 }
-
-func (b *backoff) reset() { b.last = 0 }

@@ -29,7 +29,7 @@ type standby struct {
 	daemon    bool
 	returning bool // this receiver was active until it lost its connection
 	since     time.Time
-	pauses    backoff
+	pauses    retry.Backoff
 	waits     *waits.Set
 
 	last    census
@@ -39,7 +39,7 @@ type standby struct {
 func (q *remoteQueue) newStandby(daemon, returning bool) *standby {
 	return &standby{
 		daemon: daemon, returning: returning, since: time.Now(),
-		pauses: backoff{most: maxStandbyPause}, waits: q.waits,
+		pauses: newBackoff(maxStandbyPause), waits: q.waits,
 	}
 }
 
@@ -54,10 +54,10 @@ func (b *standby) awaitTurn(ctx context.Context, s *subscription) (census, error
 			if !b.daemon && !b.returning {
 				return found, queue.ErrBusy
 			}
-			b.waits.Say(forTurn, fmt.Errorf("%w, so this one is a standby", queue.ErrBusy))
+			b.waits.Report(forTurn, fmt.Errorf("%w, so this one is a standby", queue.ErrBusy))
 			b.waits.Over(forBroker) // it has answered
 		}
-		if retry.Sleep(ctx, b.pauses.next()) != nil {
+		if retry.Sleep(ctx, b.pauses.Next()) != nil {
 			return found, context.Cause(ctx)
 		}
 	}

@@ -126,7 +126,7 @@ func (t *tap) readHeader(size int) error {
 		return errBadFrame
 	}
 	t.arriving.properties = fields.rest
-	t.arriving.body = newBuffer(int(bodySize))
+	t.arriving.body = bodies.Get(int(bodySize))
 	if err := t.inbox.reserve(t.alive, t.arriving); err != nil {
 		return err
 	}
@@ -136,10 +136,10 @@ func (t *tap) readHeader(size int) error {
 
 func (t *tap) readBody(size int) error {
 	body := t.arriving.body
-	if body == nil || size > len(body.bytes)-t.filled {
+	if body == nil || size > len(body)-t.filled {
 		return errBadFrame
 	}
-	if err := t.readPayload(body.bytes[t.filled:][:size]); err != nil {
+	if err := t.readPayload(body[t.filled:][:size]); err != nil {
 		return err
 	}
 	t.filled += size
@@ -148,7 +148,7 @@ func (t *tap) readBody(size int) error {
 }
 
 func (t *tap) deliverIfWhole() {
-	if t.filled == len(t.arriving.body.bytes) {
+	if t.filled == len(t.arriving.body) {
 		t.inbox.arrivals <- t.arriving
 		t.arriving = nil
 	}

@@ -38,8 +38,8 @@ func TestTapTakesADeliveryFromBetweenOtherFrames(t *testing.T) {
 	if want := slices.Concat(heartbeatFrame, heartbeatFrame, otherChannel, heartbeatFrame); err != nil || !bytes.Equal(passed, want) {
 		t.Fatalf("passed %q with %v, want %q", passed, err, want)
 	}
-	if a := <-in.arrivals; a.tag != 7 || string(a.body.bytes) != "abcd" {
-		t.Fatalf("got tag %d and body %q", a.tag, a.body.bytes)
+	if a := <-in.arrivals; a.tag != 7 || string(a.body) != "abcd" {
+		t.Fatalf("got tag %d and body %q", a.tag, a.body)
 	}
 }
 

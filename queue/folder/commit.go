@@ -172,7 +172,7 @@ func (p *publisher) commitPatiently(item *outgoing) error {
 		if p.isFinal(err) {
 			return false
 		}
-		p.waits.Say(p.forFolder(), err)
+		p.waits.Report(p.forFolder(), err)
 		return true
 	})
 	if err != nil && p.closing.Err() != nil {
@@ -224,7 +224,7 @@ func (p *publisher) resolve(batch []*outgoing, result error) {
 	var size int64
 	for _, item := range batch {
 		size += int64(len(item.data))
-		returnBuffer(item.data)
+		pieceFiles.Put(item.data)
 		item.done(result)
 	}
 	p.mu.Lock()

@@ -94,10 +94,10 @@ func (c *consumer) report(err error) {
 		c.waits.Over(c.forFolder())
 		c.waits.Over(c.forTurn())
 	case errors.Is(err, queue.ErrBusy):
-		c.waits.Say(c.forTurn(), err)
+		c.waits.Report(c.forTurn(), err)
 		c.waits.Over(c.forFolder())
 	default:
-		c.waits.Say(c.forFolder(), err)
+		c.waits.Report(c.forFolder(), err)
 	}
 }
 

@@ -11,6 +11,7 @@ import (
 	"syscall"
 
 	"github.com/piecewise-mft/piecewise/internal/disk/durable"
+	"github.com/piecewise-mft/piecewise/internal/disk/filechange"
 	"github.com/piecewise-mft/piecewise/message"
 	"github.com/piecewise-mft/piecewise/queue"
 )
@@ -63,8 +64,8 @@ func (l *loaded) open(root *os.Root) (err error) {
 }
 
 func (l *loaded) read(size int) error {
-	returnBuffer(l.data)
-	l.data = takeBuffer(size)
+	pieceFiles.Put(l.data)
+	l.data = pieceFiles.Get(size)
 	count, err := durable.ReadStart(l.file, l.data)
 	if err == nil && count < size {
 		return errors.New("it shrank while it was being read")
@@ -115,7 +116,7 @@ func (l *loaded) closeFile() {
 
 func (l *loaded) release() {
 	l.closeFile()
-	returnBuffer(l.data)
+	pieceFiles.Put(l.data)
 	l.data = nil
 }
 
@@ -124,5 +125,5 @@ func sameContent(a, b fs.FileInfo) bool {
 	if a == nil || b == nil {
 		return a == nil && b == nil
 	}
-	return a.Size() == b.Size() && a.ModTime().Equal(b.ModTime()) && os.SameFile(a, b)
+	return filechange.Between(a, b) <= filechange.Touched
 }

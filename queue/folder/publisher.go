@@ -102,7 +102,7 @@ func (p *publisher) Publish(ctx context.Context, piece *message.Piece, done func
 	}
 	item := &outgoing{
 		name: p.token + p.names.Next() + "-" + p.id, mode: pieceMode(piece),
-		data: takeBuffer(int(size)), done: done, written: make(chan error, 1),
+		data: pieceFiles.Get(int(size)), done: done, written: make(chan error, 1),
 	}
 	copy(item.data[copy(item.data, header):], piece.Body)
 

@@ -77,7 +77,7 @@ func (c *consumer) awaitRemoval() error {
 	err := r.group.Wait()
 	maps.Copy(c.stuck, r.stuck)
 	if r.cause != nil {
-		c.waits.Say(c.forRemoval(), fmt.Errorf("pieces that were taken cannot be removed, and are passed over (pieces: %d): %w: check the disk", len(c.stuck), r.cause))
+		c.waits.Report(c.forRemoval(), fmt.Errorf("pieces that were taken cannot be removed, and are passed over (pieces: %d): %w: check the disk", len(c.stuck), r.cause))
 	} else if len(c.stuck) == 0 {
 		c.waits.Over(c.forRemoval())
 	}

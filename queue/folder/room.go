@@ -8,6 +8,7 @@ import (
 	"github.com/dustin/go-humanize"
 
 	"github.com/piecewise-mft/piecewise/internal/retry"
+	"github.com/piecewise-mft/piecewise/internal/text/optionname"
 	"github.com/piecewise-mft/piecewise/queue/internal/waits"
 )
 
@@ -47,11 +48,12 @@ func (r *room) await(ctx context.Context, size int64, measure func() (int64, err
 			return nil
 		}
 		if err == nil {
-			err = fmt.Errorf("it is full: it holds %s, and --max-queued is %s", humanize.IBytes(uint64(r.queued)), humanize.IBytes(uint64(r.limit)))
+			err = fmt.Errorf("it is full: it holds %s, and %s is %s",
+				humanize.IBytes(uint64(r.queued)), optionname.Of("max-queued"), humanize.IBytes(uint64(r.limit)))
 		}
 		waited := time.Since(began)
 		if waited > mentionAfter {
-			r.waits.Say(r.what, err)
+			r.waits.Report(r.what, err)
 		}
 		if err := retry.Sleep(ctx, max(rest, min(waited/4, pollEvery), 5*time.Millisecond)); err != nil {
 			return err

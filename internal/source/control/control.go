@@ -8,10 +8,8 @@ import (
 	"io"
 	"strings"
 
-	"golang.org/x/text/encoding/unicode"
-	"golang.org/x/text/transform"
-
 	"github.com/piecewise-mft/piecewise/internal/piece/checksum"
+	"github.com/piecewise-mft/piecewise/internal/text/textfile"
 )
 
 // maxSize leaves room for a list of checksums of 100,000 files.
@@ -41,7 +39,7 @@ func Read(controlName string, r io.Reader, dataName string) (*Expected, error) {
 var lineEnds = strings.NewReplacer("\r\n", "\n", "\r", "\n", "\x1a", "\n")
 
 func read(r io.Reader, dataName string) (*Expected, error) {
-	content, err := io.ReadAll(io.LimitReader(transform.NewReader(r, unicode.BOMOverride(transform.Nop)), maxSize+1))
+	content, err := io.ReadAll(io.LimitReader(textfile.NewReader(r), maxSize+1))
 	if err != nil {
 		return nil, err
 	}

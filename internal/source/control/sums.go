@@ -50,10 +50,14 @@ func (sumsFormat) read(text, dataName string) (*Expected, error) {
 	bestFit := 1
 	for line := range strings.Lines(text) {
 		digest, name, ok := parseSum(line)
-		if fit := nameFit(name, dataName); ok && fit > bestFit {
+		if !ok {
+			continue
+		}
+		fit := nameFit(name, dataName)
+		if fit > bestFit {
 			best = []string{digest}
 			bestFit = fit
-		} else if ok && fit == bestFit {
+		} else if fit == bestFit {
 			best = append(best, digest)
 		}
 	}

@@ -9,6 +9,8 @@ import (
 	"strings"
 	"sync"
 	"syscall"
+
+	"github.com/piecewise-mft/piecewise/internal/disk/filechange"
 )
 
 const (
@@ -16,18 +18,20 @@ const (
 	errCrossDevice = syscall.EXDEV
 )
 
-// Version changes whenever a file may have. It includes the change time and the inode, which show a file that was
-// replaced by another of the same size and modification time.
+// Version returns a text that changes whenever a file's content may have. It includes
+// the change time and the inode, which show a file that was replaced by another of the
+// same size and modification time.
 func Version(info fs.FileInfo) string {
 	system := info.Sys().(*syscall.Stat_t)
 	text := make([]byte, 0, 80)
-	for _, number := range []int64{info.Size(), info.ModTime().UnixNano(), changeTime(system)} {
+	for _, number := range []int64{info.Size(), info.ModTime().UnixNano(), filechange.Time(info).UnixNano()} {
 		text = append(strconv.AppendInt(text, number, 10), ':')
 	}
 	return string(strconv.AppendUint(text, system.Ino, 10))
 }
 
-// withoutChangeTime keeps of a version what a chmod or another link leaves as it is.
+// withoutChangeTime cuts the change time out of a version. A chmod or another hard link
+// changes nothing else.
 func withoutChangeTime(version string) string {
 	inode := strings.LastIndexByte(version, ':') + 1
 	changed := strings.LastIndexByte(version[:max(inode-1, 0)], ':') + 1

@@ -13,7 +13,7 @@ const (
 	errCrossDevice = windows.ERROR_NOT_SAME_DEVICE
 )
 
-// Version changes whenever a file may have.
+// Version returns a text that changes whenever a file's content may have.
 func Version(info fs.FileInfo) string {
 	created := info.Sys().(*syscall.Win32FileAttributeData).CreationTime
 	return fmt.Sprintf("%d:%d:%d", info.Size(), info.ModTime().UnixNano(), created.Nanoseconds())

@@ -23,7 +23,7 @@ func New() store.Store { return disk{} }
 
 func (disk) URL(key string) string { return filepath.FromSlash(key) }
 func (disk) Features() store.Features {
-	return store.Features{Modes: true, ModTimes: true, Paths: true}
+	return store.Features{Modes: true, ModTimes: true, Symlinks: true, Paths: true}
 }
 func (disk) Close() error { return nil }
 

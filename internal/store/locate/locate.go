@@ -6,11 +6,11 @@ import (
 	"context"
 	"errors"
 	"path/filepath"
-	"regexp"
 
 	"github.com/piecewise-mft/piecewise/internal/store"
 	"github.com/piecewise-mft/piecewise/internal/store/local"
 	"github.com/piecewise-mft/piecewise/internal/store/remote"
+	"github.com/piecewise-mft/piecewise/internal/text/redact"
 )
 
 // Location is a file or a folder in a store. To name another one in the same
@@ -22,11 +22,11 @@ type Location struct {
 	address remote.Address
 }
 
-// A scheme has two letters or more, so that C://data stays a path.
-var urlStart = regexp.MustCompile(`^\s*[A-Za-z][A-Za-z0-9+.-]+://`)
-
 // IsURL reports whether text is meant as a URL, be it a good one or not.
-func IsURL(text string) bool { return urlStart.MatchString(text) }
+func IsURL(text string) bool {
+	_, isURL := redact.SplitURL(text)
+	return isURL
+}
 
 // Parse checks a path or a URL without connecting. Its errors hold no
 // credentials; text may, so callers must not print it.
@@ -84,6 +84,29 @@ func (l Location) Features() store.Features {
 // SameStore reports whether equal keys in the two locations name the same file.
 func (l Location) SameStore(other Location) bool { return l.address.SameStore(other.address) }
 
+// Is reports whether two locations are one file or folder, even through symlinks.
+func (l Location) Is(other Location) bool {
+	return l.SameStore(other) && l.RealKey() == other.RealKey()
+}
+
+// RealKey returns the Key. On the local disk it resolves the symlinks in as much of
+// the path as exists.
+func (l Location) RealKey() string {
+	if !l.IsLocal() || l.Key == "" {
+		return l.Key
+	}
+	existing := filepath.FromSlash(l.Key)
+	missing := ""
+	for {
+		resolved, err := filepath.EvalSymlinks(existing)
+		if err == nil || filepath.Dir(existing) == existing {
+			return filepath.ToSlash(filepath.Join(resolved, missing))
+		}
+		missing = filepath.Join(filepath.Base(existing), missing)
+		existing = filepath.Dir(existing)
+	}
+}
+
 // IsBucket reports whether the location is in an object store, where a folder
 // exists only while something lies under it.
-func (l Location) IsBucket() bool { return l.address.IsBucket() }
+func (l Location) IsBucket() bool { return l.Features().NoFolders }

@@ -53,7 +53,7 @@ func parse(t rapid.TB, text string) locate.Location {
 func TestPathsAreLocalAndAbsolute(t *testing.T) {
 	for _, text := range []string{"in", "a:b", "./sftp://host/x", "C://data", "100%?"} {
 		want, _ := filepath.Abs(text)
-		if got := parse(t, text); !got.IsLocal() || got.String() != want || got.Features() != (store.Features{Modes: true, ModTimes: true, Paths: true}) {
+		if got := parse(t, text); got.String() != want || got.Features() != (store.Features{Modes: true, ModTimes: true, Symlinks: true, Paths: true}) {
 			t.Errorf("%s is %v", text, got)
 		}
 	}
@@ -69,7 +69,7 @@ func TestURLs(t *testing.T) {
 		{"ftps://me:hunter2@host?TLS=Implicit&ca-file=/a+b.pem", "/", "ftps://me@host/?ca_file=/a%2Bb.pem&tls=Implicit"},
 	} {
 		got := parse(t, c.text)
-		if got.IsLocal() || got.Key != c.key || got.String() != c.shown || strings.Contains(fmt.Sprintf("%v %+v", got, got), "hunter2") {
+		if got.Features().Paths || got.Key != c.key || got.String() != c.shown || strings.Contains(fmt.Sprintf("%v %+v", got, got), "hunter2") {
 			t.Errorf("%q has the key %q and shows as %q", c.text, got.Key, got)
 		}
 	}
@@ -132,5 +132,19 @@ func TestSameStore(t *testing.T) {
 		if parse(t, c.a).SameStore(parse(t, c.b)) != c.same {
 			t.Errorf("%s and %s: want %v", c.a, c.b, c.same)
 		}
+	}
+}
+
+func TestIsSeesThroughSymlinksAboveAMissingPath(t *testing.T) {
+	dir := t.TempDir()
+	if err := os.Symlink(dir, dir+"/link"); err != nil {
+		t.Fatal(err)
+	}
+	direct := parse(t, dir+"/a/b")
+	if !direct.Is(parse(t, dir+"/link/a/b")) {
+		t.Error("the path through the link is another")
+	}
+	if direct.Is(parse(t, dir+"/link/a")) || direct.Is(parse(t, "sftp://host"+direct.RealKey())) {
+		t.Error("another place is taken for the same")
 	}
 }

@@ -15,6 +15,7 @@ import (
 	"unicode/utf8"
 
 	"github.com/piecewise-mft/piecewise/internal/store"
+	"github.com/piecewise-mft/piecewise/internal/text/redact"
 )
 
 // The schemes of store URLs.
@@ -39,12 +40,12 @@ type Address struct {
 // Parse splits a URL into its store and its key, which is a clean path from
 // "/". Errors never repeat the URL, since a password could be anywhere in a bad one.
 func Parse(text string) (Address, string, error) {
-	scheme, rest, _ := strings.Cut(strings.TrimSpace(text), "://")
-	address := Address{Scheme: strings.ToLower(scheme)}
+	parts, _ := redact.SplitURL(text)
+	address := Address{Scheme: parts.Scheme}
 	if _, known := optionsByScheme[address.Scheme]; !known {
 		return Address{}, "", unknownScheme(address.Scheme)
 	}
-	key, err := address.parse(rest)
+	key, err := address.parse(parts)
 	if err != nil {
 		return Address{}, "", fmt.Errorf("bad %s:// URL: %w", address.Scheme, err)
 	}
@@ -64,55 +65,50 @@ func unknownScheme(scheme string) error {
 	return fmt.Errorf("%s:// is not a store: %s", scheme, advice)
 }
 
-func (a *Address) parse(text string) (key string, err error) {
-	end := strings.IndexAny(text+"/", "/?")
-	authority := text[:end]
-	rest := text[end:]
-	if strings.Contains(authority, ":") && strings.Contains(rest, "@") {
+func (a *Address) parse(parts redact.URL) (key string, err error) {
+	mayHavePassword := strings.Contains(parts.Userinfo+parts.Host, ":")
+	if mayHavePassword && parts.HasLateAt() {
 		return "", errors.New("an @ follows the host: write / and ? in a password as %2F and %3F, and @ in a path as %40")
 	}
-	if a.IsBucket() {
-		err = a.parseBucket(authority)
+	if a.isBucket() {
+		err = a.parseBucket(parts)
 	} else {
-		err = a.parseServer(authority)
+		err = a.parseServer(parts)
 	}
 	if err != nil {
 		return "", err
 	}
-	escaped, query, _ := strings.Cut(rest, "?")
-	if key, err = url.PathUnescape(escaped); err != nil {
+	key, err = url.PathUnescape(parts.Path)
+	if err != nil {
 		return "", errors.New("a % in the path must be written %25")
 	}
-	a.Options, err = parseOptions(a.Scheme, query)
+	a.Options, err = parseOptions(a.Scheme, parts.Query)
 	return path.Clean("/" + key), err
 }
 
 var bucketName = regexp.MustCompile(`^[A-Za-z0-9$][A-Za-z0-9._-]*$`)
 
-func (a *Address) parseBucket(name string) error {
+func (a *Address) parseBucket(parts redact.URL) error {
 	switch {
-	case strings.Contains(name, "@"):
+	case parts.HasLogin:
 		return errors.New("it cannot hold credentials: set them in the environment, as for the service's own tools")
-	case !bucketName.MatchString(name):
+	case !bucketName.MatchString(parts.Host):
 		return errors.New("a bucket's name must follow ://, and a server goes in ?endpoint=https://HOST:PORT")
 	}
-	a.Host = name
+	a.Host = parts.Host
 	return nil
 }
 
-func (a *Address) parseServer(authority string) error {
-	at := strings.LastIndex(authority, "@")
-	user, password, _ := strings.Cut(authority[:max(at, 0)], ":")
-	var userErr, passwordErr error
-	a.User, userErr = url.PathUnescape(user)
-	a.password, passwordErr = url.PathUnescape(password)
-	if userErr != nil || passwordErr != nil {
+func (a *Address) parseServer(parts redact.URL) error {
+	var isEscapedWell bool
+	a.User, a.password, isEscapedWell = parts.Login()
+	if !isEscapedWell {
 		return errors.New("a % in the user or password must be written %25")
 	}
 	if strings.ContainsFunc(a.User+a.password, unicode.IsControl) {
 		return errors.New("the user or password holds a control character")
 	}
-	server, err := url.Parse("//" + authority[at+1:])
+	server, err := url.Parse("//" + parts.Host)
 	if err != nil || server.Hostname() == "" || server.Fragment != "" || !validPort(server.Port()) {
 		return fmt.Errorf("write it as %s://USER@HOST:PORT/PATH, where user and port are optional", a.Scheme)
 	}
@@ -125,10 +121,10 @@ func validPort(port string) bool {
 	return port == "" || (err == nil && number > 0)
 }
 
-// IsBucket reports whether the store is one of the cloud's object stores.
-func (a Address) IsBucket() bool { return a.Scheme == S3 || a.Scheme == GCS || a.Scheme == Azure }
+// isBucket reports whether the store is one of the cloud's object stores.
+func (a Address) isBucket() bool { return a.Scheme == S3 || a.Scheme == GCS || a.Scheme == Azure }
 
-// HostPort returns the server's name and port, which is usual if the URL has none.
+// HostPort returns the server's name and port. A URL without a port has the usual one.
 func (a Address) HostPort(usual string) (host, port string) {
 	server := url.URL{Host: a.Host}
 	if server.Port() == "" {
@@ -164,16 +160,18 @@ func (a Address) FullURL(key string) string {
 // String keeps the password out of anything that prints an Address.
 func (a Address) String() string { return a.FullURL("/") }
 
-// escape leaves a key readable: it touches only what Parse or a terminal would misread.
+// escape writes a key as the path of a URL. To leave it readable, it escapes only what
+// Parse or a terminal would misread.
 func (a Address) escape(key string) string {
 	var text strings.Builder
 	for rest := key; rest != ""; {
 		character, size := utf8.DecodeRuneInString(rest)
+		isUnprintable := character == utf8.RuneError || unicode.IsControl(character)
+		isFinalSpace := unicode.IsSpace(character) && size == len(rest)
 		switch {
 		case character == '@' && strings.Contains(a.Host, ":"):
 			text.WriteString("%40")
-		case character == '%', character == '?', character == utf8.RuneError, unicode.IsControl(character),
-			unicode.IsSpace(character) && size == len(rest):
+		case character == '%', character == '?', isUnprintable, isFinalSpace:
 			text.WriteString(url.PathEscape(rest[:size]))
 		default:
 			text.WriteString(rest[:size])
@@ -193,13 +191,25 @@ func CheckKey(key string) error {
 
 // Features says what the kind of store can do.
 func (a Address) Features() store.Features {
-	return store.Features{Modes: a.Scheme == SFTP, ModTimes: !a.IsBucket(), NoFolders: a.IsBucket()}
+	if a.isBucket() {
+		return store.Features{NoFolders: true, NoPartialFiles: true}
+	}
+	return store.Features{Modes: a.Scheme == SFTP, ModTimes: true, Symlinks: true}
 }
 
 // SameStore reports whether equal keys at the two addresses name the same file.
 func (a Address) SameStore(other Address) bool { return a.identity() == other.identity() }
 
-func (a Address) identity() [6]string {
-	host, port := a.HostPort(map[string]string{SFTP: "22", FTP: "21", FTPS: "21"}[a.Scheme])
-	return [...]string{strings.Replace(a.Scheme, FTPS, FTP, 1), host, port, a.User, a.Endpoint, a.Account}
+// identity holds the parts of an address that decide which files it reaches.
+type identity struct{ scheme, host, port, user, endpoint, account string }
+
+var usualPorts = map[string]string{SFTP: "22", FTP: "21", FTPS: "21"}
+
+func (a Address) identity() identity {
+	id := identity{scheme: a.Scheme, user: a.User, endpoint: a.Endpoint, account: a.Account}
+	id.host, id.port = a.HostPort(usualPorts[a.Scheme])
+	if a.Scheme == FTPS {
+		id.scheme = FTP // one server offers both
+	}
+	return id
 }

@@ -12,16 +12,11 @@ import (
 	"github.com/piecewise-mft/piecewise/internal/store"
 )
 
-const (
-	firstPause   = 50 * time.Millisecond
-	longestPause = 2 * time.Second
-)
-
 var errGone = Mark(errors.Join(store.ErrChanged, fs.ErrNotExist), "it was removed while it was being read")
 
-// errSpoilt marks an error that came with the last byte. It is a client's
+// errDamaged marks an error that came with the last byte. It is a client's
 // verdict on the whole stream, so reading the end again would only hide it.
-var errSpoilt = errors.New("the content is damaged")
+var errDamaged = errors.New("the content is damaged")
 
 // Source is one version of a remote file. Both functions fail with
 // store.ErrChanged if the store holds another.
@@ -59,7 +54,7 @@ func (r *reader) Read(buffer []byte) (n int, err error) {
 		return 0, r.err
 	}
 	if left := r.source.Size - r.offset; left > 0 {
-		err = r.persist(func() (err error) {
+		err = r.keepTrying(func() (err error) {
 			n, err = r.readOnce(buffer[:min(int64(len(buffer)), left)])
 			return err
 		})
@@ -68,7 +63,8 @@ func (r *reader) Read(buffer []byte) (n int, err error) {
 	if err == nil && r.offset >= r.source.Size {
 		// The last bytes wait for the check: a caller that knows the size never asks for io.EOF.
 		r.disconnect()
-		r.err, err = io.EOF, r.persist(r.source.Check)
+		r.err = io.EOF
+		err = r.keepTrying(r.source.Check)
 	}
 	if err != nil {
 		return 0, r.end(err)
@@ -88,7 +84,7 @@ func (r *reader) readOnce(buffer []byte) (int, error) {
 		r.disconnect()
 	}
 	if r.offset+int64(n) == r.source.Size && err != nil && !errors.Is(err, io.EOF) {
-		return 0, Mark(errSpoilt, "%v", err)
+		return 0, Mark(errDamaged, "%v", err)
 	}
 	if n > 0 {
 		return n, nil
@@ -99,11 +95,13 @@ func (r *reader) readOnce(buffer []byte) (int, error) {
 	return 0, err
 }
 
-func (r *reader) persist(try func() error) error {
+// keepTrying repeats try until it succeeds, fails for good, or has used up the Patience.
+func (r *reader) keepTrying(try func() error) error {
 	var deadline time.Time
-	for pause := firstPause; r.ctx.Err() == nil; pause = min(2*pause, longestPause) {
+	var backoff retry.Backoff
+	for r.ctx.Err() == nil {
 		err := try()
-		if err == nil || errors.Is(err, store.ErrChanged) || errors.Is(err, fs.ErrPermission) || errors.Is(err, errSpoilt) {
+		if err == nil || isFinal(err) {
 			return err
 		}
 		if deadline.IsZero() {
@@ -111,9 +109,14 @@ func (r *reader) persist(try func() error) error {
 		} else if time.Now().After(deadline) {
 			return err
 		}
-		_ = retry.Sleep(r.ctx, pause) // the loop sees the context end
+		_ = retry.Sleep(r.ctx, backoff.Next()) // the loop sees the context end
 	}
 	return r.ctx.Err()
+}
+
+// isFinal reports whether another try would meet the same error.
+func isFinal(err error) bool {
+	return errors.Is(err, store.ErrChanged) || errors.Is(err, fs.ErrPermission) || errors.Is(err, errDamaged)
 }
 
 func (r *reader) connect() error {
@@ -154,7 +157,7 @@ func Unchanged(listed, found store.Object, err error) error {
 	return MarkGone(err)
 }
 
-// MarkGone takes an error about a file that was listed, whose absence is a change.
+// MarkGone makes fs.ErrNotExist a store.ErrChanged too, for a file that was listed.
 func MarkGone(err error) error {
 	if errors.Is(err, fs.ErrNotExist) {
 		return errGone

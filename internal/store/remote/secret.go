@@ -2,19 +2,15 @@ package remote
 
 import (
 	"fmt"
-	"os"
 	"strings"
 
-	"golang.org/x/text/encoding/unicode"
-	"golang.org/x/text/transform"
+	"github.com/piecewise-mft/piecewise/internal/text/textfile"
 )
 
-// ReadText returns a file of credentials as UTF-8, without the BOM that an editor adds.
+// ReadText returns a file of credentials. Its absence is no fs.ErrNotExist, which
+// would be taken for that of an object.
 func ReadText(file string) ([]byte, error) {
-	content, err := os.ReadFile(file)
-	if err == nil {
-		content, _, err = transform.Bytes(unicode.BOMOverride(transform.Nop), content)
-	}
+	content, err := textfile.Read(file)
 	if err != nil {
 		return nil, Unclassified(err)
 	}
@@ -23,10 +19,12 @@ func ReadText(file string) ([]byte, error) {
 
 // ReadSecret returns a file's first line, without blanks around it.
 func ReadSecret(file string) (string, error) {
-	content, err := ReadText(file)
-	line, _, _ := strings.Cut(strings.TrimSpace(string(content)), "\n")
-	if err == nil && line == "" {
-		err = fmt.Errorf("%s is empty", file)
+	lines, err := textfile.ReadLines(file)
+	if err != nil {
+		return "", Unclassified(err)
 	}
-	return strings.TrimSpace(line), err
+	if len(lines) == 0 {
+		return "", fmt.Errorf("%s is empty", file)
+	}
+	return strings.TrimSpace(lines[0]), nil
 }

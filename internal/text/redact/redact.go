@@ -1,4 +1,5 @@
 // Package redact keeps passwords out of messages that repeat what a user typed.
+// It also takes URLs apart without quoting them.
 package redact
 
 import "regexp"

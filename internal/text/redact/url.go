@@ -2,9 +2,11 @@ package redact
 
 import "regexp"
 
+// A scheme has two letters or more, so that C:/data stays a path.
+const schemePattern = `[A-Za-z][A-Za-z0-9+.-]+`
+
 var (
-	// A scheme has two letters or more, so that C:/data stays a path.
-	urlStart = regexp.MustCompile(`^\s*[A-Za-z][A-Za-z0-9+.-]+:/`)
+	urlStart = regexp.MustCompile(`^\s*` + schemePattern + `:/`)
 	// brokenURL matches a URL whose scheme is missing or mistyped.
 	brokenURL = regexp.MustCompile(`(?i)[?&]queue=|(^|[/\\])(amqps?:|[^/\\]+:[^/\\]*@)`)
 )

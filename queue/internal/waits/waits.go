@@ -1,4 +1,4 @@
-// Package waits says what a publisher or a consumer is waiting for. Each wait is an
+// Package waits logs what a publisher or a consumer is waiting for. Each wait is an
 // open problem, as package health defines it, until it is over or its owner is closed.
 package waits
 
@@ -25,26 +25,26 @@ type Set struct {
 	log   *slog.Logger
 	owner string
 
-	mu   sync.Mutex
-	said map[string]time.Time // when each open wait was last logged; nil once closed
+	mu     sync.Mutex
+	logged map[string]time.Time // when each open wait was last logged; nil once closed
 }
 
 // New returns the set of an owner, such as the "publisher" of a queue.
 func New(log *slog.Logger, role, queue string) *Set {
 	owner := fmt.Sprintf("%s %d of %s", role, serial.Add(1), queue)
-	return &Set{log: log, owner: owner, said: map[string]time.Time{}}
+	return &Set{log: log, owner: owner, logged: map[string]time.Time{}}
 }
 
 func (s *Set) about(what string) slog.Attr { return health.About(s.owner + ": " + what) }
 
-// Say opens a wait, and logs its cause at most once a minute.
-func (s *Set) Say(what string, cause error) {
+// Report opens a wait, and logs its cause at most once a minute.
+func (s *Set) Report(what string, cause error) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	if s.said == nil || time.Since(s.said[what]) < remindEvery {
+	if s.logged == nil || time.Since(s.logged[what]) < remindEvery {
 		return
 	}
-	s.said[what] = time.Now()
+	s.logged[what] = time.Now()
 	s.log.Warn(fmt.Sprintf("waiting for %s: %v", what, cause), s.about(what))
 }
 
@@ -52,8 +52,8 @@ func (s *Set) Say(what string, cause error) {
 func (s *Set) Over(what string) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	if _, isOpen := s.said[what]; isOpen {
-		delete(s.said, what)
+	if _, isOpen := s.logged[what]; isOpen {
+		delete(s.logged, what)
 		s.log.Info("done waiting for "+what, s.about(what))
 	}
 }
@@ -62,13 +62,13 @@ func (s *Set) Over(what string) {
 func (s *Set) GiveUp(what string) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	if _, isOpen := s.said[what]; isOpen {
+	if _, isOpen := s.logged[what]; isOpen {
 		s.giveUp(what)
 	}
 }
 
 func (s *Set) giveUp(what string) {
-	delete(s.said, what)
+	delete(s.logged, what)
 	s.log.Debug("no longer waiting for "+what, s.about(what))
 }
 
@@ -76,10 +76,10 @@ func (s *Set) giveUp(what string) {
 func (s *Set) Close() {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	for what := range s.said {
+	for what := range s.logged {
 		s.giveUp(what)
 	}
-	s.said = nil
+	s.logged = nil
 }
 
 // While repeats try, as a wait, for as long as its error is worth waiting for. If the
@@ -90,7 +90,7 @@ func (s *Set) While(ctx context.Context, what string, isWorthWaiting func(error)
 		if ctx.Err() != nil || !isWorthWaiting(err) {
 			return false
 		}
-		s.Say(what, err)
+		s.Report(what, err)
 		return true
 	})
 	if err == nil {
@@ -99,8 +99,16 @@ func (s *Set) While(ctx context.Context, what string, isWorthWaiting func(error)
 	return err
 }
 
-// Repeat is While for a try that says its own waits.
+// Repeat is While for a try that reports its own waits.
 func Repeat(ctx context.Context, try func() error, isWorthWaiting func(error) bool) error {
-	silent := retry.Waiter{Log: slog.New(slog.DiscardHandler)}
-	return silent.While(ctx, isWorthWaiting, try)
+	var backoff retry.Backoff
+	for {
+		err := try()
+		if err == nil || !isWorthWaiting(err) {
+			return err
+		}
+		if retry.Sleep(ctx, backoff.Next()) != nil {
+			return err
+		}
+	}
 }

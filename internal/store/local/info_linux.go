@@ -1,5 +1,0 @@
-package local
-
-import "syscall"
-
-func changeTime(system *syscall.Stat_t) int64 { return system.Ctim.Nano() }
