@@ -14,9 +14,12 @@ import (
 	"github.com/piecewise-mft/piecewise/internal/store/local"
 )
 
-// intoArchive has put store an object under its relative path in the archive, or under
-// a number beside that. It returns the URL.
-func (s *Selection) intoArchive(ctx context.Context, f File, object store.Object, put func(context.Context, File, store.Object, string) error) (string, error) {
+// archiver moves or copies an object, which is f or its control file, to a key in the archive.
+type archiver func(ctx context.Context, f File, object store.Object, key string) error
+
+// intoArchive puts an object under its relative path in the archive, with a number if
+// that name is taken. It returns the URL.
+func (s *Selection) intoArchive(ctx context.Context, f File, object store.Object, put archiver) (string, error) {
 	wanted := path.Join(s.archive.Key, path.Dir(f.Relative), path.Base(object.Key))
 	isTaken := func(key string) (bool, error) { return store.Exists(ctx, s.archive.store, key) }
 	for {
@@ -28,17 +31,18 @@ func (s *Selection) intoArchive(ctx context.Context, f File, object store.Object
 		if err != nil {
 			return "", err
 		}
-		if err = put(ctx, f, object, key); !errors.Is(err, fs.ErrExist) {
+		err = put(ctx, f, object, key)
+		if !errors.Is(err, fs.ErrExist) {
 			return s.archive.store.URL(key), err
 		}
-		if overtaken, _ := isTaken(key); !overtaken {
+		if isTakenNow, _ := isTaken(key); !isTakenNow { // so something else is in the way
 			return "", err
 		}
 	}
 }
 
 func (s *Selection) move(ctx context.Context, f File, object store.Object, key string) error {
-	if s.roots[f.Root].IsLocal() && s.archive.IsLocal() {
+	if s.hasPath(f) && s.archive.features.Paths {
 		if err := local.Move(ctx, object, key, s.FolderModes(ctx, f)); !errors.Is(err, errors.ErrUnsupported) {
 			return err
 		}
@@ -75,12 +79,13 @@ func FindArchived(ctx context.Context, in store.Store, archive string, f File, a
 		if number > 0 {
 			key = freename.Numbered(wanted, number)
 		}
-		object, missing := in.Stat(ctx, key)
-		if missing != nil || object.Size != f.Size {
+		object, statErr := in.Stat(ctx, key)
+		if statErr != nil || object.Size != f.Size {
 			continue
 		}
 		var found string
-		if found, err = checksumOf(ctx, in, object, algorithm); found == sum && err == nil {
+		found, err = checksumOf(ctx, in, object, algorithm)
+		if err == nil && found == sum {
 			return object, nil
 		}
 	}

@@ -10,6 +10,7 @@ import (
 	"path"
 	"slices"
 
+	"github.com/piecewise-mft/piecewise/internal/fault"
 	"github.com/piecewise-mft/piecewise/internal/source/control"
 	"github.com/piecewise-mft/piecewise/internal/store"
 )
@@ -23,7 +24,7 @@ func (s *Selection) ControlKey(f File) (key string, needed bool) {
 	return path.Join(path.Dir(f.Key), name), needed && !f.IsFolder()
 }
 
-// Check holds a described file against its control file, which it notes in
+// Check compares a described file with its control file, which it notes in
 // f.Control. It fails with ErrAwaitsControl, a *RefusedError, or a failure to read.
 func (s *Selection) Check(ctx context.Context, f *File) error {
 	if s.settings.VerifySource && f.Digest == "" && !f.IsFolder() {
@@ -36,33 +37,35 @@ func (s *Selection) Check(ctx context.Context, f *File) error {
 	object, err := s.Store(*f).Stat(ctx, key)
 	if errors.Is(err, fs.ErrNotExist) {
 		return fmt.Errorf("%w %s", ErrAwaitsControl, path.Base(key))
-	} else if err != nil {
+	}
+	if err != nil {
 		return err
 	}
 	f.Control = &object
 	var expected *control.Expected
-	err = s.judge(ctx, *f, object, func(r io.Reader) (err error) {
+	err = s.checkContent(ctx, *f, object, func(r io.Reader) (err error) {
 		expected, err = control.Read(path.Base(key), r, path.Base(f.Key))
 		return err
 	})
 	if err != nil {
 		return err
 	}
-	return s.judge(ctx, *f, f.Object, func(r io.Reader) error {
+	return s.checkContent(ctx, *f, f.Object, func(r io.Reader) error {
 		return expected.Verify(r, s.options.CountRecords)
 	})
 }
 
-// judge tells a verdict on an object's content from a failure to read it.
-func (s *Selection) judge(ctx context.Context, f File, object store.Object, verdict func(io.Reader) error) error {
+// checkContent runs a check on an object's content. The check's error becomes a
+// *RefusedError, unless it is a failure to read.
+func (s *Selection) checkContent(ctx context.Context, f File, object store.Object, check func(io.Reader) error) error {
 	content, err := s.Store(f).Open(ctx, object, 0)
 	if err != nil {
 		return err
 	}
 	defer content.Close()
-	err = verdict(markingReader{cancelable{ctx, content}})
-	if _, isRead := errors.AsType[readError](err); err != nil && !isRead {
-		return &RefusedError{err, f.Control.Version}
+	err = check(markingReader{cancelable{ctx, content}})
+	if _, isReadError := errors.AsType[readError](err); err != nil && !isReadError {
+		return &RefusedError{error: fault.Mark(fault.ControlMismatch, err), ControlVersion: f.Control.Version}
 	}
 	return err
 }
@@ -71,6 +74,7 @@ type readError struct{ error }
 
 func (e readError) Unwrap() error { return e.error }
 
+// markingReader makes each failure a readError.
 type markingReader struct{ io.Reader }
 
 func (m markingReader) Read(buffer []byte) (int, error) {
@@ -92,7 +96,9 @@ func (u unclaimedControls) note(s *Selection, f File) {
 		u[key] = nil
 		return
 	}
-	if _, isKnown := u[f.Key]; !isKnown && !f.IsFolder() && s.naming.IsControl(path.Base(f.Key)) && s.passesFilters(f) {
+	_, isKnown := u[f.Key]
+	isNamedLikeControl := !f.IsFolder() && s.naming.IsControl(path.Base(f.Key))
+	if !isKnown && isNamedLikeControl && s.passesFilters(f) {
 		u[f.Key] = &f
 	}
 }
@@ -107,8 +113,8 @@ func (u unclaimedControls) each(visit func(File) error) error {
 	return nil
 }
 
-// offerNamedControl says why a source is passed over, unless another source needs it,
-// as when a shell has expanded a wildcard.
+// offerNamedControl skips a source that is named like a control file. It gives the reason,
+// unless another source needs it as its control file, as after a shell's wildcard.
 func (s *Selection) offerNamedControl(f File, visit func(File, error) error) error {
 	for _, root := range s.roots {
 		if key, needed := s.ControlKey(File{Object: store.Object{Key: root.Key}}); needed && key == f.Key {

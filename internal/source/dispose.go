@@ -10,10 +10,9 @@ import (
 
 	"github.com/piecewise-mft/piecewise/internal/disk/durable"
 	"github.com/piecewise-mft/piecewise/internal/store"
-	"github.com/piecewise-mft/piecewise/internal/store/local"
 )
 
-// Disposal deletes or archives a row of files. It is for one goroutine.
+// Disposal deletes or archives a batch of files. It is for one goroutine.
 type Disposal struct {
 	*Selection
 	// dependents has the data files that need each control file, for the folders in listed.
@@ -21,7 +20,7 @@ type Disposal struct {
 	listed     map[string]bool
 }
 
-// NewDisposal looks at each folder once, so take a new one for each row of files.
+// NewDisposal starts a batch. A Disposal lists each folder once, so it soon goes stale.
 func (s *Selection) NewDisposal() *Disposal {
 	return &Disposal{Selection: s, dependents: map[string]map[string]bool{}, listed: map[string]bool{}}
 }
@@ -31,27 +30,24 @@ func (s *Selection) NewDisposal() *Disposal {
 // was read, with ErrBeingWritten, or with ErrBehindLink.
 func (d *Disposal) Dispose(ctx context.Context, f File) (archivedAs string, err error) {
 	switch {
-	case d.settings.After == Keep || f.IsFolder():
+	case !d.removesFiles() || f.IsFolder():
 		return "", nil
 	case d.LinkAbove(f) != "":
 		return "", ErrBehindLink
 	}
-	if err := store.Unchanged(ctx, d.Store(f), f.Object); errors.Is(err, fs.ErrNotExist) && d.isLink(f) {
+	err = store.Unchanged(ctx, d.Store(f), f.Object)
+	if errors.Is(err, fs.ErrNotExist) && d.isLink(f) {
 		return "", os.Remove(f.Key) // it led to a file of the source that has gone before it
-	} else if err != nil {
+	}
+	if err != nil {
 		return "", err
 	}
 	if d.Writers(f) == durable.HasWriter {
 		return "", ErrBeingWritten
 	}
 	// The control file goes first: left by a crash, it would misjudge the next file of this name.
-	if isLast, err := d.isLastDependent(ctx, f); err != nil {
+	if err := d.disposeOfControl(ctx, f); err != nil {
 		return "", err
-	} else if isLast {
-		_, err := d.dispose(ctx, f, d.Refresh(ctx, f, *f.Control))
-		if err != nil && !errors.Is(err, fs.ErrNotExist) && !errors.Is(err, store.ErrChanged) {
-			return "", err
-		}
 	}
 	archivedAs, err = d.dispose(ctx, f, f.Object)
 	if err == nil && f.Control != nil {
@@ -60,56 +56,52 @@ func (d *Disposal) Dispose(ctx context.Context, f File) (archivedAs string, err 
 	return archivedAs, err
 }
 
-// isLastDependent reports whether a file has a control file that no other needs. One
-// whose name is fixed serves the files to come too.
-func (d *Disposal) isLastDependent(ctx context.Context, f File) (bool, error) {
-	if f.Control == nil || !strings.Contains(d.settings.ControlName, "$") {
-		return false, nil
+// disposeOfControl removes a file's control file, unless another file needs it. A control
+// file that has changed or gone is left as it is.
+func (d *Disposal) disposeOfControl(ctx context.Context, f File) error {
+	hasFixedName := !strings.Contains(d.settings.ControlName, "$") // so it serves the files to come too
+	if f.Control == nil || hasFixedName {
+		return nil
 	}
-	if folder := path.Dir(f.Key); !d.listed[folder] {
-		err := d.Store(f).Walk(ctx, folder, store.WalkOptions{Shallow: true, FollowSymlinks: true}, func(object store.Object, _ error) error {
-			other := File{Object: object, Relative: path.Join(path.Dir(f.Relative), path.Base(object.Key))}
-			if key, needed := d.ControlKey(other); needed && d.passesFilters(other) {
-				if d.dependents[key] == nil {
-					d.dependents[key] = map[string]bool{}
-				}
-				d.dependents[key][object.Key] = true
-			}
-			return nil
-		})
-		if err != nil {
-			return false, err
-		}
-		d.listed[folder] = true
+	if err := d.listDependents(ctx, f); err != nil {
+		return err
 	}
 	for key := range d.dependents[f.Control.Key] {
 		if key != f.Key {
-			return false, nil
+			return nil
 		}
 	}
-	return true, nil
-}
-
-// WasMerelyTouched reports whether an object that is f, or lies beside it, may have a new
-// version only through a chmod or a hard link. Only the local disk can tell.
-func (s *Selection) WasMerelyTouched(f File, before, now store.Object) bool {
-	return s.roots[f.Root].IsLocal() && local.IsSameFile(before.Version, now.Version)
-}
-
-// MayHaveGrown reports whether a file is larger than it was, and may be the same file.
-func (s *Selection) MayHaveGrown(f File, before store.Object) bool {
-	return f.Size > before.Size && (!s.roots[f.Root].IsLocal() || local.HaveOneInode(before.Version, f.Version))
-}
-
-// Refresh returns such an object as it is now if it was merely touched, and else as it was.
-func (s *Selection) Refresh(ctx context.Context, f File, object store.Object) store.Object {
-	if now, err := s.Store(f).Stat(ctx, object.Key); err == nil && s.WasMerelyTouched(f, object, now) {
-		return now
+	_, err := d.dispose(ctx, f, d.Refresh(ctx, f, *f.Control))
+	if errors.Is(err, fs.ErrNotExist) || errors.Is(err, store.ErrChanged) {
+		return nil
 	}
-	return object
+	return err
 }
 
-// dispose takes an object that lies beside f, or is f.
+// listDependents fills dependents for a file's folder, unless that was done before.
+func (d *Disposal) listDependents(ctx context.Context, f File) error {
+	folder := path.Dir(f.Key)
+	if d.listed[folder] {
+		return nil
+	}
+	options := store.WalkOptions{Shallow: true, FollowSymlinks: true}
+	err := d.Store(f).Walk(ctx, folder, options, func(object store.Object, _ error) error {
+		other := File{Object: object, Relative: path.Join(path.Dir(f.Relative), path.Base(object.Key))}
+		key, needed := d.ControlKey(other)
+		if !needed || !d.passesFilters(other) {
+			return nil
+		}
+		if d.dependents[key] == nil {
+			d.dependents[key] = map[string]bool{}
+		}
+		d.dependents[key][object.Key] = true
+		return nil
+	})
+	d.listed[folder] = err == nil
+	return err
+}
+
+// dispose deletes or archives an object, which is f or its control file.
 func (s *Selection) dispose(ctx context.Context, f File, object store.Object) (string, error) {
 	if s.archive == nil {
 		return "", s.Store(f).Remove(ctx, object)

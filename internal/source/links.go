@@ -18,7 +18,7 @@ var ErrBehindLink = errors.New("it is reached through a symlink")
 // LinkAbove returns the topmost symlink among a file's folders inside its source, or "".
 func (s *Selection) LinkAbove(f File) (link string) {
 	root := s.roots[f.Root]
-	if !s.settings.FollowSymlinks || !root.IsLocal() {
+	if !s.settings.FollowSymlinks || !root.features.Paths {
 		return ""
 	}
 	for folder := path.Dir(f.Key); len(folder) > len(root.Key); folder = path.Dir(folder) {
@@ -54,7 +54,8 @@ func (s *Selection) RemoveLink(ctx context.Context, behind File, isSafe func(Fil
 	}
 	if errors.Is(err, errNotAllSafe) {
 		return nil, nil
-	} else if err != nil {
+	}
+	if err != nil {
 		return nil, err
 	}
 	leaving := s.fileOf(behind.Root, store.Object{Key: link})
@@ -67,6 +68,7 @@ func (s *Selection) RemoveLink(ctx context.Context, behind File, isSafe func(Fil
 	return &leaving, durable.SyncFolder(path.Dir(link))
 }
 
+// eachBehind visits the files that the selection takes in a folder that is a symlink.
 func (s *Selection) eachBehind(ctx context.Context, root int, link string, visit func(File) error) error {
 	options := store.WalkOptions{FollowSymlinks: true, Prune: s.Avoids}
 	return s.roots[root].store.Walk(ctx, link, options, func(object store.Object, problem error) error {
@@ -86,5 +88,5 @@ func (s *Selection) eachBehind(ctx context.Context, root int, link string, visit
 
 func (s *Selection) isLink(f File) bool {
 	info, err := os.Lstat(f.Key)
-	return s.roots[f.Root].IsLocal() && err == nil && info.Mode()&fs.ModeSymlink != 0
+	return s.hasPath(f) && err == nil && info.Mode()&fs.ModeSymlink != 0
 }

@@ -8,12 +8,14 @@ import (
 	"slices"
 	"sync"
 	"time"
+
+	"github.com/piecewise-mft/piecewise/internal/store"
 )
 
 // A folder's mode is looked up again after this long.
-const modesHold = time.Second
+const modesLifetime = time.Second
 
-// modeCache spares the files of one folder a look each at the folders above them.
+// modeCache holds the modes of folders by URL, so that not every file needs a look at them.
 type modeCache struct {
 	mu     sync.Mutex
 	modes  map[string]fs.FileMode
@@ -30,17 +32,14 @@ func (s *Selection) FolderModes(ctx context.Context, f File) (modes []fs.FileMod
 	c := &s.modes
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	if time.Since(c.filled) > modesHold {
+	if time.Since(c.filled) > modesLifetime {
 		c.modes = map[string]fs.FileMode{}
 		c.filled = time.Now()
 	}
 	for folder := path.Dir(f.Key); ; folder = path.Dir(folder) {
 		url := root.store.URL(folder)
 		if _, isKnown := c.modes[url]; !isKnown {
-			c.modes[url] = 0o700 // for one that cannot be looked at
-			if object, err := root.store.Stat(ctx, folder); err == nil {
-				c.modes[url] = cmp.Or(object.Mode.Perm(), fs.ModePerm)
-			}
+			c.modes[url] = modeOf(ctx, root.store, folder)
 		}
 		modes = append(modes, c.modes[url])
 		if len(folder) <= len(root.Key) || folder == path.Dir(folder) {
@@ -48,4 +47,13 @@ func (s *Selection) FolderModes(ctx context.Context, f File) (modes []fs.FileMod
 			return modes
 		}
 	}
+}
+
+// modeOf returns a folder's mode. One that cannot be looked at counts as private.
+func modeOf(ctx context.Context, in store.Store, folder string) fs.FileMode {
+	object, err := in.Stat(ctx, folder)
+	if err != nil {
+		return 0o700
+	}
+	return cmp.Or(object.Mode.Perm(), fs.ModePerm)
 }

@@ -6,18 +6,18 @@ import (
 	"hash"
 	"io"
 	"path"
-	"runtime"
 
+	"github.com/piecewise-mft/piecewise/internal/fault"
 	"github.com/piecewise-mft/piecewise/internal/piece/checksum"
 	"github.com/piecewise-mft/piecewise/internal/store"
 	"github.com/piecewise-mft/piecewise/internal/text/expression"
 )
 
-// RefusedError marks a file that is not what its producer or its store says.
-// Trying again helps only once something has changed.
+// RefusedError is the fault of a file that is not what its control file or its store
+// says. It wraps a fault.Error. Trying again helps only once something has changed.
 type RefusedError struct {
 	error
-	// ControlVersion is that of the control file that the file was held against.
+	// ControlVersion is that of the control file that the file was checked against.
 	ControlVersion string
 }
 
@@ -25,7 +25,7 @@ func (e *RefusedError) Unwrap() error { return e.error }
 
 // Describe adds what a store's listing leaves out, such as metadata and digest.
 func (s *Selection) Describe(ctx context.Context, f File) (File, error) {
-	if s.roots[f.Root].IsLocal() || f.IsFolder() {
+	if s.hasPath(f) || f.IsFolder() {
 		return f, nil
 	}
 	object, err := s.Store(f).Stat(ctx, f.Key)
@@ -41,16 +41,10 @@ func (s *Selection) Info(f File) expression.FileInfo {
 		Filename: path.Base(f.Key), File: s.URL(f), Size: f.Size, LastModifiedTime: f.ModTime,
 		Owner: f.Owner, Group: f.Group, Facts: f.Facts, Metadata: f.Metadata,
 	}
-	if f.Mode.Perm() != 0 || s.roots[f.Root].IsLocal() {
+	if f.Mode.Perm() != 0 || s.hasPath(f) {
 		info.Permissions = fmt.Sprintf("%04o", f.Mode.Perm())
 	}
 	return info
-}
-
-// VersionIsProof reports whether the same Version means the same content. Elsewhere
-// it is little more than a size and a time.
-func (s *Selection) VersionIsProof(f File) bool {
-	return f.IsFolder() || (s.roots[f.Root].IsLocal() && runtime.GOOS != "windows") || f.Facts["etag"] != ""
 }
 
 // Checksum reads a file to its end.
@@ -106,7 +100,8 @@ func (v *verifier) Read(buffer []byte) (int, error) {
 		return count, err
 	}
 	if found := checksum.Hex(v.digest); found != v.object.Digest {
-		return count, &RefusedError{error: fmt.Errorf("its %s checksum is %s, but its store says %s", v.object.DigestAlgorithm, found, v.object.Digest)}
+		mismatch := fault.Errorf(fault.ChecksumMismatch, "its %s checksum is %s, but its store says %s", v.object.DigestAlgorithm, found, v.object.Digest)
+		return count, &RefusedError{error: mismatch}
 	}
 	return count, io.EOF
 }

@@ -8,18 +8,14 @@ import (
 	"fmt"
 	"io"
 	"log/slog"
-	"os"
 	"path"
 	"path/filepath"
-	"slices"
 	"strings"
 	"sync"
 	"sync/atomic"
 
-	"github.com/piecewise-mft/piecewise/internal/piece/spool"
 	"github.com/piecewise-mft/piecewise/internal/source/control"
 	"github.com/piecewise-mft/piecewise/internal/store"
-	"github.com/piecewise-mft/piecewise/internal/store/local"
 	"github.com/piecewise-mft/piecewise/internal/store/locate"
 )
 
@@ -39,7 +35,7 @@ func (f File) IsFolder() bool { return f.Mode.IsDir() }
 // Options are what a selection needs beyond its settings.
 type Options struct {
 	TargetName string
-	// CountRecords gives what a control file's count is held against.
+	// CountRecords gives what a control file's count is compared with.
 	CountRecords func(io.Reader) (int64, error)
 	// Avoid lists local files and folders that are never taken, beside the state
 	// and the archive.
@@ -47,7 +43,7 @@ type Options struct {
 	Log   *slog.Logger
 }
 
-// Selection is safe for concurrent use.
+// Selection is the set of files that a job takes. It is safe for concurrent use.
 type Selection struct {
 	settings Settings
 	options  Options
@@ -55,38 +51,33 @@ type Selection struct {
 	archive  *place
 	naming   *control.Naming
 	avoided  []string // absolute paths
-	// queues has the queue folders that were found inside a source, and named.
-	queues       sync.Map
-	modes        modeCache
-	hasSaidBlind atomic.Bool
+	modes    modeCache
+	// These two keep a log line from being repeated.
+	loggedQueues         sync.Map // by URL
+	loggedUnknownWriters atomic.Bool
 }
 
 // place is a source or the archive.
 type place struct {
 	locate.Location
-	store store.Store
+	store    store.Store
+	features store.Features
 	// ownName is what a source lands as by default. It is "." for a folder's contents.
 	ownName string
 }
 
 // New checks that the settings make sense together. It reads no source.
-func New(ctx context.Context, settings Settings, options Options) (s *Selection, err error) {
-	s = &Selection{settings: settings, options: options}
+func New(ctx context.Context, settings Settings, options Options) (*Selection, error) {
+	s := &Selection{settings: settings, options: options}
 	if settings.ControlPattern != "" {
-		if s.naming, err = control.NewNaming(settings.ControlPattern, settings.ControlName); err != nil {
+		naming, err := control.NewNaming(settings.ControlPattern, settings.ControlName)
+		if err != nil {
 			return nil, err
 		}
+		s.naming = naming
 	}
-	for _, text := range settings.Source {
-		root, err := openPlace(ctx, text)
-		if err != nil {
-			return nil, errors.Join(err, s.Close())
-		}
-		s.roots = append(s.roots, root)
-		if settings.FollowSymlinks && settings.After != Keep && !root.IsLocal() && !root.IsBucket() {
-			err := fmt.Errorf("--follow-symlinks with --after %s could remove files outside %s: drop one of the two", settings.After, root)
-			return nil, errors.Join(err, s.Close())
-		}
+	if err := s.openSources(ctx); err != nil {
+		return nil, errors.Join(err, s.Close())
 	}
 	if err := errors.Join(s.openArchive(ctx), s.checkTargetNames()); err != nil {
 		return nil, errors.Join(err, s.Close())
@@ -99,18 +90,42 @@ func New(ctx context.Context, settings Settings, options Options) (s *Selection,
 	return s, nil
 }
 
-func openPlace(ctx context.Context, text string) (p place, err error) {
-	if p.Location, err = locate.Parse(text); err != nil {
-		return p, err
+func (s *Selection) openSources(ctx context.Context) error {
+	for _, text := range s.settings.Source {
+		root, err := openPlace(ctx, text)
+		if err != nil {
+			return err
+		}
+		s.roots = append(s.roots, root)
+		// Only on this host can LinkAbove tell which files lie behind a link.
+		hidesLinks := root.features.Symlinks && !root.features.Paths
+		if s.settings.FollowSymlinks && s.removesFiles() && hidesLinks {
+			return fmt.Errorf("--follow-symlinks with --after %s could remove files outside %s: drop one of the two", s.settings.After, root)
+		}
 	}
-	// A root or a drive has no name and, as with cp -r, "in/." means the contents of in.
-	p.ownName = path.Base(p.Key)
-	if p.ownName == "/" || strings.HasSuffix(p.ownName, ":") || filepath.Base(text) == "." {
+	return nil
+}
+
+func openPlace(ctx context.Context, text string) (place, error) {
+	location, err := locate.Parse(text)
+	if err != nil {
+		return place{}, err
+	}
+	p := place{Location: location, features: location.Features(), ownName: path.Base(location.Key)}
+	isRootOrDrive := p.ownName == "/" || strings.HasSuffix(p.ownName, ":")
+	meansContents := filepath.Base(text) == "." // as "in/." does for cp -r
+	if isRootOrDrive || meansContents {
 		p.ownName = "."
 	}
 	p.store, err = p.Open(ctx)
 	return p, err
 }
+
+// removesFiles reports whether a file leaves its source once it is safe elsewhere.
+func (s *Selection) removesFiles() bool { return s.settings.After != Keep }
+
+// hasPath reports whether a file's key is a path on this host.
+func (s *Selection) hasPath(f File) bool { return s.roots[f.Root].features.Paths }
 
 func (s *Selection) openArchive(ctx context.Context) error {
 	if s.settings.After != Archive {
@@ -121,11 +136,11 @@ func (s *Selection) openArchive(ctx context.Context) error {
 		return err
 	}
 	s.archive = &archive
-	if archive.IsLocal() {
+	if archive.features.Paths {
 		s.avoided = append(s.avoided, filepath.FromSlash(archive.Key))
 	}
 	for _, root := range s.roots {
-		if root.SameStore(archive.Location) && realKey(root.Location) == realKey(archive.Location) {
+		if root.Is(archive.Location) {
 			return fmt.Errorf("the archive %s is the source itself: use another folder, which may lie inside it", archive)
 		}
 	}
@@ -136,7 +151,10 @@ func (s *Selection) checkTargetNames() error {
 	taken := map[string]place{}
 	for _, root := range s.roots {
 		name := s.targetOf(root)
-		if other, found := taken[name]; found && (name != "." || other.Key == root.Key) {
+		other, isTaken := taken[name]
+		// The contents of two folders may both land at the root: checkNameIsFree checks each file.
+		mayShare := name == "." && other.Key != root.Key
+		if isTaken && !mayShare {
 			return fmt.Errorf("%s and %s have one target name, %q: send them apart, each with its own --target-name", other, root, name)
 		}
 		taken[name] = root
@@ -146,7 +164,8 @@ func (s *Selection) checkTargetNames() error {
 
 // targetOf returns the name that a source lands under, or "." for the root.
 func (s *Selection) targetOf(root place) string {
-	switch name := s.options.TargetName; {
+	name := s.options.TargetName
+	switch {
 	case name == "":
 		return root.ownName
 	case strings.HasSuffix(name, "/"):
@@ -156,21 +175,7 @@ func (s *Selection) targetOf(root place) string {
 	}
 }
 
-// realKey resolves the symlinks of a local path, as far as it exists.
-func realKey(location locate.Location) string {
-	if !location.IsLocal() {
-		return location.Key
-	}
-	for existing, rest := filepath.FromSlash(location.Key), ""; ; {
-		real, err := filepath.EvalSymlinks(existing)
-		if err == nil || filepath.Dir(existing) == existing {
-			return filepath.ToSlash(filepath.Join(real, rest))
-		}
-		existing, rest = filepath.Dir(existing), filepath.Join(filepath.Base(existing), rest)
-	}
-}
-
-// under returns the rest of a key that is a folder's or lies in it.
+// under returns a key relative to a folder, if it is that folder or lies in it.
 func under(folder, key string) (relative string, found bool) {
 	if key == folder {
 		return "", true
@@ -184,9 +189,9 @@ func (s *Selection) Containing(folder string) (source string, found bool) {
 	if err != nil {
 		return "", false
 	}
-	key := realKey(location)
+	key := location.RealKey()
 	for _, root := range s.roots {
-		if _, inside := under(realKey(root.Location), key); inside && root.IsLocal() {
+		if _, inside := under(root.RealKey(), key); inside && root.features.Paths {
 			return root.String(), true
 		}
 	}
@@ -211,45 +216,12 @@ func (s *Selection) Store(f File) store.Store { return s.roots[f.Root].store }
 // URL names a file for people: its absolute path, or its URL without credentials.
 func (s *Selection) URL(f File) string { return s.Store(f).URL(f.Key) }
 
-// Avoids reports whether a local folder is one to stay out of.
-func (s *Selection) Avoids(folder string) bool {
-	if isStateFolder(filepath.Base(folder)) || s.isAvoided(folder) {
-		return true
-	}
-	return s.isQueue(context.Background(), local.New(), filepath.ToSlash(folder))
-}
-
-// isQueue reports whether a folder is some job's queue, whose pieces are no files to send.
-func (s *Selection) isQueue(ctx context.Context, in store.Store, key string) bool {
-	if isMarked, _ := store.Exists(ctx, in, path.Join(key, spool.Marker)); !isMarked { // a folder that cannot be read is reported by the walk
-		return false
-	}
-	if _, wasNamed := s.queues.LoadOrStore(in.URL(key), true); !wasNamed {
-		s.options.Log.Warn("skipped " + in.URL(key) + ": it is a queue folder")
-	}
-	return true
-}
-
 // Archive names the archive without a password. It is "" if there is none.
 func (s *Selection) Archive() string {
 	if s.archive == nil {
 		return ""
 	}
 	return s.archive.String()
-}
-
-// avoidsFile looks at the disk only for a file that is called like one to avoid.
-func (s *Selection) avoidsFile(f File) bool {
-	isNamesake := func(avoided string) bool { return filepath.Base(avoided) == path.Base(f.Key) }
-	return slices.ContainsFunc(s.avoided, isNamesake) && s.roots[f.Root].IsLocal() && s.isAvoided(f.Key)
-}
-
-func (s *Selection) isAvoided(name string) bool {
-	info, err := os.Stat(name)
-	return err == nil && slices.ContainsFunc(s.avoided, func(avoided string) bool {
-		other, err := os.Stat(avoided)
-		return err == nil && os.SameFile(info, other)
-	})
 }
 
 // Close closes the stores.

@@ -4,28 +4,16 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"io"
 	"io/fs"
-	"os"
 	"path"
 	"regexp"
 	"slices"
-	"strings"
 
-	"github.com/piecewise-mft/piecewise/internal/disk/durable"
-	"github.com/piecewise-mft/piecewise/internal/piece/targetname"
 	"github.com/piecewise-mft/piecewise/internal/store"
 )
 
 // ErrNoSource marks a source that does not exist.
 var ErrNoSource = errors.New("no such file or folder")
-
-func isStateFolder(name string) bool { return strings.EqualFold(name, targetname.StateFolder) }
-
-// isUnfinished knows what Piecewise is still writing, on a disk or on a file server.
-func isUnfinished(name string) bool {
-	return durable.IsTemp(name) || (strings.HasPrefix(name, ".piecewise-") && strings.HasSuffix(name, ".part"))
-}
 
 // Walk visits every file and empty folder that the selection takes. What cannot be
 // taken is visited with an error: a *store.SkippedError for what is passed over on
@@ -54,15 +42,21 @@ func (s *Selection) walkRoot(ctx context.Context, index int, visit func(File, er
 		return s.offerNamedControl(s.fileOf(index, object), visit)
 	case !object.Mode.IsDir():
 		return s.offer(ctx, s.fileOf(index, object), nil, visit)
-	case s.settings.After != Keep && !root.IsBucket() && s.isQueue(ctx, root.store, root.Key):
+	case s.removesFiles() && s.isQueueIn(ctx, root, root.Key):
 		return nil // a wildcard may have named it
 	}
+	return s.walkFolder(ctx, top, object, visit)
+}
 
+// walkFolder walks a source that is a folder. A failure of the whole walk is visited as top's.
+func (s *Selection) walkFolder(ctx context.Context, top File, folder store.Object, visit func(File, error) error) error {
+	index := top.Root
+	root := s.roots[index]
 	var stopped error
 	isEmpty := true
-	options := store.WalkOptions{Shallow: !s.settings.Recursive, FollowSymlinks: s.settings.FollowSymlinks, Prune: s.pruner(ctx, root)}
+	options := store.WalkOptions{Shallow: !s.settings.Recursive, FollowSymlinks: s.settings.FollowSymlinks, Prune: s.foldersToAvoid(ctx, root)}
 	controls := unclaimedControls{}
-	err = root.store.Walk(ctx, root.Key, options, func(entry store.Object, problem error) error {
+	err := root.store.Walk(ctx, root.Key, options, func(entry store.Object, problem error) error {
 		isEmpty = false
 		f := s.fileOf(index, entry)
 		controls.note(s, f)
@@ -75,19 +69,9 @@ func (s *Selection) walkRoot(ctx context.Context, index int, visit func(File, er
 	case err != nil:
 		return visit(top, err)
 	case isEmpty && s.targetOf(root) != ".":
-		return s.offer(ctx, s.fileOf(index, object), nil, visit)
+		return s.offer(ctx, s.fileOf(index, folder), nil, visit)
 	}
 	return controls.each(func(f File) error { return visit(f, errOnlyNamedLikeControl) })
-}
-
-func (s *Selection) pruner(ctx context.Context, root place) func(key string) bool {
-	if root.IsLocal() {
-		return s.Avoids
-	}
-	return func(key string) bool {
-		isArchive := s.archive != nil && s.archive.SameStore(root.Location) && s.archive.Key == key
-		return isStateFolder(path.Base(key)) || isArchive || (!root.IsBucket() && s.isQueue(ctx, root.store, key))
-	}
 }
 
 func (s *Selection) fileOf(index int, object store.Object) File {
@@ -112,6 +96,8 @@ func (s *Selection) AsFile(root int) File {
 	return s.fileOf(root, store.Object{Key: s.roots[root].Key})
 }
 
+// offer visits a file if the selection takes it, and a folder that cannot be read unless
+// it is excluded.
 func (s *Selection) offer(ctx context.Context, f File, problem error, visit func(File, error) error) error {
 	isUnreadableFolder := problem != nil && f.IsFolder()
 	if isUnreadableFolder && !matchesAny(s.settings.Exclude, f.Relative+"/") {
@@ -143,11 +129,15 @@ func (s *Selection) passesFilters(f File) bool {
 	if f.IsFolder() {
 		relative += "/"
 	}
-	return !matchesAny(s.settings.Exclude, relative) && (len(s.settings.Include) == 0 || matchesAny(s.settings.Include, relative))
+	if matchesAny(s.settings.Exclude, relative) {
+		return false
+	}
+	return len(s.settings.Include) == 0 || matchesAny(s.settings.Include, relative)
 }
 
-// checkNameIsFree looks in the other sources, which is cheaper than remembering
-// every name. Only those whose contents land at the root can meet.
+// checkNameIsFree fails if a file of another source has the same target name. That takes
+// a source whose contents land at the root. It looks in the other sources, which is
+// cheaper than remembering every name.
 func (s *Selection) checkNameIsFree(ctx context.Context, f File) error {
 	if len(s.roots) == 1 || f.IsFolder() {
 		return nil
@@ -165,66 +155,14 @@ func (s *Selection) checkNameIsFree(ctx context.Context, f File) error {
 		if !isInside {
 			continue
 		}
-		rival, err := other.store.Stat(ctx, path.Join(other.Key, relative))
+		object, err := other.store.Stat(ctx, path.Join(other.Key, relative))
 		if err != nil && f.TargetName == other.ownName {
-			rival, err = other.store.Stat(ctx, other.Key)
+			object, err = other.store.Stat(ctx, other.Key)
 		}
-		if twin := s.fileOf(index, rival); err == nil && twin.TargetName == f.TargetName && s.takes(twin) {
-			return fmt.Errorf("%s has the same target name, %q: send them apart, each with its own --target-name", s.URL(twin), f.TargetName)
+		otherFile := s.fileOf(index, object)
+		if err == nil && otherFile.TargetName == f.TargetName && s.takes(otherFile) {
+			return fmt.Errorf("%s has the same target name, %q: send them apart, each with its own --target-name", s.URL(otherFile), f.TargetName)
 		}
 	}
 	return nil
-}
-
-// Look describes what one key of a source holds now, if the selection takes it.
-// A folder in a store is described whether it is empty or not.
-func (s *Selection) Look(ctx context.Context, root int, key string) (f File, taken bool, err error) {
-	place := s.roots[root]
-	relative, isInside := under(place.Key, key)
-	if !isInside || (!s.settings.Recursive && strings.Contains(relative, "/")) {
-		return f, false, nil
-	}
-	if place.IsLocal() && relative != "" && !s.settings.FollowSymlinks {
-		if info, err := os.Lstat(key); err != nil || info.Mode()&fs.ModeSymlink != 0 {
-			return f, false, nil //nolint:nilerr // Walk reports what is wrong with it
-		}
-	}
-	// A folder that was watched from its birth may have become a queue since.
-	for folder := path.Dir(key); place.IsLocal() && s.mayBeQueue(place, folder); folder = path.Dir(folder) {
-		if s.isQueue(ctx, place.store, folder) {
-			return f, false, nil
-		}
-	}
-	object, err := place.store.Stat(ctx, key)
-	if errors.Is(err, fs.ErrNotExist) {
-		return f, false, nil
-	}
-	f = s.fileOf(root, object)
-	f.Key = key
-	if err != nil || store.Unusable(object.Mode) != nil || !s.takes(f) {
-		return f, false, err
-	}
-	if f.IsFolder() && place.IsLocal() && !s.takesFolder(place, key, relative) {
-		return f, false, nil
-	}
-	return f, true, s.checkNameIsFree(ctx, f)
-}
-
-// mayBeQueue picks a source's folders, and the source itself if its files are removed.
-func (s *Selection) mayBeQueue(root place, folder string) bool {
-	return len(folder) > len(root.Key) || (folder == root.Key && folder != path.Dir(folder) && s.settings.After != Keep)
-}
-
-// takesFolder reports whether a local folder stands for itself, as it does in a walk.
-func (s *Selection) takesFolder(root place, key, relative string) bool {
-	if (relative == "" && s.targetOf(root) == ".") || (relative != "" && (!s.settings.Recursive || s.Avoids(key))) {
-		return false
-	}
-	folder, err := os.Open(key)
-	if err != nil {
-		return false // Walk reports it
-	}
-	defer folder.Close()
-	_, err = folder.Readdirnames(1)
-	return errors.Is(err, io.EOF)
 }

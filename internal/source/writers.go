@@ -22,13 +22,12 @@ const (
 var ErrBeingWritten = errors.New("it is still being written")
 
 // Writers says whether somebody has a file open for writing, where that can be known.
-// An object in a bucket shows only once it is whole.
 func (s *Selection) Writers(f File) durable.Writers {
 	root := s.roots[f.Root]
-	if f.IsFolder() || root.IsBucket() {
+	if f.IsFolder() || root.features.NoPartialFiles {
 		return durable.NoWriter
 	}
-	if !root.IsLocal() {
+	if !root.features.Paths {
 		return durable.WritersUnknown
 	}
 	file, err := os.OpenFile(f.Key, os.O_RDONLY|syscall.O_NONBLOCK, 0)
@@ -37,7 +36,7 @@ func (s *Selection) Writers(f File) durable.Writers {
 	}
 	defer file.Close()
 	writers := durable.AskForWriters(file)
-	if writers == durable.WritersUnknown && !s.hasSaidBlind.Swap(true) {
+	if writers == durable.WritersUnknown && !s.loggedUnknownWriters.Swap(true) {
 		s.options.Log.Info("the system does not tell whether " + s.URL(f) + " is open for writing, so such files count as finished once they are still for --settle")
 	}
 	return writers
@@ -56,7 +55,8 @@ type Settling struct {
 func (s *Selection) AwaitFinished(ctx context.Context, f File, wait Settling) (File, error) {
 	deadline := wait.Listed.Add(wait.Settle + WriterPatience)
 	stillSince := wait.Listed
-	for hasSaid := false; ; {
+	isLogged := false
+	for {
 		writers := s.Writers(f)
 		if writers == durable.WritersUnknown {
 			if err := retry.Sleep(ctx, time.Until(stillSince.Add(wait.Settle))); err != nil {
@@ -74,8 +74,8 @@ func (s *Selection) AwaitFinished(ctx context.Context, f File, wait Settling) (F
 			return f, nil
 		case time.Now().After(deadline):
 			return f, ErrBeingWritten
-		case !hasSaid && writers != durable.NoWriter:
-			hasSaid = true
+		case !isLogged && writers != durable.NoWriter:
+			isLogged = true
 			s.options.Log.Info(fmt.Sprintf("waiting for %s: %v", s.URL(f), ErrBeingWritten))
 		}
 		stillSince = time.Now()

@@ -15,10 +15,12 @@ const Suffix = ".piece"
 // Marker is the file that marks a folder as a queue.
 const Marker = ".piecewise-queue"
 
+const namesAtOnce = 1024
+
 // Names gives the stems of piece files. Its zero value is ready.
 type Names struct{ last int64 }
 
-// Next sorts after every name before it, whatever the clock does.
+// Next returns a stem that sorts after every one before it, whatever the clock does.
 func (n *Names) Next() string {
 	n.last = max(n.last+1, time.Now().UnixNano())
 	return fmt.Sprintf("%016x", n.last)
@@ -27,7 +29,7 @@ func (n *Names) Next() string {
 // EachName visits the names in a folder without holding them all, until visit fails.
 func EachName(folder *os.File, visit func(name string) error) error {
 	for {
-		names, err := folder.Readdirnames(1024)
+		names, err := folder.Readdirnames(namesAtOnce)
 		for _, name := range names {
 			if err := visit(name); err != nil {
 				return err
@@ -35,7 +37,8 @@ func EachName(folder *os.File, visit func(name string) error) error {
 		}
 		if err == io.EOF {
 			return nil
-		} else if err != nil {
+		}
+		if err != nil {
 			return err
 		}
 	}

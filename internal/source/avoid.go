@@ -1,0 +1,75 @@
+package source
+
+import (
+	"context"
+	"os"
+	"path"
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"github.com/piecewise-mft/piecewise/internal/disk/durable"
+	"github.com/piecewise-mft/piecewise/internal/piece/spool"
+	"github.com/piecewise-mft/piecewise/internal/piece/targetname"
+	"github.com/piecewise-mft/piecewise/internal/store"
+	"github.com/piecewise-mft/piecewise/internal/store/local"
+)
+
+func isStateFolder(name string) bool { return strings.EqualFold(name, targetname.StateFolder) }
+
+// isUnfinished reports whether Piecewise is still writing a file of this name, on a disk
+// or on a file server.
+func isUnfinished(name string) bool {
+	return durable.IsTemp(name) || (strings.HasPrefix(name, ".piecewise-") && strings.HasSuffix(name, ".part"))
+}
+
+// Avoids reports whether a local folder is one to stay out of.
+func (s *Selection) Avoids(folder string) bool {
+	if isStateFolder(filepath.Base(folder)) || s.isAvoided(folder) {
+		return true
+	}
+	return s.isQueue(context.Background(), local.New(), filepath.ToSlash(folder))
+}
+
+// isQueue reports whether a folder is some job's queue, whose pieces are no files to send.
+func (s *Selection) isQueue(ctx context.Context, in store.Store, key string) bool {
+	isMarked, _ := store.Exists(ctx, in, path.Join(key, spool.Marker)) // the walk reports a folder that cannot be read
+	if !isMarked {
+		return false
+	}
+	if _, wasLogged := s.loggedQueues.LoadOrStore(in.URL(key), true); !wasLogged {
+		s.options.Log.Warn("skipped " + in.URL(key) + ": it is a queue folder")
+	}
+	return true
+}
+
+// avoidsFile reports whether a file is one to avoid. It looks at the disk only if the
+// base name fits.
+func (s *Selection) avoidsFile(f File) bool {
+	isNamesake := func(avoided string) bool { return filepath.Base(avoided) == path.Base(f.Key) }
+	return slices.ContainsFunc(s.avoided, isNamesake) && s.hasPath(f) && s.isAvoided(f.Key)
+}
+
+func (s *Selection) isAvoided(name string) bool {
+	info, err := os.Stat(name)
+	return err == nil && slices.ContainsFunc(s.avoided, func(avoided string) bool {
+		other, err := os.Stat(avoided)
+		return err == nil && os.SameFile(info, other)
+	})
+}
+
+// isQueueIn is isQueue for a source in any store. A queue needs real folders.
+func (s *Selection) isQueueIn(ctx context.Context, root place, key string) bool {
+	return !root.features.NoFolders && s.isQueue(ctx, root.store, key)
+}
+
+// foldersToAvoid returns what tells a walk which folders of a source to stay out of.
+func (s *Selection) foldersToAvoid(ctx context.Context, root place) func(key string) bool {
+	if root.features.Paths {
+		return s.Avoids
+	}
+	return func(key string) bool {
+		isArchive := s.archive != nil && s.archive.SameStore(root.Location) && s.archive.Key == key
+		return isStateFolder(path.Base(key)) || isArchive || s.isQueueIn(ctx, root, key)
+	}
+}
