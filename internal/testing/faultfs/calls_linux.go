@@ -11,7 +11,8 @@ import (
 	"golang.org/x/sys/unix"
 )
 
-// Every change but a Restore passes the kernel, so its caches stay true.
+// cacheFor is how long the kernel may cache names and attributes. It can be long, since
+// every change goes through the kernel, except a Restore, which drops those caches.
 const cacheFor = time.Hour
 
 const (
@@ -23,8 +24,8 @@ const (
 // disk: it saves the whole volume. The kernel does not pass syncfs itself on to FUSE.
 const SyncfsRequest = 0xfa01
 
-// calls answers the kernel. What it leaves out gives ENOSYS, which for open, flush
-// and access means that they succeed and need not be asked again.
+// calls implements the FUSE operations. Those that it leaves out return ENOSYS. For open,
+// flush and access, the kernel takes that as success and does not ask again.
 type calls struct {
 	fuse.RawFileSystem
 	disk *Disk
@@ -64,7 +65,8 @@ func (d *Disk) describeEntry(folder *node, name string, out *fuse.EntryOut) fuse
 	if !found {
 		return fuse.ENOENT
 	}
-	d.names[id], out.NodeId = name, d.kernelID(id)
+	d.names[id] = name
+	out.NodeId = d.kernelID(id)
 	d.describe(id, &out.Attr)
 	out.SetEntryTimeout(cacheFor)
 	out.SetAttrTimeout(cacheFor)
@@ -123,7 +125,7 @@ func (c *calls) add(folderID uint64, name string, id inode, n *node, out *fuse.E
 			d.nodes[id] = n
 			d.state.records[id] = record{synced: n.clone()}
 		}
-		d.move("create", move{to: slot{parent, name}, node: id})
+		d.move("create", move{to: entryKey{parent, name}, node: id})
 		return d.describeEntry(folder, name, out)
 	})
 }
@@ -161,7 +163,7 @@ func (c *calls) Unlink(_ cancel, in *fuse.InHeader, name string) fuse.Status {
 		case len(d.nodes[id].entries) > 0:
 			return fuse.Status(syscall.ENOTEMPTY)
 		}
-		d.move("remove", move{from: slot{parent, name}, node: id})
+		d.move("remove", move{from: entryKey{parent, name}, node: id})
 		return fuse.OK
 	})
 }
@@ -186,7 +188,7 @@ func (c *calls) Rename(_ cancel, in *fuse.RenameIn, from, to string) fuse.Status
 			return fuse.Status(syscall.ENOTEMPTY)
 		}
 		d.nodes[id].changed = time.Now()
-		d.move("rename to", move{from: slot{parent, from}, to: slot{inode(in.Newdir), to}, node: id, changed: d.nodes[id].changed})
+		d.move("rename to", move{from: entryKey{parent, from}, to: entryKey{inode(in.Newdir), to}, node: id, changed: d.nodes[id].changed})
 		return fuse.OK
 	})
 }

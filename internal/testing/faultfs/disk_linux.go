@@ -27,7 +27,8 @@ type Disk struct {
 	mu    sync.Mutex
 	state *Snapshot
 	nodes map[inode]*node // what programs see
-	// boot is part of the kernel's id for a node, so that Restore outdates its caches.
+	// boot is part of the kernel's id for a node, and Restore raises it. The kernel's
+	// cached nodes are then stale.
 	boot       uint64
 	quotas     map[string]int
 	isShare    bool
@@ -40,6 +41,7 @@ type Disk struct {
 // New mounts a disk with these empty volumes until the test ends.
 func New(t testing.TB, volumes ...string) *Disk {
 	t.Helper()
+	testtool.SkipIfShort(t, "FUSE")
 	state := &Snapshot{records: map[inode]record{rootInode: {synced: newFolder(0o755)}}}
 	for _, volume := range volumes {
 		state.makeFolder(volume)
@@ -87,8 +89,8 @@ func (d *Disk) connect() (*fuse.Server, error) {
 	})
 }
 
-// startGuard starts the process that unmounts once its input ends, as it also does
-// when the test program is killed.
+// startGuard starts a process that unmounts the disk when its standard input closes.
+// So the disk is unmounted even if the test program is killed.
 func (d *Disk) startGuard() error {
 	guard := exec.Command("sh", "-c", `read -r _; umount -l -c "$0" || fusermount3 -u -z "$0"`, d.path)
 	guard.SysProcAttr = &syscall.SysProcAttr{Setpgid: true} // out of the reach of Ctrl-C
@@ -100,7 +102,7 @@ func (d *Disk) startGuard() error {
 		return err
 	}
 	d.unmount = func() {
-		_ = input.Close() // the guard's exit code tells
+		_ = input.Close() // a failure shows in the guard's exit code
 		if err := guard.Wait(); err != nil {
 			d.t.Errorf("unmounting %s: %v", d.path, err)
 		}
@@ -108,7 +110,7 @@ func (d *Disk) startGuard() error {
 	return nil
 }
 
-// Unmount leaves the empty folder beneath the mount. What is open stays usable.
+// Unmount detaches the disk and leaves an empty folder. Files that are open stay usable.
 func (d *Disk) Unmount() {
 	if d.unmount != nil {
 		d.unmount()
@@ -141,8 +143,8 @@ func (d *Disk) Restore(s *Snapshot) {
 	}
 }
 
-// Record returns the disk after each step that changed or synced it during run. To
-// cut the power at step N, restore what is left of snapshot N [Snapshot.After] an outage.
+// Record calls run, and returns a snapshot for each step that changed or synced the disk.
+// To cut the power at step N, restore steps[N].After(outage).
 func (d *Disk) Record(run func()) (steps []*Snapshot) {
 	d.set(func() { d.recording = &steps })
 	defer d.set(func() { d.recording = nil })
@@ -156,8 +158,8 @@ func (d *Disk) SetQuota(volume string, size int) { d.set(func() { d.quotas[volum
 // LiftQuota undoes SetQuota.
 func (d *Disk) LiftQuota(volume string) { d.set(func() { delete(d.quotas, volume) }) }
 
-// ActAsShare makes chmod and chown give EPERM. A link, a rename with flags and the
-// fsync of a folder give EINVAL.
+// ActAsShare makes the disk behave as a network share: chmod and chown give EPERM, and a
+// link, a rename with flags and the fsync of a folder give EINVAL.
 func (d *Disk) ActAsShare() { d.set(func() { d.isShare = true }) }
 
 func (d *Disk) set(change func()) {
@@ -210,10 +212,10 @@ func (d *Disk) edit(what string, id inode, e edit) {
 }
 
 func (d *Disk) move(what string, m move) {
-	if m.from != (slot{}) {
+	if m.from != (entryKey{}) {
 		delete(d.nodes[m.from.folder].entries, m.from.name)
 	}
-	if m.to != (slot{}) {
+	if m.to != (entryKey{}) {
 		d.nodes[m.to.folder].entries[m.to.name] = m.node
 		d.names[m.node] = m.to.name
 	}

@@ -45,7 +45,7 @@ func (s *Snapshot) After(outage Outage) *Snapshot {
 	return after
 }
 
-// survivors picks what reached the disk of one file's edits.
+// survivors picks, at random, which of a file's unsynced edits reached the disk.
 func survivors(edits []edit, random *rand.Rand) (kept []edit) {
 	switch random.IntN(4) {
 	case 0:
@@ -69,7 +69,7 @@ func survivors(edits []edit, random *rand.Rand) (kept []edit) {
 }
 
 func (e edit) part(from, to int) edit {
-	e.offset = e.offset + from
+	e.offset += from
 	e.data = e.data[from:to]
 	return e
 }

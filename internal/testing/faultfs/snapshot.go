@@ -81,14 +81,15 @@ func (n *node) apply(e edit) {
 	copy(n.content[e.offset:], e.data)
 }
 
-type slot struct {
+// entryKey names one entry of a folder.
+type entryKey struct {
 	folder inode
 	name   string
 }
 
 // move is one atomic change of entries. A creation has no from, and a removal no to.
 type move struct {
-	from, to slot
+	from, to entryKey
 	node     inode
 	changed  time.Time // the change time that a rename gives the node
 }
@@ -96,7 +97,7 @@ type move struct {
 // savedWith returns the folder whose fsync saves the move.
 func (m move) savedWith() inode { return cmp.Or(m.to.folder, m.from.folder) }
 
-// record is a node as it was last synced, which snapshots share, and the edits since.
+// record is a node as it was last synced, and the edits since. Snapshots share the node.
 type record struct {
 	synced node
 	edits  []edit
@@ -131,18 +132,18 @@ func (s *Snapshot) clone() *Snapshot {
 // saveMoves syncs the chosen moves, and the earlier ones that they build on.
 func (s *Snapshot) saveMoves(isChosen func(move) bool) {
 	var saved, left []move
-	slots := map[slot]bool{}
+	touched := map[entryKey]bool{}
 	removed := map[inode]bool{}
 	for _, m := range slices.Backward(s.moves) {
-		if !isChosen(m) && !slots[m.from] && !slots[m.to] && !removed[m.from.folder] {
+		if !isChosen(m) && !touched[m.from] && !touched[m.to] && !removed[m.from.folder] {
 			left = append(left, m)
 			continue
 		}
 		saved = append(saved, m)
-		slots[m.from] = true
-		slots[m.to] = true
-		slots[slot{}] = false
-		removed[m.node] = removed[m.node] || m.to == slot{}
+		touched[m.from] = true
+		touched[m.to] = true
+		touched[entryKey{}] = false
+		removed[m.node] = removed[m.node] || m.to == entryKey{}
 	}
 	slices.Reverse(left)
 	s.moves = left
@@ -156,7 +157,7 @@ func (s *Snapshot) saveMoves(isChosen func(move) bool) {
 	}
 }
 
-func (s *Snapshot) setEntry(at slot, to inode) {
+func (s *Snapshot) setEntry(at entryKey, to inode) {
 	if at.folder == noInode {
 		return
 	}
@@ -209,7 +210,7 @@ func (s *Snapshot) Files() map[string]string {
 func (s *Snapshot) Stat(name string) (permissions fs.FileMode, modified time.Time) {
 	id := rootInode
 	for part := range strings.SplitSeq(name, "/") {
-		id = s.lookUp(slot{id, part})
+		id = s.lookUp(entryKey{id, part})
 	}
 	n := s.records[id].current()
 	return fs.FileMode(n.mode).Perm(), n.modified
@@ -228,7 +229,7 @@ func (s *Snapshot) With(files map[string]string) *Snapshot {
 func (s *Snapshot) Without(names ...string) *Snapshot {
 	after := s.clone()
 	for _, name := range names {
-		at := slot{after.makeFolder(path.Dir(name)), path.Base(name)}
+		at := entryKey{after.makeFolder(path.Dir(name)), path.Base(name)}
 		after.saveMove(move{from: at, node: after.lookUp(at)})
 	}
 	return after
@@ -239,7 +240,7 @@ func (s *Snapshot) saveMove(m move) {
 	s.saveMoves(func(other move) bool { return other == m })
 }
 
-func (s *Snapshot) lookUp(at slot) inode {
+func (s *Snapshot) lookUp(at entryKey) inode {
 	for _, m := range slices.Backward(s.moves) {
 		switch at {
 		case m.to:
@@ -256,7 +257,7 @@ func (s *Snapshot) makeFolder(name string) inode {
 		return rootInode
 	}
 	parent := s.makeFolder(path.Dir(name))
-	if id := s.lookUp(slot{parent, path.Base(name)}); id != noInode {
+	if id := s.lookUp(entryKey{parent, path.Base(name)}); id != noInode {
 		return id
 	}
 	return s.put(parent, name, newFolder(fs.ModePerm))
@@ -270,6 +271,6 @@ func (s *Snapshot) put(folder inode, name string, n node) inode {
 	id := newInode()
 	n.volume, _, _ = strings.Cut(name, "/")
 	s.records[id] = record{synced: n}
-	s.saveMove(move{to: slot{folder, path.Base(name)}, node: id})
+	s.saveMove(move{to: entryKey{folder, path.Base(name)}, node: id})
 	return id
 }

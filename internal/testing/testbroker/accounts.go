@@ -29,8 +29,8 @@ func (b *Broker) Add(t testing.TB, a Account) {
 	}
 }
 
-// PassiveRule is what a release of RabbitMQ wants of an account that asks whether a
-// queue or an exchange exists.
+// PassiveRule is the permission that a release of RabbitMQ requires for a passive
+// declaration, which only asks whether a queue or an exchange exists.
 type PassiveRule string
 
 // The rules, by the first release that has each.
@@ -49,8 +49,8 @@ func (a Account) mayAsk(rule PassiveRule, name string) bool {
 }
 
 // URLOf returns the URL of an account, by way of a proxy that makes the broker follow a
-// later release's rule. That turns a passive declaration which the rule forbids into an
-// ordinary one, so the refusal is the broker's own, as it is in those releases.
+// later release's rule. Where the rule forbids a passive declaration, the proxy makes it an
+// ordinary one. The broker then refuses it, with the error that the later release gives.
 func (b *Broker) URLOf(t testing.TB, a Account, rule PassiveRule) string {
 	t.Helper()
 	listener, err := net.Listen("tcp", loopback(0))

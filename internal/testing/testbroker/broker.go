@@ -48,12 +48,13 @@ type Broker struct {
 	options       Options
 	prefix, dir   string
 	epmdPort      int
-	epmd, janitor *process
+	epmd, cleaner *process
 }
 
 // New starts a broker that stops with the test.
 func New(t testing.TB, options Options) *Broker {
 	t.Helper()
+	testtool.SkipIfShort(t, "RabbitMQ")
 	b, err := Start(t.Context(), options)
 	if err != nil {
 		t.Fatal(err)
@@ -62,7 +63,7 @@ func New(t testing.TB, options Options) *Broker {
 	return b
 }
 
-// Start returns once every node takes connections.
+// Start starts a broker, and returns once every node takes connections.
 func Start(ctx context.Context, options Options) (*Broker, error) {
 	prefix, err := testtool.Prefix(string(cmp.Or(options.Version, V4)))
 	if err != nil {
@@ -84,7 +85,7 @@ func Start(ctx context.Context, options Options) (*Broker, error) {
 }
 
 func (b *Broker) start(ctx context.Context) (err error) {
-	if b.janitor, err = startScript(janitor, nil, os.DevNull, b.dir); err != nil {
+	if b.cleaner, err = startScript(removeWhenInputCloses, nil, os.DevNull, b.dir); err != nil {
 		return err
 	}
 	if err := b.writeFiles(); err != nil {
@@ -119,9 +120,9 @@ func (b *Broker) writeFiles() error {
 	return nil
 }
 
-// startEpmd starts Erlang's name server, which would otherwise detach itself and stay.
+// startEpmd starts Erlang's name server. If RabbitMQ started it, it would outlive the test.
 func (b *Broker) startEpmd(ctx context.Context) (err error) {
-	b.epmd, err = startScript(keeper, b.environment(), b.path("epmd.log"), filepath.Join(b.prefix, "bin", "epmd"))
+	b.epmd, err = startScript(runUntilInputCloses, b.environment(), b.path("epmd.log"), filepath.Join(b.prefix, "bin", "epmd"))
 	if err != nil {
 		return err
 	}
@@ -161,10 +162,10 @@ func (b *Broker) Stop() {
 		node.Kill()
 	}
 	b.epmd.end()
-	b.janitor.end()
+	b.cleaner.end()
 }
 
-// URL has the user, the password and every node, and names no queue.
+// URL returns the broker's URL, with the user, the password and every node, but no queue.
 func (b *Broker) URL() string {
 	var hosts []string
 	for _, node := range b.Nodes {
@@ -178,7 +179,7 @@ func (b *Broker) URLAt(hosts ...string) string {
 	return fmt.Sprintf("amqp://%s:%s@%s/", User, b.Password, strings.Join(hosts, ","))
 }
 
-// TLSURL leads to the first node's TLS listener, and has no TLS parameters.
+// TLSURL returns the URL of the first node's TLS listener, without TLS parameters.
 func (b *Broker) TLSURL() string {
 	return "amqps" + strings.TrimPrefix(b.URLAt(b.Nodes[0].tlsAddress), "amqp")
 }

@@ -74,7 +74,7 @@ func (n *Node) Start(ctx context.Context) (err error) {
 		"RABBITMQ_CONFIG_FILE="+n.broker.path(n.Name+".conf"),
 		fmt.Sprint("RABBITMQ_DIST_PORT=", n.distPort),
 	)
-	if n.process, err = startScript(keeper, environment, n.logPath(), n.program("rabbitmq-server")); err != nil {
+	if n.process, err = startScript(runUntilInputCloses, environment, n.logPath(), n.program("rabbitmq-server")); err != nil {
 		return err
 	}
 	if err := n.process.await(ctx, n.ping); err != nil {

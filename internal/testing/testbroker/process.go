@@ -12,10 +12,10 @@ import (
 	"time"
 )
 
-// keeper runs a command in a process group of its own, and kills that group
-// when its standard input closes. So nothing outlives a test program, however
+// runUntilInputCloses runs a command in a process group of its own, and kills that
+// group when its standard input closes. So nothing outlives a test program, however
 // that ends.
-const keeper = `
+const runUntilInputCloses = `
 trap '' INT TERM HUP
 exec 3<&0
 set -m
@@ -25,9 +25,9 @@ job=$!
 wait "$job"
 `
 
-// janitor removes a folder when its standard input closes. It tries again
-// while the processes that write there are dying.
-const janitor = `
+// removeWhenInputCloses removes a folder when its standard input closes. It tries several
+// times, since the processes that write there may not have ended yet.
+const removeWhenInputCloses = `
 trap '' INT TERM HUP
 read -r
 for _ in 1 2 3 4 5; do rm -rf "$1" && sleep 0.1 && [[ ! -e $1 ]] && break; done
@@ -35,8 +35,8 @@ for _ in 1 2 3 4 5; do rm -rf "$1" && sleep 0.1 && [[ ! -e $1 ]] && break; done
 
 // process is a shell script that waits for its standard input to close.
 type process struct {
-	lifeline io.Closer
-	ended    chan struct{}
+	input io.Closer
+	ended chan struct{}
 }
 
 func startScript(script string, env []string, logPath string, args ...string) (*process, error) {
@@ -49,14 +49,14 @@ func startScript(script string, env []string, logPath string, args ...string) (*
 	command.Env = env
 	command.Stdout = log
 	command.Stderr = log
-	lifeline, err := command.StdinPipe()
+	input, err := command.StdinPipe()
 	if err != nil {
 		return nil, err
 	}
 	if err := command.Start(); err != nil {
 		return nil, err
 	}
-	p := &process{lifeline: lifeline, ended: make(chan struct{})}
+	p := &process{input: input, ended: make(chan struct{})}
 	go func() {
 		defer close(p.ended)
 		_ = command.Wait() // it ends by being killed
@@ -66,7 +66,7 @@ func startScript(script string, env []string, logPath string, args ...string) (*
 
 func (p *process) end() {
 	if p != nil {
-		_ = p.lifeline.Close() // it may have ended already
+		_ = p.input.Close() // it may have ended already
 		<-p.ended
 	}
 }
@@ -88,8 +88,8 @@ func (p *process) await(ctx context.Context, ready func() error) error {
 	}
 }
 
-// sparePort lies below the ports of outgoing connections, which could take it
-// while a node is down.
+// sparePort returns a free port below the range that outgoing connections use, so that
+// none of them takes it while a node is down.
 func sparePort() int {
 	for {
 		port := 15000 + rand.N(17000)

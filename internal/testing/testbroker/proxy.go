@@ -11,7 +11,7 @@ import (
 	"github.com/rs/zerolog"
 )
 
-// Proxy stands between clients and a broker, and spoils the network on demand.
+// Proxy stands between clients and a broker, and adds network faults on demand.
 type Proxy struct {
 	// URL is the one given to NewProxy, by way of the proxy.
 	URL string
@@ -48,20 +48,20 @@ func (p *Proxy) Up() {
 }
 
 // Stall drops all data and leaves connections open.
-func (p *Proxy) Stall() { p.spoil("timeout", "timeout", 0) }
+func (p *Proxy) Stall() { p.addFault("timeout", "timeout", 0) }
 
 // Delay adds to the time of a round trip.
 func (p *Proxy) Delay(roundTrip time.Duration) {
-	p.spoil("latency", "latency", roundTrip.Milliseconds()/2)
+	p.addFault("latency", "latency", roundTrip.Milliseconds()/2)
 }
 
 // Limit caps each connection, in each direction.
-func (p *Proxy) Limit(bytesPerSecond int64) { p.spoil("bandwidth", "rate", bytesPerSecond/1000) }
+func (p *Proxy) Limit(bytesPerSecond int64) { p.addFault("bandwidth", "rate", bytesPerSecond/1000) }
 
 // Heal undoes Stall, Delay and Limit. Connections that were stalled end.
 func (p *Proxy) Heal() { p.proxy.Toxics.ResetToxics(p.t.Context()) }
 
-func (p *Proxy) spoil(kind, attribute string, value int64) {
+func (p *Proxy) addFault(kind, attribute string, value int64) {
 	p.t.Helper()
 	for _, stream := range []string{"upstream", "downstream"} {
 		toxic := fmt.Sprintf(`{"type": %q, "stream": %q, "attributes": {%q: %d}}`, kind, stream, attribute, value)

@@ -10,6 +10,8 @@ import (
 	"testing"
 
 	"github.com/rabbitmq/amqp091-go"
+
+	"github.com/piecewise-mft/piecewise/internal/testing/testtool"
 )
 
 // Variable holds the URL of a broker for tests to share: one host, and no queue.
@@ -26,10 +28,11 @@ var shared = sync.OnceValues(func() (string, error) {
 	return b.URL(), nil
 })
 
-// SharedURL leads to the broker that Variable names, or else to one that runs
-// until this test program ends. Tests must not disturb it.
+// SharedURL returns the URL in Variable. Without one, it starts a broker that runs until
+// this test program ends. Other tests use that broker too, so do not stop or configure it.
 func SharedURL(t testing.TB) string {
 	t.Helper()
+	testtool.SkipIfShort(t, "RabbitMQ")
 	brokerURL, err := shared()
 	if err != nil {
 		t.Fatal(err)

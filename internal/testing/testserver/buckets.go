@@ -89,14 +89,14 @@ func RcloneS3(t testing.TB) *Server {
 // for URL that leads through it. It answers a conditional write with
 // NotImplemented and the given status, as Backblaze B2 and Alibaba OSS do.
 func (s *Server) RefusingConditions(status int) string {
-	behind := &httputil.ReverseProxy{ErrorLog: log.New(io.Discard, "", 0), Rewrite: func(request *httputil.ProxyRequest) {
+	forward := &httputil.ReverseProxy{ErrorLog: log.New(io.Discard, "", 0), Rewrite: func(request *httputil.ProxyRequest) {
 		request.Out.URL.Scheme = "http"
 		request.Out.URL.Host = s.Address
 		request.Out.URL.RawQuery = request.In.URL.RawQuery
 	}}
 	proxy := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, request *http.Request) {
 		if request.Header.Get("If-None-Match") == "" && request.Header.Get("If-Match") == "" {
-			behind.ServeHTTP(w, request)
+			forward.ServeHTTP(w, request)
 			return
 		}
 		_, _ = io.Copy(io.Discard, request.Body)
@@ -116,7 +116,7 @@ func GCS(t testing.TB) *Server {
 	s := newBucketServer(t, "gs")
 	s.options.Set("anonymous", "true")
 	own := s.freeAddress()
-	s.runBehindGate(exec.Command(s.tool("fake-gcs-server", "bin/fake-gcs-server"), "-scheme", "http", "-backend", "memory",
+	s.runBehindProxy(exec.Command(s.tool("fake-gcs-server", "bin/fake-gcs-server"), "-scheme", "http", "-backend", "memory",
 		"-host", "127.0.0.1", "-port", portOf(own), "-external-url", "http://"+s.Address, "-log-level", "error"), own)
 	if !succeeded(http.Post("http://"+s.Address+"/storage/v1/b", "application/json", strings.NewReader(`{"name": "`+Bucket+`"}`))) {
 		t.Fatal("fake-gcs-server made no bucket")
@@ -132,7 +132,7 @@ func Azure(t testing.TB) *Server {
 	command := exec.Command(s.tool("azurite", "node_modules/.bin/azurite-blob"), "--blobHost", "127.0.0.1", "--blobPort", portOf(own),
 		"--location", s.Dir, "--silent", "--disableTelemetry", "--skipApiVersionCheck")
 	command.Env = append(os.Environ(), "AZURITE_ACCOUNTS="+account+":"+Secret)
-	s.runBehindGate(command, own)
+	s.runBehindProxy(command, own)
 	_, err := s.Container().Create(t.Context(), nil)
 	s.must(err)
 	return s
@@ -155,11 +155,11 @@ func (s *Server) S3Client() *s3.Client {
 	})
 }
 
-// runBehindGate serves emulators that would forget their objects if they were
-// killed: Stop and Start only shut and open the way to them.
-func (s *Server) runBehindGate(command *exec.Cmd, address string) {
+// runBehindProxy starts an emulator, and a proxy before it. Stop and Start act on the
+// proxy alone, since the emulator would lose its objects if it were killed.
+func (s *Server) runBehindProxy(command *exec.Cmd, address string) {
 	s.must(s.launch(command))
-	s.behind = append(s.behind, command)
+	s.emulators = append(s.emulators, command)
 	s.t.Cleanup(func() { kill(command) })
 	s.await(address)
 	s.listen = func() {

@@ -26,7 +26,7 @@ import (
 	"golang.org/x/crypto/ssh/knownhosts"
 )
 
-// fileServer runs without root's rights, so that permissions count.
+// fileServer is an SFTP or FTP server. It never runs as root, so that permissions apply.
 type fileServer struct {
 	*Server
 	credential *syscall.Credential
@@ -40,7 +40,8 @@ const (
 
 func newFileServer(t testing.TB) fileServer {
 	s := fileServer{Server: newServer(t)}
-	s.Root, s.Files = s.file("root"), s.file("root")
+	s.Root = s.file("root")
+	s.Files = s.Root
 	uid := os.Geteuid()
 	gid := os.Getegid()
 	if uid == 0 {
@@ -160,7 +161,7 @@ servers.FTPServer(("127.0.0.1", int(port)), handlers.FTPHandler).serve_forever()
 // FTP starts pyftpdlib, which has MLSD and wants a password.
 func FTP(t testing.TB) *Server { return FTPWith(t, FTPOptions{}) }
 
-// FTPOptions make pyftpdlib a poorer or a stricter server.
+// FTPOptions take commands or rights away from the FTP server.
 type FTPOptions struct {
 	// Rights are pyftpdlib's letters for what the account may do. Empty is everything.
 	Rights string

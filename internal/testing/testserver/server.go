@@ -37,16 +37,16 @@ type Server struct {
 	t       testing.TB
 	base    string
 	options url.Values
-	// listen brings up what Stop takes down.
+	// listen makes the server take connections, at first and again after Stop.
 	listen func()
 
 	mu        sync.Mutex
 	processes []*exec.Cmd
 	closers   []func()
-	behind    []*exec.Cmd // what outlives Stop
+	emulators []*exec.Cmd // these keep running through Stop: see runBehindProxy
 }
 
-// Secret is the password of every account, and what no output may hold.
+// Secret is the password of every account. Tests check that no output holds it.
 const Secret = "piecewise0test0secret000"
 
 // Isolate gives this process and its children the servers' credentials, and
@@ -74,6 +74,7 @@ const account = "piecewise"
 
 func newServer(t testing.TB) *Server {
 	t.Helper()
+	testtool.SkipIfShort(t, "a server")
 	// Not t.TempDir, which a server that runs as nobody cannot enter.
 	dir, err := os.MkdirTemp("", "piecewise-server-")
 	s := &Server{t: t, Dir: dir, options: url.Values{}}
@@ -126,7 +127,8 @@ func kill(process *exec.Cmd) {
 	_ = process.Wait()
 }
 
-// signalTree reaches the children that a server puts in sessions of their own.
+// signalTree signals a process and all its descendants. A process group would miss
+// the children that a server puts in sessions of their own.
 func signalTree(pid int, signal syscall.Signal) {
 	children, _ := os.ReadFile(fmt.Sprintf("/proc/%d/task/%[1]d/children", pid))
 	_ = syscall.Kill(pid, signal) // it may have ended already
@@ -150,7 +152,7 @@ func (s *Server) Freeze() (thaw func()) {
 }
 
 func (s *Server) signal(signal syscall.Signal) {
-	for _, process := range slices.Concat(s.processes, s.behind) {
+	for _, process := range slices.Concat(s.processes, s.emulators) {
 		signalTree(process.Process.Pid, signal)
 	}
 }

@@ -22,9 +22,10 @@ func asRoot(t testing.TB, argv ...string) string {
 	return strings.TrimSpace(string(output))
 }
 
-// MountSmallDisk makes a folder that holds a size such as "8m", until the test ends.
+// MountSmallDisk mounts a disk of a size such as "8m" on a new folder, until the test ends.
 func MountSmallDisk(t testing.TB, folder, size string) (resize func(size string)) {
 	t.Helper()
+	SkipIfShort(t, "root")
 	if err := os.Mkdir(folder, 0o777); err != nil {
 		t.Fatal(err)
 	}
@@ -33,7 +34,8 @@ func MountSmallDisk(t testing.TB, folder, size string) (resize func(size string)
 	return func(size string) { asRoot(t, "mount", "-o", "remount,size="+size, folder) }
 }
 
-// MountExFAT makes a folder that folds letter case and forbids some names, until the test ends.
+// MountExFAT mounts an exFAT disk on a new folder, until the test ends. Such a disk
+// ignores letter case and forbids some names.
 func MountExFAT(t testing.TB, folder string) {
 	t.Helper()
 	Tool(t, "exfat")

@@ -21,7 +21,7 @@ var BuildBinary = sync.OnceValues(func() (string, error) {
 	if path := os.Getenv("PIECEWISE_TEST_BINARY"); path != "" {
 		return path, nil
 	}
-	// A path for each test program, since they run side by side.
+	// Each test program builds to a path of its own, since they run side by side.
 	path := filepath.Join(Checkout(), "bin", "for-"+filepath.Base(os.Args[0]), "piecewise")
 	build := exec.Command("go", "build", "-o", path, "./cmd/piecewise")
 	build.Dir = Checkout()
@@ -76,7 +76,7 @@ func StartCommand(t testing.TB, command *exec.Cmd) *Process {
 	}
 	go func() {
 		defer close(p.ended)
-		_ = command.Wait() // the exit code tells
+		_ = command.Wait() // Process.Wait reports the exit code
 	}()
 	t.Cleanup(p.Kill)
 	return p
@@ -120,15 +120,15 @@ func (p *Process) Says(texts ...string) *Process {
 	p.t.Helper()
 	deadline := time.After(Patience)
 	for _, text := range texts {
-		for over := false; !strings.Contains(p.Output(), text); {
-			if over {
+		for isTooLate := false; !strings.Contains(p.Output(), text); {
+			if isTooLate {
 				p.t.Fatalf("%v did not say %q:\n%s", p.Cmd.Args[1:], text, p.Output())
 			}
 			select {
 			case <-p.ended:
-				over = true
+				isTooLate = true
 			case <-deadline:
-				over = true
+				isTooLate = true
 			case <-time.After(pollInterval):
 			}
 		}

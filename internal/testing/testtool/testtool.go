@@ -1,4 +1,5 @@
-// Package testtool finds the programs that tests run, and installs missing ones.
+// Package testtool has what many tests share: it runs the piecewise binary, installs
+// other programs, and makes and compares files.
 package testtool
 
 import (
@@ -19,7 +20,8 @@ func Checkout() string {
 	return filepath.Join(filepath.Dir(file), "..", "..", "..")
 }
 
-// Prefix returns the folder that the recipe scripts/tools/NAME.sh fills.
+// Prefix returns the folder of a tool. If the tool is missing, it is first installed by
+// the recipe scripts/tools/NAME.sh.
 func Prefix(name string) (string, error) {
 	install := exec.Command(filepath.Join(Checkout(), "scripts", "tool"), name)
 	install.Stderr = os.Stderr
@@ -28,6 +30,15 @@ func Prefix(name string) (string, error) {
 		return "", fmt.Errorf("installing %s: %w", name, err)
 	}
 	return strings.TrimSpace(string(prefix)), nil
+}
+
+// SkipIfShort leaves a test out of "make quick", which runs go test -short and has no root,
+// server or installed tool. Every helper that needs one of those calls it.
+func SkipIfShort(t testing.TB, needs string) {
+	t.Helper()
+	if testing.Short() {
+		t.Skipf("-short leaves out the tests that need %s", needs)
+	}
 }
 
 // FreePort returns a loopback port that was unused a moment ago.
@@ -42,6 +53,7 @@ func FreePort() (int, error) {
 // Tool is Prefix for a test, which fails if the tool cannot be installed.
 func Tool(t testing.TB, name string) string {
 	t.Helper()
+	SkipIfShort(t, name)
 	prefix, err := Prefix(name)
 	if err != nil {
 		t.Fatal(err)
@@ -50,7 +62,7 @@ func Tool(t testing.TB, name string) string {
 }
 
 // PeakMiB returns the most memory that a running process has had resident, or 0
-// once it has ended. The figure from wait4 would include its parent's.
+// once it has ended. It reads /proc, since the figure from wait4 includes the parent's memory.
 func PeakMiB(pid int) float64 {
 	status, _ := os.ReadFile(fmt.Sprintf("/proc/%d/status", pid))
 	_, field, _ := strings.Cut(string(status), "VmHWM:")
@@ -59,7 +71,7 @@ func PeakMiB(pid int) float64 {
 	return kibibytes / 1024
 }
 
-// WatchPeakMiB follows a process's peak until it has ended.
+// WatchPeakMiB polls PeakMiB until the process has ended, and returns the highest value.
 func WatchPeakMiB(pid int, ended <-chan struct{}) (peak float64) {
 	for {
 		peak = max(peak, PeakMiB(pid))
