@@ -153,6 +153,13 @@ func (l *load) loadNew(ctx context.Context) error {
 	if isSkipped, err := l.skipIfRepeat(); isSkipped || err != nil {
 		return err
 	}
+	uncompressed, err := l.versionsBeforeCompression()
+	if err != nil {
+		return err
+	}
+	if len(uncompressed) > 0 {
+		return l.loadChangedAndCompressed(ctx, uncompressed)
+	}
 	if err := l.checkLoadsWithoutHost(); err != nil {
 		return err
 	}
@@ -216,8 +223,8 @@ func (l *load) loadChanged(ctx context.Context, versions []ledger.Entry) error {
 
 func (l *load) refuseChanged(last ledger.Entry) error {
 	cause := fmt.Sprintf("it has changed since its rows were loaded, in load %d", last.Number)
-	if l.isAliased() {
-		cause += " from " + l.file.FileName
+	if last.FileName != l.source.realName() {
+		cause += " from " + last.FileName
 	}
 	flag := "--on-change"
 	if l.source.isReceived() {
@@ -235,7 +242,7 @@ func (l *load) dropVersions(versions []ledger.Entry) error {
 	if err := l.target.Drop(versions); err != nil {
 		return err
 	}
-	return l.ledger.Mark(l.file, ledger.Replaced)
+	return l.ledger.Mark(versions[0].File, ledger.Replaced)
 }
 
 // nanoseconds returns 0 for a time that is not known.

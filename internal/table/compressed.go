@@ -2,6 +2,8 @@ package table
 
 import (
 	"cmp"
+	"context"
+	"slices"
 
 	"github.com/piecewise-mft/piecewise/internal/table/ledger"
 	"github.com/piecewise-mft/piecewise/internal/table/unpack"
@@ -61,4 +63,44 @@ func (l *load) readUnpacked() (seen ledger.Entry, isStored bool, err error) {
 	seen.UnpackedDigest = cmp.Or(seen.UnpackedDigest, l.digest)
 	seen.Size = cmp.Or(content.file.UnpackedSize(), content.size)
 	return seen, false, err
+}
+
+// versionsBeforeCompression returns the loads of a kept file that the source is a changed and
+// compressed form of, such as a.csv for a.csv.gz. A source that is older than the last of them is
+// another file: an earlier a.csv, which was compressed to make way for this one.
+func (l *load) versionsBeforeCompression() ([]ledger.Entry, error) {
+	plain := l.file
+	plain.FileName = unpack.PlainName(l.file.FileName)
+	if plain == l.file {
+		return nil, nil
+	}
+	versions, err := l.versionsOf(plain)
+	if !slices.ContainsFunc(versions, func(version ledger.Entry) bool { return version.Good > 0 }) {
+		return nil, err
+	}
+	last := versions[len(versions)-1]
+	if nanoseconds(l.source.ModTime) < last.Written {
+		return nil, nil
+	}
+	if l.plan.changes.Repeat != add { // a source with the same content has been skipped already
+		return versions, nil
+	}
+	seen, _, err := l.readUnpacked()
+	if err != nil || seen.UnpackedDigest == last.Digest {
+		return nil, err
+	}
+	return versions, nil
+}
+
+// loadChangedAndCompressed does as for a file that has changed in its place.
+func (l *load) loadChangedAndCompressed(ctx context.Context, versions []ledger.Entry) error {
+	switch l.plan.changes.Action {
+	case "":
+		return l.refuseChanged(versions[len(versions)-1])
+	case replace:
+		if err := l.dropVersions(versions); err != nil {
+			return err
+		}
+	}
+	return l.add(ctx)
 }
