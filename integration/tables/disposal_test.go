@@ -54,3 +54,18 @@ func TestOneControlFileServesManyFiles(t *testing.T) {
 	s.wantEntries("in", "")
 	s.wantRows("SELECT count(DISTINCT id), count(*) FROM 'out/*.csv'", fmt.Sprintf("%d|%[1]d", count))
 }
+
+func TestFileWhoseRowsAreAllPassedOverIsNotDeleted(t *testing.T) {
+	s := newSite(t)
+	const where = "where: {column: kind, is: D}\n"
+	load := []string{"ingest", "in", "--into", "out", "--schema", "kinds.yaml", "--after", "delete"}
+	s.write("in/a.csv", "kind,n\nd,1\n")
+	for schema, says := range map[string]string{where: "picks none", "skip-rows: 5\n": "ends before"} {
+		s.write("kinds.yaml", schema)
+		s.run(1, load...).Says(says, "allow-empty")
+		s.wantEntries("in", "a.csv")
+	}
+	s.write("kinds.yaml", where+"allow-empty: true\n")
+	s.run(0, load...)
+	s.wantEntries("in", "")
+}

@@ -80,6 +80,7 @@ func (s *Schema) keys() map[string]setter {
 		"trailer-count":    total(&s.TrailerCount),
 		"trailer-sum":      total(&s.TrailerSum),
 		"where":            s.decodeWhere,
+		"allow-empty":      boolean(&s.AllowEmpty),
 		"filler":           boolean(&s.Filler),
 		"units":            word(&s.Units),
 		"quote":            word(&s.Quote),

@@ -43,9 +43,8 @@ func (s *Schema) settings() (keys entries) {
 	if s.Where != nil {
 		keys = append(keys, "where: "+s.Where.entries().braced())
 	}
-	if s.Filler {
-		keys = append(keys, "filler: true")
-	}
+	keys.flag("allow-empty", s.AllowEmpty)
+	keys.flag("filler", s.Filler)
 	keys.text("pad", s.Pad)
 	keys.text("decimal-mark", s.DecimalMark)
 	keys.text("delimiter", s.Delimiter)
@@ -110,6 +109,12 @@ func (e *entries) total(key string, t *Total) {
 func (e *entries) number(key string, value int, wanted bool) {
 	if wanted {
 		*e = append(*e, fmt.Sprintf("%s: %d", key, value))
+	}
+}
+
+func (e *entries) flag(key string, isSet bool) {
+	if isSet {
+		*e = append(*e, key+": true")
 	}
 }
 

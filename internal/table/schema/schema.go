@@ -49,6 +49,8 @@ type Schema struct {
 	NoHeader, NoTrailer               bool // the schema itself says 0 rows
 	TrailerCount, TrailerSum          *Total
 	Where                             *Condition
+	// AllowEmpty says that these keys may rightly leave a file no rows.
+	AllowEmpty bool
 
 	// Filler says that what lies past the last column is left out.
 	Filler bool

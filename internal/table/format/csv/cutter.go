@@ -20,7 +20,7 @@ type cutter struct {
 	note         format.NoteFunc
 	width        int    // of the header, once it is known
 	header       []byte // its line of names, once that is known
-	skip         int    // lines still to pass over
+	skipped      records.Skipped
 
 	cells     cells
 	line      int64
@@ -43,7 +43,7 @@ func (c *cutter) Cut(into *records.Chunk, at, most int, atEOF bool) (int, error)
 		}
 		lineSize := c.dialect.lineSize(rest)
 		size := lineSize
-		if c.skip == 0 && c.dialect.mayGoOn(rest[:size]) {
+		if c.skipped.Left == 0 && c.dialect.mayGoOn(rest[:size]) {
 			size = c.dialect.split(rest, &c.cells)
 		}
 		if size+1 >= len(rest) && !atEOF { // the end may be one half of a CRLF
@@ -54,8 +54,8 @@ func (c *cutter) Cut(into *records.Chunk, at, most int, atEOF bool) (int, error)
 		if size == len(rest) {
 			record = bytes.TrimRight(record, "\r\n\x1a")
 		}
-		if c.skip > 0 {
-			c.skip--
+		if c.skipped.Left > 0 {
+			c.skipped.Pass(c.isEmpty(record))
 		} else if !c.isEmpty(record) {
 			into.Add(at, at+len(record), c.line)
 			c.innerBlanks = c.blanks

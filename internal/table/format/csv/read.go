@@ -53,13 +53,14 @@ func open(in format.Input, s *schema.Schema, note format.NoteFunc) (format.Sourc
 	}
 	d := head.dialect
 	l := &layout{schema: s, dialect: d, note: note, isLossy: text.IsLossy, linesBefore: int64(skip)}
-	l.cutter = &cutter{dialect: d, checksQuotes: s.Quote == "", note: note, skip: skip}
+	l.cutter = &cutter{dialect: d, checksQuotes: s.Quote == "", note: note, skipped: records.Skipped{Left: skip}}
 	reader.Cutter = l.cutter
-	body := records.Body{Schema: s, Note: note, Reader: reader, Layout: l, IsHeaderGuessed: head.guessesHeader(s)}
+	body := records.Body{Schema: s, Note: note, Reader: reader, Layout: l, Skipped: &l.cutter.skipped, IsHeaderGuessed: head.guessesHeader(s)}
 	if s.NoHeader {
 		body.Columns, err = l.columnsByOrder(reader)
 	} else {
-		body.Columns, body.Header, err = l.columnsByHeader(reader)
+		body.HeaderRows = max(s.HeaderRows, 1)
+		body.Columns, body.Header, err = l.columnsByHeader(reader, body.HeaderRows)
 	}
 	if err != nil {
 		return nil, err
@@ -104,8 +105,8 @@ func (l *layout) columnsByOrder(reader *records.Reader) ([]schema.Column, error)
 }
 
 // columnsByHeader gives each column what the schema has for its name. The others are text.
-func (l *layout) columnsByHeader(reader *records.Reader) (columns []schema.Column, header [][]byte, err error) {
-	for range max(l.schema.HeaderRows, 1) {
+func (l *layout) columnsByHeader(reader *records.Reader, lines int) (columns []schema.Column, header [][]byte, err error) {
+	for range lines {
 		line, err := reader.Next()
 		if err != nil {
 			return nil, nil, err

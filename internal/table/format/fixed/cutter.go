@@ -24,7 +24,7 @@ type cutter struct {
 	// hasMargin says that position 0 is in no column or in one of its own, so a form feed there may be carriage control.
 	hasMargin bool
 
-	skip      int // lines still to pass over
+	skipped   records.Skipped
 	keepBlank bool
 
 	line     int64
@@ -44,7 +44,7 @@ func openLines(in format.Input, s *schema.Schema) (*records.Reader, *cutter, err
 		}
 		text = text.AsUTF8()
 	}
-	c := &cutter{text: text, length: s.RecordLength, unit: text.Charset, space: ' ', skip: s.SkipRows}
+	c := &cutter{text: text, length: s.RecordLength, unit: text.Charset, space: ' ', skipped: records.Skipped{Left: s.SkipRows}}
 	if lengthIsBytes || (s.Units == schema.Bytes && !s.Sent) {
 		c.unit = charset.Bytes
 	}
@@ -124,8 +124,8 @@ func (c *cutter) Cut(into *records.Chunk, at, most int, atEOF bool) (int, error)
 		if !isWhole {
 			record = c.lastRecord(into, record)
 		}
-		if c.skip > 0 {
-			c.skip--
+		if c.skipped.Left > 0 {
+			c.skipped.Pass(c.isBlank(record))
 		} else if (c.keepBlank && isWhole) || !c.isBlank(record) {
 			into.Add(start, start+len(record), c.line)
 		}

@@ -61,7 +61,7 @@ func open(in format.Input, s *schema.Schema, note format.NoteFunc) (format.Sourc
 	if err != nil {
 		return nil, err
 	}
-	body := records.Body{Schema: s, Note: note, Reader: reader, Layout: l, Header: header}
+	body := records.Body{Schema: s, Note: note, Reader: reader, Layout: l, Skipped: &cutter.skipped, Header: header, HeaderRows: s.HeaderRows}
 	for i, column := range columns {
 		if column.Name == "" && header == nil { // the file is empty
 			return body.Open()

@@ -25,7 +25,10 @@ type Body struct {
 	Reader  *Reader
 	Layout  Layout
 	Columns []schema.Column // none if the file is empty
-	Header  [][]byte        // its lines
+	Skipped *Skipped
+	// Header has the header's lines. They are fewer than HeaderRows if the file has ended.
+	Header     [][]byte
+	HeaderRows int
 	// LoadsHeaders says that a line like the header may well be a row, as with one column, or with names such as 0,1.
 	LoadsHeaders bool
 	// IsHeaderGuessed says that neither the schema nor the rows show that the first line is a header.
@@ -134,6 +137,11 @@ func (t *source) Finish() error {
 	p := t.Layout.NewParser()
 	if err := t.checkTrailer(p, linesBefore); err != nil {
 		return err
+	}
+	if t.counts.rows == 0 {
+		if err := t.checkEmpty(); err != nil {
+			return err
+		}
 	}
 	if t.counts.otherTypes > 0 {
 		t.Note(format.Hintf(nil, "passed over %s that the schema's where does not pick", Counted(t.counts.otherTypes, "record")))
