@@ -76,6 +76,7 @@ func TestMergeIntoPostgreSQL(t *testing.T) {
 	mergeSuite(t, postgres)
 	lateSuite(t, postgres)
 	insertSuite(t, postgres)
+	ignoringSuite(t, postgres, postgresIgnoresOdd)
 	twoSpellings(t, postgres, "public.spelled")
 
 	server.Query("CREATE SCHEMA sales")

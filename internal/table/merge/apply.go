@@ -5,6 +5,8 @@ import (
 	"slices"
 
 	"github.com/piecewise-mft/piecewise/internal/table/ledger"
+	"github.com/piecewise-mft/piecewise/internal/table/merge/database"
+	"github.com/piecewise-mft/piecewise/internal/table/rows"
 )
 
 // merge applies the newest change of each key.
@@ -65,29 +67,71 @@ func (s *sink) dropOutdated() []string {
 	}
 }
 
-// apply needs no unique index, which a table made by others may lack.
+// apply deletes, updates and inserts rows. It needs no unique index, which a table made by others may lack.
 func (s *sink) apply() (err error) {
 	load := s.load
-	if _, err := s.tx.Get(`SELECT count(*) FROM `+s.Latest+` WHERE deleted`, nil, &load.Deleted); err != nil {
+	if load.Deleted, err = s.deleteMarked(); err != nil {
 		return err
 	}
-	if load.Deleted > 0 {
-		err := s.run(fmt.Sprintf(`DELETE FROM %s WHERE (%s) IN (SELECT %s FROM %s WHERE deleted)`,
-			s.table(), s.list(s.Key, "{name}", ", "), s.list(s.Key, "{c}", ", "), s.Latest))
-		if err != nil {
-			return err
-		}
+	updated, err := s.updateExisting()
+	if err != nil {
+		return err
 	}
-	var updated int64
-	if others := slices.DeleteFunc(slices.Clone(s.Stored), func(at int) bool { return slices.Contains(s.Key, at) }); len(others) > 0 {
-		updated, err = s.tx.Change(fmt.Sprintf(`UPDATE %s AS t SET %s FROM %s AS c WHERE %s`, s.table(), s.list(others, "{name} = c.{c}", ", "), s.Latest, s.sameKey()))
-		if err != nil {
-			return err
-		}
+	load.Added, err = s.tx.Change(fmt.Sprintf(`%s WHERE NOT c.deleted AND NOT EXISTS (SELECT 1 FROM %s AS t WHERE %s)`,
+		s.insert(s.Latest), s.table(), s.sameKey()))
+	if err != nil {
+		return err
 	}
-	load.Added, err = s.tx.Change(fmt.Sprintf(`%s WHERE NOT c.deleted AND NOT EXISTS (SELECT 1 FROM %s AS t WHERE %s)`, s.insert(s.Latest), s.table(), s.sameKey()))
+	if err := s.checkApplied(updated + load.Added); err != nil {
+		return err
+	}
 	if updated+load.Deleted > 0 {
 		load.Added = ledger.Unknown
 	}
-	return err
+	return nil
+}
+
+// deleteMarked returns the number of keys that are marked as deleted.
+func (s *sink) deleteMarked() (int64, error) {
+	marked, err := s.count(s.Latest + " WHERE deleted")
+	if marked == 0 {
+		return 0, err
+	}
+	return marked, s.run(fmt.Sprintf(`DELETE FROM %s WHERE (%s) IN (SELECT %s FROM %s WHERE deleted)`,
+		s.table(), s.list(s.Key, "{name}", ", "), s.list(s.Key, "{c}", ", "), s.Latest))
+}
+
+// outsideKey lists the stored fields that are no part of the key.
+func (s *sink) outsideKey() []int {
+	return slices.DeleteFunc(slices.Clone(s.Stored), func(at int) bool { return slices.Contains(s.Key, at) })
+}
+
+func (s *sink) updateExisting() (updated int64, err error) {
+	others := s.outsideKey()
+	if len(others) == 0 {
+		return 0, nil
+	}
+	return s.tx.Change(fmt.Sprintf(`UPDATE %s AS t SET %s FROM %s AS c WHERE %s`,
+		s.table(), s.list(others, "{name} = c.{c}", ", "), s.Latest, s.sameKey()))
+}
+
+// checkApplied refuses the file if fewer rows were written than it has changes, and the table lacks one of those.
+// The count alone proves nothing, since a trigger may write a row itself, or skip an update that changes nothing.
+func (s *sink) checkApplied(written int64) error {
+	wanted, err := s.count(s.Latest + " WHERE NOT deleted")
+	if err != nil || written >= wanted {
+		return err
+	}
+	isApplied := s.sameKey()
+	if others := s.outsideKey(); len(others) > 0 {
+		isApplied += fmt.Sprintf(" AND (%s) IS NOT DISTINCT FROM (%s)",
+			s.list(others, database.AsText("t.{name}"), ", "), s.list(others, database.AsText("c.{c}"), ", "))
+	}
+	var line int64
+	query := fmt.Sprintf(`SELECT c.line FROM %s AS c WHERE NOT c.deleted AND NOT EXISTS (SELECT 1 FROM %s AS t WHERE %s) ORDER BY c.line LIMIT 1`,
+		s.Latest, s.table(), isApplied)
+	if isMissing, err := s.tx.Get(query, nil, &line); !isMissing {
+		return err
+	}
+	return rows.Refusef("the table %q did not take the row on line %d, %s", s.settings.Table, line, droppedRows)
 }

@@ -122,17 +122,3 @@ func (s *sink) Finish(context.Context) error {
 	}
 	return s.run("DROP TABLE " + s.Changes)
 }
-
-func (s *sink) addAll() (err error) {
-	if err := s.database.CloseWorkspace(s.tx); err != nil {
-		return err
-	}
-	s.load.Added, err = s.tx.Change(s.insert(s.Changes) + " ORDER BY line")
-	return err
-}
-
-// insert starts the statement that adds the rows c of a work table.
-func (s *sink) insert(from string) string {
-	return fmt.Sprintf(`INSERT INTO %s (%s)%s SELECT %s FROM %s AS c`,
-		s.table(), s.list(s.Stored, "{name}", ", "), s.database.Overriding(), s.list(s.Stored, "c.{c}", ", "), from)
-}
