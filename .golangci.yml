@@ -1,11 +1,16 @@
 version: "2"
 linters:
   default: standard
-  enable: [depguard, errorlint, misspell, nilerr, unconvert, unparam, usestdlibvars, wastedassign]
+  enable: [depguard, errorlint, gocritic, misspell, nilerr, unconvert, unparam, usestdlibvars, wastedassign]
   settings:
     errcheck:
       # Diagnostics have nowhere to report their own failure.
       exclude-functions: [fmt.Fprint, fmt.Fprintf, fmt.Fprintln]
+    gocritic:
+      disable-all: true
+      enabled-checks: [ruleguard]
+      settings:
+        ruleguard: {rules: "${config-path}/scripts/lint/rules.go", failOn: all}
     staticcheck:
       # Error strings may start with a property's name, such as TargetName.
       checks: [all, -ST1005]
@@ -32,10 +37,13 @@ linters:
             - {pkg: github.com/piecewise-mft/piecewise/queue, desc: only the agent joins these to a queue}
   exclusions:
     presets: [std-error-handling]
+    rules:
+      - {path: _test\.go$, linters: [gocritic]}
 formatters:
   enable: [gofmt]
 issues:
   max-issues-per-linter: 0
   max-same-issues: 0
+  uniq-by-line: false
 run:
   allow-parallel-runners: true

@@ -43,6 +43,7 @@ tools:
 lint: build
 	test -z "$$(gofmt -l . | tee -a /dev/stderr)"
 	nice -n 19 "$$(scripts/tool golangci-lint)/bin/golangci-lint" run
+	scripts/lint/package-sizes
 
 cross:
 	GOGC=400 nice -n 19 scripts/cross
