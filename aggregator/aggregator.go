@@ -78,7 +78,8 @@ type Options struct {
 	// The default is this machine's.
 	Host     string
 	IfExists Policy
-	// KeyFiles hold the keys for sealed pieces. With any, unsealed pieces are refused.
+	// Keys, and those in KeyFiles, open sealed pieces. With any, unsealed pieces are refused.
+	Keys     []seal.Key
 	KeyFiles []string
 	// Expire is how long a transfer may be idle, and Retain is how long finished
 	// ids are kept, and those pieces that were set aside and are known to be spare.
@@ -157,6 +158,7 @@ func (a *Aggregator) settleOptions() (err error) {
 	o.Retain = cmp.Or(o.Retain, DefaultRetain)
 	o.Logger = cmp.Or(o.Logger, slog.New(slog.DiscardHandler))
 	a.keys, err = seal.Load(o.KeyFiles...)
+	a.keys = append(a.keys, o.Keys...)
 	return err
 }
 

@@ -3,10 +3,16 @@ package config
 import (
 	"errors"
 	"net"
-	"path/filepath"
 	"strconv"
 	"strings"
+
+	"github.com/piecewise-mft/piecewise/internal/option"
+	"github.com/piecewise-mft/piecewise/internal/relay"
+	"github.com/piecewise-mft/piecewise/internal/text/redact"
 )
+
+// running is the subject of the settings that concern no file.
+const running = "Running"
 
 // Process holds the settings that all the agents of one process share.
 type Process struct {
@@ -24,10 +30,10 @@ func (p *Process) Settings() []Setting {
 		}
 		return value, nil
 	}
-	return []Setting{
-		single("log-format", &p.LogFormat, oneOf("text", "json"), "text", "write diagnostics as `text|json`"),
+	return about(running,
+		single("log-format", &p.LogFormat, oneOf("text", "json"), "text", "write results and diagnostics as `text|json`"),
 		single("metrics", &p.Metrics, address, "", "serve /metrics and /healthz on this `ADDRESS`, such as 127.0.0.1:9464"),
-	}
+	)
 }
 
 // Validate implements Group.
@@ -50,11 +56,10 @@ func (r *Relay) Settings() []Setting {
 
 // Validate implements Group.
 func (r *Relay) Validate() error {
-	err := first(required("from", r.From != "", "the queue to take pieces from"), required("to", r.To != "", "the queue to put them in"))
-	if err == nil && filepath.Clean(r.From) == filepath.Clean(r.To) {
-		return invalid("to", r.To, "it is the queue that pieces are taken from")
-	}
-	return first(err, settleState(&r.State))
+	o := relay.Options{From: r.From, To: r.To, State: r.State}
+	err := o.Validate()
+	r.State = o.State
+	return err
 }
 
 // Resend holds the settings of the resend command.
@@ -73,7 +78,7 @@ func (r *Resend) Settings() []Setting {
 
 // Validate implements Group.
 func (r *Resend) Validate() error {
-	return first(required("to", r.To != "", "the queue to put the pieces in"), settleState(&r.State))
+	return errors.Join(option.Require("to", r.To != "", "the queue to put the pieces in"), option.SettleState(&r.State))
 }
 
 // Status holds the settings of the status command.
@@ -100,10 +105,10 @@ const stateOfAgent = "the senders' `DIR`, or with a URL as --into, the receiver'
 
 // settleAgent checks the two keys that pick a receiver, or else the senders of one state folder.
 func settleAgent(into string, state *string) error {
-	if looksLikeURL.MatchString(into) {
-		return settleState(state)
+	if redact.IsURL(into) {
+		return option.SettleState(state)
 	}
-	return required("into", into != "" || *state != "", "the receiver's folder, or --state with the senders'")
+	return option.Require("into", into != "" || *state != "", "the receiver's folder, or --state with the senders'")
 }
 
 // Dismiss holds the settings of the dismiss command.
@@ -126,7 +131,7 @@ type Mode struct {
 
 // Settings implements Group.
 func (m *Mode) Settings() []Setting {
-	return []Setting{toggle("once", &m.Once, "", "empty the queue and exit, in place of running until stopped")}
+	return about(running, toggle("once", &m.Once, "", "empty the queue and exit, in place of running until stopped"))
 }
 
 // Validate implements Group.

@@ -8,6 +8,7 @@ import (
 
 	"go.yaml.in/yaml/v3"
 
+	"github.com/piecewise-mft/piecewise/internal/option"
 	"github.com/piecewise-mft/piecewise/internal/text/redact"
 	"github.com/piecewise-mft/piecewise/internal/text/spelling"
 )
@@ -23,7 +24,7 @@ const (
 type document struct{ path, folder string }
 
 func (d document) at(node *yaml.Node, err error) error {
-	return fmt.Errorf("%s:%d: %w", d.path, node.Line, err)
+	return option.At(fmt.Sprintf("%s:%d", d.path, node.Line), err)
 }
 
 func isNull(node *yaml.Node) bool { return node.Kind == yaml.ScalarNode && node.ShortTag() == "!!null" }
@@ -46,48 +47,57 @@ func items(node *yaml.Node) []*yaml.Node {
 
 func (d document) eachEntry(key string, node *yaml.Node, visit func(*yaml.Node) error) error {
 	if len(items(node)) > maxEntries {
-		return d.at(node, invalid(key, "", "it has more than %d entries", maxEntries))
+		return d.at(node, option.Errorf(key, "", "it has more than %d entries", maxEntries))
 	}
+	var failures []error
 	for _, entry := range items(node) {
-		if err := visit(dealias(entry)); err != nil {
-			return err
-		}
+		failures = append(failures, visit(dealias(entry)))
 	}
-	return nil
+	return errors.Join(failures...)
 }
 
-// read fills a group from a mapping.
+// read fills a group from a mapping. It joins the errors of all the keys, each with its line.
 func (d document) read(mapping *yaml.Node, group Group) error {
 	settings := group.Settings()
 	nodes := map[string]*yaml.Node{}
-	if err := d.collect(mapping, settings, nodes, 0); err != nil {
-		return err
+	unknown := d.collect(mapping, settings, nodes, 0)
+	if mapping.Kind != yaml.MappingNode {
+		return unknown
 	}
+	given, unreadable := d.valuesByKey(settings, nodes)
+	failures := []error{unknown, unreadable}
+	for _, err := range option.Split(Apply(group, given)) {
+		rejected, hasKey := errors.AsType[*Error](err)
+		isMissing := errors.Is(err, option.ErrMissing)
+		switch {
+		case hasKey && nodes[rejected.Key] != nil && (!isMissing || unreadable == nil):
+			failures = append(failures, d.at(nodes[rejected.Key], err))
+		case unknown == nil && unreadable == nil: // else it may only follow from those
+			failures = append(failures, d.at(mapping, err))
+		}
+	}
+	return errors.Join(failures...)
+}
+
+// valuesByKey also reads the sections.
+func (d document) valuesByKey(settings []Setting, nodes map[string]*yaml.Node) (map[string][]string, error) {
 	given := map[string][]string{}
+	var failures []error
 	for _, setting := range settings {
 		var err error
 		switch node := nodes[setting.Key]; {
 		case node != nil && isNull(node) && setting.Key == "key-file":
 			// A template that left the value out must not turn sealing off.
-			err = d.at(node, invalid(setting.Key, "", "it is empty: give a file, or remove the line"))
+			err = d.at(node, option.Errorf(setting.Key, "", "it is empty: give a file, or remove the line"))
 		case node == nil || isNull(node):
 		case setting.Form == Section:
 			err = setting.section(d, node)
 		default:
 			given[setting.Key], err = d.values(setting, node)
 		}
-		if err != nil {
-			return err
-		}
+		failures = append(failures, err)
 	}
-	err := Apply(group, given)
-	if err == nil {
-		return nil
-	}
-	if rejected, is := errors.AsType[*Error](err); is && nodes[rejected.Key] != nil {
-		return d.at(nodes[rejected.Key], err)
-	}
-	return d.at(mapping, err)
+	return given, errors.Join(failures...)
 }
 
 // collect finds each key's node. A mapping's own keys win over those that << merges in.
@@ -96,6 +106,7 @@ func (d document) collect(mapping *yaml.Node, settings []Setting, nodes map[stri
 		return d.at(mapping, fmt.Errorf("keys with values are expected here, such as %s: ...", settings[0].Key))
 	}
 	var merged []*yaml.Node
+	var failures []error
 	seen := map[string]bool{}
 	for pair := range slices.Chunk(mapping.Content, 2) {
 		if pair[0].ShortTag() == "!!merge" {
@@ -104,10 +115,11 @@ func (d document) collect(mapping *yaml.Node, settings []Setting, nodes map[stri
 		}
 		key, err := match(pair[0].Value, settings)
 		if err == nil && seen[key] {
-			err = invalid(key, "", "it is given twice: keep one, or make it a list")
+			err = option.Errorf(key, "", "it is given twice: keep one, or make it a list")
 		}
 		if err != nil {
-			return d.at(pair[0], err)
+			failures = append(failures, d.at(pair[0], err))
+			continue
 		}
 		seen[key] = true
 		if nodes[key] == nil {
@@ -119,10 +131,10 @@ func (d document) collect(mapping *yaml.Node, settings []Setting, nodes map[stri
 	}
 	for _, other := range merged {
 		if err := d.collect(dealias(other), settings, nodes, depth+1); err != nil {
-			return err
+			return errors.Join(append(failures, err)...)
 		}
 	}
-	return nil
+	return errors.Join(failures...)
 }
 
 // match takes a key in any letter case, with dashes or underscores.
@@ -153,7 +165,7 @@ func (d document) values(setting Setting, node *yaml.Node) ([]string, error) {
 				values = append(values, dealias(pair[0]).Value+"="+dealias(pair[1]).Value)
 			}
 		default:
-			return nil, d.at(item, invalid(setting.Key, "", "it takes plain text: put a value with brackets, braces or a colon in single quotes"))
+			return nil, d.at(item, option.Errorf(setting.Key, "", "it takes plain text: put a value with brackets, braces or a colon in single quotes"))
 		}
 	}
 	return values, nil

@@ -45,13 +45,19 @@ func entries[T any, G interface {
 	return func(d document, node *yaml.Node) error {
 		return d.eachEntry(key, node, func(entry *yaml.Node) error {
 			group := new(T)
+			err := d.read(entry, G(group))
+			if err != nil {
+				group = nil
+			}
 			*field = append(*field, group)
-			return d.read(entry, G(group))
+			return err
 		})
 	}
 }
 
 // Load reads and validates a config file. Relative paths in it start from its folder.
+// It joins the errors of all the entries. If it returns a file beside them, each entry
+// that has an error is nil there.
 func Load(path string) (*File, error) {
 	top, err := parseFile(path)
 	if err != nil {

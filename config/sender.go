@@ -1,25 +1,25 @@
 package config
 
 import (
+	"cmp"
 	"errors"
-	"fmt"
-	"path"
 	"slices"
 	"strings"
 	"time"
 
 	"go.yaml.in/yaml/v3"
 
-	"github.com/piecewise-mft/piecewise/internal/piece/targetname"
-	"github.com/piecewise-mft/piecewise/internal/report/hook"
+	"github.com/piecewise-mft/piecewise/internal/option"
+	"github.com/piecewise-mft/piecewise/internal/send/job"
+	"github.com/piecewise-mft/piecewise/internal/send/route"
+	"github.com/piecewise-mft/piecewise/internal/source"
 	"github.com/piecewise-mft/piecewise/internal/text/expression"
 	"github.com/piecewise-mft/piecewise/iterator"
-	"github.com/piecewise-mft/piecewise/message"
 	"github.com/piecewise-mft/piecewise/seal"
 )
 
 // Stdin is the source that stands for standard input.
-const Stdin = "-"
+const Stdin = option.Stdin
 
 // Sender holds the settings of the send command, and of an entry under senders.
 type Sender struct {
@@ -67,33 +67,50 @@ type Assignment struct{ Name, Template string }
 
 // Settings implements Group.
 func (s *Sender) Settings() []Setting {
-	return slices.Concat([]Setting{
-		list("to", &s.To, queueAddress, "the `QUEUE`: a folder or an amqp:// URL (repeatable: each gets every file)").asPath(),
-		{Key: "routes", Form: Section, Help: "a list of when and to; the first that holds picks the queue", section: s.readRoutes},
-		single("target-name", &s.TargetName, targetName, "", "land under this `NAME`; . is the root, and a final / a folder in it"),
-		single("target-host", &s.TargetHost, trimmed, "", "only the receiver on this `HOST` may land the files"),
-		single("source-host", &s.SourceHost, trimmed, "", "this sender's `NAME`, which must stay the same from run to run (default: the machine's)"),
-		list("from-command", &s.FromCommand, verbatim, "send this program's output, if it exits 0; repeat the flag for each `ARGUMENT`").asCommand(),
-	}, s.cutSettings(), []Setting{
-		single("compress", &s.Compress, compression, "", "compress each piece that shrinks, with `zstd`"),
-		keyFileSetting(&s.KeyFile),
-		toggle("wait", &s.Wait, "", "wait until the receiver has verified and landed each file, and repair gaps"),
-		single("wait-timeout", &s.WaitTimeout, duration, "10m", "give up this `TIME` after the last piece that the queue took; 0 is never"),
-		toggle("trust-queue", &s.TrustQueue, "", "with --after delete, delete once the queue has a file, and ask for no receipt"),
-		overdueSetting(&s.Overdue, "a receipt that has not come after this `TIME` is a problem"),
-		single("rate", &s.Rate, expression.ParseRate, "", "send at most this many `BYTES` a second, such as 10MB"),
-		single("max-queued", &s.MaxQueued, expression.ParseSize, "", "pause while the queue holds this `SIZE`, such as 1GiB"),
-		toggle("watch", &s.Watch, "", "keep running, and send files as they appear or change"),
-		single("settle", &s.Settle, duration, "2s", "with --watch, or to dispose of a file on a share or a server, it must be still for this `TIME`"),
-		single("rescan", &s.Rescan, positiveDuration, "5s", "with --watch, the least `TIME` between full listings"),
-		toggle("changed-only", &s.ChangedOnly, "", "leave files that were sent before and have not changed"),
-	}, s.Selection.Settings(), []Setting{
-		pairs("set", &s.Set, settableField, "set a fileInfo field: `FIELD=TEMPLATE` (repeatable)"),
-		pairs("property", &s.Properties, foreignProperty, "add a property to every piece: `NAME=TEMPLATE` (repeatable)"),
-		eventsSetting(&s.Events),
-		toggle("dry-run", &s.DryRun, "", "show each file's fileInfo, route, target name and piece count; send nothing"),
-		labelSetting(&s.Label),
-	})
+	return slices.Concat(
+		about("Where to",
+			list("to", &s.To, queueAddress, "the `QUEUE`: a folder or an amqp:// URL (repeatable: each gets every file)").asPath(),
+			Setting{Key: "routes", Form: Section, Help: "a list of when and to; the first that holds picks the queue", section: s.readRoutes},
+			single("target-name", &s.TargetName, targetName, "", "land under this `NAME`; . is the root, and a final / a folder in it"),
+			single("target-host", &s.TargetHost, trimmed, "", "only the receiver on this `HOST` may land the files"),
+			single("source-host", &s.SourceHost, trimmed, "", "this sender's `NAME`, which must stay the same from run to run (default: the machine's)"),
+		),
+		about("Which files", s.pickingSettings()...),
+		about("Which files",
+			list("from-command", &s.FromCommand, verbatim, "send this program's output, if it exits 0; repeat the flag for each `ARGUMENT`").asCommand(),
+			toggle("changed-only", &s.ChangedOnly, "", "leave files that were sent before and have not changed"),
+		),
+		about("Which files", s.checkingSettings()...),
+		about("Watching",
+			toggle("watch", &s.Watch, "", "keep running, and send files as they appear or change"),
+			single("settle", &s.Settle, duration, spell(option.DefaultSettle), "with --watch, or to dispose of a file on a share or a server, it must be still for this `TIME`"),
+			single("rescan", &s.Rescan, positiveDuration, spell(option.DefaultRescan), "with --watch, the least `TIME` between full listings"),
+		),
+		about("Receipts",
+			toggle("wait", &s.Wait, "", "wait until the receiver has verified and landed each file, and repair gaps"),
+			single("wait-timeout", &s.WaitTimeout, duration, spell(option.DefaultWaitTimeout), "give up this `TIME` after the last piece that the queue took; 0 is never"),
+			overdueSetting(&s.Overdue, "a receipt that has not come after this `TIME` is a problem"),
+		),
+		about("Deleting and archiving", s.afterSettings()...),
+		about("Deleting and archiving",
+			toggle("trust-queue", &s.TrustQueue, "", "with --after delete, delete once the queue has a file, and ask for no receipt"),
+		),
+		about("Cutting", s.cutSettings()...),
+		about("On the way",
+			single("compress", &s.Compress, compression, "", "compress each piece that shrinks, with `zstd`"),
+			keyFileSetting(&s.KeyFile),
+			single("rate", &s.Rate, expression.ParseRate, "", "send at most this many `BYTES` a second, such as 10MB"),
+			single("max-queued", &s.MaxQueued, expression.ParseSize, "", "pause while the queue holds this `SIZE`, such as 1GiB"),
+			pairs("set", &s.Set, route.CheckField, "set a fileInfo field: `FIELD=TEMPLATE` (repeatable)"),
+			pairs("property", &s.Properties, route.CheckProperty, "add a property to every piece: `NAME=TEMPLATE` (repeatable)"),
+		),
+		about(running,
+			toggle("dry-run", &s.DryRun, "", "show each file's fileInfo, route, target name and piece count; send nothing"),
+			eventsSetting(&s.Events),
+			stateSetting(&s.State),
+			labelSetting(&s.Label),
+		),
+	)
 }
 
 func (s *Sender) cutSettings() []Setting {
@@ -115,67 +132,52 @@ func (s *Sender) cutSettings() []Setting {
 
 // Validate implements Group.
 func (s *Sender) Validate() error {
-	if err := s.settleCommand(); err != nil {
-		return err
+	o := s.Options()
+	err := o.Validate()
+	s.Selection = Selection(o.Settings)
+	s.Watch = o.Watch
+	s.ChangedOnly = o.ChangedOnly
+	if err == nil && o.CutsRecords() && strings.ContainsAny(s.countText, "bB") {
+		return option.Errorf("count", s.countText, "pieces are cut by records here: give a number of records, or leave it out")
 	}
-	hasDefault := len(s.To) > 0 || slices.ContainsFunc(s.Routes, func(r Route) bool { return r.When == "" })
-	err := first(s.Selection.Validate(), required("to", hasDefault, "the default queue, a folder or an amqp:// URL"), s.Cut.Validate())
-	switch {
-	case err != nil:
-		return err
-	case s.CutsRecords() && strings.ContainsAny(s.countText, "bB"):
-		return invalid("count", s.countText, "pieces are cut by records here: give a number of records, or leave it out")
-	case s.TrustQueue && s.After != Delete:
-		return invalid("trust-queue", "", "it says when to delete a source: add --after delete, or drop it")
-	case s.Watch && s.DryRun:
-		s.Watch = false
-		s.ChangedOnly = true // one pass, over what a watch would send
-	}
-	if !slices.Contains(s.Source, Stdin) {
-		return nil
-	}
-	switch {
-	case len(s.Source) > 1:
-		return invalid("source", Stdin, "standard input must be the only source")
-	case s.Watch || s.ChangedOnly || s.After != Keep || s.ControlPattern != "":
-		return invalid("source", Stdin, "standard input or a command's output cannot be watched, compared, deleted, archived or checked by a control file")
-	}
-	return required("target-name", path.Clean(s.TargetName) != "." && !strings.HasSuffix(s.TargetName, "/"), "the file name that standard input or a command's output lands under")
+	return err
 }
 
-// settleCommand has a command's output sent as standard input would be.
-func (s *Sender) settleCommand() error {
-	switch {
-	case len(s.FromCommand) == 0:
-		return nil
-	case len(s.Source) > 0 && !slices.Equal(s.Source, []string{Stdin}):
-		return invalid("from-command", "", "it takes the place of a source: repeat the flag for each of the command's arguments")
-	case s.DryRun:
-		return invalid("dry-run", "", "it would have to run the command: drop one of the two")
+// Options returns the settings as the command's sender takes them.
+func (s *Sender) Options() job.Options {
+	o := job.Options{
+		Settings: source.Settings(s.Selection), FromCommand: s.FromCommand, Label: s.Label,
+		To: s.To, TargetName: s.TargetName, TargetHost: s.TargetHost, SourceHost: s.SourceHost,
+		Cut: s.Cut, Compress: s.Compress, KeyFile: s.KeyFile, Rate: s.Rate, MaxQueued: s.MaxQueued,
+		Wait: s.Wait, WaitTimeout: s.WaitTimeout, TrustQueue: s.TrustQueue, Overdue: s.Overdue,
+		Watch: s.Watch, Settle: s.Settle, Rescan: s.Rescan, ChangedOnly: s.ChangedOnly, DryRun: s.DryRun, Events: s.Events,
 	}
-	s.Source = []string{Stdin}
-	if err := hook.Check(s.FromCommand); err != nil {
-		return &Error{Key: "from-command", Err: err}
+	for _, r := range s.Routes {
+		o.Routes = append(o.Routes, route.Rule(r))
 	}
-	return nil
+	for _, a := range s.Set {
+		o.Set = append(o.Set, route.Assignment(a))
+	}
+	for _, a := range s.Properties {
+		o.Properties = append(o.Properties, route.Assignment(a))
+	}
+	return o
 }
-
-// NeedsReceipts reports whether a file is safe only once its receiver says so.
-func (s *Sender) NeedsReceipts() bool { return s.Wait || (s.After == Delete && !s.TrustQueue) }
 
 // CutsRecords reports whether pieces hold whole records.
-func (s *Sender) CutsRecords() bool {
-	cut := s.Cut
-	return strings.EqualFold(cut.Unit, message.UnitRecords) || cut.RecordSeparator != "" || cut.RecordLength != 0 || cut.RepeatHeader != 0
-}
+func (s *Sender) CutsRecords() bool { return (&job.Options{Cut: s.Cut}).CutsRecords() }
 
 func (s *Sender) readRoutes(d document, node *yaml.Node) error {
 	return d.eachEntry("routes", node, func(entry *yaml.Node) error {
 		if last := len(s.Routes) - 1; last >= 0 && s.Routes[last].When == "" {
 			return d.at(entry, errors.New("this route is never reached: the one before it has no when"))
 		}
-		s.Routes = append(s.Routes, Route{})
-		return d.read(entry, &s.Routes[len(s.Routes)-1])
+		var r Route
+		if err := d.read(entry, &r); err != nil {
+			return err
+		}
+		s.Routes = append(s.Routes, r)
+		return nil
 	})
 }
 
@@ -188,16 +190,13 @@ func (r *Route) Settings() []Setting {
 }
 
 // Validate implements Group.
-func (r *Route) Validate() error { return required("to", len(r.To) > 0, "the route's queue") }
+func (r *Route) Validate() error { return option.Require("to", len(r.To) > 0, "the route's queue") }
 
 func targetName(value string) (string, error) {
 	if placeholder.MatchString(value) {
 		return "", errors.New("it is no template: to build names, use --set filename=TEMPLATE here or --name TEMPLATE on the receiver")
 	}
-	if path.Clean(value) == "." {
-		return value, nil
-	}
-	return checked(targetname.Clean)(value)
+	return value, job.CheckTargetName(value)
 }
 
 func sourceEncoding(value string) (string, error) {
@@ -218,25 +217,10 @@ func pairs(key string, field *[]Assignment, checkName func(string) error, help s
 			return Assignment{}, errors.New("write it as NAME=VALUE")
 		}
 		_, err := template(text)
-		return Assignment{Name: name, Template: text}, first(checkName(name), err)
+		return Assignment{Name: name, Template: text}, cmp.Or(checkName(name), err)
 	}, help)
 	setting.isPairs = true
 	return setting
-}
-
-func settableField(name string) error {
-	if !expression.Settable(name) {
-		return errors.New("the fields that can be set are filename, file, lastModifiedTime, permissions, owner and group")
-	}
-	return nil
-}
-
-func foreignProperty(name string) error {
-	// RabbitMQ routes by CC and BCC, and reads names that start with x-.
-	if message.IsReserved(name) || name == "CC" || name == "BCC" || strings.HasPrefix(name, "x-") || len(name) > 128 {
-		return fmt.Errorf("the name %.140s is reserved, or longer than 128 bytes: choose another", name)
-	}
-	return nil
 }
 
 var keyFile = checked(func(path string) ([]seal.Key, error) { return seal.Load(path) })
@@ -254,5 +238,5 @@ func labelSetting(field *string) Setting {
 }
 
 func overdueSetting(field *time.Duration, help string) Setting {
-	return single("overdue", field, positiveDuration, "1m", help)
+	return single("overdue", field, positiveDuration, spell(option.DefaultOverdue), help)
 }

@@ -8,7 +8,8 @@
 // Each group lists its settings once, in its Settings method. The key target-name
 // is also the flag --target-name and the variable PIECEWISE_TARGET_NAME. What is
 // given wins over the environment, and that over the default. Every value is read
-// as it was typed, so 0444 and 037 are not mistaken for octal numbers.
+// as it was typed, so 0444 and 037 are not mistaken for octal numbers. For that, and
+// for the line numbers in errors, a config file is read as YAML nodes and not by viper.
 package config
 
 import (
@@ -17,13 +18,12 @@ import (
 	"os"
 	"path/filepath"
 	"slices"
-	"strconv"
 	"strings"
 
 	"github.com/spf13/viper"
 	"go.yaml.in/yaml/v3"
 
-	"github.com/piecewise-mft/piecewise/internal/text/redact"
+	"github.com/piecewise-mft/piecewise/internal/option"
 )
 
 // Form says how many values a setting takes.
@@ -44,6 +44,8 @@ type Setting struct {
 	Default string
 	// Help names the value in backquotes, as flag packages expect.
 	Help string
+	// Subject is the heading that the key has in a long help page.
+	Subject string
 
 	set       func(string) error
 	isPath    bool // relative to the config file, unless it is a URL or -
@@ -60,51 +62,44 @@ type Group interface {
 	Validate() error
 }
 
-// Error names a key whose value was rejected. It never shows a password.
-type Error struct {
-	Key, Value string
-	Err        error
-}
+// Error names a key whose value was rejected. It has the fields Key, Value and Err, and
+// never shows a password.
+type Error = option.Error
 
-func (e *Error) Error() string {
-	// A URL that is wrong can have its password anywhere.
-	if e.Value == "" || looksLikeURL.MatchString(e.Value) || brokenURL.MatchString(e.Value) {
-		return fmt.Sprintf("%s: %v", e.Key, e.Err)
-	}
-	// Some parsers start with the value themselves.
-	if strings.HasPrefix(e.Err.Error(), strconv.Quote(e.Value)) {
-		return fmt.Sprintf("%s %v", e.Key, e.Err)
-	}
-	return fmt.Sprintf("%s %.200q: %v", e.Key, redact.URLs(e.Value), e.Err)
-}
-
-func (e *Error) Unwrap() error { return e.Err }
-
-func invalid(key, value, format string, args ...any) error {
-	return &Error{Key: key, Value: value, Err: fmt.Errorf(format, args...)}
-}
+const variablePrefix = "PIECEWISE"
 
 // Apply fills a group from the given values by key, the environment and the
-// defaults, and validates it.
+// defaults, and validates it. It joins the errors of all the keys.
 func Apply(group Group, given map[string][]string) error {
-	layers := viper.New()
+	layers := viper.NewWithOptions(viper.EnvKeyReplacer(strings.NewReplacer("-", "_")))
+	layers.SetEnvPrefix(variablePrefix)
+	layers.AutomaticEnv()
 	settings := group.Settings()
 	for key, values := range given {
 		if !slices.ContainsFunc(settings, func(s Setting) bool { return s.Key == key }) {
-			return &Error{Key: key, Err: errors.New("there is no such setting")}
+			return option.Errorf(key, "", "there is no such setting")
 		}
 		layers.Set(key, values)
 	}
+	var failures []error
 	for _, setting := range settings {
-		layers.MustBindEnv(setting.Key, setting.variable())
 		if setting.Default != "" {
 			layers.SetDefault(setting.Key, setting.Default)
 		}
 		if err := setting.take(layers); err != nil {
-			return err
+			failures = append(failures, err)
 		}
 	}
-	return group.Validate()
+	if len(failures) == 0 {
+		return group.Validate()
+	}
+	// A rejected value can make the others look wrong together. A key that is missing is so anyway.
+	for _, err := range option.Split(group.Validate()) {
+		if missing, is := errors.AsType[*Error](err); is && errors.Is(err, option.ErrMissing) && !layers.IsSet(missing.Key) {
+			failures = append(failures, err)
+		}
+	}
+	return errors.Join(failures...)
 }
 
 func (s Setting) take(layers *viper.Viper) error {
@@ -116,7 +111,7 @@ func (s Setting) take(layers *viper.Viper) error {
 		values = []string{layers.GetString(s.Key)}
 	}
 	if len(values) > 1 && s.Form != List {
-		return invalid(s.Key, strings.Join(values, ", "), "it takes one value")
+		return option.Errorf(s.Key, strings.Join(values, ", "), "it takes one value")
 	}
 	for _, value := range values {
 		if err := s.set(value); err != nil {
@@ -130,7 +125,15 @@ func (s Setting) take(layers *viper.Viper) error {
 }
 
 func (s Setting) variable() string {
-	return "PIECEWISE_" + strings.ToUpper(strings.ReplaceAll(s.Key, "-", "_"))
+	return variablePrefix + "_" + strings.ToUpper(strings.ReplaceAll(s.Key, "-", "_"))
+}
+
+// about gives settings their subject.
+func about(subject string, settings ...Setting) []Setting {
+	for i := range settings {
+		settings[i].Subject = subject
+	}
+	return settings
 }
 
 func (s Setting) asPath() Setting {

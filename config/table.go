@@ -2,6 +2,7 @@ package config
 
 import (
 	"cmp"
+	"errors"
 	"slices"
 	"strings"
 	"time"
@@ -9,6 +10,8 @@ import (
 	"go.yaml.in/yaml/v3"
 
 	"github.com/piecewise-mft/piecewise/aggregator"
+	"github.com/piecewise-mft/piecewise/internal/option"
+	"github.com/piecewise-mft/piecewise/internal/text/redact"
 )
 
 // Table holds the settings of a table: flags of the ingest command, and the keys of
@@ -122,22 +125,23 @@ func (r *Receiver) settleTable() error {
 	if r.Table == nil {
 		return nil
 	}
-	r.Into, r.Table.Into = cmp.Or(r.Into, r.Table.Into), cmp.Or(r.Table.Into, r.Into)
+	r.Into = cmp.Or(r.Into, r.Table.Into)
+	r.Table.Into = cmp.Or(r.Table.Into, r.Into)
 	for key, value := range map[string]string{
 		"name": r.Name, "permissions": r.Permissions, "owner": r.Owner, "group": r.Group, "script": r.Script,
 		"target-encoding": r.TargetEncoding, "target-newline": r.TargetNewline,
 	} {
 		if value != "" {
-			return invalid(key, value, "it is for files, but this receiver lands rows in a table: drop one of the two")
+			return option.Errorf(key, value, "it is for files, but this receiver lands rows in a table: drop one of the two")
 		}
 	}
 	switch {
 	case r.ToParquet:
-		return invalid("convert", "parquet", "for a table, put format: parquet in its section")
+		return option.Errorf("convert", "parquet", "for a table, put format: parquet in its section")
 	case !slices.Contains([]aggregator.Policy{aggregator.Update, aggregator.Replace, aggregator.Append}, r.IfExists):
-		return invalid("if-exists", string(r.IfExists), "it is for files; in the table section, on-change and on-repeat say what a known name does")
-	case looksLikeURL.MatchString(r.Table.Into):
-		return settleState(&r.State)
+		return option.Errorf("if-exists", string(r.IfExists), "it is for files; in the table section, on-change and on-repeat say what a known name does")
+	case redact.IsURL(r.Table.Into):
+		return option.SettleState(&r.State)
 	}
 	return nil
 }
@@ -155,7 +159,7 @@ type Ingest struct {
 // Settings implements Group.
 func (i *Ingest) Settings() []Setting {
 	return slices.Concat(i.Table.Settings(), []Setting{
-		single("settle", &i.Settle, duration, "2s", "on a share or a server, a file to delete or archive must be still for this `TIME`"),
+		single("settle", &i.Settle, duration, spell(option.DefaultSettle), "on a share or a server, a file to delete or archive must be still for this `TIME`"),
 	}, i.Selection.Settings(), []Setting{eventsSetting(&i.Events)})
 }
 
@@ -164,9 +168,9 @@ func (i *Ingest) Validate() error {
 	i.OnChange = cmp.Or(i.Table.OnChange, i.OnChange)
 	i.Table.OnChange = i.OnChange
 	if slices.Contains(i.Source, "-") {
-		return invalid("source", "-", "a table takes files, so that it can tell which it has: save the input as one")
+		return option.Errorf("source", "-", "a table takes files, so that it can tell which it has: save the input as one")
 	}
-	return first(i.Selection.Validate(), required("into", i.Table.Into != "", "a folder, an SQLite file or a postgres:// URL"))
+	return errors.Join(i.Selection.Validate(), option.Require("into", i.Table.Into != "", "a folder, an SQLite file or a postgres:// URL"))
 }
 
 // Detect holds the settings of the schema detect command. Those that a schema
@@ -185,9 +189,6 @@ type Detect struct {
 
 // Settings implements Group.
 func (d *Detect) Settings() []Setting {
-	picking := slices.DeleteFunc(d.Selection.Settings(), func(s Setting) bool {
-		return !slices.Contains([]string{"source", "include", "exclude", "recursive", "follow-symlinks"}, s.Key)
-	})
 	return slices.Concat([]Setting{
 		single("schema", &d.Schema, verbatim, "", "complete the schema in this `FILE`"),
 		commaList("names", &d.Names, trimmed, "the columns' `NAMES`, such as id,city (default: from the header)"),
@@ -200,7 +201,7 @@ func (d *Detect) Settings() []Setting {
 		single("record-length", &d.RecordLength, number, "", "each row has `N` characters, and no separator"),
 		single("record-separator", &d.RecordSeparator, verbatim, "", "rows end in this `TEXT` (default: any line end)"),
 		single("pad", &d.Pad, verbatim, "", "the `CHARACTER` that fills columns (default: a space)"),
-	}, picking)
+	}, d.pickingSettings())
 }
 
 func (d *Detect) headerSetting() Setting {
@@ -220,11 +221,11 @@ func (d *Detect) Validate() error {
 	differs := func(length int) bool { return length != 0 && length != count }
 	switch {
 	case differs(len(d.Names)) || differs(len(d.Starts)) || differs(len(d.Widths)):
-		return invalid("names", "", "there are %d names, %d starts and %d widths: give as many of each", len(d.Names), len(d.Starts), len(d.Widths))
+		return option.Errorf("names", "", "there are %d names, %d starts and %d widths: give as many of each", len(d.Names), len(d.Starts), len(d.Widths))
 	case slices.Contains(d.Widths, 0):
-		return invalid("widths", "0", "a column is at least 1 wide")
+		return option.Errorf("widths", "0", "a column is at least 1 wide")
 	}
-	return first(required("widths", len(d.Starts) == 0 || len(d.Widths) > 0, "a width for each start"), d.Selection.Validate())
+	return errors.Join(option.Require("widths", len(d.Starts) == 0 || len(d.Widths) > 0, "a width for each start"), d.Selection.Validate())
 }
 
 // Clear holds the settings of the table clear command, which the other table commands share.
@@ -239,7 +240,7 @@ func (c *Clear) Settings() []Setting {
 
 // Validate implements Group.
 func (c *Clear) Validate() error {
-	return first(required("into", c.Into != "", "the table's folder, SQLite file or postgres:// URL"), settleState(&c.State))
+	return errors.Join(option.Require("into", c.Into != "", "the table's folder, SQLite file or postgres:// URL"), option.SettleState(&c.State))
 }
 
 // Loads holds the settings of the table loads command.

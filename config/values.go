@@ -1,22 +1,19 @@
 package config
 
 import (
-	"cmp"
 	"errors"
 	"fmt"
-	"os"
-	"path/filepath"
 	"regexp"
-	"runtime"
 	"slices"
 	"strconv"
 	"strings"
 	"time"
 
+	"github.com/piecewise-mft/piecewise/internal/carrier"
 	"github.com/piecewise-mft/piecewise/internal/piece/checksum"
 	"github.com/piecewise-mft/piecewise/internal/text/expression"
+	"github.com/piecewise-mft/piecewise/internal/text/redact"
 	"github.com/piecewise-mft/piecewise/queue"
-	"github.com/piecewise-mft/piecewise/queue/amqp"
 )
 
 // single binds a key to a field through a parser.
@@ -96,6 +93,17 @@ func duration(value string) (time.Duration, error) {
 	return parsed, nil
 }
 
+// spell writes a default as a user would type it.
+func spell(d time.Duration) string {
+	switch {
+	case d%time.Hour == 0:
+		return fmt.Sprintf("%dh", d/time.Hour)
+	case d%time.Minute == 0:
+		return fmt.Sprintf("%dm", d/time.Minute)
+	}
+	return d.String()
+}
+
 func positiveDuration(value string) (time.Duration, error) {
 	parsed, err := duration(value)
 	if err == nil && parsed == 0 {
@@ -119,19 +127,13 @@ func algorithm(value string) (string, error) {
 
 var template = checked(expression.CompileTemplate)
 
-var looksLikeURL = regexp.MustCompile(`^\s*[A-Za-z][A-Za-z0-9+.-]+:/`)
-
-// brokenURL matches a URL whose scheme is missing or mistyped. Taken for a path, it
-// would become a folder with a password in its name.
-var brokenURL = regexp.MustCompile(`(?i)[?&]queue=|(^|[/\\])(amqps?:|[^/\\]+:[^/\\]*@)`)
-
 // placeholder matches what a shell or a template would have replaced. Left as it is, it
 // would become the name of a folder or a queue.
 var placeholder = regexp.MustCompile(`\$\{[^}]*\}`)
 
 // checkNoPlaceholder passes over the password of a URL, which may hold anything.
 func checkNoPlaceholder(value string) error {
-	if looksLikeURL.MatchString(value) {
+	if redact.IsURL(value) {
 		value = value[strings.LastIndex(value, "@")+1:]
 	}
 	if placeholder.MatchString(value) {
@@ -144,14 +146,8 @@ func queueAddress(value string) (string, error) {
 	if err := checkNoPlaceholder(value); err != nil {
 		return "", err
 	}
-	switch {
-	case amqp.IsURL(value):
-		_, err := amqp.New(value, queue.Options{})
-		return value, err
-	case strings.TrimSpace(value) == "" || value == "-" || looksLikeURL.MatchString(value) || brokenURL.MatchString(value):
-		return "", errors.New("a queue is a folder's path, or amqp://user:password@host:port/vhost?queue=NAME")
-	}
-	return value, nil
+	_, err := carrier.Open(value, queue.Options{})
+	return value, err
 }
 
 func eventTarget(value string) (string, error) {
@@ -174,7 +170,8 @@ func location(value string) (string, error) {
 
 // outputFolder is a location that is made if it is missing.
 func outputFolder(value string) (string, error) {
-	if value == "-" || (!looksLikeURL.MatchString(value) && brokenURL.MatchString(value)) {
+	isBrokenURL := redact.MayBeURL(value) && !redact.IsURL(value)
+	if value == "-" || isBrokenURL {
 		return "", errors.New("give a folder's path, or a whole URL such as sftp://user@host/folder")
 	}
 	if err := checkNoPlaceholder(value); err != nil {
@@ -190,36 +187,3 @@ func stateSetting(field *string) Setting {
 func stateFolder(field *string, help string) Setting {
 	return single("state", field, func(value string) (string, error) { return value, checkNoPlaceholder(value) }, "", help+" (default: piecewise in the user's state folder)").asPath()
 }
-
-// settleState fills in the user's state folder where none was given.
-func settleState(field *string) error {
-	if *field != "" {
-		return nil
-	}
-	var err error
-	base := os.Getenv("XDG_STATE_HOME")
-	switch {
-	case base != "":
-	case runtime.GOOS == "windows":
-		base, err = os.UserCacheDir() // %LocalAppData%, which does not roam
-	case runtime.GOOS == "darwin":
-		base, err = os.UserConfigDir()
-	default:
-		base, err = os.UserHomeDir()
-		base = filepath.Join(base, ".local", "state")
-	}
-	if err != nil {
-		return invalid("state", "", "there is no default folder (%w): give one", err)
-	}
-	*field = filepath.Join(base, "piecewise")
-	return nil
-}
-
-func required(key string, isSet bool, what string) error {
-	if isSet {
-		return nil
-	}
-	return invalid(key, "", "it is missing: give %s", what)
-}
-
-func first(errs ...error) error { return cmp.Or(errs...) }

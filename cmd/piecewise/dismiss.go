@@ -1,14 +1,18 @@
 package main
 
 import (
+	"context"
 	"fmt"
+	"log/slog"
 	"os"
 
 	"github.com/spf13/cobra"
 
 	"github.com/piecewise-mft/piecewise/config"
-	"github.com/piecewise-mft/piecewise/internal/agent"
+	"github.com/piecewise-mft/piecewise/internal/receive"
+	"github.com/piecewise-mft/piecewise/internal/receive/dest"
 	"github.com/piecewise-mft/piecewise/internal/report/terminal"
+	"github.com/piecewise-mft/piecewise/internal/send"
 )
 
 func dismissCommand() *cobra.Command {
@@ -28,11 +32,18 @@ its source. No last copy is deleted. The agent may be running or not.`,
 		if err := load(); err != nil {
 			return err
 		}
-		if err := agent.Dismiss(command.Context(), settings, args[0]); err != nil {
+		if err := dismiss(command.Context(), settings, args[0]); err != nil {
 			return runError{fmt.Errorf("%.100q was not dismissed (see piecewise status): %w", args[0], err)}
 		}
 		terminal.Line(os.Stdout, "dismissed %s", args[0])
 		return nil
 	}
 	return command
+}
+
+func dismiss(ctx context.Context, settings config.Dismiss, id string) error {
+	if settings.Into != "" {
+		return receive.Dismiss(dest.StateRoot(settings.Into, settings.State), id)
+	}
+	return send.Dismiss(ctx, settings.State, id, slog.Default())
 }

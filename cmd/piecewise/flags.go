@@ -3,6 +3,7 @@ package main
 import (
 	"errors"
 	"fmt"
+	"io"
 	"os"
 	"slices"
 	"strings"
@@ -30,12 +31,11 @@ func bind(command *cobra.Command, groups ...config.Group) (load func(sources ...
 		if len(sources) > 0 {
 			given[0][sourceKey] = sources
 		}
+		var failures []error
 		for i, group := range groups {
-			if err := config.Apply(group, given[i]); err != nil {
-				return err
-			}
+			failures = append(failures, config.Apply(group, given[i]))
 		}
-		return nil
+		return errors.Join(failures...)
 	}
 }
 
@@ -48,6 +48,7 @@ func addFlags(flags *pflag.FlagSet, group config.Group) (given map[string][]stri
 			continue
 		}
 		flag := flags.VarPF(flagValues{flags, setting, given}, setting.Key, "", setting.Help)
+		flag.Annotations = map[string][]string{subjectKey: {setting.Subject}}
 		if setting.Form == config.Switch {
 			flag.NoOptDefVal = "true"
 		}
@@ -114,4 +115,14 @@ func onlyFlags(command *cobra.Command, args []string) error {
 		return fmt.Errorf("%q follows no flag: write %s %s", args[0], command.Parent().CommandPath(), command.Use)
 	}
 	return nil
+}
+
+// typedLogFormat finds the log format before the command line is checked, which may fail.
+func typedLogFormat(args []string) string {
+	flags := pflag.NewFlagSet("", pflag.ContinueOnError)
+	flags.ParseErrorsAllowlist.UnknownFlags = true
+	flags.SetOutput(io.Discard)
+	format := flags.String("log-format", os.Getenv("PIECEWISE_LOG_FORMAT"), "")
+	_ = flags.Parse(args) // the command reports what is wrong
+	return *format
 }

@@ -4,7 +4,9 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/piecewise-mft/piecewise/config"
-	"github.com/piecewise-mft/piecewise/internal/agent"
+	"github.com/piecewise-mft/piecewise/internal/ingest"
+	"github.com/piecewise-mft/piecewise/internal/source"
+	"github.com/piecewise-mft/piecewise/internal/table"
 )
 
 func ingestCommand() *cobra.Command {
@@ -32,12 +34,13 @@ Fixed-width files need a --schema, which "piecewise schema detect" proposes:
 		if err := load(sources...); err != nil {
 			return err
 		}
-		env := newEnvironment(process)
-		ingester, err := agent.NewIngester(command.Context(), &settings, env)
+		s := newSession(process, false)
+		options := ingest.Options{Settings: source.Settings(settings.Selection), Table: table.Options(settings.Table), Settle: settings.Settle, Events: settings.Events}
+		job, err := ingest.New(command.Context(), options, s.Output("ingester", "ingest", settings.Events))
 		if err != nil {
 			return err
 		}
-		return serve(command.Context(), process, env, false, ingester.Run)
+		return s.serve(command.Context(), job.Run)
 	}
 	return command
 }

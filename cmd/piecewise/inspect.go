@@ -1,11 +1,17 @@
 package main
 
 import (
+	"cmp"
+	"context"
 	"os"
 
 	"github.com/spf13/cobra"
 
-	"github.com/piecewise-mft/piecewise/internal/agent"
+	"github.com/piecewise-mft/piecewise/config"
+	"github.com/piecewise-mft/piecewise/internal/carrier"
+	"github.com/piecewise-mft/piecewise/internal/report"
+	"github.com/piecewise-mft/piecewise/internal/report/terminal"
+	"github.com/piecewise-mft/piecewise/queue"
 )
 
 func inspectCommand() *cobra.Command {
@@ -20,11 +26,28 @@ func inspectCommand() *cobra.Command {
 	asJSON := command.Flags().Bool("json", false, "print a JSON object a line")
 	limit := command.Flags().Uint("limit", 0, "stop after `N` pieces (default: all)")
 	command.RunE = func(command *cobra.Command, args []string) error {
-		inspect, err := agent.Inspector(args[0])
-		if err != nil {
+		if err := config.CheckQueue(args[0]); err != nil {
 			return err
 		}
-		return ran(inspect(command.Context(), os.Stdout, *limit, *asJSON), false)
+		return ran(inspect(command.Context(), args[0], *limit, *asJSON))
 	}
 	return command
+}
+
+// inspect shows the first pieces at an address, or all for a limit of 0.
+func inspect(ctx context.Context, address string, limit uint, asJSON bool) error {
+	q, err := carrier.Open(address, queue.Options{})
+	if err != nil {
+		return err
+	}
+	var shown uint
+	var verdict error
+	err = carrier.Peek(ctx, q, func(delivery queue.Delivery) bool {
+		if !terminal.PrintPiece(os.Stdout, delivery, asJSON) {
+			verdict = report.ErrFailed
+		}
+		shown++
+		return shown != limit
+	})
+	return cmp.Or(err, verdict)
 }

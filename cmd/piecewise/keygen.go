@@ -22,7 +22,7 @@ func keygenCommand() *cobra.Command {
 			if err == nil {
 				fmt.Printf("wrote the key %s to %s\n", key.ID(), args[0])
 			}
-			return ran(err, false)
+			return ran(err)
 		},
 	}
 }

@@ -14,9 +14,9 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/piecewise-mft/piecewise/internal/agent"
+	"github.com/piecewise-mft/piecewise/internal/option"
 	"github.com/piecewise-mft/piecewise/internal/receive/step/script"
-	"github.com/piecewise-mft/piecewise/internal/report/terminal"
+	"github.com/piecewise-mft/piecewise/internal/report"
 )
 
 // The exit codes.
@@ -38,16 +38,16 @@ func execute() int {
 	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
 	defer stop()
 	context.AfterFunc(ctx, stop) // a second Ctrl-C ends the program at once
-	slog.SetDefault(terminal.NewLogger(os.Stderr, "text"))
+	useLogFormat(typedLogFormat(os.Args[1:]))
 
 	command, err := rootCommand().ExecuteContextC(ctx)
 	_, hasRun := errors.AsType[runError](err)
 	switch {
 	case err == nil:
 		return exitDone
-	case errors.Is(err, agent.ErrIncomplete):
+	case errors.Is(err, report.ErrIncomplete):
 		return exitIncomplete
-	case errors.Is(err, agent.ErrFailed):
+	case errors.Is(err, report.ErrFailed):
 		return exitFailed
 	case ctx.Err() != nil && errors.Is(err, context.Canceled):
 		slog.Error("stopped before the end: run the same command again to go on")
@@ -56,7 +56,9 @@ func execute() int {
 		slog.Error(oneLine(err))
 		return exitFailed
 	}
-	slog.Error(explainUsage(command, err))
+	for _, mistake := range option.Split(err) {
+		slog.Error(explainUsage(command, mistake))
+	}
 	return exitUsage
 }
 
@@ -70,10 +72,9 @@ type runError struct{ error }
 
 func (e runError) Unwrap() error { return e.error }
 
-// ran turns the result of a command's work into that of the command. For a daemon,
-// being stopped is the normal end.
-func ran(err error, isDaemon bool) error {
-	if err == nil || (isDaemon && errors.Is(err, context.Canceled)) {
+// ran turns the result of a command's work into that of the command.
+func ran(err error) error {
+	if err == nil {
 		return nil
 	}
 	return runError{err}

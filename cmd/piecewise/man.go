@@ -24,7 +24,7 @@ func manCommand() *cobra.Command {
 			root.DisableAutoGenTag = true
 			helpToMarkdown(root)
 			header := &doc.GenManHeader{Section: "1", Source: "Piecewise " + root.Version, Manual: "Piecewise Manual"}
-			return ran(doc.GenManTree(root, header, args[0]), false)
+			return ran(doc.GenManTree(root, header, args[0]))
 		},
 	}
 }

@@ -4,7 +4,8 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/piecewise-mft/piecewise/config"
-	"github.com/piecewise-mft/piecewise/internal/agent"
+	"github.com/piecewise-mft/piecewise/internal/receive"
+	"github.com/piecewise-mft/piecewise/internal/run"
 )
 
 func receiveCommand() *cobra.Command {
@@ -23,22 +24,22 @@ with its reason, in DIR/.piecewise/rejected.`,
 	var settings config.Receiver
 	var process config.Process
 	var mode config.Mode
-	load := bind(command, &mode, &settings, &process)
+	load := bind(command, &settings, &mode, &process)
+	groupFlagsBySubject(command)
 	command.RunE = func(command *cobra.Command, _ []string) error {
 		if err := load(); err != nil {
 			return err
 		}
-		var finish chan struct{}
+		var finish <-chan struct{}
 		if mode.Once {
-			finish = make(chan struct{})
-			close(finish)
+			finish = receive.AtOnce()
 		}
-		env := newEnvironment(process)
-		receiver, err := agent.NewReceiver(command.Context(), &settings, env, finish)
+		s := newSession(process, !mode.Once)
+		receiver, err := run.NewReceiver(command.Context(), &settings, s.Process, finish)
 		if err != nil {
 			return err
 		}
-		return serve(command.Context(), process, env, !mode.Once, receiver.Run)
+		return s.serve(command.Context(), receiver.Run)
 	}
 	return command
 }

@@ -4,7 +4,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/piecewise-mft/piecewise/config"
-	"github.com/piecewise-mft/piecewise/internal/agent"
+	"github.com/piecewise-mft/piecewise/internal/relay"
 )
 
 func relayCommand() *cobra.Command {
@@ -25,12 +25,13 @@ second has confirmed it. Receipts travel back, in this run or a later one.`,
 		if err := load(); err != nil {
 			return err
 		}
-		env := newEnvironment(process)
-		relay, err := agent.NewRelay(&settings, env, mode.Once)
+		s := newSession(process, !mode.Once)
+		options := relay.Options{From: settings.From, To: settings.To, State: settings.State, Once: mode.Once}
+		r, err := relay.New(options, s.Output("relay", "relay", ""))
 		if err != nil {
 			return err
 		}
-		return serve(command.Context(), process, env, !mode.Once, relay.Run)
+		return s.serve(command.Context(), r.Run)
 	}
 	return command
 }

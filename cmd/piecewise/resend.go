@@ -1,13 +1,14 @@
 package main
 
 import (
+	"context"
 	"fmt"
 	"os"
 
 	"github.com/spf13/cobra"
 
 	"github.com/piecewise-mft/piecewise/config"
-	"github.com/piecewise-mft/piecewise/internal/agent"
+	"github.com/piecewise-mft/piecewise/internal/send/resend"
 )
 
 func resendCommand() *cobra.Command {
@@ -34,13 +35,14 @@ a file that has changed since is refused.`,
 			}
 			defer report.Close()
 		}
-		gaps, err := agent.ReadReport(report)
+		gaps, err := resend.ReadReport(report)
 		if err != nil {
 			return fmt.Errorf("%s: %w", args[0], err)
 		}
-		env := newEnvironment(config.Process{})
-		defer env.Bars.Close()
-		return ran(agent.Resend(command.Context(), &settings, gaps, env), false)
+		s := newSession(config.Process{}, false)
+		return s.serve(command.Context(), func(ctx context.Context) error {
+			return resend.Run(ctx, resend.Options(settings), gaps, s.Output("sender", "resend", ""))
+		})
 	}
 	return command
 }

@@ -1,12 +1,14 @@
 package main
 
 import (
+	"errors"
 	"fmt"
 
 	"github.com/spf13/cobra"
 
 	"github.com/piecewise-mft/piecewise/config"
-	"github.com/piecewise-mft/piecewise/internal/agent"
+	"github.com/piecewise-mft/piecewise/internal/option"
+	"github.com/piecewise-mft/piecewise/internal/run"
 )
 
 func runCommand() *cobra.Command {
@@ -28,14 +30,14 @@ With --once each sender makes one pass, and each receiver then empties its queue
 	var process config.Process
 	var mode config.Mode
 	load := bind(command, &mode, &process)
-	check := command.Flags().Bool("check", false, "only check the config file")
+	check := command.Flags().Bool("check", false, "only check the config file, and list all that is wrong with it")
 	command.RunE = func(command *cobra.Command, args []string) error {
 		if err := load(); err != nil {
 			return err
 		}
-		file, err := config.Load(args[0])
-		if err != nil {
-			return err
+		file, invalid := config.Load(args[0])
+		if file == nil {
+			return invalid
 		}
 		if command.Flags().Changed("log-format") {
 			file.LogFormat = process.LogFormat
@@ -43,16 +45,17 @@ With --once each sender makes one pass, and each receiver then empties its queue
 		if command.Flags().Changed("metrics") {
 			file.Metrics = process.Metrics
 		}
-		env := newEnvironment(file.Process)
-		group, err := agent.NewGroup(command.Context(), file, env, mode.Once)
-		if err != nil {
-			return fmt.Errorf("%s: %w", args[0], err)
+		useLogFormat(file.LogFormat)
+		s := newSession(file.Process, !mode.Once && !*check)
+		group, err := run.NewGroup(command.Context(), file, s.Process, mode.Once)
+		if err := errors.Join(invalid, option.At(args[0], err)); err != nil {
+			return err
 		}
 		if *check {
-			fmt.Fprintf(env.Results, "%s is valid (senders: %d, receivers: %d)\n", args[0], len(file.Senders), len(file.Receivers))
+			s.Results.Info(fmt.Sprintf("%s is valid (senders: %d, receivers: %d)", args[0], len(file.Senders), len(file.Receivers)))
 			return nil
 		}
-		return serve(command.Context(), file.Process, env, !mode.Once, group.Run)
+		return s.serve(command.Context(), group.Run)
 	}
 	return command
 }

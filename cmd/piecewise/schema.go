@@ -8,6 +8,7 @@ import (
 
 	"github.com/piecewise-mft/piecewise/config"
 	"github.com/piecewise-mft/piecewise/internal/ingest"
+	"github.com/piecewise-mft/piecewise/internal/source"
 )
 
 func schemaCommand() *cobra.Command {
@@ -28,7 +29,7 @@ you should check.`,
 		if err := load(sources...); err != nil {
 			return err
 		}
-		detection, err := ingest.NewDetection(command.Context(), settings, slog.Default())
+		detection, err := ingest.NewDetection(command.Context(), detectOptions(settings), slog.Default())
 		if err != nil {
 			return err
 		}
@@ -36,7 +37,7 @@ you should check.`,
 		if err == nil {
 			_, err = fmt.Print(schema)
 		}
-		return ran(err, false)
+		return ran(err)
 	}
 	return parentOf(command, "schema", "Work out a table's schema: schema detect")
 }
@@ -48,4 +49,12 @@ func parentOf(child *cobra.Command, name, short string) *cobra.Command {
 	}}
 	parent.AddCommand(child)
 	return parent
+}
+
+func detectOptions(d config.Detect) ingest.DetectOptions {
+	return ingest.DetectOptions{
+		Settings: source.Settings(d.Selection), Schema: d.Schema, Encoding: d.Encoding, SourceFormat: d.SourceFormat,
+		Names: d.Names, Starts: d.Starts, Widths: d.Widths, SkipRows: d.SkipRows, HeaderRows: d.HeaderRows, NoHeader: d.NoHeader,
+		RecordLength: d.RecordLength, RecordSeparator: d.RecordSeparator, Pad: d.Pad,
+	}
 }

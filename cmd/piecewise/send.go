@@ -4,7 +4,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/piecewise-mft/piecewise/config"
-	"github.com/piecewise-mft/piecewise/internal/agent"
+	"github.com/piecewise-mft/piecewise/internal/run"
 )
 
 func sendCommand() *cobra.Command {
@@ -29,16 +29,17 @@ and otherwise in the next.`,
 	var settings config.Sender
 	var process config.Process
 	load := bind(command, &settings, &process)
+	groupFlagsBySubject(command)
 	command.RunE = func(command *cobra.Command, sources []string) error {
 		if err := load(sources...); err != nil {
 			return err
 		}
-		env := newEnvironment(process)
-		sender, err := agent.NewSender(command.Context(), &settings, env, settings.Watch)
+		s := newSession(process, settings.Watch)
+		sender, err := run.NewSender(command.Context(), &settings, s.Process, settings.Watch)
 		if err != nil {
 			return err
 		}
-		return serve(command.Context(), process, env, settings.Watch, sender.Run)
+		return s.serve(command.Context(), sender.Run)
 	}
 	return command
 }

@@ -2,42 +2,66 @@ package main
 
 import (
 	"context"
+	"errors"
 	"log/slog"
 	"os"
 	"os/signal"
+	"strings"
 	"syscall"
 
 	"github.com/piecewise-mft/piecewise/config"
-	"github.com/piecewise-mft/piecewise/internal/agent"
 	"github.com/piecewise-mft/piecewise/internal/report/metrics"
 	"github.com/piecewise-mft/piecewise/internal/report/terminal"
+	"github.com/piecewise-mft/piecewise/internal/run"
 )
 
-// newEnvironment sets up the log and the progress bars. Call env.Bars.Close at the end.
-func newEnvironment(process config.Process) agent.Environment {
-	env := agent.Environment{Stdin: os.Stdin}
-	if process.LogFormat != "json" {
-		env.Bars = terminal.NewBars(os.Stderr)
-	}
-	env.Log = terminal.NewLogger(env.Bars.Above(os.Stderr), process.LogFormat)
-	env.Results = env.Bars.Above(os.Stdout)
-	slog.SetDefault(env.Log)
-	if process.Metrics != "" {
-		env.Metrics = metrics.New()
-	}
-	return env
+// session is the terminal and the metrics of a command that runs agents.
+type session struct {
+	run.Process
+	bars     *terminal.Bars
+	address  string // of the metrics
+	isDaemon bool
 }
 
-// serve runs an agent's work, beside its metrics if they are asked for.
-func serve(ctx context.Context, process config.Process, env agent.Environment, isDaemon bool, work func(context.Context) error) error {
-	defer env.Bars.Close()
+// newSession sets up the log and the progress bars.
+func newSession(settings config.Process, isDaemon bool) *session {
+	style := terminal.Style{JSON: settings.LogFormat == "json", IsDaemon: isDaemon}
+	s := &session{address: settings.Metrics, isDaemon: isDaemon}
+	if !style.JSON {
+		s.bars = terminal.NewBars(os.Stderr)
+	}
+	s.Stdin = os.Stdin
+	s.Stdout = s.bars.Above(os.Stdout)
+	s.Progress = s.bars
+	s.Results = terminal.NewResults(s.Stdout, style)
+	s.Log = terminal.NewLog(s.bars.Above(os.Stderr), style)
+	if s.address != "" {
+		s.Metrics = metrics.New()
+	}
+	return s
+}
+
+// serve runs the agents' work, beside their metrics if those are asked for.
+func (s *session) serve(ctx context.Context, work func(context.Context) error) error {
+	defer s.bars.Close()
+	slog.SetDefault(s.Log)
 	// A log's reader that goes away must not kill the agent. Ignore would be inherited
 	// by an on-arrival command.
 	signal.Notify(make(chan os.Signal, 1), syscall.SIGPIPE)
-	if env.Metrics != nil {
-		if err := env.Metrics.Serve(ctx, process.Metrics); err != nil {
+	if s.Metrics != nil {
+		if err := s.Metrics.Serve(ctx, s.address); err != nil {
 			return runError{err}
 		}
 	}
-	return ran(work(ctx), isDaemon)
+	err := work(ctx)
+	if s.isDaemon && errors.Is(err, context.Canceled) { // being stopped is its normal end
+		return nil
+	}
+	return ran(err)
+}
+
+// useLogFormat has even the errors of a command line written as JSON, if that is asked for.
+func useLogFormat(format string) {
+	isJSON := strings.EqualFold(strings.TrimSpace(format), "json")
+	slog.SetDefault(terminal.NewLog(os.Stderr, terminal.Style{JSON: isJSON}))
 }

@@ -12,8 +12,9 @@ import (
 
 	"github.com/piecewise-mft/piecewise/aggregator"
 	"github.com/piecewise-mft/piecewise/config"
-	"github.com/piecewise-mft/piecewise/internal/agent"
+	"github.com/piecewise-mft/piecewise/internal/receive/dest"
 	"github.com/piecewise-mft/piecewise/internal/report/terminal"
+	"github.com/piecewise-mft/piecewise/internal/send"
 )
 
 func statusCommand() *cobra.Command {
@@ -33,9 +34,9 @@ func statusCommand() *cobra.Command {
 			return err
 		}
 		if settings.Into == "" {
-			return ran(showSenders(command.Context(), settings), false)
+			return ran(showSenders(command.Context(), settings))
 		}
-		root := agent.StateRoot(settings.Into, settings.State)
+		root := dest.StateRoot(settings.Into, settings.State)
 		status, err := aggregator.ReadStatus(root, settings.Limit)
 		if err != nil {
 			return runError{fmt.Errorf("the receiver's state cannot be read (check --into): %w", err)}
@@ -44,17 +45,17 @@ func statusCommand() *cobra.Command {
 			slog.Warn("no receiver has used " + root + " yet: check --into")
 		}
 		if settings.JSON {
-			return ran(terminal.PrintJSON(os.Stdout, status, "  "), false)
+			return ran(terminal.PrintJSON(os.Stdout, status, "  "))
 		}
 		out := bufio.NewWriter(os.Stdout)
 		terminal.PrintStatus(out, status)
-		return ran(out.Flush(), false)
+		return ran(out.Flush())
 	}
 	return command
 }
 
 func showSenders(ctx context.Context, settings config.Status) error {
-	status, err := agent.ReadSenderStatus(ctx, settings.State, settings.Limit)
+	status, err := send.ReadStatus(ctx, settings.State, settings.Limit)
 	if err != nil {
 		return fmt.Errorf("the senders' state cannot be read (check --state): %w", err)
 	}

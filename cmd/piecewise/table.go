@@ -42,12 +42,12 @@ func loadsCommand() *cobra.Command {
 		}
 		loads, err := plan.Loads(command.Context())
 		if err != nil {
-			return ran(err, false)
+			return ran(err)
 		}
 		if settings.JSON {
-			return ran(printLoadsAsJSON(loads), false)
+			return ran(printLoadsAsJSON(loads))
 		}
-		return ran(printLoads(loads), false)
+		return ran(printLoads(loads))
 	}
 	return command
 }
@@ -126,7 +126,7 @@ still have a path in the column FileName that no other load has.`,
 		if err == nil {
 			fmt.Println(terminal.Printable(fmt.Sprintf("undid load %d: the rows of %s are out of %s", number, undone.GivenName, plan)))
 		}
-		return ran(err, false)
+		return ran(err)
 	}
 	return command
 }
@@ -163,7 +163,7 @@ Archives, rejects and files that others put in the folder stay.`,
 		if err = plan.Clear(command.Context()); err == nil {
 			fmt.Println("cleared", terminal.Printable(plan.String()))
 		}
-		return ran(err, false)
+		return ran(err)
 	}
 	return command
 }

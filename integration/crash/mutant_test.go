@@ -59,11 +59,11 @@ func init() {
 			"an export before its data is cut off", "aggregator/export.go", "uncut = 0", "SAME; if MUTANT { return file.Truncate(undone) }",
 			receptions["dismissed"].losePower,
 		},
-		{"events", "internal/report/events/sink.go", "durable.SyncIfPossible(file)", withoutIt, simple},
-		{"the name of the event log", "internal/report/events/sink.go", "durable.SyncFolder(filepath.Dir(path))", withoutIt, simple},
+		{"events", "internal/report/sink.go", "durable.SyncIfPossible(file)", withoutIt, simple},
+		{"the name of the event log", "internal/report/sink.go", "durable.SyncFolder(filepath.Dir(path))", withoutIt, simple},
 		{"an upload", "internal/store/fileserver/sftp.go", "file.Sync()", withoutIt, landOverSFTP},
 		{
-			"pieces are acknowledged early", "internal/agent/session.go", "func (s *session) commit(ctx context.Context) error {",
+			"pieces are acknowledged early", "internal/receive/session.go", "func (s *session) commit(ctx context.Context) error {",
 			"SAME if MUTANT { _ = s.consumer.Ack(ctx) };", simple,
 		},
 	}...)
@@ -83,7 +83,7 @@ func init() {
 			archiving.losePower,
 		},
 		{"the deletion of a symlink", "internal/source/links.go", "durable.SyncFolder(path.Dir(link))", withoutIt, removeSymlink},
-		{"what a killed sender removed", "internal/agent/dispose.go", "durable.SyncFolder(folder)", withoutIt, dispatches["delete"].killedBefore("fsync in", "fsync sub")},
+		{"what a killed sender removed", "internal/send/dispose/recover.go", "durable.SyncFolder(folder)", withoutIt, dispatches["delete"].killedBefore("fsync in", "fsync sub")},
 	}...)
 }
 

@@ -118,7 +118,7 @@ func TestASenderKnowsItsVersion2State(t *testing.T) {
 	}))
 	file := half.File
 	found := fmt.Sprint(file.Key, " ", file.Relative, " ", file.TargetName, " ", file.Size, " ", file.Mode, " ", file.Owner, " ", file.Control.Key, " ",
-		half.Location, " ", half.Queue, " ", half.Archive, " ", half.Compress, " ", half.KeyID, " ", half.Template.Extra, " ", len(half.Slots), len(half.Events), half.Source)
+		half.Location, " ", half.Queue, " ", half.Archive, " ", half.Compress, " ", half.KeyID, " ", half.Template.Extra, " ", len(half.AllSeries), len(half.Events), half.Source)
 	const want = "/srv/outbox/half.txt half.txt half.txt 26 -rw-r--r-- root /srv/outbox/half.ctl /srv/outbox /srv/queue /srv/archive true aecff0a249cf7516 map[Team:payroll] 1 32 2"
 	if found != want || file.ModTime.IsZero() || file.Version == "" {
 		t.Errorf("the state has %s", found)

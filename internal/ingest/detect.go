@@ -8,7 +8,6 @@ import (
 	"io"
 	"log/slog"
 
-	"github.com/piecewise-mft/piecewise/config"
 	"github.com/piecewise-mft/piecewise/internal/source"
 	"github.com/piecewise-mft/piecewise/internal/store"
 	"github.com/piecewise-mft/piecewise/internal/table/detect"
@@ -16,6 +15,19 @@ import (
 	"github.com/piecewise-mft/piecewise/internal/table/format/registry"
 	"github.com/piecewise-mft/piecewise/internal/table/schema"
 )
+
+// DetectOptions are the flags of the schema detect command.
+type DetectOptions struct {
+	source.Settings
+	Schema, Encoding, SourceFormat string
+
+	Names          []string
+	Starts, Widths []int
+
+	SkipRows, HeaderRows, RecordLength int
+	RecordSeparator, Pad               string
+	NoHeader                           bool // header-rows was given as 0
+}
 
 // Detection is one run of the schema detect command.
 type Detection struct {
@@ -25,7 +37,7 @@ type Detection struct {
 }
 
 // NewDetection refuses settings that cannot work. It reads no source.
-func NewDetection(ctx context.Context, settings config.Detect, log *slog.Logger) (d *Detection, err error) {
+func NewDetection(ctx context.Context, settings DetectOptions, log *slog.Logger) (d *Detection, err error) {
 	d = &Detection{}
 	if d.format, err = registry.Readable(settings.SourceFormat); err != nil {
 		return nil, err
@@ -33,11 +45,11 @@ func NewDetection(ctx context.Context, settings config.Detect, log *slog.Logger)
 	if d.draft, err = draft(settings); err != nil {
 		return nil, err
 	}
-	d.sources, err = openSources(ctx, settings.Selection, source.Options{Avoid: []string{settings.Schema}, Log: log})
+	d.sources, err = openSources(ctx, settings.Settings, source.Options{Avoid: []string{settings.Schema}, Log: log})
 	return d, err
 }
 
-func draft(settings config.Detect) (*schema.Schema, error) {
+func draft(settings DetectOptions) (*schema.Schema, error) {
 	s, err := schema.LoadDraft(settings.Schema, settings.Encoding)
 	if err != nil {
 		return nil, err

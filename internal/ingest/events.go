@@ -6,29 +6,22 @@ import (
 	"path"
 	"time"
 
-	"github.com/piecewise-mft/piecewise/config"
-	"github.com/piecewise-mft/piecewise/internal/report/events"
+	"github.com/piecewise-mft/piecewise/internal/fault"
+	"github.com/piecewise-mft/piecewise/internal/report"
+	"github.com/piecewise-mft/piecewise/internal/source"
 	"github.com/piecewise-mft/piecewise/internal/table"
 	"github.com/piecewise-mft/piecewise/internal/text/expression"
-)
-
-// The kinds of event.
-const (
-	eventIngested = "fileIngested"
-	eventSkipped  = "fileSkipped"
-	eventRefused  = "fileRefused"
-	eventDeleted  = "fileDeleted"
-	eventArchived = "fileArchived"
 )
 
 // record is an event as the table's bookkeeping holds it until it has been written.
 type record struct {
 	ID      string              `json:"id"`
-	Kind    string              `json:"kind"`
+	Kind    report.Kind         `json:"kind"`
 	Time    time.Time           `json:"time"`
 	File    expression.FileInfo `json:"file"`
 	Target  string              `json:"target,omitempty"` // the table, or the archived file
 	Reason  string              `json:"reason,omitempty"`
+	Code    fault.Code          `json:"code,omitempty"`
 	Details map[string]string   `json:"details,omitempty"`
 	// Leaving is set for a file that is about to go. The event is true only once it has gone.
 	Leaving *leaving `json:"leaving,omitempty"`
@@ -45,7 +38,7 @@ type leaving struct {
 	Archive  string `json:"archive,omitempty"`
 }
 
-func newRecord(kind string, f file, info expression.FileInfo) *record {
+func newRecord(kind report.Kind, f file, info expression.FileInfo) *record {
 	if _, err := info.LastModifiedTime.UTC().MarshalJSON(); err != nil { // past the year 9999
 		info.LastModifiedTime = time.Time{}
 	}
@@ -53,19 +46,22 @@ func newRecord(kind string, f file, info expression.FileInfo) *record {
 }
 
 // rowsRecord tells of a file's rows.
-func (j *Job) rowsRecord(kind string, f file, info expression.FileInfo, result table.Result) *record {
+func (j *Job) rowsRecord(kind report.Kind, f file, info expression.FileInfo, result table.Result) *record {
 	r := newRecord(kind, f, info)
 	r.Target = j.Table()
 	r.Reason = result.Shortfall
+	if result.Shortfall != "" {
+		r.Code = fault.BadRows
+	}
 	r.Details = result.Details()
 	return r
 }
 
 // disposalRecord tells of a file that is about to be deleted or archived.
 func (j *Job) disposalRecord(f file, info expression.FileInfo, digest string) *record {
-	r := newRecord(eventDeleted, f, info)
-	if j.settings.After == config.Archive {
-		r.Kind = eventArchived
+	r := newRecord(report.FileDeleted, f, info)
+	if j.settings.After == source.Archive {
+		r.Kind = report.FileArchived
 	}
 	r.Leaving = &leaving{Key: f.Key, Version: f.Version, Relative: f.Relative, Digest: digest, Archive: f.selection.Archive()}
 	return r
@@ -77,13 +73,13 @@ func (r *record) hasGone(archivedAs string) {
 	r.Target = archivedAs
 }
 
-func (r *record) event() events.Event {
-	event := events.Event{Event: r.Kind, ID: r.ID, Time: r.Time, Reason: r.Reason, SourceFileInfo: &r.File, Details: map[string]events.Detail{}}
+func (r *record) event() report.Event {
+	event := report.Event{Kind: r.Kind, ReasonCode: r.Code, ID: r.ID, Time: r.Time, Reason: r.Reason, SourceFileInfo: &r.File, Details: map[string]report.Detail{}}
 	if r.Target != "" {
-		event.TargetFileInfo = &events.Target{Path: r.Target, Filename: path.Base(r.Target), Size: r.File.Size}
+		event.TargetFileInfo = &report.Target{Path: r.Target, Filename: path.Base(r.Target), Size: r.File.Size}
 	}
 	for name, value := range r.Details {
-		event.Details[name] = events.Detail(value)
+		event.Details[name] = report.Detail(value)
 	}
 	return event
 }

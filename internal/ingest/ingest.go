@@ -6,66 +6,31 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"io/fs"
-	"log/slog"
 	"os"
 	"path/filepath"
 	"slices"
-	"strings"
 	"time"
 
-	"github.com/piecewise-mft/piecewise/config"
-	"github.com/piecewise-mft/piecewise/internal/report/events"
+	"github.com/piecewise-mft/piecewise/internal/report"
 	"github.com/piecewise-mft/piecewise/internal/source"
-	"github.com/piecewise-mft/piecewise/internal/store"
 	"github.com/piecewise-mft/piecewise/internal/table"
 	"github.com/piecewise-mft/piecewise/internal/table/order"
-	"github.com/piecewise-mft/piecewise/internal/text/expression"
 	"github.com/piecewise-mft/piecewise/iterator"
 )
 
-// Outcome is what became of one file.
-type Outcome struct {
-	Info expression.FileInfo
-	table.Result
-	// Loaded says that its rows are in the table, be it from an earlier run. With an Err, it stayed in its place.
-	Loaded bool
-	Err    error
-}
-
-// IsPassedOver reports whether the file is of a kind that is never taken.
-func (o Outcome) IsPassedOver() bool {
-	_, skipped := errors.AsType[*store.SkippedError](o.Err)
-	return skipped
-}
-
-// IsWaiting reports whether the file is left for a later run.
-func (o Outcome) IsWaiting() bool {
-	return !o.Loaded && isWait(o.Err)
-}
-
-var errAwaitsOlder = errors.New("it waits for an older file of changes")
-
-func isWait(err error) bool {
-	return errors.Is(err, source.ErrAwaitsControl) || errors.Is(err, source.ErrBeingWritten) || errors.Is(err, errAwaitsOlder)
-}
-
-// IsRefused reports whether the file should have been loaded, and was not.
-func (o Outcome) IsRefused() bool {
-	return o.Err != nil && !o.Loaded && !o.IsPassedOver() && !o.IsWaiting()
-}
-
-// Reason is Err without the file's name in front.
-func (o Outcome) Reason() string {
-	if failure, is := o.Err.(*fs.PathError); is && failure.Path == o.Info.File { //nolint:errorlint // a wrapper's words must stay
-		return failure.Err.Error()
-	}
-	return strings.TrimPrefix(o.Err.Error(), o.Info.File+": ")
+// Options are the flags of the ingest command.
+type Options struct {
+	source.Settings
+	Table  table.Options
+	Settle time.Duration
+	Events string
 }
 
 // Job is one run of the ingest command.
 type Job struct {
-	settings config.Ingest
+	*report.Reporter
+	totals   totals
+	settings Options
 	plan     *table.Plan
 	sources  sources
 	table    *table.Table
@@ -78,24 +43,28 @@ type Job struct {
 }
 
 // New refuses settings that cannot work. It reads the schema, but no source.
-func New(ctx context.Context, settings config.Ingest, sink *events.Sink, log *slog.Logger) (j *Job, err error) {
-	j = &Job{settings: settings, outbox: &outbox{sink: sink, sinkKey: keyOfSink(settings.Events)}, behindLinks: map[string]string{}, waiting: map[string]string{}}
-	changes := table.Changes{Action: settings.Table.OnChange, Repeat: settings.Table.OnRepeat, ByTime: settings.ChangedBy == config.ByTime}
-	if j.plan, err = table.Check(table.Options(settings.Table), settings.State, changes); err != nil {
+func New(ctx context.Context, settings Options, output report.Output) (j *Job, err error) {
+	reporter, err := report.New(output, settings.Events)
+	if err != nil {
+		return nil, err
+	}
+	j = &Job{Reporter: reporter, settings: settings, outbox: &outbox{sink: reporter.Sink(), sinkKey: report.SinkKey(settings.Events)}, behindLinks: map[string]string{}, waiting: map[string]string{}}
+	changes := table.Changes{Action: settings.Table.OnChange, Repeat: settings.Table.OnRepeat, ByTime: settings.ChangedBy == source.ByTime}
+	if j.plan, err = table.Check(settings.Table, settings.State, changes); err != nil {
 		return nil, err
 	}
 	schema := j.plan.Schema()
-	j.sources, err = openSources(ctx, settings.Selection, source.Options{
+	j.sources, err = openSources(ctx, settings.Settings, source.Options{
 		CountRecords: countUnpacked(iterator.Options{Encoding: schema.Encoding, RecordSeparator: schema.RecordSeparator, RecordLength: int64(schema.RecordLength)}),
 		Avoid:        []string{settings.Table.Schema, settings.Table.Rejects, settings.Events},
-		Log:          log,
+		Log:          j.Log,
 	})
 	if err != nil {
 		return nil, err
 	}
 	for _, selection := range j.sources {
 		if root := selection.Sources()[0]; j.plan.IsAt(root) {
-			return nil, errors.Join(fmt.Errorf("%s is both a source and the table: give --into another folder, which may lie inside it", root), j.Close())
+			return nil, errors.Join(fmt.Errorf("%s is both a source and the table: give --into another folder, which may lie inside it", root), j.sources.close())
 		}
 	}
 	return j, nil
@@ -104,12 +73,19 @@ func New(ctx context.Context, settings config.Ingest, sink *events.Sink, log *sl
 // Table names the table without credentials.
 func (j *Job) Table() string { return j.plan.String() }
 
-// Close releases the sources.
-func (j *Job) Close() error { return j.sources.close() }
-
 // Run loads each file in turn, and reports on it. A file's
 // failure stops no other; one of the table's ends the run.
-func (j *Job) Run(ctx context.Context, report func(Outcome)) (err error) {
+func (j *Job) Run(ctx context.Context) error {
+	defer j.Close()
+	defer j.sources.close() //nolint:errcheck // every change to them was synced
+	if err := j.load(ctx); err != nil {
+		return err
+	}
+	j.reportTotals()
+	return j.Verdict()
+}
+
+func (j *Job) load(ctx context.Context) (err error) {
 	if j.table, err = j.plan.Open(ctx); err != nil {
 		return err
 	}
@@ -121,11 +97,11 @@ func (j *Job) Run(ctx context.Context, report func(Outcome)) (err error) {
 	if err := j.writeLeftEvents(ctx); err != nil {
 		return err
 	}
-	err = j.takeAll(ctx, report)
+	err = j.takeAll(ctx)
 	return cmp.Or(err, j.outbox.finish(context.WithoutCancel(ctx)))
 }
 
-func (j *Job) takeAll(ctx context.Context, report func(Outcome)) error {
+func (j *Job) takeAll(ctx context.Context) error {
 	files, err := j.sources.list(ctx)
 	if err != nil {
 		return err
@@ -143,7 +119,7 @@ func (j *Job) takeAll(ctx context.Context, report func(Outcome)) error {
 		if ctx.Err() != nil && !t.outcome.Loaded {
 			return ctx.Err()
 		}
-		report(t.outcome)
+		t.report()
 		if err := t.writeEvents(context.WithoutCancel(ctx)); err != nil {
 			return err
 		}

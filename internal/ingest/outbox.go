@@ -7,19 +7,17 @@ import (
 	"errors"
 	"fmt"
 	"io/fs"
-	"path/filepath"
 	"slices"
 	"strings"
 	"time"
 
 	"github.com/piecewise-mft/piecewise/internal/piece/checksum"
-	"github.com/piecewise-mft/piecewise/internal/report/events"
+	"github.com/piecewise-mft/piecewise/internal/report"
 	"github.com/piecewise-mft/piecewise/internal/source"
 	"github.com/piecewise-mft/piecewise/internal/store"
 	"github.com/piecewise-mft/piecewise/internal/store/local"
 	"github.com/piecewise-mft/piecewise/internal/store/locate"
 	"github.com/piecewise-mft/piecewise/internal/table"
-	"github.com/piecewise-mft/piecewise/internal/text/redact"
 )
 
 // Written events leave the bookkeeping this many at a time. A crash repeats those that had not.
@@ -28,7 +26,7 @@ const droppedAtOnce = 100
 // outbox writes each event at least once. An event is stored in the table's bookkeeping
 // no later than what it tells of happens, and dropped once the sink has it.
 type outbox struct {
-	sink    *events.Sink // nil if no events are wanted
+	sink    *report.Sink // nil if no events are wanted
 	sinkKey string
 	table   *table.Table
 
@@ -36,14 +34,6 @@ type outbox struct {
 	written  []string
 	// unwritten has the events since the sink failed, so that they keep their order.
 	unwritten []*record
-}
-
-// keyOfSink stands for a sink, whose address may hold a password.
-func keyOfSink(address string) string {
-	if absolute, err := filepath.Abs(address); err == nil && address != "-" && !locate.IsURL(address) {
-		address = absolute
-	}
-	return checksum.Key(redact.URLs(address))
 }
 
 // notices returns records as the table stores them.
@@ -86,7 +76,7 @@ func (o *outbox) write(ctx context.Context, records ...*record) error {
 }
 
 func (o *outbox) send(ctx context.Context, records []*record) error {
-	var list []events.Event
+	var list []report.Event
 	for _, r := range records {
 		list = append(list, r.event())
 	}
@@ -174,7 +164,7 @@ func (j *Job) findArchived(ctx context.Context, r *record) string {
 		address = j.settings.Archive // with its password
 	}
 	location, err := locate.Parse(address)
-	if err != nil || r.Kind != eventArchived {
+	if err != nil || r.Kind != report.FileArchived {
 		return ""
 	}
 	archive, err := location.Open(ctx)

@@ -7,7 +7,6 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/piecewise-mft/piecewise/config"
 	"github.com/piecewise-mft/piecewise/internal/piece/checksum"
 	"github.com/piecewise-mft/piecewise/internal/source"
 	"github.com/piecewise-mft/piecewise/internal/table"
@@ -36,10 +35,10 @@ func (f file) isSparksOwn() bool {
 
 func (f file) place() order.Place { return order.Of("", f.url(), f.ModTime.UnixNano()) }
 
-func openSources(ctx context.Context, settings config.Selection, options source.Options) (opened sources, err error) {
+func openSources(ctx context.Context, settings source.Settings, options source.Options) (opened sources, err error) {
 	for _, root := range settings.Source {
 		settings.Source = []string{root}
-		selection, err := source.New(ctx, source.Settings(settings), options)
+		selection, err := source.New(ctx, settings, options)
 		if err != nil {
 			return nil, errors.Join(err, opened.close())
 		}

@@ -6,7 +6,7 @@ import (
 	"fmt"
 	"io"
 
-	"github.com/piecewise-mft/piecewise/config"
+	"github.com/piecewise-mft/piecewise/internal/report"
 	"github.com/piecewise-mft/piecewise/internal/source"
 	"github.com/piecewise-mft/piecewise/internal/table"
 	"github.com/piecewise-mft/piecewise/internal/table/modes"
@@ -60,7 +60,7 @@ func (t *taking) take(ctx context.Context) error {
 
 // inspect waits until a file that is to go is finished, and holds it against its control file.
 func (t *taking) inspect(ctx context.Context) (err error) {
-	if t.settings.After != config.Keep {
+	if t.settings.After != source.Keep {
 		if t.File, err = t.selection.AwaitFinished(ctx, t.File, t.settling); err != nil {
 			return err
 		}
@@ -76,7 +76,7 @@ func (t *taking) asSource(ctx context.Context) table.Source {
 	loaded := table.Source{
 		FileName: t.url(), Open: func() (io.ReadCloser, error) { return t.selection.Open(ctx, t.File) }, Announce: t.announce,
 		Stamp: t.Version, StampIsProof: t.selection.VersionIsProof(t.File), Size: t.Size, ModTime: t.ModTime,
-		Leaving: t.settings.After != config.Keep,
+		Leaving: t.settings.After != source.Keep,
 	}
 	if t.outcome.Info.Permissions != "" {
 		loaded.Limit = modes.Limit(t.Mode, t.selection.FolderModes(ctx, t.File))
@@ -90,11 +90,11 @@ func (t *taking) asSource(ctx context.Context) table.Source {
 // announce returns the events to commit with the file's rows.
 func (t *taking) announce(result table.Result) []table.Notice {
 	if !result.Repeated {
-		t.loading = t.rowsRecord(eventIngested, t.file, t.outcome.Info, result)
+		t.loading = t.rowsRecord(report.FileIngested, t.file, t.outcome.Info, result)
 	} else if !result.IsSameFile {
-		t.loading = t.rowsRecord(eventSkipped, t.file, t.outcome.Info, result)
+		t.loading = t.rowsRecord(report.FileSkipped, t.file, t.outcome.Info, result)
 	}
-	if t.settings.After != config.Keep && result.Shortfall == "" {
+	if t.settings.After != source.Keep && result.Shortfall == "" {
 		t.leaving = t.disposalRecord(t.file, t.outcome.Info, result.Digest)
 	}
 	return t.outbox.notices(t.records()...)
@@ -132,8 +132,9 @@ func (t *taking) dispose(ctx context.Context) (hasGone bool, err error) {
 // writeEvents follows take.
 func (t *taking) writeEvents(ctx context.Context) error {
 	if t.outcome.IsRefused() {
-		t.loading = t.rowsRecord(eventRefused, t.file, t.outcome.Info, t.outcome.Result)
+		t.loading = t.rowsRecord(report.FileRefused, t.file, t.outcome.Info, t.outcome.Result)
 		t.loading.Reason = t.outcome.Reason()
+		t.loading.Code = source.CodeOf(t.outcome.Err)
 	}
 	return t.outbox.write(ctx, t.records()...)
 }
@@ -158,7 +159,7 @@ func (j *Job) removeLinks(ctx context.Context, files []file) error {
 func (j *Job) removeLink(ctx context.Context, behind file) error {
 	var r *record
 	announce := func(link source.File) error {
-		r = newRecord(eventDeleted, behind, behind.selection.Info(link))
+		r = newRecord(report.FileDeleted, behind, behind.selection.Info(link))
 		r.Leaving = &leaving{Key: link.Key}
 		return j.outbox.store(ctx, r)
 	}

@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"github.com/piecewise-mft/piecewise/aggregator"
+	"github.com/piecewise-mft/piecewise/internal/fault"
 	"github.com/piecewise-mft/piecewise/message"
 	"github.com/piecewise-mft/piecewise/seal"
 )
@@ -30,10 +31,11 @@ type Receipt struct {
 	Outcome    aggregator.Kind `json:"outcome"`
 	Name       string          `json:"name,omitempty"`
 	// URL is where it landed, if that is in a store that the sender may reach too.
-	URL      string `json:"url,omitempty"`
-	Checksum string `json:"checksum,omitempty"`
-	Missing  string `json:"missing,omitempty"`
-	Reason   string `json:"reason,omitempty"`
+	URL        string     `json:"url,omitempty"`
+	Checksum   string     `json:"checksum,omitempty"`
+	Missing    string     `json:"missing,omitempty"`
+	Reason     string     `json:"reason,omitempty"`
+	ReasonCode fault.Code `json:"reasonCode,omitempty"`
 }
 
 // IsOwed reports whether a sender waits to hear of an outcome. Damage and a stall are
@@ -48,10 +50,11 @@ func Piece(outcome aggregator.Outcome, url string, keys []seal.Key) (*message.Pi
 	if outcome.Shortfall != "" {
 		outcome.Kind = Partial
 		outcome.Reason = outcome.Shortfall
+		outcome.ReasonCode = string(fault.BadRows)
 	}
 	body, err := json.Marshal(Receipt{
 		Version: version, Outcome: outcome.Kind, Name: outcome.Name, URL: url,
-		Checksum: outcome.Checksum, Missing: outcome.Missing, Reason: outcome.Reason,
+		Checksum: outcome.Checksum, Missing: outcome.Missing, Reason: outcome.Reason, ReasonCode: fault.Code(outcome.ReasonCode),
 	})
 	if err != nil {
 		return nil, err

@@ -1,6 +1,7 @@
 package health
 
 import (
+	"context"
 	"crypto/sha256"
 	"encoding/json"
 	"errors"
@@ -29,8 +30,8 @@ const (
 // its ledger or its state.
 var inMemory = []Kind{Waiting, Stopped, NotSent, NoRoom}
 
-// report is the content of an agent's file.
-type report struct {
+// agentFile is the content of an agent's file.
+type agentFile struct {
 	Agent    string
 	IsDaemon bool
 	Problems []Problem
@@ -43,7 +44,7 @@ type Publisher struct {
 	set    *Set
 	path   string
 	lock   *flock.Flock
-	report report
+	report agentFile
 	stop   chan struct{}
 	done   chan struct{}
 }
@@ -55,7 +56,7 @@ func Publish(set *Set, folder, identity, agent string, isDaemon bool) *Publisher
 	path := filepath.Join(folder, fmt.Sprintf("%s%.8x%s", filePrefix, sha256.Sum256([]byte(identity)), fileSuffix))
 	p := &Publisher{
 		set: set, path: path, lock: flock.New(path+lockSuffix, flock.SetFlag(os.O_CREATE|os.O_RDWR), flock.SetPermissions(0o640)),
-		report: report{Agent: agent, IsDaemon: isDaemon}, stop: make(chan struct{}), done: make(chan struct{}),
+		report: agentFile{Agent: agent, IsDaemon: isDaemon}, stop: make(chan struct{}), done: make(chan struct{}),
 	}
 	go p.run()
 	return p
@@ -147,7 +148,7 @@ func readFile(path, id string) []Problem {
 	if err != nil {
 		return nil // the agent has just stopped
 	}
-	found := report{Agent: "an agent", IsDaemon: true}
+	found := agentFile{Agent: "an agent", IsDaemon: true}
 	if text, err := os.ReadFile(path); err == nil {
 		_ = json.Unmarshal(text, &found) // a power loss can leave it empty, and then its agent is dead
 	}
@@ -186,4 +187,30 @@ func Dismiss(folder, id string) bool {
 	}
 	remove(path)
 	return true
+}
+
+// Place is where an agent shows its problems to the status command.
+type Place struct {
+	Folder string
+	// Identity tells apart the agents that share the folder.
+	Identity string
+	// Agent is how status calls it, such as "sender payroll".
+	Agent    string
+	IsDaemon bool
+}
+
+// Show runs an agent while its problems are on show. If a daemon fails, that stays on show.
+// It only runs an agent whose place has no Folder.
+func (s *Set) Show(ctx context.Context, at Place, run func(context.Context) error) error {
+	if at.Folder == "" {
+		return run(ctx)
+	}
+	defer Publish(s, at.Folder, at.Identity, at.Agent, at.IsDaemon).Close()
+	err := run(ctx)
+	if at.IsDaemon && err != nil && ctx.Err() == nil {
+		s.Open(Problem{Kind: Stopped, Text: "it has stopped: " + err.Error()})
+	} else {
+		s.Close(Stopped, "")
+	}
+	return err
 }

@@ -1,8 +1,10 @@
 // Package metrics publishes what senders and receivers do, for Prometheus and
-// for health checks. All methods are safe for concurrent use, and do nothing on nil.
+// for health checks. All methods are safe for concurrent use.
 package metrics
 
 import (
+	"log/slog"
+	"slices"
 	"strings"
 	"sync"
 	"time"
@@ -10,6 +12,7 @@ import (
 	"github.com/prometheus/client_golang/prometheus"
 	"github.com/prometheus/client_golang/prometheus/collectors"
 
+	"github.com/piecewise-mft/piecewise/internal/report"
 	"github.com/piecewise-mft/piecewise/internal/report/health"
 )
 
@@ -47,9 +50,6 @@ type state struct {
 // Agent returns the metrics with these labels, which start at zero. The agent is
 // healthy while the set that it was first given is empty.
 func (r *Registry) Agent(role, name string, problems *health.Set) *Agent {
-	if r == nil {
-		return nil
-	}
 	name = strings.ToValidUTF8(name, "\uFFFD") // a name may be a path
 	r.mu.Lock()
 	defer r.mu.Unlock()
@@ -111,16 +111,18 @@ func (a *Agent) healthy(state) float64 {
 // AddBytes counts bytes that were sent or received.
 func (a *Agent) AddBytes(count int64) { a.update(func(s *state) { s.bytes += count }) }
 
-// AddFile counts a file that was sent or landed.
-func (a *Agent) AddFile() {
-	a.update(func(s *state) {
-		s.files = s.files + 1
-		s.lastFile = time.Now()
-	})
+// Count counts a failure, or a file that was sent or has landed.
+func (a *Agent) Count(e report.Event) {
+	switch {
+	case e.Level >= slog.LevelError:
+		a.update(func(s *state) { s.refusals++ })
+	case slices.Contains([]report.Kind{report.FileSent, report.FileLanded, report.FolderCreated, report.FileIngested}, e.Kind):
+		a.update(func(s *state) {
+			s.files++
+			s.lastFile = time.Now()
+		})
+	}
 }
-
-// AddRefusal counts something that was refused.
-func (a *Agent) AddRefusal() { a.update(func(s *state) { s.refusals++ }) }
 
 // SetIncomplete records how many transfers are open, and when the oldest began.
 func (a *Agent) SetIncomplete(count int, oldest time.Time) {
@@ -131,9 +133,6 @@ func (a *Agent) SetIncomplete(count int, oldest time.Time) {
 }
 
 func (a *Agent) update(change func(*state)) {
-	if a == nil {
-		return
-	}
 	a.mu.Lock()
 	defer a.mu.Unlock()
 	change(&a.state)

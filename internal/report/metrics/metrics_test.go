@@ -4,6 +4,7 @@ import (
 	"context"
 	"fmt"
 	"io"
+	"log/slog"
 	"net"
 	"net/http"
 	"regexp"
@@ -11,6 +12,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/piecewise-mft/piecewise/internal/report"
 	"github.com/piecewise-mft/piecewise/internal/report/health"
 	"github.com/piecewise-mft/piecewise/internal/testing/testtool"
 )
@@ -48,8 +50,9 @@ func TestMetricsShowEachAgent(t *testing.T) {
 	agent := r.Agent("receiver", "out", new(health.Set))
 	agent.AddBytes(40)
 	r.Agent("receiver", "out", new(health.Set)).AddBytes(2)
-	agent.AddFile()
-	agent.AddRefusal()
+	agent.Count(report.Event{Kind: report.FileLanded})
+	agent.Count(report.Event{Kind: report.FileDeleted})
+	agent.Count(report.Event{Kind: report.TransferRefused, Level: slog.LevelError})
 	agent.SetIncomplete(3, time.Now().Add(-2000*time.Second))
 	body := get(t, serve(t.Context(), t, r), "/metrics", http.StatusOK)
 	for _, line := range []string{
@@ -99,13 +102,4 @@ func TestServingEndsWithTheContextAndBadAddressesFail(t *testing.T) {
 		listener, err := net.Listen("tcp", address)
 		return err == nil && listener.Close() == nil
 	})
-}
-
-func TestNilDoesNothing(t *testing.T) {
-	var r *Registry
-	agent := r.Agent("sender", "in", new(health.Set))
-	agent.AddFile()
-	if err := r.Serve(t.Context(), ""); err != nil || agent != nil {
-		t.Fatalf("got %v, %v", agent, err)
-	}
 }

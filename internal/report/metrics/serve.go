@@ -18,9 +18,6 @@ const maxShown = 100
 
 // Serve starts to listen and returns. It answers /metrics and /healthz until ctx ends.
 func (r *Registry) Serve(ctx context.Context, address string) error {
-	if r == nil {
-		return nil
-	}
 	if _, _, err := net.SplitHostPort(address); err != nil {
 		return fmt.Errorf("the metrics address %q is not HOST:PORT, such as 127.0.0.1:9464", address)
 	}

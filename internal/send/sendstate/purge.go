@@ -9,7 +9,7 @@ import (
 const Retention = 30 * 24 * time.Hour
 
 // Purge drops the transfers that were last touched before the retention. The latest
-// of a slot stays while its source exists, or it would be sent again. A source has
+// of a series stays while its source exists, or it would be sent again. A source has
 // to be missing at two purges, a retention apart: its mount may just be away.
 func (s *State) Purge(ctx context.Context, isGone func(*Transfer) bool) error {
 	before := time.Now().Add(-Retention)
@@ -35,12 +35,13 @@ func (s *State) Purge(ctx context.Context, isGone func(*Transfer) bool) error {
 		for i, t := range page {
 			gone[i] = isGone(t)
 		}
-		err = s.Do(ctx, func(tx Tx) error { return tx.strike(page, gone) })
+		err = s.Do(ctx, func(tx Tx) error { return tx.noteMissing(page, gone) })
 	}
 	return err
 }
 
-func (tx Tx) strike(page []*Transfer, gone []bool) error {
+// noteMissing drops the transfers whose source is missing for the second time, and marks the others.
+func (tx Tx) noteMissing(page []*Transfer, gone []bool) error {
 	for i, t := range page {
 		if err := tx.db.Exec("DELETE FROM transfers WHERE sequence = ? AND gone AND ?", t.Sequence, gone[i]); err != nil {
 			return err

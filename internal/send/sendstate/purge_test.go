@@ -22,7 +22,7 @@ func TestPurgeKeepsWhatWouldOtherwiseBeSentAgain(t *testing.T) {
 	}
 	for _, idAndSlot := range [][2]string{{"replaced", "a"}, {"present", "a"}, {"deleted", "b"}, {"unmounted", "c"}} {
 		do(func(tx Tx) error {
-			return tx.Insert(&Transfer{ID: idAndSlot[0], Slot: idAndSlot[1], Stage: Confirmed, Record: Record{Template: &message.Piece{}}})
+			return tx.Insert(&Transfer{ID: idAndSlot[0], Series: idAndSlot[1], Stage: Confirmed, Record: Record{Template: &message.Piece{}}})
 		})
 	}
 	for _, month := range []struct{ gone, kept []string }{

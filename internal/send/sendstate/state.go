@@ -164,3 +164,12 @@ func (tx Tx) SaveJob(job Job) error {
 
 // EndJob forgets a job whose run has completed, so that the next is a new one.
 func (tx Tx) EndJob(job Job) error { return tx.db.Exec("DELETE FROM jobs WHERE key = ?", job.Key) }
+
+// Get returns what one query reads.
+func Get[T any](ctx context.Context, s *State, query func(Tx) (T, error)) (result T, err error) {
+	err = s.Do(ctx, func(tx Tx) (err error) {
+		result, err = query(tx)
+		return err
+	})
+	return result, err
+}

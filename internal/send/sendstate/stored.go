@@ -15,11 +15,11 @@ import (
 // storedRecord is the form of a Record in the database. Its tags, and those of the structs
 // in it, are part of the state's format.
 type storedRecord struct {
-	File     storedFile `msgpack:"File"`
-	Location string     `msgpack:"Location"`
-	Queue    string     `msgpack:"Queue"`
-	Slots    []string   `msgpack:"Slots"`
-	Cut      storedCut  `msgpack:"Cut"`
+	File      storedFile `msgpack:"File"`
+	Location  string     `msgpack:"Location"`
+	Queue     string     `msgpack:"Queue"`
+	AllSeries []string   `msgpack:"Slots"`
+	Cut       storedCut  `msgpack:"Cut"`
 	// Template is stored as a piece file.
 	Template *message.Piece `msgpack:"Template"`
 	Compress bool           `msgpack:"Compress,omitempty"`
@@ -65,7 +65,7 @@ func (r *Record) encode() ([]byte, error) {
 	f := r.File
 	return msgpack.Marshal(&storedRecord{
 		File:     storedFile{storedObject: storedObject(f.Object), Root: f.Root, Relative: f.Relative, TargetName: f.TargetName, Control: (*storedObject)(f.Control)},
-		Location: r.Location, Queue: r.Queue, Slots: r.Slots, Cut: storedCut(r.Cut), Template: r.Template,
+		Location: r.Location, Queue: r.Queue, AllSeries: r.AllSeries, Cut: storedCut(r.Cut), Template: r.Template,
 		Compress: r.Compress, KeyID: r.KeyID, Archive: r.Archive, Events: r.Events,
 	})
 }
@@ -78,7 +78,7 @@ func (r *Record) decode(encoded []byte) error {
 	f := s.File
 	*r = Record{
 		File:     source.File{Object: store.Object(f.storedObject), Root: f.Root, Relative: f.Relative, TargetName: f.TargetName, Control: (*store.Object)(f.Control)},
-		Location: s.Location, Queue: s.Queue, Slots: s.Slots, Cut: Cut(s.Cut), Template: s.Template,
+		Location: s.Location, Queue: s.Queue, AllSeries: s.AllSeries, Cut: Cut(s.Cut), Template: s.Template,
 		Compress: s.Compress, KeyID: s.KeyID, Archive: s.Archive, Events: s.Events,
 	}
 	return nil

@@ -43,11 +43,11 @@ const pageSize = 256
 type Transfer struct {
 	Sequence int64
 	ID       string
-	// Slot stands for the source, the queue and the target. Its latest transfer is
-	// what was last sent there.
-	Slot, Run string
-	Stage     Stage
-	Touched   time.Time
+	// Series is shared by the transfers of one source to one queue and target name. Its latest
+	// transfer is what was last sent there.
+	Series, Run string
+	Stage       Stage
+	Touched     time.Time
 	Progress
 	Missing string // what the receiver has asked for again
 	Probes  int
@@ -76,12 +76,12 @@ type Record struct {
 	File     source.File
 	Location string // without a password; "-" for standard input
 	Queue    string
-	// Slots are those of all the queues that this version of the file goes to.
-	Slots    []string
-	Cut      Cut
-	Template *message.Piece
-	Compress bool
-	KeyID    string
+	// AllSeries has the Series of each of the queues that this version of the file goes to.
+	AllSeries []string
+	Cut       Cut
+	Template  *message.Piece
+	Compress  bool
+	KeyID     string
 	// Archive is where the source goes once it is sent, without a password.
 	Archive string
 	// Events stands for the sink that is to hear of the source's removal.
@@ -131,7 +131,7 @@ func (tx Tx) list(rest string, args ...any) (transfers []*Transfer, err error) {
 				return fmt.Errorf("the state of the transfer %s is damaged: %w", t.ID, err)
 			}
 			return nil
-		}, &row.Sequence, &row.ID, &row.Slot, &row.Run, &row.Stage, &touched, &row.Total, &row.Confirmed, &row.Checkpoint,
+		}, &row.Sequence, &row.ID, &row.Series, &row.Run, &row.Stage, &touched, &row.Total, &row.Confirmed, &row.Checkpoint,
 		&row.Checksum, &row.Missing, &row.Probes, &row.Source, &due, &record)
 	return transfers, err
 }
@@ -146,11 +146,11 @@ func one(transfers []*Transfer, err error) (*Transfer, error) {
 // ByID returns nil for an unknown id.
 func (tx Tx) ByID(id string) (*Transfer, error) { return one(tx.list("WHERE id = ?", id)) }
 
-// Latest returns nil for a slot that nothing was sent to.
-func (tx Tx) Latest(slot string) (*Transfer, error) {
+// Latest returns nil for a series that nothing was sent to.
+func (tx Tx) Latest(series string) (*Transfer, error) {
 	// Most files are new, and the narrow query is several times cheaper.
 	var sequence int64
-	if found, err := tx.db.Get("SELECT sequence FROM transfers WHERE slot = ? ORDER BY sequence DESC LIMIT 1", sqlite.Args{slot}, &sequence); !found {
+	if found, err := tx.db.Get("SELECT sequence FROM transfers WHERE slot = ? ORDER BY sequence DESC LIMIT 1", sqlite.Args{series}, &sequence); !found {
 		return nil, err
 	}
 	return one(tx.list("WHERE sequence = ?", sequence))
@@ -211,10 +211,10 @@ func (tx Tx) IsEmpty() (bool, error) {
 	return !found, err
 }
 
-// IsLatest reports whether no later transfer has gone to a transfer's slot.
+// IsLatest reports whether a transfer is the last of its series.
 func (tx Tx) IsLatest(t *Transfer) (bool, error) {
 	var id string
-	_, err := tx.db.Get("SELECT id FROM transfers WHERE slot = ? ORDER BY sequence DESC LIMIT 1", sqlite.Args{t.Slot}, &id)
+	_, err := tx.db.Get("SELECT id FROM transfers WHERE slot = ? ORDER BY sequence DESC LIMIT 1", sqlite.Args{t.Series}, &id)
 	return id == t.ID, err
 }
 
@@ -235,7 +235,7 @@ func (tx Tx) Insert(t *Transfer) error {
 		return err
 	}
 	return tx.db.Exec("INSERT INTO transfers (id, slot, run, stage, touched, record) VALUES (?, ?, ?, ?, ?, ?)",
-		t.ID, t.Slot, t.Run, string(t.Stage), time.Now().UnixMilli(), record)
+		t.ID, t.Series, t.Run, string(t.Stage), time.Now().UnixMilli(), record)
 }
 
 // Adopt stores a known transfer's Run, Record and Probes.

@@ -1,0 +1,128 @@
+package dest
+
+import (
+	"context"
+	"errors"
+	"io"
+	"io/fs"
+	"path"
+	"strings"
+
+	"github.com/piecewise-mft/piecewise/aggregator"
+	"github.com/piecewise-mft/piecewise/internal/piece/checksum"
+	"github.com/piecewise-mft/piecewise/internal/store"
+	"github.com/piecewise-mft/piecewise/internal/store/locate"
+)
+
+// Store returns the place for a folder in a store. It connects only when it is first used.
+func Store(ctx context.Context, into locate.Location) (Place, error) {
+	opened, err := into.Open(ctx)
+	return storeDestination{opened, into.Key}, err
+}
+
+// storeDestination uploads files to a folder in a store.
+type storeDestination struct {
+	store  store.Store
+	folder string
+}
+
+func (d storeDestination) key(name string) string { return path.Join(d.folder, name) }
+
+func (d storeDestination) Destination() aggregator.Destination { return d }
+
+func (d storeDestination) Locate(name string) string { return d.store.URL(d.key(name)) }
+
+func (d storeDestination) Close() error { return d.store.Close() }
+
+func (d storeDestination) Check(ctx context.Context) error {
+	_, err := store.Exists(ctx, d.store, d.folder)
+	if errors.Is(err, fs.ErrPermission) { // an account may be allowed to write and nothing else
+		return nil
+	}
+	return err
+}
+
+func (d storeDestination) Exists(ctx context.Context, name string) (bool, error) {
+	exists, err := store.Exists(ctx, d.store, d.key(name))
+	return exists, refuseInvalid(err)
+}
+
+func (d storeDestination) Inspect(ctx context.Context, name string) (aggregator.Stored, error) {
+	object, err := d.store.Stat(ctx, d.key(name))
+	if object.Mode.IsDir() {
+		return aggregator.Stored{}, err // taken, and no file to compare
+	}
+	return aggregator.Stored{Size: object.Size, ModTime: object.ModTime, Mode: object.Mode, Version: object.Version}, refuseInvalid(err)
+}
+
+func (d storeDestination) Open(ctx context.Context, name string) (io.ReadCloser, error) {
+	object, err := d.store.Stat(ctx, d.key(name))
+	if err != nil {
+		return nil, err
+	}
+	return d.store.Open(ctx, object, 0)
+}
+
+// usualMode stands in for a server's default, which cannot be asked for.
+const usualMode = 0o644
+
+func refuseInvalid(err error) error {
+	if errors.Is(err, fs.ErrInvalid) {
+		return aggregator.Refuse(err)
+	}
+	return err
+}
+
+func (d storeDestination) Deliver(ctx context.Context, f *aggregator.File, exclusive bool) error {
+	key := d.key(f.Name)
+	if f.Properties.IsFolder() {
+		err := d.store.Put(ctx, key+"/", strings.NewReader(""), 0, store.PutOptions{FolderModes: f.FolderLimits})
+		if errors.Is(err, fs.ErrExist) {
+			return aggregator.Refuse(err)
+		}
+		return refuseInvalid(err)
+	}
+	content, err := f.Open()
+	if err != nil {
+		return err
+	}
+	defer content.Close()
+	info, err := content.Stat()
+	if err != nil {
+		return err
+	}
+	options := store.PutOptions{Exclusive: exclusive, Mode: f.Mode, ModTime: f.Properties.ModTime, FolderModes: f.FolderLimits}
+	if f.Mode == nil && f.Limit != fs.ModePerm {
+		options.Mode = new(f.Limit & usualMode)
+	}
+	err = d.store.Put(ctx, key, content, info.Size(), options)
+	if !errors.Is(err, fs.ErrExist) {
+		return refuseInvalid(err)
+	}
+	if taken, failure := d.Exists(ctx, f.Name); failure != nil {
+		return failure
+	} else if !exclusive || !taken {
+		return aggregator.Refuse(err) // a folder has the name, or a file that of one of its folders
+	}
+	// The name was free when it was chosen, so this may be our own upload from before a crash.
+	if isOurs, failure := d.holds(ctx, key, io.NewSectionReader(content, 0, info.Size())); isOurs || failure != nil {
+		return failure
+	}
+	return err
+}
+
+func (d storeDestination) holds(ctx context.Context, key string, content *io.SectionReader) (bool, error) {
+	object, err := d.store.Stat(ctx, key)
+	if err != nil || object.Size != content.Size() || object.Mode.IsDir() {
+		return false, err
+	}
+	stored, err := d.store.Open(ctx, object, 0)
+	if err != nil {
+		return false, err
+	}
+	defer stored.Close()
+	theirs, theirErr := checksum.Default.Of(stored)
+	ours, ourErr := checksum.Default.Of(content)
+	err = errors.Join(theirErr, ourErr)
+	return err == nil && ours == theirs, err
+}

@@ -1,0 +1,170 @@
+package receive
+
+import (
+	"cmp"
+	"fmt"
+	"maps"
+	"path"
+	"path/filepath"
+	"slices"
+	"time"
+
+	"github.com/piecewise-mft/piecewise/aggregator"
+	"github.com/piecewise-mft/piecewise/internal/fault"
+	"github.com/piecewise-mft/piecewise/internal/piece/fileinfo"
+	"github.com/piecewise-mft/piecewise/internal/receive/step"
+	"github.com/piecewise-mft/piecewise/internal/report"
+)
+
+var eventKinds = map[aggregator.Kind]report.Kind{
+	aggregator.Landed:     report.FileLanded,
+	aggregator.Skipped:    report.FileSkipped,
+	aggregator.Damaged:    report.PieceRefused,
+	aggregator.Refused:    report.TransferRefused,
+	aggregator.Superseded: report.TransferSuperseded,
+	aggregator.Expired:    report.TransferExpired,
+	aggregator.Stalled:    report.TransferStalled,
+}
+
+// event is the one form in which an outcome is logged, counted and written to the event log.
+func (r *Receiver) event(outcome aggregator.Outcome) report.Event {
+	head := outcome.Properties
+	event := report.Event{
+		Kind: eventKinds[outcome.Kind], ID: outcome.ID, Time: outcome.Time, TransferID: head.TransferID,
+		TargetName: head.TargetName, SourceHost: head.SourceHost, KeyID: outcome.KeyID, Reason: cmp.Or(outcome.Reason, outcome.Shortfall), Missing: outcome.Missing,
+		Checksum:          cmp.Or(outcome.Details[step.DetailChecksum], outcome.Checksum),
+		ChecksumAlgorithm: cmp.Or(outcome.Details[step.DetailAlgorithm], outcome.ChecksumAlgorithm),
+		Queue:             r.queue.String(), ReasonCode: fault.Code(outcome.ReasonCode),
+		Details: map[string]report.Detail{},
+	}
+	if outcome.Shortfall != "" {
+		event.ReasonCode = fault.BadRows
+	}
+	if head.TargetName != "" {
+		info := fileinfo.Get(head)
+		if head.FileSize == nil {
+			info.Size = outcome.Size
+		}
+		event.SourceFileInfo = &info
+	}
+	if outcome.Name != "" {
+		event.TargetFileInfo = &report.Target{Path: r.place.Locate(outcome.Name), Filename: path.Base(outcome.Name), Size: outcome.Size}
+	}
+	if outcome.Kind == aggregator.Landed && head.IsFolder() {
+		event.Kind = report.FolderCreated
+	}
+	for name, value := range map[string]string{"wantedName": outcome.Wanted, "replaced": outcome.Replaced} {
+		if value != "" {
+			event.Details[name] = report.Detail(value)
+		}
+	}
+	if outcome.IsIdentical {
+		event.Details["identical"] = "true"
+	}
+	for name, value := range outcome.Details {
+		if !isChecksumDetail(name) {
+			event.Details[name] = report.Detail(value)
+		}
+	}
+	return event
+}
+
+func isChecksumDetail(name string) bool {
+	return name == step.DetailChecksum || name == step.DetailAlgorithm
+}
+
+// report is called for each outcome once it is on stable storage.
+func (s *session) report(outcome aggregator.Outcome) {
+	if outcome.Kind == aggregator.Gaps {
+		return
+	}
+	s.Progress.Remove(outcome.Properties.TransferID)
+	if outcome.Repeat {
+		return
+	}
+	s.reportOutcome(outcome)
+	// A long row of uploads must not hold back the receipts of the first.
+	if s.place.Destination() != nil && time.Since(s.lastPump) > 100*time.Millisecond {
+		s.lastPump = time.Now()
+		_ = s.outbox.dispatch(s.aggregator) // the next pump meets the same error
+	}
+}
+
+func (r *Receiver) reportOutcome(outcome aggregator.Outcome) {
+	e := r.event(outcome)
+	rejected := filepath.Join(r.root, aggregator.StateFolder, "rejected")
+	switch {
+	case outcome.Kind == aggregator.Landed:
+		r.reportLanding(e, outcome)
+	case outcome.Kind == aggregator.Stalled:
+		r.Warn(e, "%s (TransferId %s) has stalled: %s", e.TargetName, e.TransferID, e.Reason)
+	case outcome.IsDropped:
+		r.Note(e, "dropped a part of %s (TransferId %s): %s", e.TargetName, e.TransferID, e.Reason)
+	case outcome.Kind == aggregator.Skipped:
+		r.Done(e, "skipped %s: it exists", r.shown(outcome.Name))
+	case e.TargetName == "":
+		r.Fail(e, "refused a piece: %s (set aside in %s)", e.Reason, rejected)
+	default:
+		r.Fail(e, "refused %.300s (TransferId %.100s): %s (set aside in %s)", e.TargetName, e.TransferID, e.Reason, rejected)
+	}
+}
+
+// shown names what has landed as the user would: by the folder as it was typed.
+func (r *Receiver) shown(name string) string {
+	if r.place.Destination() == nil {
+		return filepath.Join(r.root, name)
+	}
+	return r.place.Locate(name)
+}
+
+func (r *Receiver) reportLanding(e report.Event, outcome aggregator.Outcome) {
+	shown := r.shown(outcome.Name)
+	r.Done(e, "landed %s (%s)", shown, describeLanded(outcome))
+	hasNewNumber := outcome.Wanted != "" && outcome.Replaced == "" && !outcome.IsIdentical
+	if hasNewNumber && r.options.IfExists == aggregator.Update {
+		from := cmp.Or(e.SourceHost, "an unnamed host")
+		r.Remark(e, "%s from %s has landed as %s: its name is taken by a file that is no earlier version of it", outcome.Wanted, from, shown)
+	}
+	if why := outcome.Details[step.DetailNotConverted]; why != "" {
+		r.Remark(e, "%s was not converted: %s", shown, why)
+	}
+	if outcome.Shortfall != "" {
+		e.Kind = report.RowsRefused
+		r.Fail(e, "only a part of %s landed: %s", e.TargetName, outcome.Shortfall)
+	}
+}
+
+func describeLanded(outcome aggregator.Outcome) string {
+	if outcome.Properties.IsFolder() {
+		return "an empty folder"
+	}
+	description := report.Size(outcome.Size)
+	switch {
+	case outcome.IsIdentical:
+		description += ", the same content was there already"
+	case outcome.IsNewEnd:
+		description += ", only what its source has grown by"
+	case outcome.Replaced != "":
+		description += ", replaced " + outcome.Replaced
+	}
+	for _, name := range slices.Sorted(maps.Keys(outcome.Details)) {
+		if name == step.DetailNotConverted {
+			description += ", not converted"
+		} else if !isChecksumDetail(name) {
+			description += fmt.Sprintf(", %s %s", name, outcome.Details[name])
+		}
+	}
+	return description
+}
+
+// reportIncomplete tells of a transfer that a one-shot run leaves behind.
+func (s *session) reportIncomplete(t aggregator.IncompleteTransfer) {
+	e := report.Event{TransferID: t.TransferID, TargetName: t.TargetName, Queue: s.queue.String(), Reason: t.Reason, Missing: t.Missing}
+	switch {
+	case t.Missing != "":
+		e.ReasonCode = fault.MissingPieces
+		s.Defer(e, "%s is incomplete (TransferId %s): missing pieces %.200s", t.TargetName, t.TransferID, t.Missing)
+	case s.aggregator.Postponed() == nil:
+		s.Defer(e, "%s has not landed (TransferId %s): %s", t.TargetName, t.TransferID, t.Reason)
+	}
+}

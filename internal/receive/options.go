@@ -1,0 +1,122 @@
+package receive
+
+import (
+	"context"
+	"errors"
+	"log/slog"
+	"path/filepath"
+	"strings"
+	"time"
+
+	"github.com/piecewise-mft/piecewise/aggregator"
+	"github.com/piecewise-mft/piecewise/internal/option"
+	"github.com/piecewise-mft/piecewise/internal/receive/dest"
+	"github.com/piecewise-mft/piecewise/internal/receive/step"
+	"github.com/piecewise-mft/piecewise/internal/report/hook"
+	"github.com/piecewise-mft/piecewise/internal/store/locate"
+	"github.com/piecewise-mft/piecewise/internal/text/redact"
+	"github.com/piecewise-mft/piecewise/internal/text/textconv"
+	"github.com/piecewise-mft/piecewise/seal"
+)
+
+// Options are the settings of a receiver. Most are the flag of the receive command that has their name.
+type Options struct {
+	Label    string
+	From     string
+	Into     string
+	State    string // used where Into is no folder on this host
+	Host     string
+	IfExists aggregator.Policy
+	// KeyFiles and Keys together are the keys of sealed pieces.
+	KeyFiles []string
+	Keys     []seal.Key
+
+	Overdue, Expire, Retain time.Duration
+
+	Steps step.Options
+	// Table, if set, returns the table that takes the files as rows.
+	Table func(*slog.Logger) (dest.Place, error)
+
+	Events           string
+	OnArrival        []string
+	OnArrivalTimeout time.Duration
+
+	// Finish is nil for a daemon. Otherwise the receiver ends once it is closed and the queue is empty.
+	Finish <-chan struct{}
+}
+
+// AtOnce is a Finish that is closed already.
+func AtOnce() <-chan struct{} {
+	closed := make(chan struct{})
+	close(closed)
+	return closed
+}
+
+// Validate checks what no single option can show, and fills in IfExists and State.
+func (o *Options) Validate() error {
+	err := errors.Join(
+		option.Require("from", o.From != "", "the queue to take pieces from"),
+		option.Require("into", o.Into != "", "the folder that files land in"),
+	)
+	if err != nil {
+		return err
+	}
+	policy, err := aggregator.ParsePolicy(string(o.IfExists))
+	if err != nil {
+		return &option.Error{Key: "if-exists", Value: string(o.IfExists), Err: err}
+	}
+	o.IfExists = policy
+	if o.Expire < 0 || o.Retain < 0 {
+		return errors.New("a time to expire or to retain is below 0")
+	}
+	encoding := o.Steps.TargetEncoding
+	if o.IfExists == aggregator.Append && (textconv.Target{Encoding: encoding}).WritesBOM() {
+		return option.Errorf("target-encoding", encoding, "each file that is appended would bring a byte order mark: use UTF-8, UTF-16LE or another name without one")
+	}
+	if len(o.OnArrival) > 0 {
+		if err := hook.Check(o.OnArrival); err != nil {
+			return &option.Error{Key: "on-arrival", Err: err}
+		}
+	}
+	if redact.IsURL(o.Into) {
+		return option.SettleState(&o.State)
+	}
+	return o.checkFoldersApart()
+}
+
+func (o *Options) checkFoldersApart() error {
+	from, _ := filepath.Abs(o.From) // without a working directory, opening them fails
+	into, _ := filepath.Abs(o.Into)
+	switch {
+	case from == into:
+		return option.Errorf("from", o.From, "the queue is the folder that files land in: use two folders")
+	case strings.HasPrefix(from, filepath.Join(into, aggregator.StateFolder)+string(filepath.Separator)):
+		return option.Errorf("from", o.From, "a receiver cannot read its own state: use piecewise relay to move these pieces to its queue")
+	}
+	return nil
+}
+
+// openPlace returns where the files land. It connects nowhere.
+func (o *Options) openPlace(ctx context.Context, log *slog.Logger) (dest.Place, error) {
+	if o.Table != nil {
+		return o.Table(log)
+	}
+	into, err := locate.Parse(o.Into)
+	if err != nil {
+		return nil, &option.Error{Key: "into", Err: err}
+	}
+	features := into.Features()
+	switch {
+	case features.Paths:
+		return dest.Folder(into.Key), nil
+	case o.IfExists == aggregator.Append:
+		return nil, option.Errorf("if-exists", string(o.IfExists), "%s cannot append to a file: only a local folder can", into)
+	case o.Steps.Permissions != "" && !features.Modes:
+		return nil, option.Errorf("permissions", o.Steps.Permissions, "%s cannot give files a mode", into)
+	case o.Steps.Owner != "":
+		return nil, option.Errorf("owner", o.Steps.Owner, "%s cannot give files an owner", into)
+	case o.Steps.Group != "":
+		return nil, option.Errorf("group", o.Steps.Group, "%s cannot give files a group", into)
+	}
+	return dest.Store(ctx, into)
+}

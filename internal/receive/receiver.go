@@ -1,0 +1,227 @@
+// Package receive takes pieces from a queue to the aggregator, and tells others what became of them.
+package receive
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"time"
+
+	"github.com/piecewise-mft/piecewise/aggregator"
+	"github.com/piecewise-mft/piecewise/internal/carrier"
+	"github.com/piecewise-mft/piecewise/internal/disk/durable"
+	"github.com/piecewise-mft/piecewise/internal/disk/sqlite"
+	"github.com/piecewise-mft/piecewise/internal/option"
+	"github.com/piecewise-mft/piecewise/internal/receive/dest"
+	"github.com/piecewise-mft/piecewise/internal/receive/step"
+	"github.com/piecewise-mft/piecewise/internal/report"
+	"github.com/piecewise-mft/piecewise/internal/report/health"
+	"github.com/piecewise-mft/piecewise/internal/retry"
+	"github.com/piecewise-mft/piecewise/queue"
+	"github.com/piecewise-mft/piecewise/seal"
+)
+
+const (
+	// The most bytes that are taken from the queue between two syncs.
+	largestBatch = 256 << 20
+	// A one-shot run starts over this often when somebody removes a part of its state.
+	oneShotRestarts = 8
+)
+
+// Receiver lands the pieces of one queue.
+type Receiver struct {
+	*report.Reporter
+	options Options
+	queue   carrier.Queue
+	keys    []seal.Key
+	place   dest.Place
+	prepare step.Step
+	root    string // where the aggregator keeps its state
+	outbox  outbox
+
+	// openedRoot is the folder that the state was last opened in.
+	openedRoot fs.FileInfo
+	// isNewQueue says that the queue's folder was missing at the start, and no piece has come.
+	isNewQueue bool
+	waiter     retry.Waiter
+	// batchLimit shrinks while the disk is nearly full.
+	batchLimit, lastPieceSize int64
+}
+
+// New checks the options. It changes nothing and connects nowhere.
+func New(ctx context.Context, options Options, output report.Output) (*Receiver, error) {
+	if err := options.Validate(); err != nil {
+		return nil, err
+	}
+	reporter, err := report.New(output, options.Events)
+	if err != nil {
+		return nil, &option.Error{Key: "events", Err: err}
+	}
+	r := &Receiver{Reporter: reporter, options: options, root: dest.StateRoot(options.Into, options.State), batchLimit: largestBatch}
+	r.waiter = retry.Waiter{Log: r.Log, For: "the folder " + r.root}
+	if r.queue, err = carrier.Open(options.From, queue.Options{Logger: r.Log, Patient: r.isDaemon()}); err != nil {
+		return nil, &option.Error{Key: "from", Err: err}
+	}
+	if events, err := carrier.Open(options.Events, queue.Options{}); err == nil && events.Is(r.queue) {
+		return nil, option.Errorf("events", "", "it is the receiver's own queue, where each event would land and cause another: use a second queue")
+	}
+	if r.keys, err = seal.Load(options.KeyFiles...); err != nil {
+		return nil, &option.Error{Key: "key-file", Err: err}
+	}
+	r.keys = append(r.keys, options.Keys...)
+	if r.prepare, err = step.Chain(options.Steps, r.Log); err != nil {
+		return nil, err
+	}
+	if r.place, err = options.openPlace(ctx, r.Log); err != nil {
+		return nil, err
+	}
+	r.subscribe()
+	return r, nil
+}
+
+func (r *Receiver) isDaemon() bool { return r.options.Finish == nil }
+
+// Queue returns the queue that the receiver reads.
+func (r *Receiver) Queue() carrier.Queue { return r.queue }
+
+// Place says where the status command finds the receiver's problems.
+func (r *Receiver) Place() health.Place {
+	return health.Place{Folder: filepath.Join(r.root, aggregator.StateFolder), Agent: "receiver " + r.options.Label, IsDaemon: r.isDaemon()}
+}
+
+func (r *Receiver) aggregatorOptions() aggregator.Options {
+	o := r.options
+	options := aggregator.Options{
+		Host: o.Host, IfExists: o.IfExists, Keys: r.keys, Expire: o.Expire, Retain: o.Retain,
+		Prepare: r.prepare, Destination: r.place.Destination(), Subscribers: r.outbox.subscribers, Logger: r.Log,
+	}
+	if o.Table != nil {
+		options.IfExists = aggregator.Append // it takes files in the order in which they were sent
+	}
+	if r.outbox.arrivals != nil {
+		options.Reader = arrivalsName
+	}
+	return options
+}
+
+// Run receives until the context ends or the receiver's work is done. After a
+// failure of the disk it starts over from the last sync, as it would after a crash.
+func (r *Receiver) Run(ctx context.Context) error {
+	defer r.Close()
+	defer r.place.Close()
+	if !r.isDaemon() {
+		if err := r.place.Check(ctx); err != nil {
+			return err
+		}
+		_, err := os.Stat(r.queue.Folder)
+		r.isNewQueue = r.queue.Folder != "" && errors.Is(err, os.ErrNotExist)
+	}
+	restartsLeft := oneShotRestarts
+	waits := func(err error) bool {
+		if carrier.IsError(err) || report.IsVerdict(err) || errors.Is(err, sqlite.ErrNewer) {
+			return false
+		}
+		if errors.Is(err, fs.ErrNotExist) && r.openedRoot != nil && restartsLeft > 0 {
+			restartsLeft--
+			return true
+		}
+		return retry.WorthWaiting(r.isDaemon())(err)
+	}
+	err := r.waiter.While(ctx, waits, func() error { return r.runSession(ctx) })
+	if err != nil && ctx.Err() != nil && waits(err) {
+		return ctx.Err() // it was stopped while it waited, and has said what for
+	}
+	return err
+}
+
+// checkRootStays keeps a receiver off the disk beneath a mount that has gone. A state
+// that was removed from the same folder is made anew.
+func (r *Receiver) checkRootStays(state string) error {
+	if _, err := os.Stat(state); r.openedRoot == nil || !errors.Is(err, os.ErrNotExist) {
+		return nil
+	}
+	if root, err := os.Stat(r.root); err == nil && os.SameFile(root, r.openedRoot) {
+		r.Log.Warn(state + " was removed, with the pieces of unfinished files: keep tidy-up jobs out of it")
+		return nil
+	}
+	return fmt.Errorf("%s has vanished, as when its mount goes away: mount it again, or restart the receiver to start afresh", state)
+}
+
+func (r *Receiver) runSession(ctx context.Context) (err error) {
+	state := filepath.Join(r.root, aggregator.StateFolder)
+	if err := r.checkRootStays(state); err != nil {
+		return err
+	}
+	s := &session{Receiver: r}
+	options := r.aggregatorOptions()
+	options.Report = s.report
+	if s.aggregator, err = aggregator.Open(r.root, options); err != nil {
+		return err
+	}
+	defer s.aggregator.Close()
+	s.began = time.Now()
+	if r.openedRoot, err = os.Stat(r.root); err != nil {
+		return err
+	}
+
+	working, stopWorking := retry.WithGrace(ctx)
+	defer stopWorking()
+	defer r.outbox.start(working)()
+	if err := cmp.Or(s.aggregator.TakeDismissals(false), r.outbox.arrivals.retryAll(s.aggregator), s.land(ctx), s.showProblems()); err != nil {
+		return err
+	}
+	if err := r.checkRoom(state); err != nil {
+		return err
+	}
+	if s.consumer, err = r.queue.Consumer(ctx); err != nil {
+		return carrier.Error{Err: err}
+	}
+	defer s.consumer.Close()
+
+	if err := s.recall(ctx); err != nil {
+		return err
+	}
+	err = s.receive(ctx)
+	switch {
+	case durable.IsFull(err):
+		r.batchLimit = max(min(s.unackedBytes, r.batchLimit)/2, 1)
+	case ctx.Err() != nil && errors.Is(err, ctx.Err()):
+		if err := s.windDown(working); err != nil {
+			r.Log.Warn("the last pieces could not be saved, and stay in the queue: " + err.Error())
+		}
+	}
+	return err
+}
+
+// checkRoom keeps a receiver whose disk was full from taking pieces that it would
+// only hand back: a broker may drop one that is delivered too often.
+func (r *Receiver) checkRoom(state string) error {
+	if r.batchLimit == largestBatch {
+		return nil
+	}
+	probe, err := os.Create(filepath.Join(state, "room"))
+	if err != nil {
+		return err
+	}
+	defer os.Remove(probe.Name())
+	zeros := make([]byte, 64<<10)
+	for left := r.batchLimit + r.lastPieceSize; left > 0 && err == nil; left -= int64(len(zeros)) {
+		_, err = probe.Write(zeros)
+	}
+	if err = errors.Join(err, probe.Sync(), probe.Close()); err != nil {
+		r.batchLimit = max(r.batchLimit/2, 1)
+	}
+	return err
+}
+
+// Dismiss ends a problem of the receiver that has its state in a root.
+func Dismiss(root, id string) error {
+	if health.Dismiss(filepath.Join(root, aggregator.StateFolder), id) {
+		return nil
+	}
+	return aggregator.Dismiss(root, id)
+}

@@ -1,0 +1,194 @@
+package send
+
+import (
+	"context"
+	"errors"
+	"log/slog"
+	"slices"
+	"time"
+
+	"github.com/piecewise-mft/piecewise/internal/carrier"
+	"github.com/piecewise-mft/piecewise/internal/report"
+	"github.com/piecewise-mft/piecewise/internal/send/decide"
+	"github.com/piecewise-mft/piecewise/internal/send/job"
+	"github.com/piecewise-mft/piecewise/internal/send/sendstate"
+	"github.com/piecewise-mft/piecewise/internal/send/transmit"
+	"github.com/piecewise-mft/piecewise/internal/source"
+)
+
+// Transfers are recorded in batches, each with one sync, before their first piece goes.
+const (
+	batchFiles = 512
+	batchBytes = 32 << 20
+	batchTime  = 250 * time.Millisecond
+)
+
+// A file that was merely touched while it was being sent goes again this often.
+const maxRetries = 3
+
+// batch collects tasks that are planned and not yet recorded.
+type batch struct {
+	*Sender
+	// onLeft is called for each file that is not sent.
+	onLeft func(source.File, error)
+	// onGrown is called for each file that goes again because it grew before it could be removed.
+	onGrown func(source.File)
+
+	tasks []task
+	bytes int64
+	begun time.Time
+	// retries counts how often the files of this batch were merely touched before.
+	retries int
+}
+
+func (s *Sender) newBatch() *batch {
+	return &batch{Sender: s, onLeft: s.leave, onGrown: func(source.File) {}}
+}
+
+// add plans a file, and sends the batch if that fills it. It fails only if no file can be sent any more.
+func (b *batch) add(ctx context.Context, f source.File) error {
+	j := b.job
+	tasks, err := b.planner.plan(ctx, f)
+	if ctx.Err() != nil {
+		return ctx.Err()
+	}
+	if err != nil {
+		b.onLeft(f, err)
+		return nil
+	}
+	j.CloseProblem(f, job.StepRead)
+	if slices.ContainsFunc(tasks, func(t task) bool { return t.hasGrown }) {
+		j.Remark(j.FileEvent("", f, nil), "%s has grown before it could be removed, so it goes again, whole: let its writer finish under another name", j.Input.URL(f))
+		b.onGrown(f)
+	}
+	if len(b.tasks) == 0 {
+		b.begun = time.Now()
+		b.bytes = 0
+	}
+	b.tasks = append(b.tasks, tasks...)
+	b.bytes += f.Size
+	if len(b.tasks) >= batchFiles || b.bytes >= batchBytes || time.Since(b.begun) >= batchTime {
+		return b.send(ctx)
+	}
+	return nil
+}
+
+// send records the tasks, and then does them.
+func (b *batch) send(ctx context.Context) error {
+	tasks := b.tasks
+	b.tasks = nil
+	if err := b.job.State.Do(ctx, func(tx sendstate.Tx) error { return recordTasks(tx, tasks) }); err != nil {
+		return err
+	}
+	touched := map[source.ID]source.File{}
+	for _, t := range tasks {
+		failure := b.do(ctx, t)
+		if carrier.IsError(failure) || ctx.Err() != nil {
+			return errors.Join(failure, ctx.Err())
+		}
+		if failure == nil {
+			continue
+		}
+		if err := b.giveUp(ctx, t.Transfer, failure); err != nil {
+			return err
+		}
+		if b.wasMerelyTouched(ctx, t.File, failure) {
+			touched[t.File.ID()] = t.File
+		} else {
+			b.onLeft(t.File, failure)
+		}
+	}
+	if len(touched) > 0 {
+		return b.sendAgain(ctx, touched)
+	}
+	return b.recorder.CatchUp(ctx)
+}
+
+func recordTasks(tx sendstate.Tx, tasks []task) error {
+	for _, t := range tasks {
+		for _, id := range t.abandons {
+			if err := tx.SetStage(id, sendstate.Failed); err != nil {
+				return err
+			}
+		}
+		record := tx.Adopt
+		if t.action == decide.Send {
+			record = tx.Insert
+		}
+		if err := record(t.Transfer); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func (b *batch) do(ctx context.Context, t task) error {
+	switch t.action {
+	case decide.Send, decide.Resume:
+		return b.publish(ctx, t.Transfer)
+	case decide.Dispose:
+		b.recorder.AddDelivered(t.Transfer)
+	}
+	b.repairer.NoteToken(t.Transfer)
+	return nil
+}
+
+// publish sends the pieces after the last confirmed one.
+func (b *batch) publish(ctx context.Context, t *sendstate.Transfer) error {
+	j := b.job
+	q := j.Queue(t.Queue)
+	publisher, err := q.Open(ctx)
+	if err != nil {
+		return err
+	}
+	if t.Confirmed > 0 {
+		message := "resuming " + j.Input.URL(t.File) + " after " + report.Count(t.Confirmed, "piece")
+		j.Log.LogAttrs(ctx, slog.LevelInfo, message, j.TransferEvent("", t, nil).Attrs()...)
+	}
+	tracker := b.recorder.Track(t)
+	err = j.Transmitter.Transmit(ctx, transmit.Pass{
+		Transfer: t, Origin: j.Input.Origin(t.File), Wanted: transmit.From(t.Confirmed + 1),
+		Publisher: publisher, Done: tracker.Done, HasFailed: tracker.HasFailed, Follows: q.Last,
+	})
+	if err == nil && !tracker.HasFailed() && q.CanFollow(t) {
+		q.Last = job.Following(t)
+	}
+	return err
+}
+
+// giveUp abandons a transfer that has failed, unless a later attempt can resume it.
+func (b *batch) giveUp(ctx context.Context, t *sendstate.Transfer, failure error) error {
+	j := b.job
+	if j.Policy.Remembers() && !source.IsGoneOrChanged(failure) {
+		return nil
+	}
+	err := j.State.Do(ctx, func(tx sendstate.Tx) error { return tx.Abandon(t.ID) })
+	j.Queue(t.Queue).MayHaveAbandoned.Store(true)
+	return err
+}
+
+// wasMerelyTouched reports whether a file is worth another try at once. Our own removal of
+// a hard link to it is enough to change its version.
+func (b *batch) wasMerelyTouched(ctx context.Context, f source.File, failure error) bool {
+	if !source.IsChanged(failure) || b.retries == maxRetries || b.job.Files == nil {
+		return false
+	}
+	return b.job.Files.Refresh(ctx, f, f.Object).Version != f.Version
+}
+
+// sendAgain first lets the removals that are due happen, so that they touch the files no more.
+func (b *batch) sendAgain(ctx context.Context, files map[source.ID]source.File) error {
+	if err := b.recorder.Flush(ctx); err != nil {
+		return err
+	}
+	again := b.newBatch()
+	again.onLeft = b.onLeft
+	again.retries = b.retries + 1
+	for _, f := range files {
+		f.Object = b.job.Files.Refresh(ctx, f, f.Object)
+		if err := again.add(ctx, f); err != nil {
+			return err
+		}
+	}
+	return again.send(ctx)
+}

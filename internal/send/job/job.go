@@ -1,0 +1,218 @@
+// Package job holds what the stages of one sender share: its options, its input, its queues
+// and its state. A job is one command line, across the times that it is run.
+package job
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"os"
+	"slices"
+
+	"github.com/piecewise-mft/piecewise/internal/option"
+	"github.com/piecewise-mft/piecewise/internal/piece/checksum"
+	"github.com/piecewise-mft/piecewise/internal/report"
+	"github.com/piecewise-mft/piecewise/internal/retry"
+	"github.com/piecewise-mft/piecewise/internal/send/decide"
+	"github.com/piecewise-mft/piecewise/internal/send/input"
+	"github.com/piecewise-mft/piecewise/internal/send/route"
+	"github.com/piecewise-mft/piecewise/internal/send/sendstate"
+	"github.com/piecewise-mft/piecewise/internal/send/transmit"
+	"github.com/piecewise-mft/piecewise/internal/source"
+	"github.com/piecewise-mft/piecewise/internal/text/redact"
+	"github.com/piecewise-mft/piecewise/iterator"
+	"github.com/piecewise-mft/piecewise/seal"
+)
+
+// ErrTimeout marks the end of a run that has waited for WaitTimeout.
+var ErrTimeout = errors.New("timed out")
+
+// Job does not change after Start, so its stages may use it on several goroutines.
+type Job struct {
+	*report.Reporter
+	Options Options
+	Policy  decide.Policy
+	Input   input.Input
+	// Files is the Input unless that is a stream, which is never watched or removed.
+	Files  *input.Files
+	Router *route.Router
+	Queues []*Queue
+	Keys   []seal.Key
+	// Transmitter is for the goroutine that runs the sender.
+	Transmitter *transmit.Transmitter
+
+	// State and Stored are set by Start.
+	State  *sendstate.State
+	Stored sendstate.Job
+
+	stream       *input.Stream
+	byAddress    map[string]*Queue
+	renamings    []string
+	unlock       func()
+	fileProblems fileProblems
+	retries      retries
+}
+
+// New checks the options. It changes nothing and connects nowhere.
+func New(ctx context.Context, options Options, output report.Output) (j *Job, err error) {
+	if err := options.Validate(); err != nil {
+		return nil, err
+	}
+	if options.IsStream() && options.Stream == nil && len(options.FromCommand) == 0 {
+		return nil, option.Errorf("source", option.Stdin, "there is no stream to read: write ./- for a file of that name")
+	}
+	algorithm, _ := checksum.Parse(options.Cut.Checksum) // it is valid
+	options.Cut.Checksum = string(algorithm)
+	if options.SourceHost == "" {
+		if options.SourceHost, err = os.Hostname(); err != nil {
+			return nil, err
+		}
+	}
+	j = &Job{Options: options, Policy: options.policy(), retries: retries{came: make(chan struct{}, 1)}}
+	if j.Reporter, err = report.New(output, options.Events); err != nil {
+		return nil, &option.Error{Key: "events", Err: err}
+	}
+	if err := errors.Join(j.loadKeys(), j.setUpRoutes()); err != nil {
+		return nil, err
+	}
+	j.Transmitter = transmit.New(j.Reporter, j.Keys, options.Rate)
+	if options.IsStream() {
+		j.stream = &input.Stream{Reader: options.Stream, Command: options.FromCommand, TargetName: options.TargetName}
+		j.Input = j.stream
+		return j, nil
+	}
+	return j, j.selectFiles(ctx)
+}
+
+func (j *Job) loadKeys() error {
+	j.Keys = j.Options.Keys
+	if j.Options.KeyFile != "" {
+		loaded, err := seal.Load(j.Options.KeyFile)
+		if err != nil {
+			return &option.Error{Key: "key-file", Err: err}
+		}
+		j.Keys = slices.Concat(j.Keys, loaded)
+	}
+	if len(j.Keys) > 0 {
+		j.Policy.KeyID = j.Keys[0].ID()
+	}
+	return nil
+}
+
+func (j *Job) setUpRoutes() (err error) {
+	o := j.Options
+	rules := append(slices.Clip(o.Routes), route.Rule{To: o.To})
+	j.Router, err = route.New(route.Options{Rules: rules, Set: o.Set, Properties: o.Properties, SourceHost: o.SourceHost, TargetHost: o.TargetHost})
+	if err != nil {
+		return err
+	}
+	j.renamings = j.Router.TemplatesOf("filename")
+	j.byAddress = map[string]*Queue{}
+	for _, rule := range rules {
+		for _, address := range rule.To {
+			if err := j.addQueue(address); err != nil {
+				return &option.Error{Key: "to", Err: err}
+			}
+		}
+	}
+	return nil
+}
+
+func (j *Job) selectFiles(ctx context.Context) error {
+	o := j.Options
+	options := source.Options{TargetName: o.TargetName, Avoid: []string{o.KeyFile}, Log: j.Log}
+	options.CountRecords = func(r io.Reader) (int64, error) { return iterator.CountRecords(r, o.Cut) }
+	if o.Events != report.Stdout && !redact.IsURL(o.Events) {
+		options.Avoid = append(options.Avoid, o.Events)
+	}
+	for _, q := range j.Queues {
+		options.Avoid = append(options.Avoid, q.Folder) // a symlink may lead there
+	}
+	selection, err := source.New(ctx, o.Settings, options)
+	if err != nil {
+		return err
+	}
+	j.Files = &input.Files{Selection: selection, Policy: j.Policy, SetsPermissions: len(j.Router.TemplatesOf("permissions")) > 0}
+	j.Input = j.Files
+	for _, q := range j.Queues {
+		if around, found := selection.Containing(q.Folder); found {
+			return fmt.Errorf("the queue %s is inside its own source %s, so its pieces would be sent too: put the queue elsewhere", q, around)
+		}
+	}
+	return nil
+}
+
+// Key identifies the job. It leaves out what may change between two attempts at one run.
+func (j *Job) Key() string {
+	o := j.Options
+	if o.IsStream() {
+		return o.TargetName
+	}
+	parts := []string{o.TargetName, o.TargetHost, fmt.Sprint(o.Include, o.Exclude)}
+	for _, location := range j.Files.Sources() {
+		parts = append(parts, location.String())
+	}
+	for _, q := range j.Queues {
+		parts = append(parts, q.Identity)
+	}
+	return checksum.Key(parts...)
+}
+
+// Start opens the state, and takes the job for this process.
+func (j *Job) Start(ctx context.Context) (err error) {
+	if j.State, err = sendstate.Open(ctx, j.Options.State, j.Log); err != nil {
+		return err
+	}
+	if j.stream != nil {
+		err = j.startStream()
+	} else {
+		err = j.lock(ctx)
+	}
+	j.Policy.Run = j.Stored.Run
+	return err
+}
+
+// startStream makes each stream a job of its own, since none can be resumed.
+func (j *Job) startStream() error {
+	j.Stored = sendstate.Job{Run: sendstate.NewToken(), Token: sendstate.NewToken()}
+	if j.Options.Wait || len(j.Queues) > 1 {
+		return j.stream.KeepIn(j.Options.State)
+	}
+	return nil
+}
+
+func (j *Job) lock(ctx context.Context) error {
+	key := j.Key()
+	lock := func() error {
+		unlock, err := j.State.Lock(ctx, key)
+		if err == nil {
+			j.unlock = unlock
+		}
+		return err
+	}
+	err := lock()
+	if errors.Is(err, sendstate.ErrBusy) && j.Options.IsDaemon {
+		waiter := retry.Waiter{Log: j.Log, For: "its turn"}
+		err = waiter.Until(ctx, lock)
+	}
+	if err != nil {
+		return err
+	}
+	j.Stored, err = sendstate.Get(ctx, j.State, func(tx sendstate.Tx) (sendstate.Job, error) {
+		return tx.Job(checksum.Key(key, fmt.Sprint(j.Options.Watch)))
+	})
+	return err
+}
+
+// Close releases all that New and Start have opened. Whatever matters was synced before.
+func (j *Job) Close() {
+	if j.unlock != nil {
+		j.unlock()
+	}
+	if j.State != nil {
+		_ = j.State.Close()
+	}
+	_ = j.Input.Close()
+	_ = j.Reporter.Close()
+}

@@ -1,0 +1,172 @@
+package job
+
+import (
+	"errors"
+	"io"
+	"path"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/piecewise-mft/piecewise/internal/option"
+	"github.com/piecewise-mft/piecewise/internal/piece/targetname"
+	"github.com/piecewise-mft/piecewise/internal/report/hook"
+	"github.com/piecewise-mft/piecewise/internal/send/decide"
+	"github.com/piecewise-mft/piecewise/internal/send/route"
+	"github.com/piecewise-mft/piecewise/internal/send/sendstate"
+	"github.com/piecewise-mft/piecewise/internal/send/transmit"
+	"github.com/piecewise-mft/piecewise/internal/source"
+	"github.com/piecewise-mft/piecewise/iterator"
+	"github.com/piecewise-mft/piecewise/message"
+	"github.com/piecewise-mft/piecewise/seal"
+)
+
+// Options are the settings of a sender. Most are the flag of the send command that has their name.
+type Options struct {
+	source.Settings
+	// Stream is what the source "-" reads, unless FromCommand is given.
+	Stream      io.Reader
+	FromCommand []string
+
+	Label           string
+	To              []string // the queues of the files that no route takes
+	Routes          []route.Rule
+	Set, Properties []route.Assignment
+	TargetName      string
+	TargetHost      string
+	SourceHost      string // empty for the machine's name
+
+	Cut      iterator.Options
+	Compress bool
+	// The first of Keys and those in KeyFile seals the pieces. All of them open receipts.
+	Keys    []seal.Key
+	KeyFile string
+
+	Rate        int64 // bytes a second, or 0
+	MaxQueued   int64
+	Wait        bool
+	WaitTimeout time.Duration // 0 is never
+	TrustQueue  bool
+	Overdue     time.Duration
+
+	Watch          bool
+	Settle, Rescan time.Duration
+	ChangedOnly    bool
+	DryRun         bool
+	Events         string
+
+	// IsDaemon has the sender wait for what is away. It keeps running only if it watches.
+	IsDaemon bool
+}
+
+// Validate checks what no single option can show, and fills in what follows from the others.
+func (o *Options) Validate() error {
+	if err := o.settleCommand(); err != nil {
+		return err
+	}
+	hasDefault := len(o.To) > 0 || slices.ContainsFunc(o.Routes, func(r route.Rule) bool { return r.When == "" })
+	err := errors.Join(
+		o.Settings.Validate(),
+		option.Require("to", hasDefault, "the default queue, a folder or an amqp:// URL"),
+		o.Cut.Validate(),
+	)
+	if err != nil {
+		return err
+	}
+	if err := CheckTargetName(o.TargetName); err != nil {
+		return &option.Error{Key: "target-name", Value: o.TargetName, Err: err}
+	}
+	if o.Rate < 0 || o.MaxQueued < 0 {
+		return errors.New("a rate or a size is below 0: give 0 for no limit")
+	}
+	if o.TrustQueue && o.After != source.Delete {
+		return option.Errorf("trust-queue", "", "it says when to delete a source: add --after delete, or drop it")
+	}
+	if o.Watch && o.DryRun { // one pass, over what a watch would send
+		o.Watch = false
+		o.ChangedOnly = true
+	}
+	if o.IsStream() {
+		return o.validateStream()
+	}
+	return nil
+}
+
+// CheckTargetName takes "." for the receiver's root, and "" for the source's own name.
+func CheckTargetName(name string) error {
+	if path.Clean(name) == "." {
+		return nil
+	}
+	_, err := targetname.Clean(name)
+	return err
+}
+
+// settleCommand has a command's output sent as standard input would be.
+func (o *Options) settleCommand() error {
+	switch {
+	case len(o.FromCommand) == 0:
+		return nil
+	case len(o.Source) > 0 && !slices.Equal(o.Source, []string{option.Stdin}):
+		return option.Errorf("from-command", "", "it takes the place of a source: repeat the flag for each of the command's arguments")
+	case o.DryRun:
+		return option.Errorf("dry-run", "", "it would have to run the command: drop one of the two")
+	}
+	o.Source = []string{option.Stdin}
+	if err := hook.Check(o.FromCommand); err != nil {
+		return &option.Error{Key: "from-command", Err: err}
+	}
+	return nil
+}
+
+func (o *Options) validateStream() error {
+	needsFiles := o.Watch || o.ChangedOnly || o.After != source.Keep || o.ControlPattern != ""
+	switch {
+	case len(o.Source) > 1:
+		return option.Errorf("source", option.Stdin, "standard input must be the only source")
+	case needsFiles:
+		return option.Errorf("source", option.Stdin, "standard input or a command's output cannot be watched, compared, deleted, archived or checked by a control file")
+	}
+	namesFile := path.Clean(o.TargetName) != "." && !strings.HasSuffix(o.TargetName, "/")
+	return option.Require("target-name", namesFile, "the file name that standard input or a command's output lands under")
+}
+
+// IsStream reports whether the source is a stream, as opposed to files.
+func (o *Options) IsStream() bool { return slices.Contains(o.Source, option.Stdin) }
+
+// NeedsReceipts reports whether a file is safe only once its receiver says so.
+func (o *Options) NeedsReceipts() bool { return o.Wait || (o.After == source.Delete && !o.TrustQueue) }
+
+// StaysForReceipts is false for a run that leaves them to the next.
+func (o *Options) StaysForReceipts() bool { return o.Wait || (o.IsDaemon && o.NeedsReceipts()) }
+
+// KeepsWatching reports whether the sender runs until it is stopped.
+func (o *Options) KeepsWatching() bool { return o.Watch && o.IsDaemon }
+
+// CutsRecords reports whether pieces hold whole records.
+func (o *Options) CutsRecords() bool {
+	cut := o.Cut
+	return strings.EqualFold(cut.Unit, message.UnitRecords) || cut.RecordSeparator != "" || cut.RecordLength != 0 || cut.RepeatHeader != 0
+}
+
+// ReceiptTime is how long a receipt may take before it is overdue.
+func (o *Options) ReceiptTime() time.Duration {
+	if o.Wait && o.WaitTimeout > 0 {
+		return min(o.Overdue, o.WaitTimeout)
+	}
+	return o.Overdue
+}
+
+// Under a low rate, pieces shrink so that they still flow evenly, but not below this.
+const smallestPacedPiece = 1 << 10
+
+func (o *Options) policy() decide.Policy {
+	p := decide.Policy{
+		Removes: o.After != source.Keep, NeedsReceipts: o.NeedsReceipts(),
+		Wait: o.Wait, Watch: o.Watch, ChangedOnly: o.ChangedOnly, ByTime: o.ChangedBy == source.ByTime,
+		Cut: sendstate.CutOf(o.Cut), AnyPieceSize: o.Cut.Count == 0 && !o.CutsRecords(),
+	}
+	if paced := o.Rate / transmit.BurstsPerSecond; p.AnyPieceSize && o.Rate > 0 && paced < iterator.DefaultPieceSize {
+		p.Cut.Count = max(paced, smallestPacedPiece)
+	}
+	return p
+}

@@ -1,0 +1,240 @@
+// Package transmit cuts a transfer's source into pieces, packs them and publishes them.
+package transmit
+
+import (
+	"context"
+	"errors"
+	"io"
+	"time"
+
+	"golang.org/x/time/rate"
+
+	"github.com/piecewise-mft/piecewise/internal/carrier"
+	"github.com/piecewise-mft/piecewise/internal/fault"
+	"github.com/piecewise-mft/piecewise/internal/piece/checksum"
+	"github.com/piecewise-mft/piecewise/internal/piece/compression"
+	"github.com/piecewise-mft/piecewise/internal/piece/provenance"
+	"github.com/piecewise-mft/piecewise/internal/piece/ranges"
+	"github.com/piecewise-mft/piecewise/internal/report"
+	"github.com/piecewise-mft/piecewise/internal/send/sendstate"
+	"github.com/piecewise-mft/piecewise/iterator"
+	"github.com/piecewise-mft/piecewise/message"
+	"github.com/piecewise-mft/piecewise/queue"
+	"github.com/piecewise-mft/piecewise/seal"
+)
+
+// BurstsPerSecond bounds a sender with a rate: after a pause it may catch up for this share of a second.
+const BurstsPerSecond = 20
+
+// Transmitter is for one goroutine.
+type Transmitter struct {
+	// Watchdog, if set, bounds each wait for a queue.
+	Watchdog *Watchdog
+
+	report     *report.Reporter
+	keys       []seal.Key
+	limiter    *rate.Limiter // nil without a rate
+	compressor compression.Compressor
+	sealer     seal.Sealer
+}
+
+// New returns a transmitter that seals with the first key. A rate of 0 is no limit.
+func New(reporter *report.Reporter, keys []seal.Key, bytesPerSecond int64) *Transmitter {
+	x := &Transmitter{report: reporter, keys: keys}
+	if bytesPerSecond > 0 {
+		x.limiter = rate.NewLimiter(rate.Limit(bytesPerSecond), int(max(bytesPerSecond/BurstsPerSecond, 1)))
+		x.limiter.AllowN(time.Now(), x.limiter.Burst()) // no burst at the start
+	}
+	return x
+}
+
+// Watchdog calls Abort if one wait lasts longer than Limit. A nil Watchdog does nothing.
+type Watchdog struct {
+	Limit time.Duration
+	Abort func()
+}
+
+// Start begins a wait.
+func (w *Watchdog) Start() (stop func()) {
+	if w == nil {
+		return func() {}
+	}
+	timer := time.AfterFunc(w.Limit, w.Abort)
+	return func() { timer.Stop() }
+}
+
+// Pass is one run over a transfer's source, which publishes the wanted pieces.
+type Pass struct {
+	Transfer  *sendstate.Transfer
+	Origin    Origin
+	Wanted    ranges.Set
+	Publisher queue.Publisher
+	// Done is called for each piece, with the progress that its confirm makes or with its failure.
+	Done func(sendstate.Progress, error)
+	// HasFailed, if set, says that a piece has failed, so that the rest is not worth sending.
+	HasFailed func() bool
+	// Follows is added to what the pieces say of their source.
+	Follows provenance.Facts
+}
+
+// From returns the numbers of a piece and all after it.
+func From(first int64) ranges.Set { return ranges.Set{{First: first, Last: ranges.Open}} }
+
+// Transmit makes a pass. A carrier.Error is the queue's, and any other error the file's.
+func (x *Transmitter) Transmit(ctx context.Context, p Pass) error {
+	t := p.Transfer
+	if t.File.IsFolder() {
+		piece := folderPiece(t)
+		return x.publish(ctx, p, piece, sendstate.Progress{Total: 1, Confirmed: 1, Checksum: piece.Checksum})
+	}
+	if t.Sequence != 0 { // it comes from the state, so its file was described a while ago
+		if err := p.Origin.checkUnchanged(ctx, t); err != nil {
+			return err
+		}
+	}
+	pieces, release, err := x.open(ctx, p)
+	if err != nil {
+		return err
+	}
+	defer release()
+	defer x.report.Progress.Remove(t.ID)
+	last := p.Wanted[len(p.Wanted)-1].Last
+	for p.HasFailed == nil || !p.HasFailed() {
+		piece, err := pieces.Next()
+		switch {
+		case ctx.Err() != nil:
+			return ctx.Err()
+		case errors.Is(err, io.EOF):
+			return nil
+		case err != nil:
+			return err
+		case piece.PieceNumber > last:
+			return nil
+		case p.Wanted.Has(piece.PieceNumber):
+			if err := x.offer(ctx, p, piece, pieces); err != nil {
+				return err
+			}
+		}
+	}
+	return nil
+}
+
+// CountPieces returns how many pieces a new transfer would have. It publishes none.
+func (x *Transmitter) CountPieces(ctx context.Context, t *sendstate.Transfer, origin Origin) (int64, error) {
+	if t.File.IsFolder() {
+		return 1, nil
+	}
+	pieces, release, err := x.open(ctx, Pass{Transfer: t, Origin: origin, Wanted: From(1)})
+	if err != nil {
+		return 0, err
+	}
+	defer release()
+	total := pieces.Total()
+	for total == 0 {
+		piece, err := pieces.Next()
+		if err != nil {
+			return 0, err
+		}
+		total = piece.TotalPieceCount
+	}
+	return total, nil
+}
+
+// open returns the pieces of a pass. A read that blocks ends with the context.
+func (x *Transmitter) open(ctx context.Context, p Pass) (pieces *iterator.Iterator, release func(), err error) {
+	t := p.Transfer
+	options := t.Options()
+	p.Follows.AddTo(&options.Template)
+	options.Warn = func(warning string) { x.report.Log.Warn(t.Template.SourceName + ": " + warning) }
+	pieces, content, err := p.Origin.open(ctx, t, options, p.Wanted[0].First)
+	if err != nil {
+		return nil, nil, err
+	}
+	stop := context.AfterFunc(ctx, func() { _ = pieces.Close() })
+	return pieces, func() {
+		// Both were only read.
+		_ = pieces.Close()
+		stop()
+		if content != nil {
+			_ = content.Close()
+		}
+	}, nil
+}
+
+func (x *Transmitter) offer(ctx context.Context, p Pass, piece *message.Piece, pieces *iterator.Iterator) error {
+	progress := sendstate.Progress{Total: piece.TotalPieceCount, Confirmed: piece.PieceNumber}
+	if piece.IsLast() {
+		// Without its last piece, a mix of two versions can never land.
+		if err := p.Origin.checkUnchanged(ctx, p.Transfer); err != nil {
+			return err
+		}
+		progress.Checksum = piece.Checksum
+	} else {
+		progress.Checkpoint = pieces.Checkpoint()
+	}
+	x.report.Progress.Show(piece, p.Transfer.File.Size)
+	return x.publish(ctx, p, piece, progress)
+}
+
+func folderPiece(t *sendstate.Transfer) *message.Piece {
+	algorithm, _ := checksum.Parse(t.Cut.Checksum) // the settings were validated
+	piece := message.Single(*t.Template, nil)
+	piece.FileSize = new(int64)
+	piece.ChecksumAlgorithm = string(algorithm)
+	piece.Checksum = checksum.Hex(algorithm.New())
+	return piece
+}
+
+func (x *Transmitter) publish(ctx context.Context, p Pass, piece *message.Piece, progress sendstate.Progress) error {
+	content := int64(len(piece.Body))
+	if err := x.pack(p.Transfer, piece); err != nil {
+		return err
+	}
+	if err := x.pace(ctx, len(piece.Body)); err != nil {
+		return err
+	}
+	stop := x.Watchdog.Start()
+	defer stop()
+	err := p.Publisher.Publish(ctx, piece, func(err error) {
+		if err == nil {
+			x.report.AddBytes(content)
+		}
+		p.Done(progress, err)
+	})
+	if err != nil {
+		return carrier.Error{Err: err}
+	}
+	return nil
+}
+
+// pace waits until the rate allows some more bytes.
+func (x *Transmitter) pace(ctx context.Context, bytes int) error {
+	for left := bytes; x.limiter != nil && left > 0; left -= x.limiter.Burst() {
+		if err := x.limiter.WaitN(ctx, min(left, x.limiter.Burst())); err != nil {
+			<-ctx.Done() // it fails only because the context is about to end
+			return ctx.Err()
+		}
+	}
+	return nil
+}
+
+func (x *Transmitter) pack(t *sendstate.Transfer, piece *message.Piece) error {
+	if t.Compress {
+		if err := x.compressor.Compress(piece); err != nil {
+			return err
+		}
+		if piece.Compression != "" {
+			piece.PieceHash = message.HashBody(piece.Body)
+		}
+	}
+	if t.KeyID == "" {
+		return nil
+	}
+	if len(x.keys) == 0 {
+		return fault.Errorf(fault.WrongKey, "it was sent sealed: give --key-file")
+	}
+	if len(piece.Body)+seal.Overhead > message.MaxBodySize {
+		return fault.Errorf(fault.QueueRefused, "a sealed piece would exceed %s: lower --count", report.Size(message.MaxBodySize))
+	}
+	return x.sealer.Seal(piece, x.keys[0])
+}
