@@ -1,15 +1,17 @@
 package main
 
 import (
-	"github.com/piecewise-mft/piecewise/internal/store/fileserver"
+	"github.com/piecewise-mft/piecewise/internal/store/ftp"
 	"github.com/piecewise-mft/piecewise/internal/store/locate"
 	"github.com/piecewise-mft/piecewise/internal/store/remote"
+	"github.com/piecewise-mft/piecewise/internal/store/sftp"
 	"github.com/piecewise-mft/piecewise/internal/text/optionname"
 )
 
 // registerDrivers lists the stores that the command reaches, besides the local disk.
 func registerDrivers() {
-	locate.Register(fileserver.New, remote.SFTP, remote.FTP, remote.FTPS)
+	locate.Register(sftp.New, remote.SFTP)
+	locate.Register(ftp.New, remote.FTP, remote.FTPS)
 	registerCloudDrivers()
 	optionname.UseFlags() // for the errors of the queue drivers and the iterator
 }

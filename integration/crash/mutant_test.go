@@ -61,7 +61,7 @@ func init() {
 		},
 		{"events", "internal/report/sink.go", "durable.SyncIfPossible(file)", withoutIt, simple},
 		{"the name of the event log", "internal/report/sink.go", "durable.SyncFolder(filepath.Dir(path))", withoutIt, simple},
-		{"an upload", "internal/store/fileserver/sftp.go", "file.Sync()", withoutIt, landOverSFTP},
+		{"an upload", "internal/store/sftp/session.go", "file.Sync()", withoutIt, landOverSFTP},
 		{
 			"pieces are acknowledged early", "internal/receive/session.go", "func (s *session) commit(ctx context.Context) error {",
 			"SAME if MUTANT { _ = s.consumer.Ack(ctx) };", simple,

@@ -19,16 +19,18 @@ import (
 
 	"github.com/piecewise-mft/piecewise/internal/store"
 	"github.com/piecewise-mft/piecewise/internal/store/bucket"
-	"github.com/piecewise-mft/piecewise/internal/store/fileserver"
+	"github.com/piecewise-mft/piecewise/internal/store/ftp"
 	"github.com/piecewise-mft/piecewise/internal/store/locate"
 	"github.com/piecewise-mft/piecewise/internal/store/remote"
+	"github.com/piecewise-mft/piecewise/internal/store/sftp"
 	"github.com/piecewise-mft/piecewise/internal/testing/testserver"
 	"github.com/piecewise-mft/piecewise/internal/testing/testtool"
 )
 
 func TestMain(m *testing.M) {
 	testserver.Isolate()
-	locate.Register(fileserver.New, remote.SFTP, remote.FTP, remote.FTPS)
+	locate.Register(sftp.New, remote.SFTP)
+	locate.Register(ftp.New, remote.FTP, remote.FTPS)
 	locate.Register(bucket.New, remote.S3, remote.GCS, remote.Azure)
 	os.Exit(m.Run())
 }

@@ -62,7 +62,7 @@ func (b *bucket) explain(ctx context.Context, err error) error {
 	if refused, ok := b.service.refusal(err); ok {
 		return b.explainRefusal(refused)
 	}
-	if fault := remote.NetworkFault(err); fault != nil {
+	if fault := remote.ExplainNetwork(err); fault != nil {
 		return fault
 	}
 	return errors.New(withoutSecrets(err))

@@ -5,8 +5,9 @@ import (
 	"testing"
 
 	"github.com/piecewise-mft/piecewise/internal/store"
-	"github.com/piecewise-mft/piecewise/internal/store/fileserver"
+	"github.com/piecewise-mft/piecewise/internal/store/ftp"
 	"github.com/piecewise-mft/piecewise/internal/store/remote"
+	"github.com/piecewise-mft/piecewise/internal/store/sftp"
 	"github.com/piecewise-mft/piecewise/internal/store/storetest"
 	"github.com/piecewise-mft/piecewise/internal/testing/testserver"
 )
@@ -22,7 +23,11 @@ func tryOpen(t *testing.T, url string) (store.Store, string, error) {
 	if err != nil {
 		t.Fatal(err)
 	}
-	opened, err := fileserver.New(t.Context(), address)
+	driver := ftp.New
+	if address.Scheme == remote.SFTP {
+		driver = sftp.New
+	}
+	opened, err := driver(t.Context(), address)
 	if err == nil {
 		t.Cleanup(func() { _ = opened.Close() })
 	}

@@ -1,4 +1,6 @@
-// Package fileserver is the store on an SFTP, FTP or FTPS server.
+// Package fileserver makes a store of a server that has files, folders and renames. It
+// pools the connections, uploads under temporary names, and walks folders. A driver,
+// such as sftp or ftp, gives it a Protocol.
 package fileserver
 
 import (
@@ -18,38 +20,9 @@ const (
 	longestPath = 4000
 )
 
-// session is one logged-in connection, which does one thing at a time. It
-// takes keys, and returns errors that are fit to show.
-type session interface {
-	// stat follows symlinks.
-	stat(key string) (store.Object, error)
-	// list does not follow symlinks.
-	list(folder string) (listing, error)
-	// resolve returns a folder's path without symlinks.
-	resolve(folder string) (string, error)
-	// names is a cheaper list, of names alone.
-	names(folder string) ([]string, error)
-	read(key string, offset, size int64) (io.ReadCloser, error)
-	write(key string, content io.Reader, size int64, options store.PutOptions) error
-	// rename replaces a file only if asked to, as far as the protocol can say so.
-	rename(from, to string, replace bool) error
-	remove(key string) error
-	// makeFolder makes a folder that is no more open than limit, if the server has modes.
-	makeFolder(key string, limit fs.FileMode) error
-	ping() error
-	// close may be called while another method runs, and makes that one fail.
-	close()
-}
-
-// listing is the content of a folder.
-type listing struct {
-	entries []store.Object // each with its bare name as its Key
-	// unreadable is what the server listed in a way that describes no file.
-	unreadable []string
-}
-
 type server struct {
 	address   remote.Address
+	protocol  Protocol
 	sessions  *pool
 	leftovers leftovers
 	renames   renameRights
@@ -57,17 +30,9 @@ type server struct {
 	warnOfNoRename sync.Once
 }
 
-// New returns the store at an sftp://, ftp:// or ftps:// address, without connecting.
-func New(_ context.Context, address remote.Address) (store.Store, error) {
-	newDialer := newFTPDialer
-	if address.Scheme == remote.SFTP {
-		newDialer = newSFTPDialer
-	}
-	dial, err := newDialer(address)
-	if err != nil {
-		return nil, address.Fail("", err)
-	}
-	return &server{address: address, sessions: &pool{dial: dial}}, nil
+// New returns the store at an address, without connecting.
+func New(address remote.Address, protocol Protocol) store.Store {
+	return &server{address: address, protocol: protocol, sessions: &pool{dial: protocol.Dial}}
 }
 
 func (s *server) URL(key string) string    { return s.address.URL(key) }
@@ -88,7 +53,7 @@ func (s *server) stat(ctx context.Context, key string) (object store.Object, err
 		return object, err
 	}
 	key = path.Clean(key)
-	err = s.sessions.use(ctx, func(c session) (err error) {
+	err = s.sessions.use(ctx, func(c Session) (err error) {
 		object, err = identify(c, key)
 		return err
 	})
@@ -114,7 +79,7 @@ func (s *server) Open(ctx context.Context, object store.Object, offset int64) (i
 		Patience: s.address.Timeout,
 		Open:     func(offset int64) (io.ReadCloser, error) { return s.openStream(ctx, object, offset) },
 		Check: func() error {
-			return s.sessions.use(ctx, func(c session) error { return unchanged(c, object) })
+			return s.sessions.use(ctx, func(c Session) error { return unchanged(c, object) })
 		},
 	}.Read(ctx, offset)
 }
@@ -127,7 +92,7 @@ func (s *server) openStream(ctx context.Context, object store.Object, offset int
 	if err := seemsUnchanged(c, object); err != nil {
 		return nil, release(err)
 	}
-	stream, err := c.read(object.Key, offset, object.Size)
+	stream, err := c.Read(object.Key, offset, object.Size)
 	if err != nil {
 		return nil, release(err)
 	}
@@ -137,14 +102,14 @@ func (s *server) openStream(ctx context.Context, object store.Object, offset int
 // leasedStream keeps a session to itself until it is closed.
 type leasedStream struct {
 	io.ReadCloser
-	session session
+	session Session
 	release func(error) error
 }
 
 func (l *leasedStream) Close() error {
 	err := l.ReadCloser.Close()
 	if err != nil {
-		l.session.close() // a reply to the broken transfer may be yet to come
+		l.session.Close() // a reply to the broken transfer may be yet to come
 	}
 	return l.release(err)
 }
@@ -152,23 +117,26 @@ func (l *leasedStream) Close() error {
 func (s *server) Remove(ctx context.Context, object store.Object) error {
 	err := s.checkKey(object.Key)
 	if err == nil {
-		err = s.sessions.use(ctx, func(c session) error {
+		err = s.sessions.use(ctx, func(c Session) error {
 			if err := unchanged(c, object); err != nil {
 				return err
 			}
-			return c.remove(object.Key)
+			return c.Remove(object.Key)
 		})
 	}
 	return s.address.Fail(object.Key, err)
 }
 
 func (s *server) checkKey(key string) error {
-	switch {
-	case strings.Contains(key, "\x00"):
+	if strings.Contains(key, "\x00") {
 		return remote.Mark(fs.ErrInvalid, "its name holds a NUL")
-	case s.address.Scheme != remote.SFTP && strings.ContainsAny(key, "\r\n"):
-		return errLineBreak
-	case len(key) > longestPath:
+	}
+	if check := s.protocol.CheckKey; check != nil {
+		if err := check(key); err != nil {
+			return err
+		}
+	}
+	if len(key) > longestPath {
 		return remote.Mark(fs.ErrInvalid, "its path is longer than %d bytes", longestPath)
 	}
 	for name := range strings.SplitSeq(key, "/") {
@@ -177,14 +145,4 @@ func (s *server) checkKey(key string) error {
 		}
 	}
 	return remote.CheckKey(key)
-}
-
-// homeFolder is where a login starts, which keys call /~.
-type homeFolder string
-
-func (h homeFolder) path(key string) string {
-	if key == "/~" || strings.HasPrefix(key, "/~/") {
-		return path.Join(string(h), key[len("/~"):])
-	}
-	return key
 }

@@ -7,19 +7,17 @@ import (
 
 const mostIdleSessions = 4
 
-type dialFunc func(context.Context) (session, error)
-
 // pool lends each caller a session of its own, so that a caller who gives up
-// can cut the connection, and a long transfer holds up no other.
+// can close the connection, and a long transfer holds up no other.
 type pool struct {
-	dial dialFunc
+	dial Dial
 
 	mu     sync.Mutex
-	idle   []session
+	idle   []Session
 	closed bool
 }
 
-func (p *pool) use(ctx context.Context, work func(session) error) error {
+func (p *pool) use(ctx context.Context, work func(Session) error) error {
 	c, release, err := p.take(ctx)
 	if err != nil {
 		return err
@@ -27,9 +25,9 @@ func (p *pool) use(ctx context.Context, work func(session) error) error {
 	return release(work(c))
 }
 
-// take returns a live session that is cut if ctx ends. Call release with the
+// take returns a live session that is closed if ctx ends. Call release with the
 // result of the work; it returns that result, or the end of ctx that caused it.
-func (p *pool) take(ctx context.Context) (c session, release func(error) error, err error) {
+func (p *pool) take(ctx context.Context) (c Session, release func(error) error, err error) {
 	for ctx.Err() == nil {
 		c, err = p.takeIdle()
 		reused := c != nil
@@ -40,7 +38,7 @@ func (p *pool) take(ctx context.Context) (c session, release func(error) error, 
 			break
 		}
 		release = p.lend(ctx, c)
-		if !reused || c.ping() == nil {
+		if !reused || c.Ping() == nil {
 			return c, release, nil
 		}
 		_ = release(nil)
@@ -52,8 +50,8 @@ func (p *pool) take(ctx context.Context) (c session, release func(error) error, 
 	return nil, nil, err
 }
 
-func (p *pool) lend(ctx context.Context, c session) func(error) error {
-	stop := context.AfterFunc(ctx, c.close)
+func (p *pool) lend(ctx context.Context, c Session) func(error) error {
+	stop := context.AfterFunc(ctx, c.Close)
 	return func(err error) error {
 		if stop() {
 			p.putBack(c)
@@ -64,7 +62,7 @@ func (p *pool) lend(ctx context.Context, c session) func(error) error {
 	}
 }
 
-func (p *pool) takeIdle() (c session, err error) {
+func (p *pool) takeIdle() (c Session, err error) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	if p.closed {
@@ -77,11 +75,11 @@ func (p *pool) takeIdle() (c session, err error) {
 	return c, nil
 }
 
-func (p *pool) putBack(c session) {
+func (p *pool) putBack(c Session) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	if p.closed || len(p.idle) == mostIdleSessions {
-		c.close()
+		c.Close()
 		return
 	}
 	p.idle = append(p.idle, c)
@@ -91,7 +89,7 @@ func (p *pool) closeIdle() {
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	for _, c := range p.idle {
-		c.close()
+		c.Close()
 	}
 	p.idle = nil
 }

@@ -13,32 +13,32 @@ var errNoRename = remote.Mark(fs.ErrPermission,
 	"the server forbids renaming, so a file would show before it is whole: ask for that right, or receive with --if-exists replace")
 
 // publishNew gives a temporary file a name that must be free.
-func publishNew(c session, temporary, key string) error {
+func publishNew(c Session, temporary, key string) error {
 	if isFile(c, key) {
 		return remote.ErrExists
 	}
-	err := c.rename(temporary, key, false)
+	err := c.Rename(temporary, key, false)
 	switch {
 	case err == nil:
 		return nil
 	case isFile(c, key) && isFile(c, temporary):
 		return remote.ErrExists
-	case isForbidden(err) && cannotMove(c, temporary, key):
+	case IsForbidden(err) && cannotMove(c, temporary, key):
 		return errNoRename
 	}
 	return err
 }
 
 // publishOver gives a temporary file a name that may be taken.
-func publishOver(c session, temporary, key string) error {
-	err := c.rename(temporary, key, true)
+func publishOver(c Session, temporary, key string) error {
+	err := c.Rename(temporary, key, true)
 	if err == nil || errors.Is(err, remote.ErrConnection) || errors.Is(err, fs.ErrNotExist) {
 		return err
 	}
-	if isForbidden(err) && cannotMove(c, temporary, key) {
+	if IsForbidden(err) && cannotMove(c, temporary, key) {
 		return errNoRename
 	}
-	found, lookErr := c.stat(key)
+	found, lookErr := c.Stat(key)
 	switch {
 	case lookErr == nil && found.Mode.IsRegular() && isFile(c, temporary):
 		return replaceInTwoSteps(c, temporary, key)
@@ -48,43 +48,43 @@ func publishOver(c session, temporary, key string) error {
 	return err
 }
 
-// cannotMove tells a server that forbids every rename from one that forbids only the name.
-func cannotMove(c session, temporary, key string) bool {
+// cannotMove reports whether the server forbids every rename, and not only that to one name.
+func cannotMove(c Session, temporary, key string) bool {
 	other := temporaryKey(key)
-	err := c.rename(temporary, other, false)
-	if err == nil && c.rename(other, temporary, false) != nil {
-		_ = c.remove(other) // the upload fails, and its retry sweeps up
+	err := c.Rename(temporary, other, false)
+	if err == nil && c.Rename(other, temporary, false) != nil {
+		_ = c.Remove(other) // the upload fails, and its retry sweeps up
 	}
-	return isForbidden(err)
+	return IsForbidden(err)
 }
 
-func isFile(c session, key string) bool {
-	found, err := c.stat(key)
+func isFile(c Session, key string) bool {
+	found, err := c.Stat(key)
 	return err == nil && found.Mode.IsRegular()
 }
 
-// replaceInTwoSteps serves servers that never rename onto a file. The old file
-// is moved and not deleted, so that it can come back if the new one is refused.
-func replaceInTwoSteps(c session, temporary, key string) error {
+// replaceInTwoSteps replaces a file on a server that never renames onto one. The old
+// file is moved and not deleted, so that it can come back if the new one is refused.
+func replaceInTwoSteps(c Session, temporary, key string) error {
 	old := temporaryKey(key)
-	if err := c.rename(key, old, false); err != nil {
+	if err := c.Rename(key, old, false); err != nil {
 		return err
 	}
-	if err := c.rename(temporary, key, false); err != nil {
-		_ = c.rename(old, key, false) // the first failure is the one to tell
+	if err := c.Rename(temporary, key, false); err != nil {
+		_ = c.Rename(old, key, false) // the first failure is the one to report
 		return err
 	}
-	_ = c.remove(old) // the new file is in place, and a later upload sweeps up
+	_ = c.Remove(old) // the new file is in place, and a later upload sweeps up
 	return nil
 }
 
-// replaceUnseen serves such a server if it also lets nobody look. What has the
-// name could be a folder full of files, which a rename would hide and a remove leaves alone.
-func replaceUnseen(c session, temporary, key string, refusal error) error {
-	if c.remove(key) != nil {
+// replaceUnseen removes the old file and then renames, where the server also forbids Stat.
+// The name could be that of a folder: a rename would hide its files, but a remove fails.
+func replaceUnseen(c Session, temporary, key string, refusal error) error {
+	if c.Remove(key) != nil {
 		return refusal
 	}
-	return c.rename(temporary, key, false)
+	return c.Rename(temporary, key, false)
 }
 
 // renameRights remembers whether files may be renamed in each folder.
@@ -97,14 +97,14 @@ type renameRights struct {
 // server to rename a file that is not there, since a drop box that forbids
 // renaming seldom lets a real one be removed again. Most servers look at the
 // right before the file; the others are found out by the first upload.
-func (r *renameRights) allow(c session, key string) bool {
+func (r *renameRights) allow(c Session, key string) bool {
 	r.mu.Lock()
 	isAllowed, isKnown := r.byFolder[path.Dir(key)]
 	r.mu.Unlock()
 	if isKnown {
 		return isAllowed
 	}
-	if isForbidden(c.rename(temporaryKey(key), temporaryKey(key), true)) {
+	if IsForbidden(c.Rename(temporaryKey(key), temporaryKey(key), true)) {
 		return false // not remembered, so that a right that is granted later counts
 	}
 	r.note(key, true)

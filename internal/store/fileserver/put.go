@@ -12,25 +12,25 @@ import (
 	"strings"
 	"sync/atomic"
 	"time"
-	"unicode/utf8"
 
 	"github.com/piecewise-mft/piecewise/internal/store"
 	"github.com/piecewise-mft/piecewise/internal/store/remote"
 )
 
-// tidyTime is how long a failed Put tries to take its temporary file away.
-const tidyTime = 3 * time.Second
+// cleanUpTime is how long a failed Put tries to take its temporary file away.
+const cleanUpTime = 3 * time.Second
 
 func (s *server) Put(ctx context.Context, key string, content io.Reader, size int64, options store.PutOptions) error {
 	err := s.checkKey(key)
+	if check := s.protocol.CheckNewKey; err == nil && check != nil {
+		err = check(key)
+	}
 	switch {
 	case err != nil:
-	case s.address.Scheme != remote.SFTP && !utf8.ValidString(key):
-		err = remote.Mark(fs.ErrInvalid, "its name is not UTF-8, and an FTP server might store it as another")
 	case isTemporary(path.Base(key)):
 		err = remote.Mark(fs.ErrInvalid, "such names are kept for unfinished uploads")
 	case strings.HasSuffix(key, "/"):
-		err = s.sessions.use(ctx, func(c session) error { return makeFolders(c, path.Clean(key), options.FolderModes) })
+		err = s.sessions.use(ctx, func(c Session) error { return makeFolders(c, path.Clean(key), options.FolderModes) })
 	default:
 		err = s.putFile(ctx, upload{key: key, source: content, size: size, options: options})
 	}
@@ -45,10 +45,11 @@ type upload struct {
 	options store.PutOptions
 }
 
-// putFile starts again if a server turns out, only after the upload, to forbid renaming.
+// putFile uploads a file. If the server turns out only afterwards to forbid renaming, it
+// uploads again under the final name.
 func (s *server) putFile(ctx context.Context, u upload) error {
 	source := &countingReader{Reader: u.source}
-	err := s.try(ctx, u, source)
+	err := s.tryUpload(ctx, u, source)
 	if !errors.Is(err, errNoRename) || u.options.Exclusive {
 		return err
 	}
@@ -60,27 +61,28 @@ func (s *server) putFile(ctx context.Context, u upload) error {
 	if _, err := seeker.Seek(-source.count.Load(), io.SeekCurrent); err != nil {
 		return err
 	}
-	return s.try(ctx, u, &countingReader{Reader: u.source})
+	return s.tryUpload(ctx, u, &countingReader{Reader: u.source})
 }
 
-// try uploads once, and takes away what a failure leaves.
-func (s *server) try(ctx context.Context, u upload, source *countingReader) error {
+// tryUpload uploads once, and takes away what a failure leaves.
+func (s *server) tryUpload(ctx context.Context, u upload, source *countingReader) error {
 	var written string // the key that the content goes to
 	uploading, content := remote.NewContent(ctx, source, u.size)
-	err := content.Finish(s.sessions.use(uploading, func(c session) error {
-		folderErr, err := makeRoom(c, u)
+	err := content.Finish(s.sessions.use(uploading, func(c Session) error {
+		folderErr, err := prepareKey(c, u)
 		if err != nil {
 			return err
 		}
-		if written, err = s.chooseKey(c, u); err != nil {
+		written, err = s.chooseKey(c, u)
+		if err != nil {
 			return err
 		}
 		s.leftovers.sweep(c, u.key)
 		if written == u.key && u.options.Mode != nil {
 			u.options.Mode = new(*u.options.Mode | 0o200) // or else nothing could replace it
 		}
-		err = c.write(written, content, u.size, u.options)
-		if isMissingOrHidden(err) {
+		err = c.Write(written, content, u.size, u.options)
+		if IsMissingOrHidden(err) {
 			return cmp.Or(folderErr, err)
 		}
 		if err != nil || written == u.key {
@@ -96,30 +98,30 @@ func (s *server) try(ctx context.Context, u upload, source *countingReader) erro
 	return err
 }
 
-// makeRoom makes the folders above a key, and refuses before the upload what
+// prepareKey makes the folders above a key, and refuses before the upload what
 // the rename would refuse after it. A folder that could not be made may be
 // there unseen, so folderErr matters only if the upload fails too.
-func makeRoom(c session, u upload) (folderErr, err error) {
-	found, err := c.stat(u.key)
+func prepareKey(c Session, u upload) (folderErr, err error) {
+	found, err := c.Stat(u.key)
 	switch {
 	case err == nil && found.Mode.IsDir():
 		return nil, remote.Mark(fs.ErrExist, "a folder has that name")
 	case err == nil && u.options.Exclusive:
 		return nil, remote.ErrExists
-	case !isMissingOrHidden(err):
+	case !IsMissingOrHidden(err):
 		return nil, err
 	case errors.Is(err, fs.ErrPermission) && u.options.Exclusive:
 		return nil, fmt.Errorf("cannot tell whether the name is free: %w", err)
 	}
 	err = makeFolders(c, path.Dir(u.key), u.options.FolderModes)
-	if isMissingOrHidden(err) {
+	if IsMissingOrHidden(err) {
 		return err, nil
 	}
 	return nil, err
 }
 
 // chooseKey returns a temporary key to write to, or the final one where that cannot be renamed.
-func (s *server) chooseKey(c session, u upload) (string, error) {
+func (s *server) chooseKey(c Session, u upload) (string, error) {
 	if s.renames.allow(c, u.key) {
 		return temporaryKey(u.key), nil
 	}
@@ -132,7 +134,7 @@ func (s *server) chooseKey(c session, u upload) (string, error) {
 	return u.key, nil
 }
 
-func (s *server) publish(ctx context.Context, c session, temporary string, u upload) error {
+func (s *server) publish(ctx context.Context, c Session, temporary string, u upload) error {
 	if !u.options.Exclusive {
 		return publishOver(c, temporary, u.key)
 	}
@@ -145,9 +147,9 @@ func (s *server) publish(ctx context.Context, c session, temporary string, u upl
 }
 
 func (s *server) discard(ctx context.Context, key string) {
-	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), tidyTime)
+	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), cleanUpTime)
 	defer cancel()
-	if s.sessions.use(ctx, func(c session) error { return c.remove(key) }) != nil {
+	if s.sessions.use(ctx, func(c Session) error { return c.Remove(key) }) != nil {
 		s.leftovers.forget(path.Dir(key))
 	}
 }

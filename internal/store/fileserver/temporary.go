@@ -33,16 +33,16 @@ type leftovers struct {
 
 // sweep removes what earlier uploads of a key left behind. Should one of them
 // still be running, its rename fails, and no harm is done.
-func (l *leftovers) sweep(c session, key string) {
+func (l *leftovers) sweep(c Session, key string) {
 	folder := path.Dir(key)
 	names, known := l.take(folder, nameHash(key))
 	if !known {
-		listed, _ := c.names(folder) // a folder that cannot be listed may still be written to
+		listed, _ := c.Names(folder) // a folder that cannot be listed may still be written to
 		l.learn(folder, listed)
 		names, _ = l.take(folder, nameHash(key))
 	}
 	for _, name := range names {
-		_ = c.remove(path.Join(folder, name)) // it is only clutter
+		_ = c.Remove(path.Join(folder, name)) // it is only clutter
 	}
 }
 

@@ -16,47 +16,49 @@ import (
 // the protocols' one second, and a little for the coarse clock of a file system.
 const timeStep = time.Second + 20*time.Millisecond
 
-// fileObject describes a file by all that these protocols tell of its content.
-func fileObject(size int64, modified time.Time) store.Object {
+// FileObject describes a file by its size and time, which are all that these protocols tell.
+func FileObject(size int64, modified time.Time) store.Object {
 	return store.Object{Size: size, ModTime: modified, Version: fmt.Sprintf("%d@%d", size, modified.Unix())}
 }
 
-// isTimeless reports whether only its content can show a file's rewrite at the
-// same size. SFTP gives a missing time as the start of 1970.
-func isTimeless(object store.Object) bool {
-	return object.Mode.IsRegular() && object.Size > 0 && (object.ModTime.IsZero() || object.ModTime.Unix() == 0)
+// lacksTime reports whether a file has no modification time, so that only its content can
+// show a rewrite at the same size. SFTP gives a missing time as the start of 1970.
+func lacksTime(object store.Object) bool {
+	hasTime := !object.ModTime.IsZero() && object.ModTime.Unix() != 0
+	return object.Mode.IsRegular() && object.Size > 0 && !hasTime
 }
 
 // identify describes a key with a Version that a rewrite changes. It reads a file that has no time.
-func identify(c session, key string) (store.Object, error) {
-	object, err := c.stat(key)
-	if err != nil || !isTimeless(object) {
+func identify(c Session, key string) (store.Object, error) {
+	object, err := c.Stat(key)
+	if err != nil || !lacksTime(object) {
 		return object, err
 	}
-	content, err := c.read(key, 0, object.Size)
+	content, err := c.Read(key, 0, object.Size)
 	if err != nil {
 		return object, err
 	}
 	digest, err := checksum.Default.Of(content)
 	if closeErr := content.Close(); closeErr != nil {
-		c.close() // a reply to the broken transfer may be yet to come
+		c.Close() // a reply to the broken transfer may be yet to come
 		err = cmp.Or(err, closeErr)
 	}
 	object.Version = fmt.Sprintf("%d#%s", object.Size, digest)
 	return object, err
 }
 
-func unchanged(c session, object store.Object) error {
+func unchanged(c Session, object store.Object) error {
 	found, err := identify(c, object.Key)
 	return remote.Unchanged(object, found, err)
 }
 
-// seemsUnchanged is the check before a read, which leaves a timeless file's content to the one after it.
-func seemsUnchanged(c session, object store.Object) error {
-	if !isTimeless(object) {
+// seemsUnchanged is the check before a read. Of a file without a time it checks only the
+// size, since the check after the read compares the content.
+func seemsUnchanged(c Session, object store.Object) error {
+	if !lacksTime(object) {
 		return unchanged(c, object)
 	}
-	found, err := c.stat(object.Key)
+	found, err := c.Stat(object.Key)
 	if err == nil && found.Size != object.Size {
 		return store.ErrChanged
 	}

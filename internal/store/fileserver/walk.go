@@ -31,26 +31,26 @@ func (s *server) Walk(ctx context.Context, folder string, options store.WalkOpti
 	if err != nil {
 		return s.address.Fail(folder, err)
 	}
-	if err := w.walk(folder, found.entries); err != nil {
+	if err := w.walk(folder, found.Entries); err != nil {
 		return err
 	}
-	return s.address.Fail(folder, found.shortfall())
+	return s.address.Fail(folder, found.checkComplete())
 }
 
-// shortfall is the error of a folder that may hold more than its entries.
-func (l listing) shortfall() error {
-	if len(l.unreadable) == 0 {
+// checkComplete fails if a folder may hold more than its Entries.
+func (l Listing) checkComplete() error {
+	if len(l.Unreadable) == 0 {
 		return nil
 	}
 	return fmt.Errorf("cannot read %d of the lines in the server's listing, so files may be left out; the first is %q",
-		len(l.unreadable), remote.Line(l.unreadable[0]))
+		len(l.Unreadable), remote.Line(l.Unreadable[0]))
 }
 
 // enter lists a folder and notes it as an ancestor of what follows.
-func (w *walker) enter(folder string) (found listing, err error) {
-	err = w.sessions.use(w.ctx, func(c session) (err error) {
+func (w *walker) enter(folder string) (found Listing, err error) {
+	err = w.sessions.use(w.ctx, func(c Session) (err error) {
 		if w.options.FollowSymlinks {
-			resolved, err := c.resolve(folder)
+			resolved, err := c.Resolve(folder)
 			if err != nil {
 				return err
 			}
@@ -59,15 +59,15 @@ func (w *walker) enter(folder string) (found listing, err error) {
 			}
 			w.ancestors = append(slices.Clip(w.ancestors), resolved)
 		}
-		found, err = c.list(folder)
+		found, err = c.List(folder)
 		return err
 	})
-	entries := slices.DeleteFunc(found.entries, func(entry store.Object) bool {
+	entries := slices.DeleteFunc(found.Entries, func(entry store.Object) bool {
 		return entry.Key == "." || entry.Key == ".." || strings.Contains(entry.Key, "/") || isTemporary(entry.Key)
 	})
 	slices.SortFunc(entries, func(a, b store.Object) int { return store.CompareNames(a.Key, b.Key) })
 	// A file system may give a name twice in one listing.
-	found.entries = slices.CompactFunc(entries, func(a, b store.Object) bool { return a.Key == b.Key })
+	found.Entries = slices.CompactFunc(entries, func(a, b store.Object) bool { return a.Key == b.Key })
 	return found, err
 }
 
@@ -88,7 +88,7 @@ func (w *walker) entry(object store.Object) error {
 		return w.report(object, err)
 	}
 	isFollowed := object.Mode.Type() == fs.ModeSymlink && w.options.FollowSymlinks
-	if isFollowed || isTimeless(object) {
+	if isFollowed || lacksTime(object) {
 		target, err := w.stat(w.ctx, object.Key)
 		if !isFollowed && errors.Is(err, fs.ErrNotExist) { // it went away since it was listed
 			return nil
@@ -115,13 +115,16 @@ func (w *walker) folder(object store.Object) error {
 		return nil
 	case err != nil:
 		return w.report(object, err)
-	case len(found.entries) == 0 && found.shortfall() == nil:
+	case len(found.Entries) == 0 && found.checkComplete() == nil:
 		return w.visit(object, nil)
 	}
-	if err := w.walk(object.Key, found.entries); err != nil || found.shortfall() == nil {
+	if err := w.walk(object.Key, found.Entries); err != nil {
 		return err
 	}
-	return w.report(object, found.shortfall())
+	if err := found.checkComplete(); err != nil {
+		return w.report(object, err)
+	}
+	return nil
 }
 
 // report visits an entry with an error that is its own, and ends the walk on

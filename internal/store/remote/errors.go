@@ -59,9 +59,9 @@ func (a Address) Fail(key string, err error) error {
 	return fmt.Errorf("%s: %w", a.URL(key), err)
 }
 
-// NetworkFault returns the plain cause of an error of the network or of TLS,
+// ExplainNetwork returns the plain cause of an error of the network or of TLS,
 // without the request that met it, or else nil.
-func NetworkFault(err error) error {
+func ExplainNetwork(err error) error {
 	if dns, ok := errors.AsType[*net.DNSError](err); ok {
 		return Mark(ErrConnection, "cannot find the host %s: %s", dns.Name, dns.Err)
 	}

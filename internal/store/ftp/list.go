@@ -1,4 +1,4 @@
-package fileserver
+package ftp
 
 import (
 	"io/fs"
@@ -9,12 +9,12 @@ import (
 )
 
 const (
-	ftpTimeLayout = "20060102150405"
-	unknownSize   = -1
+	timeLayout  = "20060102150405"
+	unknownSize = -1
 )
 
-// ftpEntry is what one line of a listing tells.
-type ftpEntry struct {
+// listEntry is what one line of a listing tells.
+type listEntry struct {
 	name     string
 	mode     fs.FileMode
 	size     int64     // or unknownSize
@@ -35,7 +35,7 @@ var (
 )
 
 // parseListing reads the answer to MLSD or LIST, and returns apart the lines that it cannot.
-func parseListing(text string) (entries []ftpEntry, unreadable []string) {
+func parseListing(text string) (entries []listEntry, unreadable []string) {
 	isFirst := true
 	for line := range strings.Lines(text) {
 		line = strings.TrimSuffix(strings.TrimSuffix(line, "\n"), "\r")
@@ -52,7 +52,7 @@ func parseListing(text string) (entries []ftpEntry, unreadable []string) {
 	return entries, unreadable
 }
 
-func parseLine(line string) (ftpEntry, bool) {
+func parseLine(line string) (listEntry, bool) {
 	if match := factsLine.FindStringSubmatch(line); match != nil {
 		return factsEntry(match[1], match[2]), true
 	}
@@ -62,15 +62,15 @@ func parseLine(line string) (ftpEntry, bool) {
 	match := dosLine.FindStringSubmatch(line)
 	switch {
 	case match == nil:
-		return ftpEntry{}, false
+		return listEntry{}, false
 	case match[1] == "<DIR>":
-		return ftpEntry{name: match[2], mode: fs.ModeDir}, true
+		return listEntry{name: match[2], mode: fs.ModeDir}, true
 	}
-	return ftpEntry{name: match[2], size: parseSize(match[1])}, true
+	return listEntry{name: match[2], size: parseSize(match[1])}, true
 }
 
-func factsEntry(facts, name string) ftpEntry {
-	entry := ftpEntry{name: name, size: unknownSize}
+func factsEntry(facts, name string) listEntry {
+	entry := listEntry{name: name, size: unknownSize}
 	for fact := range strings.SplitSeq(strings.ToLower(facts), ";") {
 		key, value, _ := strings.Cut(fact, "=")
 		switch key {
@@ -104,8 +104,8 @@ var unixModes = map[string]fs.FileMode{
 	"-": 0, "d": fs.ModeDir, "l": fs.ModeSymlink, "p": fs.ModeNamedPipe, "s": fs.ModeSocket, "b": fs.ModeDevice, "c": fs.ModeDevice,
 }
 
-func unixEntry(kind, size, name string) ftpEntry {
-	entry := ftpEntry{name: name, mode: unixModes[kind], size: parseSize(size)}
+func unixEntry(kind, size, name string) listEntry {
+	entry := listEntry{name: name, mode: unixModes[kind], size: parseSize(size)}
 	if entry.mode == fs.ModeSymlink {
 		entry.name, _, _ = strings.Cut(name, " -> ")
 	}
@@ -122,6 +122,6 @@ func parseSize(text string) int64 {
 
 // parseTime returns the zero time for what is none.
 func parseTime(text string) time.Time {
-	parsed, _ := time.Parse(ftpTimeLayout, strings.TrimSpace(text))
+	parsed, _ := time.Parse(timeLayout, strings.TrimSpace(text))
 	return parsed
 }

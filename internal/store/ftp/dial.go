@@ -1,4 +1,4 @@
-package fileserver
+package ftp
 
 import (
 	"cmp"
@@ -15,26 +15,27 @@ import (
 
 	"github.com/jlaffaye/ftp"
 
+	"github.com/piecewise-mft/piecewise/internal/store/fileserver"
 	"github.com/piecewise-mft/piecewise/internal/store/remote"
 )
 
-type ftpDialer struct {
+type dialer struct {
 	remote.Address
 	server   string
 	tls      *tls.Config // nil for plain FTP
 	implicit bool
-	// oldListing is learnt at the first login: a server without MLSD must be
+	// lacksMLSD is learnt at the first login: a server without MLSD must be
 	// asked for its dot-files, which the client can only be told before it dials.
-	oldListing atomic.Bool
+	lacksMLSD atomic.Bool
 }
 
-func newFTPDialer(address remote.Address) (dialFunc, error) {
+func newDialer(address remote.Address) (fileserver.Dial, error) {
 	usualPort := "21"
 	if address.TLS == "implicit" {
 		usualPort = "990"
 	}
 	host, port := address.HostPort(usualPort)
-	d := &ftpDialer{Address: address, server: net.JoinHostPort(host, port)}
+	d := &dialer{Address: address, server: net.JoinHostPort(host, port)}
 	if _, err := d.Password(); err != nil {
 		return nil, fmt.Errorf("password_file: %w", err)
 	}
@@ -63,29 +64,30 @@ func readAuthorities(file string) (*x509.CertPool, error) {
 	return roots, nil
 }
 
-func (d *ftpDialer) dial(ctx context.Context) (session, error) {
+func (d *dialer) dial(ctx context.Context) (fileserver.Session, error) {
 	password, err := d.Password()
 	if err != nil {
 		return nil, remote.Mark(remote.ErrConnection, "password_file: %v", err)
 	}
-	oldListing := d.oldListing.Load()
-	s := &ftpSession{}
-	s.lifetime, s.cut = context.WithCancel(context.Background())
-	defer context.AfterFunc(ctx, s.cut)()
-	if err := d.logIn(s, password, d.options(s, oldListing)); err != nil {
-		s.close()
+	lacksMLSD := d.lacksMLSD.Load()
+	s := &session{}
+	s.lifetime, s.end = context.WithCancel(context.Background())
+	defer context.AfterFunc(ctx, s.end)()
+	if err := d.logIn(s, password, d.options(s, lacksMLSD)); err != nil {
+		s.Close()
 		return nil, d.explain(err, password)
 	}
-	if !oldListing && !s.client.IsTimePreciseInList() {
-		s.close()
-		d.oldListing.Store(true)
+	if !lacksMLSD && !s.client.IsTimePreciseInList() {
+		s.Close()
+		d.lacksMLSD.Store(true)
 		return d.dial(ctx)
 	}
 	return s, nil
 }
 
-func (d *ftpDialer) logIn(s *ftpSession, password string, options []ftp.DialOption) (err error) {
-	if s.client, err = ftp.Dial(d.server, options...); err != nil {
+func (d *dialer) logIn(s *session, password string, options []ftp.DialOption) (err error) {
+	s.client, err = ftp.Dial(d.server, options...)
+	if err != nil {
 		return err
 	}
 	if d.User == "" {
@@ -95,31 +97,31 @@ func (d *ftpDialer) logIn(s *ftpSession, password string, options []ftp.DialOpti
 		return err
 	}
 	home, err := s.client.CurrentDir()
-	s.homeFolder = homeFolder(home)
+	s.home = fileserver.Home(home)
 	return err
 }
 
-func (d *ftpDialer) explain(err error, password string) error {
-	if fault := remote.NetworkFault(err); fault != nil {
-		return fault
+func (d *dialer) explain(err error, password string) error {
+	if cause := remote.ExplainNetwork(err); cause != nil {
+		return cause
 	}
-	said := err.Error()
+	words := err.Error()
 	reply, replied := errors.AsType[*textproto.Error](err)
 	if replied {
-		said = fmt.Sprint(reply.Code, " ", reply.Msg)
+		words = fmt.Sprint(reply.Code, " ", reply.Msg)
 	}
 	if password != "" { // some servers repeat a command that they refuse
-		said = strings.ReplaceAll(said, password, "***")
+		words = strings.ReplaceAll(words, password, "***")
 	}
 	if replied && reply.Code == ftp.StatusNotLoggedIn {
-		return remote.Mark(errLogin, "the server refused the login of %q: %s", cmp.Or(d.User, "anonymous"), remote.Line(said))
+		return remote.Mark(fileserver.ErrLogin, "the server refused the login of %q: %s", cmp.Or(d.User, "anonymous"), remote.Line(words))
 	}
-	return remote.Mark(remote.ErrConnection, "cannot log in with %s://: %s", d.Scheme, remote.Line(said))
+	return remote.Mark(remote.ErrConnection, "cannot log in with %s://: %s", d.Scheme, remote.Line(words))
 }
 
 // options makes every connection of a session notice stalls and end with its lifetime.
-func (d *ftpDialer) options(s *ftpSession, oldListing bool) []ftp.DialOption {
-	options := []ftp.DialOption{ftp.DialWithForceListHidden(oldListing), ftp.DialWithWritingMDTM(true)}
+func (d *dialer) options(s *session, lacksMLSD bool) []ftp.DialOption {
+	options := []ftp.DialOption{ftp.DialWithForceListHidden(lacksMLSD), ftp.DialWithWritingMDTM(true)}
 	config := d.tls.Clone()
 	if config != nil {
 		// Servers insist that a data connection resumes the TLS session of its own login.
@@ -131,7 +133,7 @@ func (d *ftpDialer) options(s *ftpSession, oldListing bool) []ftp.DialOption {
 		if err != nil {
 			return nil, err
 		}
-		var conn net.Conn = &ownedConn{Conn: plain, disown: context.AfterFunc(s.lifetime, func() { _ = plain.Close() })}
+		var conn net.Conn = &sessionConn{Conn: plain, stopWatching: context.AfterFunc(s.lifetime, func() { _ = plain.Close() })}
 		if s.control == nil {
 			return d.openControl(s, conn, config)
 		}
@@ -146,7 +148,7 @@ func (d *ftpDialer) options(s *ftpSession, oldListing bool) []ftp.DialOption {
 }
 
 // openControl secures a session's first connection, and shares it between the session and its client.
-func (d *ftpDialer) openControl(s *ftpSession, conn net.Conn, config *tls.Config) (net.Conn, error) {
+func (d *dialer) openControl(s *session, conn net.Conn, config *tls.Config) (net.Conn, error) {
 	var greeting string
 	if config != nil && !d.implicit {
 		if err := askForTLS(textproto.NewConn(conn)); err != nil {
@@ -170,42 +172,4 @@ func askForTLS(control *textproto.Conn) error {
 	}
 	_, _, err := control.ReadResponse(ftp.StatusAuthOK)
 	return err
-}
-
-// readingFrom is a connection whose reads go through another reader.
-type readingFrom struct {
-	net.Conn
-	reader io.Reader
-}
-
-func (c readingFrom) Read(buffer []byte) (int, error) { return c.reader.Read(buffer) }
-
-type ownedConn struct {
-	net.Conn
-	disown func() bool
-}
-
-func (c *ownedConn) Close() error {
-	c.disown()
-	return c.Conn.Close()
-}
-
-// secureDataConn ends an upload in good order. Closing with the server's TLS
-// tickets unread would reset the connection, and the end of the file with it.
-type secureDataConn struct {
-	*tls.Conn
-	download bool
-}
-
-func (c *secureDataConn) Read(buffer []byte) (int, error) {
-	c.download = true
-	return c.Conn.Read(buffer)
-}
-
-func (c *secureDataConn) Close() error {
-	if !c.download && c.CloseWrite() == nil {
-		_, _ = io.Copy(io.Discard, c.Conn)
-	}
-	_ = c.Conn.Close() // the server's reply tells how the transfer went
-	return nil
 }

@@ -1,4 +1,4 @@
-package fileserver
+package sftp
 
 import (
 	"net"
@@ -17,12 +17,12 @@ func TestFolderModeThatTheServerIgnoresIsSetAfterwards(t *testing.T) {
 		t.Fatal(err)
 	}
 	go func() { _ = server.Serve() }() // it ends with the pipe
-	s := &sftpSession{modes: &modeWriter{WriteCloser: ours}}
+	s := &session{modes: &modeWriter{WriteCloser: ours}}
 	if s.client, err = sftp.NewClientPipe(ours, s.modes); err != nil {
 		t.Fatal(err)
 	}
 	folder := t.TempDir() + "/private"
-	if err := s.makeFolder(folder, 0o700); err != nil {
+	if err := s.MakeFolder(folder, 0o700); err != nil {
 		t.Fatal(err)
 	}
 	if info, err := os.Stat(folder); err != nil || info.Mode().Perm() != 0o700 {

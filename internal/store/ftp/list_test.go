@@ -1,4 +1,4 @@
-package fileserver
+package ftp
 
 import (
 	"fmt"
@@ -14,9 +14,9 @@ import (
 
 func TestListingLines(t *testing.T) {
 	leapDay := time.Date(2024, 2, 29, 12, 30, 45, 0, time.UTC)
-	file := ftpEntry{name: "a b", size: 2048}
-	folder := ftpEntry{name: "a b", size: 2048, mode: fs.ModeDir}
-	for line, want := range map[string]ftpEntry{
+	file := listEntry{name: "a b", size: 2048}
+	folder := listEntry{name: "a b", size: 2048, mode: fs.ModeDir}
+	for line, want := range map[string]listEntry{
 		"-rw-r--r--   1 ann      domain users  2048 Feb 29 12:30 a b": file,
 		"-rw-r--r--.  1 ann 20 2048 Feb  9  2024 a b":                 file,
 		"-rw-r--r--+  1 ann 2048 Feb 29 12:30 a b":                    file,
@@ -37,7 +37,7 @@ func TestListingLines(t *testing.T) {
 		"type=cdir;size=4; outbox":                                    {name: ".", size: 4, mode: fs.ModeDir},
 	} {
 		entries, unreadable := parseListing("total 8\r\n" + line + "\r\nwhat else\r\n\r\n")
-		if !slices.Equal(entries, []ftpEntry{want}) || !slices.Equal(unreadable, []string{"what else"}) {
+		if !slices.Equal(entries, []listEntry{want}) || !slices.Equal(unreadable, []string{"what else"}) {
 			t.Errorf("%q gave %+v and %q", line, entries, unreadable)
 		}
 	}
@@ -47,7 +47,7 @@ func TestNoOwnerOrNameMisleadsTheListing(t *testing.T) {
 	testtool.QuickChecks(t, 500)
 	account := rapid.StringMatching(`\d{1,5}|[A-Za-z]{1,8}( [a-z]{1,8}){0,2}`)
 	rapid.Check(t, func(t *rapid.T) {
-		want := ftpEntry{
+		want := listEntry{
 			name: rapid.StringMatching(`( |12|Feb|2024|12:30|->|a=b;|é){1,10}`).Draw(t, "name"),
 			size: rapid.Int64Range(0, 20_000).Draw(t, "size"),
 		}

@@ -1,4 +1,4 @@
-package fileserver
+package ftp
 
 import (
 	"errors"
@@ -9,6 +9,7 @@ import (
 
 	"github.com/jlaffaye/ftp"
 
+	"github.com/piecewise-mft/piecewise/internal/store/fileserver"
 	"github.com/piecewise-mft/piecewise/internal/store/remote"
 )
 
@@ -19,18 +20,18 @@ var (
 	soundsMissing = regexp.MustCompile(`(?i)no such|not found|(not|n't) exist|(not|n't) find`)
 )
 
-// explain makes an error fit to show, and says of which kind it is. A "file
-// unavailable" that gives no reason is taken for unavailable. The paths are
-// those of the command, whose words in a reply are not the server's.
-func (s *ftpSession) explain(err, unavailable error, paths ...string) error {
+// explain makes an error fit to show, and says of which kind it is. A "file unavailable"
+// without a reason gets the kind given as unavailable. A reply may repeat the command's
+// paths, so words in those do not count.
+func (s *session) explain(err, unavailable error, paths ...string) error {
 	if err == nil {
 		return nil
 	}
 	reply, replied := errors.AsType[*textproto.Error](err)
 	if !replied || reply.Code == ftp.StatusNotAvailable {
-		s.close() // commands and replies may be out of step
-		if fault := remote.NetworkFault(err); fault != nil {
-			return fault
+		s.Close() // commands and replies may be out of step
+		if cause := remote.ExplainNetwork(err); cause != nil {
+			return cause
 		}
 		return remote.Mark(remote.ErrConnection, "%s", remote.Line(err.Error()))
 	}
@@ -40,7 +41,7 @@ func (s *ftpSession) explain(err, unavailable error, paths ...string) error {
 	}
 	kind := kindOfRefusal(reply.Code, words, unavailable)
 	if errors.Is(kind, fs.ErrNotExist) {
-		return errNoSuchFile
+		return fileserver.ErrNoSuchFile
 	}
 	return remote.Mark(kind, "the server refused: %d %s", reply.Code, remote.Line(reply.Msg))
 }
@@ -61,7 +62,7 @@ func kindOfRefusal(code int, words string, unavailable error) error {
 	}
 	switch {
 	case isDenied && isMissing:
-		return errUnexplained
+		return fileserver.ErrUnexplained
 	case isDenied:
 		return fs.ErrPermission
 	case isMissing:

@@ -1,4 +1,4 @@
-package fileserver
+package sftp
 
 import (
 	"bytes"
@@ -11,12 +11,12 @@ import (
 
 // From version 3 of the SFTP protocol.
 const (
-	sftpOpen           = 3
-	sftpMkdir          = 14
-	sftpHasPermissions = 4
+	openRequest    = 3
+	mkdirRequest   = 14
+	hasPermissions = 4
 	// A request starts with its length, its type, its id and the length of its path.
-	sftpTypeAt = 4
-	sftpPathAt = 13
+	typeAt = 4
+	pathAt = 13
 )
 
 // modeWriter carries requests to the server, and adds a mode to the one that
@@ -45,7 +45,7 @@ func (w *modeWriter) Write(request []byte) (int, error) {
 		return w.WriteCloser.Write(request)
 	}
 	withMode := slices.Clone(request[:len(request)-4])
-	withMode = binary.BigEndian.AppendUint32(withMode, sftpHasPermissions)
+	withMode = binary.BigEndian.AppendUint32(withMode, hasPermissions)
 	withMode = binary.BigEndian.AppendUint32(withMode, uint32(wanted.mode.Perm()))
 	binary.BigEndian.PutUint32(withMode, uint32(len(withMode)-4))
 	if _, err := w.WriteCloser.Write(withMode); err != nil {
@@ -57,9 +57,9 @@ func (w *modeWriter) Write(request []byte) (int, error) {
 // createsWithoutAttributes recognises a whole request to open or make path,
 // which ends in the four bytes that say which attributes follow: none.
 func createsWithoutAttributes(request []byte, path string) bool {
-	if len(request) < sftpPathAt || int(binary.BigEndian.Uint32(request)) != len(request)-4 {
+	if len(request) < pathAt || int(binary.BigEndian.Uint32(request)) != len(request)-4 {
 		return false
 	}
-	creates := request[sftpTypeAt] == sftpOpen || request[sftpTypeAt] == sftpMkdir
-	return creates && bytes.HasPrefix(request[sftpPathAt:], []byte(path)) && bytes.HasSuffix(request, make([]byte, 4))
+	creates := request[typeAt] == openRequest || request[typeAt] == mkdirRequest
+	return creates && bytes.HasPrefix(request[pathAt:], []byte(path)) && bytes.HasSuffix(request, make([]byte, 4))
 }
