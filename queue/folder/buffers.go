@@ -16,6 +16,8 @@ const smallPiece = 128 << 10
 var pieceFiles = buffers.Pool{
 	Smallest: durable.DirectFrom,
 	Largest:  largePiece,
+	// A busy agent collects garbage so often that it would lose them between two batches.
+	Lasting: make(chan []byte, 40),
 	// Room to spare lets the pieces of a file, whose headers differ, share buffers.
 	Allocate: func(size int) []byte { return durable.Buffer(size + 2*durable.Alignment) },
 }

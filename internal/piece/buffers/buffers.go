@@ -4,8 +4,7 @@ package buffers
 
 import "sync"
 
-// Pool keeps spare buffers until the garbage collector wants them. It is safe for
-// concurrent use.
+// Pool keeps spare buffers. It is safe for concurrent use.
 type Pool struct {
 	// Allocate returns a new buffer of at least size bytes. Some room to spare lets
 	// pieces of about one size share buffers.
@@ -16,8 +15,11 @@ type Pool struct {
 	// A spare buffer serves a size that fills half of it. One with a capacity up to
 	// ServesAnyUpTo serves smaller sizes too.
 	ServesAnyUpTo int
+	// Lasting, if set, holds the spare buffers for good, as many as it has room for. Otherwise
+	// the garbage collector takes those that are not soon used again.
+	Lasting chan []byte
 
-	spare sync.Pool
+	collectable sync.Pool
 }
 
 // Get returns size bytes, which may hold anything.
@@ -25,10 +27,23 @@ func (p *Pool) Get(size int) []byte {
 	if size < p.Smallest {
 		return make([]byte, size)
 	}
-	if spare, found := p.spare.Get().(*[]byte); found && p.serves(cap(*spare), size) {
-		return (*spare)[:size]
+	if spare := p.takeSpare(); p.serves(cap(spare), size) {
+		return spare[:size]
 	}
 	return p.Allocate(size)[:size]
+}
+
+// takeSpare returns nil if there is none.
+func (p *Pool) takeSpare() []byte {
+	select {
+	case spare := <-p.Lasting:
+		return spare
+	default:
+	}
+	if spare, found := p.collectable.Get().(*[]byte); found {
+		return *spare
+	}
+	return nil
 }
 
 func (p *Pool) serves(capacity, size int) bool {
@@ -38,8 +53,15 @@ func (p *Pool) serves(capacity, size int) bool {
 // Put takes back a buffer from Get, or nil. Nobody may use it afterwards.
 func (p *Pool) Put(buffer []byte) {
 	isTooLarge := p.Largest > 0 && cap(buffer) > p.Largest
-	if cap(buffer) >= p.Smallest && !isTooLarge {
-		kept := buffer // a copy, so that only this branch allocates
-		p.spare.Put(&kept)
+	if cap(buffer) < p.Smallest || isTooLarge {
+		return
+	}
+	if p.Lasting == nil {
+		p.collectable.Put(new(buffer))
+		return
+	}
+	select {
+	case p.Lasting <- buffer:
+	default:
 	}
 }

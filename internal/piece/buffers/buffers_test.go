@@ -1,6 +1,7 @@
 package buffers_test
 
 import (
+	"runtime"
 	"testing"
 
 	"github.com/piecewise-mft/piecewise/internal/piece/buffers"
@@ -35,5 +36,16 @@ func TestWhichBuffersAreReused(t *testing.T) {
 		if isReused != c.isReused {
 			t.Errorf("%s: reused is %v", name, isReused)
 		}
+	}
+}
+
+func TestLastingBufferOutlivesCollections(t *testing.T) {
+	pool := buffers.Pool{Smallest: 1, Lasting: make(chan []byte, 1)}
+	pool.Put([]byte("kept"))
+	pool.Put([]byte("more"))
+	runtime.GC()
+	runtime.GC()
+	if got := pool.Get(4); string(got) != "kept" {
+		t.Errorf("got %q", got)
 	}
 }
