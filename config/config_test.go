@@ -102,3 +102,24 @@ func ExampleApply() {
 	fmt.Println(sender.Rate, sender.Settle, err)
 	// Output: 10000000 2s <nil>
 }
+
+func TestAllMistakesAreNamedAtOnce(t *testing.T) {
+	file, err := load(t, t.TempDir(), `senders:
+  - {source: a, to: q}
+  - source: a
+    rate: fast
+    settle: 5
+  - {source: a, too: q, wait: maybe}
+receivers:
+  - from: q
+`)
+	lines := strings.Split(fmt.Sprint(err), "\n")
+	for i, want := range []string{`:5: settle "5"`, `:4: rate "fast"`, ":3: to: it is missing", `:6: unknown key "too"`, `:6: wait "maybe"`, ":8: into: it is missing"} {
+		if len(lines) != 6 || !strings.Contains(lines[i], want) {
+			t.Fatalf("got %v\nwant six errors, and %q as number %d", err, want, i+1)
+		}
+	}
+	if file.Senders[0] == nil || file.Senders[1] != nil {
+		t.Errorf("the senders are %v", file.Senders)
+	}
+}

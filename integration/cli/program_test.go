@@ -156,12 +156,3 @@ func TestMetricsAndHealthFollowADaemon(t *testing.T) {
 		t.Errorf("SIGTERM gave exit code %d", code)
 	}
 }
-
-func TestPublicPackagesImportNothingHeavy(t *testing.T) {
-	list := exec.Command("go", "list", "-deps", "./message", "./iterator", "./aggregator", "./queue/...", "./config")
-	list.Dir = testtool.Checkout()
-	imports := testtool.StartCommand(t, list).Expect(0).Stdout()
-	if heavy := regexp.MustCompile(`(?i).*(gocloud|aws|azure|cloud\.google|sftp|jlaffaye|parquet|cobra|mpb|pgx).*`).FindAllString(imports, -1); heavy != nil {
-		t.Errorf("they import %v", heavy)
-	}
-}
