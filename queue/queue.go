@@ -28,7 +28,7 @@ const ReplyLifetime = 30 * 24 * time.Hour
 
 // Options are the settings that every driver takes.
 type Options struct {
-	// Logger hears why the driver waits. Nil discards that.
+	// Logger gets the reasons why the driver waits. Nil discards them.
 	Logger *slog.Logger
 	// Patient suits a daemon: wait for a queue that cannot be reached at first,
 	// and stand by while another consumer is active. Otherwise both are errors.

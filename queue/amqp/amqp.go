@@ -61,8 +61,8 @@ const (
 	forReceiver = "the receiver"
 )
 
-// as returns a copy with waits of its own, which the caller must close.
-func (q *remoteQueue) as(role string) *remoteQueue {
+// withWaits returns a copy with waits of its own, which the caller must close.
+func (q *remoteQueue) withWaits(role string) *remoteQueue {
 	own := *q
 	own.waits = waits.New(q.log(), role, q.String())
 	return &own
@@ -101,5 +101,5 @@ func (c replyConsumer) Discard(ctx context.Context) error {
 		_, err := link.channel.QueueDelete(c.queue.queue, false, false, false)
 		return err
 	})
-	return c.queue.nameConsumersRights(err)
+	return c.queue.withConsumerRights(err)
 }

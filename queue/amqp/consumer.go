@@ -13,10 +13,10 @@ import (
 const (
 	// drainedTimeout bounds the question whether the queue is empty.
 	drainedTimeout = 10 * time.Second
-	// stragglerWait covers a piece that a cluster's leader has handed out and
+	// lateDeliveryWait is the time allowed for a piece that a cluster's leader has handed out and
 	// the node that we talk to has yet to send.
-	stragglerWait = 10 * time.Millisecond
-	// uncountedWait is the same where no count bears the silence out.
+	lateDeliveryWait = 10 * time.Millisecond
+	// uncountedWait takes its place for a queue that this account may not count.
 	uncountedWait = 250 * time.Millisecond
 )
 
@@ -27,18 +27,18 @@ type consumer struct {
 	queue *remoteQueue
 	alive context.Context
 	stop  context.CancelFunc
-	// helpers are the goroutines that talk to the broker while the caller works.
-	helpers sync.WaitGroup
+	// background has the goroutines that talk to the broker while the caller works.
+	background sync.WaitGroup
 
 	current     *subscription      // nil during an outage
 	replacement chan *subscription // not nil during an outage
 	pauses      retry.Backoff
-	gauge       gauge
+	tuner       prefetchTuner
 
-	early   *arrival // taken from the inbox, not yet returned
-	lent    *arrival // the caller has its body
-	lastTag uint64
-	unacked tally
+	peeked    *arrival // taken from the inbox, not yet returned
+	delivered *arrival // the caller has its body
+	lastTag   uint64
+	unacked   tally
 }
 
 func (q *remoteQueue) Consumer(ctx context.Context) (queue.Consumer, error) {
@@ -53,17 +53,17 @@ func (q *remoteQueue) Consumer(ctx context.Context) (queue.Consumer, error) {
 }
 
 func (q *remoteQueue) newConsumer(ctx context.Context) (*consumer, error) {
-	q = q.as("consumer")
-	c := &consumer{queue: q, gauge: gauge{prefetch: cmp.Or(q.prefetch, firstPrefetch)}, pauses: newBackoff(maxReconnectPause)}
+	q = q.withWaits("consumer")
+	c := &consumer{queue: q, tuner: prefetchTuner{prefetch: cmp.Or(q.prefetch, firstPrefetch)}, pauses: newBackoff(maxReconnectPause)}
 	c.alive, c.stop = context.WithCancel(context.WithoutCancel(ctx))
 	err := q.connectFirst(ctx, func(ctx context.Context) (err error) {
-		c.current, err = c.subscribe(ctx, c.gauge.prefetch, false)
+		c.current, err = c.subscribe(ctx, c.tuner.prefetch, false)
 		return err
 	})
 	if err != nil {
 		c.stop()
 		q.waits.Close()
-		return nil, q.nameConsumersRights(err)
+		return nil, q.withConsumerRights(err)
 	}
 	return c, nil
 }
@@ -77,7 +77,7 @@ func (c *consumer) subscribe(ctx context.Context, prefetch int, returning bool) 
 	}
 	s := newSubscription(l, inbox, routes)
 	claimed := make(chan error, 1)
-	c.helpers.Go(func() {
+	c.background.Go(func() {
 		err := c.start(s, c.share(s, prefetch), returning)
 		if err != nil {
 			s.close()
@@ -86,7 +86,7 @@ func (c *consumer) subscribe(ctx context.Context, prefetch int, returning bool) 
 	})
 	select {
 	case err = <-claimed:
-	case <-inbox.full: // the broker's answer waits behind pieces, which is answer enough
+	case <-inbox.full: // pieces have come, so it has worked; the broker's answer waits behind them
 	case <-ctx.Done():
 		err = context.Cause(ctx)
 		s.abort(err)
@@ -111,14 +111,14 @@ func (c *consumer) resubscribe() {
 	}
 	c.queue.log().Warn("lost the broker; reconnecting", "reason", context.Cause(c.current.alive).Error())
 	replacement := make(chan *subscription, 1)
-	prefetch := c.gauge.prefetch
+	prefetch := c.tuner.prefetch
 	pause := c.pauses.Next()
 	c.current = nil
 	c.replacement = replacement
-	c.early = nil
-	c.lent = nil
+	c.peeked = nil
+	c.delivered = nil
 	c.unacked = tally{} // their tags ended with the link
-	c.helpers.Go(func() {
+	c.background.Go(func() {
 		defer close(replacement)
 		// Both fail only on Close.
 		_ = retry.Sleep(c.alive, pause)
@@ -133,7 +133,7 @@ func (c *consumer) resubscribe() {
 	})
 }
 
-// await reports whether c.early holds an arrival before the time is up.
+// await reports whether c.peeked holds an arrival before the time is up.
 func (c *consumer) await(ctx context.Context, wait time.Duration) (bool, error) {
 	if c.alive.Err() != nil {
 		return false, errClosed
@@ -142,8 +142,11 @@ func (c *consumer) await(ctx context.Context, wait time.Duration) (bool, error) 
 	defer timer.Stop()
 	for {
 		c.resubscribe()
-		if c.early != nil || ctx.Err() != nil {
-			return ctx.Err() == nil, ctx.Err()
+		if err := ctx.Err(); err != nil {
+			return false, err
+		}
+		if c.peeked != nil {
+			return true, nil
 		}
 		var arrivals <-chan *arrival
 		var lost <-chan struct{}
@@ -152,7 +155,7 @@ func (c *consumer) await(ctx context.Context, wait time.Duration) (bool, error) 
 			lost = c.current.alive.Done()
 		}
 		select {
-		case c.early = <-arrivals:
+		case c.peeked = <-arrivals:
 		case c.current = <-c.replacement:
 			c.replacement = nil
 		case <-lost:
@@ -167,38 +170,42 @@ func (c *consumer) await(ctx context.Context, wait time.Duration) (bool, error) 
 }
 
 func (c *consumer) Next(ctx context.Context, wait time.Duration) (queue.Delivery, error) {
-	c.releaseLent()
+	c.releaseDelivered()
 	if arrived, err := c.await(ctx, wait); !arrived {
 		return queue.Delivery{}, cmp.Or(err, queue.ErrIdle)
 	}
-	return c.lend(), nil
+	return c.deliver(), nil
 }
 
-func (c *consumer) releaseLent() {
-	if c.lent != nil {
-		c.current.inbox.release(c.lent)
-		c.lent = nil
+func (c *consumer) releaseDelivered() {
+	if c.delivered != nil {
+		c.current.inbox.release(c.delivered)
+		c.delivered = nil
 	}
 }
 
-// lend delivers the arrival that await has found.
-func (c *consumer) lend() queue.Delivery {
-	c.lent = c.early
-	c.early = nil
-	c.lastTag = c.lent.tag
-	c.unacked.add(len(c.lent.body))
-	delivery := c.lent.delivery(c.queue.queue)
-	if c.queue.prefetch == 0 && delivery.Piece != nil && c.gauge.add(weight(delivery.Piece)) {
-		c.resize(c.current, c.gauge.prefetch)
+// deliver returns the arrival that await has found.
+func (c *consumer) deliver() queue.Delivery {
+	c.delivered = c.peeked
+	c.peeked = nil
+	c.lastTag = c.delivered.tag
+	c.unacked.add(len(c.delivered.body))
+	delivery := c.delivered.delivery(c.queue.queue)
+	if c.queue.prefetch == 0 && delivery.Piece != nil {
+		hasChanged := c.tuner.add(weight(delivery.Piece))
+		if hasChanged {
+			c.resize(c.current, c.tuner.prefetch)
+		}
 	}
-	// The other half keeps coming while the caller syncs this one.
+	// Ask for an Ack at half of the prefetch. The other half keeps coming while the caller syncs.
 	delivery.AckNow = 2*c.unacked.pieces >= int(c.current.prefetch.Load()) || 2*c.unacked.bytes >= prefetchBytes
 	return delivery
 }
 
+// resize subscribes with another prefetch, unless a standby would take over meanwhile.
 func (c *consumer) resize(s *subscription, prefetch int) {
-	c.helpers.Go(func() {
-		if !c.queue.singleActive || s.keepsItsTurn(s.alive) {
+	c.background.Go(func() {
+		if !c.queue.singleActive || s.wouldStayActive(s.alive) {
 			_ = s.subscribe(s.alive, c.share(s, prefetch)) // a failure ends the link
 		}
 	})
@@ -224,14 +231,14 @@ func (c *consumer) Drained(ctx context.Context) (bool, error) {
 	}
 	s := c.current
 	answer := make(chan bool, 1)
-	c.helpers.Go(func() { answer <- s.isEmpty() })
+	c.background.Go(func() { answer <- s.isEmpty() })
 	select {
-	case c.early = <-s.inbox.arrivals:
+	case c.peeked = <-s.inbox.arrivals:
 	case <-time.After(drainedTimeout):
 	case <-ctx.Done():
 	case empty := <-answer:
 		if empty {
-			arrived, err := c.await(ctx, stragglerWait)
+			arrived, err := c.await(ctx, lateDeliveryWait)
 			return !arrived && err == nil && c.current == s, err
 		}
 	}
@@ -248,11 +255,11 @@ func (c *consumer) Close() error {
 			s.leave()
 		}
 	}
-	c.helpers.Wait()
+	c.background.Wait()
 	c.queue.waits.Close()
 	c.current = nil
 	c.replacement = nil
-	c.early = nil
-	c.lent = nil
+	c.peeked = nil
+	c.delivered = nil
 	return nil
 }

@@ -31,8 +31,9 @@ type credentials struct {
 }
 
 func (c credentials) checkCredentials() error {
+	hasTLSParameters := c.external || c.caFile+c.certFile+c.keyFile+c.serverName != ""
 	switch {
-	case !c.secure && (c.external || c.caFile+c.certFile+c.keyFile+c.serverName != ""):
+	case hasTLSParameters && !c.secure:
 		return errors.New("it has TLS parameters, so it must start with amqps://")
 	case c.keyFile != "" && c.certFile == "":
 		return errors.New("keyfile needs certfile")
@@ -104,15 +105,15 @@ func (c credentials) tlsConfig(host string) (*tls.Config, error) {
 	return config, nil
 }
 
-// candidLogin asks the broker to say so when it refuses a login. Otherwise it
+// loginWithReason asks the broker to say so when it refuses a login. Otherwise it
 // just hangs up, which looks like an outage. amqp091 overwrites the client's
 // capabilities, and Response is the only call between that and sending them.
-type candidLogin struct {
+type loginWithReason struct {
 	amqp091.Authentication
 	properties amqp091.Table
 }
 
-func (l candidLogin) Response() string {
+func (l loginWithReason) Response() string {
 	if capabilities, ok := l.properties["capabilities"].(amqp091.Table); ok {
 		capabilities["authentication_failure_close"] = true
 	}

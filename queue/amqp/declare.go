@@ -25,8 +25,8 @@ func (q *remoteQueue) arguments() amqp091.Table {
 	return arguments
 }
 
-// declare creates what is missing, and binds only where it created one end. What the
-// account may not ask about is taken to exist: its use will tell.
+// declare creates what is missing. It adds a binding only along with a new queue or exchange.
+// What the account may not ask about is taken to exist, and fails when used if it does not.
 func (q *remoteQueue) declare(l *link, routes []route) error {
 	newExchange, err := q.declareExchange(l)
 	if err != nil {
@@ -34,7 +34,8 @@ func (q *remoteQueue) declare(l *link, routes []route) error {
 	}
 	for _, route := range routes {
 		newQueue, err := q.declareQueue(l, route.queue)
-		if err == nil && q.exchange != "" && (newQueue || newExchange) {
+		needsBinding := q.exchange != "" && (newQueue || newExchange)
+		if err == nil && needsBinding {
 			err = l.channel.QueueBind(route.queue, route.key, q.exchange, false, nil)
 		}
 		if err != nil {
@@ -50,7 +51,7 @@ func (q *remoteQueue) declareExchange(l *link) (created bool, err error) {
 	}
 	err = l.channel.ExchangeDeclarePassive(q.exchange, amqp091.ExchangeDirect, true, false, false, false, nil)
 	if hasCode(err, amqp091.AccessRefused) {
-		l.exchangeUnseen = l.explain(err)
+		l.exchangeLookDenied = l.explain(err)
 		return false, l.openChannel()
 	}
 	if !hasCode(err, amqp091.NotFound) {
@@ -65,7 +66,7 @@ func (q *remoteQueue) declareExchange(l *link) (created bool, err error) {
 func (q *remoteQueue) declareQueue(l *link, name string) (created bool, err error) {
 	_, err = l.channel.QueueDeclarePassive(name, true, false, false, false, nil)
 	if hasCode(err, amqp091.AccessRefused) {
-		l.queueUnseen = l.explain(err)
+		l.queueLookDenied = l.explain(err)
 		return false, l.openChannel()
 	}
 	if !hasCode(err, amqp091.NotFound) {

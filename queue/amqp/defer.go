@@ -25,9 +25,9 @@ type mainConsumer struct {
 	// deferrals publish to the waiting queues, by the name of the queue that each is beside.
 	deferrals map[string]queue.Publisher
 	recall    recall
-	// isQueuesTurn makes recalled pieces alternate with the queue's. Neither holds up
+	// mainQueueIsNext makes recalled pieces alternate with the queue's. Neither holds up
 	// the other, and the broker drops neither connection for being left unread.
-	isQueuesTurn bool
+	mainQueueIsNext bool
 }
 
 var _ queue.Deferrer = (*mainConsumer)(nil)
@@ -66,8 +66,8 @@ func (c *mainConsumer) deferralsOf(ctx context.Context, beside route) (queue.Pub
 		return publisher, nil
 	}
 	waiting := c.queue.waitingQueue(beside)
-	if err := c.queue.persist(ctx, forDeferral, waiting.checkReadable, isRefusal); err != nil {
-		return nil, cmp.Or(ctx.Err(), waiting.nameDeferralsRights(err))
+	if err := c.queue.keepTrying(ctx, forDeferral, waiting.checkReadable, isRefusal); err != nil {
+		return nil, cmp.Or(ctx.Err(), waiting.withDeferralRights(err))
 	}
 	publisher, err := waiting.Publisher(ctx)
 	if err != nil {
@@ -77,8 +77,8 @@ func (c *mainConsumer) deferralsOf(ctx context.Context, beside route) (queue.Pub
 	return publisher, nil
 }
 
-// checkReadable keeps pieces out of a queue from which this account could not recall
-// them. It creates nothing: the broker checks the right before it looks for the queue.
+// checkReadable fails if this account could not recall pieces from a waiting queue.
+// It creates nothing: the broker checks the right before it looks for the queue.
 func (q *remoteQueue) checkReadable(ctx context.Context) error {
 	l, err := q.dial(ctx, nil)
 	if err != nil {
@@ -91,7 +91,7 @@ func (q *remoteQueue) checkReadable(ctx context.Context) error {
 			err = l.openChannel()
 		}
 		if err != nil || state.Messages+state.Consumers > 0 {
-			return err // a trial would change the order of its pieces, and Recall makes one
+			return err // a trial would change the order of its pieces, and Recall will find out
 		}
 		if err := l.channel.Qos(1, 0, false); err != nil {
 			return err
@@ -116,8 +116,8 @@ func (c *mainConsumer) Next(ctx context.Context, wait time.Duration) (queue.Deli
 		return c.consumer.Next(ctx, wait)
 	}
 	deadline := time.Now().Add(wait)
-	if c.isQueuesTurn {
-		c.isQueuesTurn = false
+	if c.mainQueueIsNext {
+		c.mainQueueIsNext = false
 		if delivery, err := c.consumer.Next(ctx, 0); !errors.Is(err, queue.ErrIdle) {
 			return delivery, err
 		}
@@ -125,7 +125,7 @@ func (c *mainConsumer) Next(ctx context.Context, wait time.Duration) (queue.Deli
 	for {
 		c.followQueue()
 		if delivery, found := c.recall.next(ctx); found {
-			c.isQueuesTurn = true
+			c.mainQueueIsNext = true
 			return delivery, nil
 		}
 		left := time.Until(deadline)

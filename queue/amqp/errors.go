@@ -18,9 +18,11 @@ type brokerError struct{ reported *amqp091.Error }
 func (e brokerError) Error() string { return fmt.Sprintf("the broker says %q", e.reported.Reason) }
 func (e brokerError) Unwrap() error { return e.reported }
 
-// Is tells a missing right from the broker's other uses of its code, such as for a reserved name.
+// Is makes a missing right an fs.ErrPermission. The broker has the same code for other
+// refusals, such as of a reserved name.
 func (e brokerError) Is(target error) bool {
-	return target == fs.ErrPermission && e.reported.Code == amqp091.AccessRefused && strings.Contains(e.reported.Reason, "access to ")
+	lacksRight := e.reported.Code == amqp091.AccessRefused && strings.Contains(e.reported.Reason, "access to ")
+	return lacksRight && target == fs.ErrPermission
 }
 
 func hasCode(err error, codes ...int) bool {

@@ -14,6 +14,9 @@ const maxDepth = 30
 var errMalformedHeaders = errors.New("the message's headers are malformed")
 
 // fieldReader reads AMQP's field types. After an error it reads zeros.
+//
+// amqp091 drops the connection over headers that it cannot read. The broker then delivers
+// that message again, so it stops the queue for good: see TestUnreadableHeadersStopNoOtherPiece.
 type fieldReader struct {
 	rest []byte
 	err  error

@@ -45,10 +45,11 @@ func decodeHeaders(properties []byte) (map[string]any, error) {
 	for _, name := range brokerHeaders {
 		delete(headers, name)
 	}
-	var carrier message.Piece
-	if packed, ok := headers[packedHeader].([]byte); ok && carrier.UnmarshalBinary(packed) == nil {
+	var packedPiece message.Piece
+	packed, isPacked := headers[packedHeader].([]byte)
+	if isPacked && packedPiece.UnmarshalBinary(packed) == nil {
 		delete(headers, packedHeader)
-		maps.Copy(headers, carrier.Extra)
+		maps.Copy(headers, packedPiece.Extra)
 	}
 	return headers, fields.err
 }
@@ -57,25 +58,26 @@ func decodeHeaders(properties []byte) (map[string]any, error) {
 // and an upper bound on their size on the wire.
 func encodeHeaders(piece *message.Piece) (headers amqp091.Table, size int, err error) {
 	headers = piece.Properties()
-	var carrier message.Piece
+	var packedPiece message.Piece
 	for name, value := range headers {
 		field, fieldSize, fits := toField(value, 1)
 		// CC and BCC would make the broker send the piece to further queues.
-		if fits && isKey(name) && name != "CC" && name != "BCC" && name != packedHeader {
+		isReserved := name == "CC" || name == "BCC" || name == packedHeader
+		if fits && isKey(name) && !isReserved {
 			headers[name] = field
-			size = size + 1 + len(name) + fieldSize
+			size += 1 + len(name) + fieldSize
 			continue
 		}
-		if carrier.Extra == nil {
-			carrier.Extra = map[string]any{}
+		if packedPiece.Extra == nil {
+			packedPiece.Extra = map[string]any{}
 		}
-		carrier.Extra[name] = value
+		packedPiece.Extra[name] = value
 		delete(headers, name)
 	}
-	if carrier.Extra == nil {
+	if packedPiece.Extra == nil {
 		return headers, size, nil
 	}
-	packed, err := carrier.MarshalBinary()
+	packed, err := packedPiece.MarshalBinary()
 	if err == nil {
 		err = new(message.Piece).UnmarshalBinary(packed)
 	}
@@ -111,7 +113,8 @@ func toField(value any, depth int) (field any, size int, fits bool) {
 		number := reflect.ValueOf(value).Float()
 		return value, numberSize, !math.IsNaN(number) && !math.IsInf(number, 0)
 	}
-	switch number := reflect.ValueOf(value); {
+	number := reflect.ValueOf(value)
+	switch {
 	case number.CanInt():
 		return number.Int(), numberSize, true
 	case number.CanUint():
@@ -130,7 +133,7 @@ func toArray(values []any, depth int) (array []any, size int, fits bool) {
 			return nil, 0, false
 		}
 		array = append(array, field)
-		size = size + fieldSize
+		size += fieldSize
 	}
 	return array, lengthSize + size, true
 }
@@ -146,7 +149,7 @@ func toTable(values map[string]any, depth int) (table amqp091.Table, size int, f
 			return nil, 0, false
 		}
 		table[name] = field
-		size = size + 1 + len(name) + fieldSize
+		size += 1 + len(name) + fieldSize
 	}
 	return table, lengthSize + size, true
 }

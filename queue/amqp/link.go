@@ -16,8 +16,8 @@ const (
 	frameSize = 128 << 10
 	// callTimeout bounds a request to a broker whose heartbeats still come.
 	callTimeout = time.Minute
-	// goodbyeTimeout bounds a polite close, which a blocked broker never answers.
-	goodbyeTimeout = 2 * time.Second
+	// closeTimeout bounds an orderly close, which a blocked broker never answers.
+	closeTimeout = 2 * time.Second
 )
 
 var errClosed = errors.New("the queue was closed")
@@ -32,7 +32,7 @@ type link struct {
 
 	// From RabbitMQ 4.2.6 on, an account may be able to use a queue or an exchange and
 	// yet not ask about it. These are the broker's refusals of that, or nil.
-	queueUnseen, exchangeUnseen error
+	queueLookDenied, exchangeLookDenied error
 }
 
 // dial tries each host in turn. Deliveries go to the inbox, if there is one.
@@ -95,7 +95,7 @@ func (q *remoteQueue) dialSocket(ctx context.Context, host string) (net.Conn, er
 func (l *link) open(a address, login amqp091.Authentication) (err error) {
 	properties := amqp091.Table{"product": "Piecewise", "connection_name": "piecewise " + a.queue}
 	l.connection, err = amqp091.Open(l.socket, amqp091.Config{
-		SASL:       []amqp091.Authentication{candidLogin{login, properties}},
+		SASL:       []amqp091.Authentication{loginWithReason{login, properties}},
 		Vhost:      a.vhost,
 		FrameSize:  frameSize,
 		Heartbeat:  a.heartbeat,
@@ -151,9 +151,9 @@ func (l *link) explain(err error) error {
 	return errors.New(reported.Reason)
 }
 
-// close says goodbye, so that the broker has taken every acknowledgement.
+// close ends the connection in good order, so that the broker has taken every acknowledgement.
 func (l *link) close() {
-	timer := time.AfterFunc(goodbyeTimeout, func() { l.abort(errClosed) })
+	timer := time.AfterFunc(closeTimeout, func() { l.abort(errClosed) })
 	defer timer.Stop()
 	_ = l.connection.Close() // what it could not finish is delivered or published again
 	l.abort(errClosed)

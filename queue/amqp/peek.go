@@ -22,7 +22,7 @@ const (
 // Peek borrows the pieces as a consumer that never acknowledges, since a quorum
 // queue with a single active consumer shows them in no other way.
 func (q *remoteQueue) Peek(ctx context.Context, visit func(queue.Delivery) bool) error {
-	q = q.as("reader")
+	q = q.withWaits("reader")
 	defer q.waits.Close()
 	for _, one := range q.ownRoutes() {
 		more, err := q.peekRoute(ctx, one, visit)
@@ -32,7 +32,7 @@ func (q *remoteQueue) Peek(ctx context.Context, visit func(queue.Delivery) bool)
 		case hasCode(err, amqp091.NotFound) && q.isReply:
 			return nil
 		case errors.Is(err, fs.ErrPermission):
-			return fmt.Errorf("%s: %w", q, nameRights(err, fmt.Sprintf("read on the queue %q%s", one.queue, configureToo)))
+			return fmt.Errorf("%s: %w", q, withRights(err, fmt.Sprintf("read on the queue %q%s", one.queue, configureToo)))
 		case hasCode(err, amqp091.NotFound):
 			return fmt.Errorf("%s: there is no queue %q: %w", q, one.queue, fs.ErrNotExist)
 		case errors.Is(err, queue.ErrBusy):
@@ -58,19 +58,25 @@ func (q *remoteQueue) peekRoute(ctx context.Context, one route, visit func(queue
 		return false, err
 	}
 	defer s.leave()
-	found, err := q.peekable(ctx, s)
-	for more = true; more && err == nil && found.ready > 0; found.ready -= peekBatch {
-		more, err = s.peekBatch(ctx, min(found.ready, peekBatch), visit)
+	found, err := q.countWhenFree(ctx, s)
+	if err != nil {
+		return false, err
 	}
-	return more, err
+	for left := found.ready; left > 0; left -= peekBatch {
+		more, err := s.peekBatch(ctx, min(left, peekBatch), visit)
+		if err != nil || !more {
+			return false, err
+		}
+	}
+	return true, nil
 }
 
-// peekable counts the pieces once no receiver stands in the way.
-func (q *remoteQueue) peekable(ctx context.Context, s *subscription) (census, error) {
+// countWhenFree counts the pieces once no receiver stands in the way.
+func (q *remoteQueue) countWhenFree(ctx context.Context, s *subscription) (queueCount, error) {
 	if q.singleActive {
 		return q.newStandby(false, false).awaitTurn(ctx, s)
 	}
-	return s.census(ctx)
+	return s.countQueues(ctx)
 }
 
 func (s *subscription) peekBatch(ctx context.Context, count int, visit func(queue.Delivery) bool) (more bool, err error) {
@@ -86,7 +92,7 @@ func (s *subscription) peekBatch(ctx context.Context, count int, visit func(queu
 			}
 			left--
 		case <-time.After(peekPatience):
-			if found, err := s.census(ctx); err != nil || found.ready == 0 {
+			if found, err := s.countQueues(ctx); err != nil || found.ready == 0 {
 				return false, err
 			}
 		case <-s.alive.Done():

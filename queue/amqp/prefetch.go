@@ -23,12 +23,13 @@ const (
 type tally struct{ pieces, bytes int }
 
 func (t *tally) add(size int) {
-	t.pieces = t.pieces + 1
-	t.bytes = t.bytes + size
+	t.pieces++
+	t.bytes += size
 }
 
-// weight is a piece's size, but no less than a part of its sender's full size:
-// the broker loads a whole prefetch at once when a large file follows small ones.
+// weight is the size that a piece counts as: its own, but at least a sixth of its sender's
+// piece size, since the broker loads a whole prefetch at once when a large file
+// follows small ones.
 func weight(piece *message.Piece) int {
 	if piece.TransferUnitType != message.UnitBytes {
 		return len(piece.Body)
@@ -36,26 +37,26 @@ func weight(piece *message.Piece) int {
 	return max(len(piece.Body), int(min(piece.TransferUnitCount, message.MaxBodySize))/6)
 }
 
-// gauge finds the prefetch that suits the size of the pieces that come.
-type gauge struct {
+// prefetchTuner finds the prefetch that suits the size of the pieces that come.
+type prefetchTuner struct {
 	prefetch int
 	seen     tally
 }
 
-// add reports whether the prefetch changed. It does so only by a factor of
-// four or more, since a change costs a new subscription.
-func (g *gauge) add(size int) bool {
-	g.seen.add(size)
-	if g.seen.pieces < 2*g.prefetch && g.seen.bytes < prefetchBytes/2 {
+// add counts a piece, and reports whether the prefetch changed. It changes only by a
+// factor of four or more, since a change costs a new subscription.
+func (t *prefetchTuner) add(size int) bool {
+	t.seen.add(size)
+	if t.seen.pieces < 2*t.prefetch && t.seen.bytes < prefetchBytes/2 {
 		return false
 	}
-	fitting := min(max(prefetchBytes/(g.seen.bytes/g.seen.pieces+1), leastPrefetch), mostPrefetch)
+	fitting := min(max(prefetchBytes/(t.seen.bytes/t.seen.pieces+1), leastPrefetch), mostPrefetch)
 	suited := 1 << (bits.Len(uint(fitting)) - 1)
-	g.seen = tally{}
-	if suited < 4*g.prefetch && g.prefetch < 4*suited {
+	t.seen = tally{}
+	if suited < 4*t.prefetch && t.prefetch < 4*suited {
 		return false
 	}
-	g.prefetch = suited
+	t.prefetch = suited
 	return true
 }
 

@@ -6,8 +6,8 @@ import (
 	"github.com/piecewise-mft/piecewise/message"
 )
 
-func TestGaugeSettlesOnAPrefetchForEachSize(t *testing.T) {
-	g := gauge{prefetch: firstPrefetch}
+func TestTunerSettlesOnAPrefetchForEachSize(t *testing.T) {
+	g := prefetchTuner{prefetch: firstPrefetch}
 	for _, step := range []struct{ size, fullSize, want int }{
 		{1 << 20, 1 << 20, 32}, {4 << 10, 1 << 20, 256}, {1<<20 + 28, 1 << 20, 32},
 		{16 << 20, 16 << 20, 4}, {4 << 10, 16 << 20, 16}, {0, -1, 256},

@@ -23,12 +23,12 @@ const (
 	windowPieces = windowSize / leastCost
 
 	maxBacklogPause = 200 * time.Millisecond
-	// mentionAfter keeps the ordinary short waits for a slower receiver out of the log.
-	mentionAfter = time.Second
+	// reportAfter keeps the ordinary short waits for a slower receiver out of the log.
+	reportAfter = time.Second
 )
 
-// flight is a piece from Publish until its done is called.
-type flight struct {
+// pendingPiece is a piece from Publish until its done is called.
+type pendingPiece struct {
 	serial     uint64
 	route      route
 	headers    amqp091.Table
@@ -40,14 +40,14 @@ type flight struct {
 	err     error
 }
 
-// publisher is the caller's side of publishing. Its courier does the rest.
+// publisher is the caller's side of publishing. Its sendLoop does the rest.
 type publisher struct {
-	queue   *remoteQueue
-	routes  []route
-	serial  uint64
-	flights chan *flight
-	window  *semaphore.Weighted
-	flying  atomic.Int64
+	queue        *remoteQueue
+	routes       []route
+	serial       uint64
+	pending      chan *pendingPiece
+	window       *semaphore.Weighted
+	pendingCount atomic.Int64
 
 	stop    context.CancelFunc
 	stopped chan struct{}
@@ -60,23 +60,23 @@ type publisher struct {
 }
 
 func (q *remoteQueue) Publisher(ctx context.Context) (queue.Publisher, error) {
-	q = q.as("publisher")
+	q = q.withWaits("publisher")
 	p := &publisher{
 		queue:   q,
 		routes:  q.routes(),
-		flights: make(chan *flight, windowPieces),
+		pending: make(chan *pendingPiece, windowPieces),
 		window:  semaphore.NewWeighted(windowSize),
 		stopped: make(chan struct{}),
 	}
-	courier := newCourier(q, p.flights, p.finish)
-	if err := q.connectFirst(ctx, courier.connect); err != nil {
+	loop := newSendLoop(q, p.pending, p.finish)
+	if err := q.connectFirst(ctx, loop.connect); err != nil {
 		q.waits.Close()
-		return nil, q.namePublishersRights(err)
+		return nil, q.withPublisherRights(err)
 	}
 	ctx, p.stop = context.WithCancel(context.WithoutCancel(ctx))
 	go func() {
 		defer close(p.stopped)
-		courier.run(ctx)
+		loop.run(ctx)
 	}()
 	return p, nil
 }
@@ -86,23 +86,23 @@ func (p *publisher) Publish(ctx context.Context, piece *message.Piece, done func
 		return err
 	}
 	p.serial++
-	f := &flight{serial: p.serial, route: routeOf(p.routes, piece.TransferID), body: bodies.Get(len(piece.Body)), done: done}
-	if err := p.window.Acquire(ctx, memoryCost(f.body, windowSize)); err != nil {
+	copied := &pendingPiece{serial: p.serial, route: routeOf(p.routes, piece.TransferID), body: bodies.Get(len(piece.Body)), done: done}
+	if err := p.window.Acquire(ctx, memoryCost(copied.body, windowSize)); err != nil {
 		return err
 	}
-	copy(f.body, piece.Body)
-	f.headers, f.headerSize, f.err = encodeHeaders(piece)
-	p.flying.Add(1)
+	copy(copied.body, piece.Body)
+	copied.headers, copied.headerSize, copied.err = encodeHeaders(piece)
+	p.pendingCount.Add(1)
 	p.queued++
-	p.flights <- f
+	p.pending <- copied
 	return nil
 }
 
-func (p *publisher) finish(f *flight) {
-	f.done(f.err)
-	cost := memoryCost(f.body, windowSize)
-	bodies.Put(f.body)
-	p.flying.Add(-1)
+func (p *publisher) finish(piece *pendingPiece) {
+	piece.done(piece.err)
+	cost := memoryCost(piece.body, windowSize)
+	bodies.Put(piece.body)
+	p.pendingCount.Add(-1)
 	p.window.Release(cost)
 }
 
@@ -114,8 +114,8 @@ func (p *publisher) Flush(ctx context.Context) error {
 	return nil
 }
 
-// awaitRoom asks the broker only when what was published since it last asked
-// could have filled the queue.
+// awaitRoom waits until a piece fits within Options.MaxQueued. It asks the broker only
+// when what was published since it last asked could have filled the queue.
 func (p *publisher) awaitRoom(ctx context.Context, size int64) error {
 	if p.isClosed() {
 		return errClosed
@@ -125,19 +125,23 @@ func (p *publisher) awaitRoom(ctx context.Context, size int64) error {
 		return nil
 	}
 	p.largest = max(p.largest, size)
-	hasRoom := func() bool { return p.counted && (p.queued == 0 || (p.queued+1)*p.largest <= limit) }
+	hasRoom := func() bool {
+		fits := p.queued == 0 || (p.queued+1)*p.largest <= limit
+		return p.counted && fits
+	}
 	pauses := newBackoff(maxBacklogPause)
 	began := time.Now()
 	defer p.queue.waits.GiveUp(forReceiver)
 	for !hasRoom() {
-		flying := p.flying.Load() // first, so that a piece confirmed meanwhile is not missed
+		unconfirmed := p.pendingCount.Load() // first, so that a piece confirmed meanwhile is not missed
 		ready, err := p.Backlog(ctx)
 		if errors.Is(err, fs.ErrPermission) {
 			return fmt.Errorf("%s cannot be kept to: %w", optionname.Of("max-queued"), err)
-		} else if err != nil {
+		}
+		if err != nil {
 			return err
 		}
-		p.queued = flying + int64(ready)
+		p.queued = unconfirmed + int64(ready)
 		p.counted = true
 		if p.queued == 0 {
 			p.largest = size
@@ -145,7 +149,7 @@ func (p *publisher) awaitRoom(ctx context.Context, size int64) error {
 		if hasRoom() {
 			break
 		}
-		if time.Since(began) > mentionAfter {
+		if time.Since(began) > reportAfter {
 			p.queue.waits.Report(forReceiver, fmt.Errorf("the queue holds as much as %s allows (pieces: %d)", optionname.Of("max-queued"), ready))
 		}
 		if err := retry.Sleep(ctx, pauses.Next()); err != nil {
@@ -160,16 +164,17 @@ func (p *publisher) Backlog(ctx context.Context) (int, error) {
 	if p.isClosed() {
 		return 0, errClosed
 	}
-	var found census
+	var found queueCount
 	count := func() (err error) {
-		if p.counter.queueUnseen == nil {
+		if p.counter.queueLookDenied == nil {
 			found, err = p.counter.count(p.routes)
 		}
 		return err
 	}
 	if p.counter == nil || p.counter.within(ctx, count) != nil {
 		err := p.queue.reconnect(ctx, forCount, func(ctx context.Context) (err error) {
-			if p.counter, err = p.queue.open(ctx, p.routes, nil); err != nil {
+			p.counter, err = p.queue.open(ctx, p.routes, nil)
+			if err != nil {
 				return err
 			}
 			return p.counter.within(ctx, count)
@@ -178,8 +183,8 @@ func (p *publisher) Backlog(ctx context.Context) (int, error) {
 			return 0, ctx.Err()
 		}
 	}
-	if refused := p.counter.queueUnseen; refused != nil {
-		return 0, fmt.Errorf("%s cannot be counted: %w", p.queue, nameRights(refused, p.queue.rightsToCount()))
+	if refused := p.counter.queueLookDenied; refused != nil {
+		return 0, fmt.Errorf("%s cannot be counted: %w", p.queue, withRights(refused, p.queue.rightsToCount()))
 	}
 	return found.ready, nil
 }

@@ -17,7 +17,7 @@ const uncounted = math.MaxInt
 // Only begin and skipIfEmptied wait for the broker's answer.
 type recall struct {
 	queue *remoteQueue // the main one
-	todo  []portion    // the first is under way
+	todo  []recallPart // the first is under way
 
 	opening     chan opened // not nil while the reader connects
 	stopOpening context.CancelFunc
@@ -25,8 +25,8 @@ type recall struct {
 	counted     *subscription // the reader's, for which todo[0].left holds
 }
 
-// portion is what is left to take from one waiting queue.
-type portion struct {
+// recallPart is what is left to take from one waiting queue.
+type recallPart struct {
 	queue *remoteQueue
 	left  int
 }
@@ -57,9 +57,10 @@ func (r *recall) begin(ctx context.Context) error {
 	return nil
 }
 
-// count passes over a queue that this account may not ask about: it has deferred nothing there.
+// count fills todo. It passes over a queue that this account may not ask about, since it
+// cannot have deferred anything there.
 func (r *recall) count(l *link) error {
-	var todo []portion
+	var todo []recallPart
 	for _, beside := range r.queue.ownRoutes() {
 		waiting := r.queue.waitingQueue(beside)
 		state, err := l.countOne(waiting.queue)
@@ -70,9 +71,9 @@ func (r *recall) count(l *link) error {
 		case err != nil:
 			return err
 		case state.Consumers > 0: // an earlier reader's pieces have yet to come back
-			todo = append(todo, portion{waiting, uncounted})
+			todo = append(todo, recallPart{waiting, uncounted})
 		case state.Messages > 0:
-			todo = append(todo, portion{waiting, state.Messages})
+			todo = append(todo, recallPart{waiting, state.Messages})
 		default:
 			r.queue.waits.Over(forPiecesIn(waiting))
 		}
@@ -81,17 +82,25 @@ func (r *recall) count(l *link) error {
 	return nil
 }
 
-// advance finishes a portion that is through, and opens the next.
+// advance finishes a part that is done, and opens the next.
 func (r *recall) advance(alive context.Context) {
 	if len(r.opening) > 0 {
 		r.takeReader(<-r.opening)
 	}
-	if r.reader != nil && r.recount() && r.todo[0].left == 0 && r.reader.unacked.pieces == 0 {
-		r.finishPortion()
+	if r.isPartDone() {
+		r.finishPart()
 	}
 	if !r.isOver() && r.reader == nil && r.opening == nil {
 		r.startOpening(alive)
 	}
+}
+
+// isPartDone reports whether every piece of the first part was delivered and acknowledged.
+func (r *recall) isPartDone() bool {
+	if r.reader == nil || !r.recount() {
+		return false
+	}
+	return r.todo[0].left == 0 && r.reader.unacked.pieces == 0
 }
 
 func (r *recall) startOpening(alive context.Context) {
@@ -106,7 +115,8 @@ func (r *recall) startOpening(alive context.Context) {
 	r.stopOpening = cancel
 }
 
-// takeReader leaves a queue that the broker refuses to the next recall, as an open problem.
+// takeReader takes the result of startOpening. A queue that the broker refuses is left to
+// the next recall, and is an open problem until then.
 func (r *recall) takeReader(result opened) {
 	r.stopOpening()
 	r.opening = nil
@@ -117,11 +127,11 @@ func (r *recall) takeReader(result opened) {
 		return
 	}
 	r.queue.waits.Report(forPiecesIn(waiting), result.err)
-	r.finishPortion()
+	r.finishPart()
 }
 
-// recount reports whether the reader is connected. One that has reconnected starts
-// over, since nobody knows which of its acknowledgements arrived.
+// recount brings the number of pieces left up to date, and reports whether the reader is
+// connected. After a reconnection it starts over, since acknowledgements may have been lost.
 func (r *recall) recount() bool {
 	s := r.reader.current
 	if s == nil || s == r.counted {
@@ -140,12 +150,13 @@ func (r *recall) next(ctx context.Context) (delivery queue.Delivery, found bool)
 	if r.reader == nil {
 		return delivery, false
 	}
-	r.reader.releaseLent()
+	r.reader.releaseDelivered()
 	// The consumer's own Next reports the context's error.
-	if arrived, _ := r.reader.await(ctx, 0); !arrived || !r.recount() || r.todo[0].left == 0 {
+	arrived, _ := r.reader.await(ctx, 0)
+	if !arrived || !r.recount() || r.todo[0].left == 0 {
 		return delivery, false
 	}
-	delivery = r.reader.lend()
+	delivery = r.reader.deliver()
 	r.todo[0].left--
 	delivery.AckNow = delivery.AckNow || r.todo[0].left == 0
 	return delivery, true
@@ -165,12 +176,12 @@ func (r *recall) skipIfEmptied(ctx context.Context) error {
 	}
 	drained, err := r.reader.Drained(ctx)
 	if drained {
-		r.finishPortion()
+		r.finishPart()
 	}
 	return err
 }
 
-func (r *recall) finishPortion() {
+func (r *recall) finishPart() {
 	r.closeReader()
 	r.todo = r.todo[1:]
 }

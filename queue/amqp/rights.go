@@ -14,34 +14,34 @@ const (
 	configureToo = ", and on RabbitMQ 4.2.6 and 4.3.0 configure"
 )
 
-// nameRights adds the cure to the error of a missing right, which older brokers do not name.
-func nameRights(err error, rights string) error {
+// withRights adds the cure to the error of a missing right, which older brokers do not name.
+func withRights(err error, rights string) error {
 	if !errors.Is(err, fs.ErrPermission) {
 		return err
 	}
 	return fmt.Errorf("%w: the account needs %s", err, rights)
 }
 
-func (q *remoteQueue) nameDeferralsRights(err error) error {
-	return nameRights(err, fmt.Sprintf("configure and read on the queue %q, and write on the exchange %q", q.queue, defaultExchange))
+func (q *remoteQueue) withDeferralRights(err error) error {
+	return withRights(err, fmt.Sprintf("configure and read on the queue %q, and write on the exchange %q", q.queue, defaultExchange))
 }
 
-func (q *remoteQueue) nameConsumersRights(err error) error {
+func (q *remoteQueue) withConsumerRights(err error) error {
 	if q.isReply || q.isWaiting {
-		return nameRights(err, fmt.Sprintf("configure and read on the queue %q", q.queue))
+		return withRights(err, fmt.Sprintf("configure and read on the queue %q", q.queue))
 	}
-	return nameRights(err, fmt.Sprintf("read on %s, and configure on what it is to create", q.queues()))
+	return withRights(err, fmt.Sprintf("read on %s, and configure on what it is to create", q.queues()))
 }
 
-func (q *remoteQueue) namePublishersRights(err error) error {
+func (q *remoteQueue) withPublisherRights(err error) error {
 	write := fmt.Sprintf("write on the exchange %q", cmp.Or(q.exchange, defaultExchange))
 	switch {
 	case q.isWaiting:
-		return q.nameDeferralsRights(err)
+		return q.withDeferralRights(err)
 	case q.isReply:
-		return nameRights(err, fmt.Sprintf("configure on the queue %q, and %s", q.queue, write))
+		return withRights(err, fmt.Sprintf("configure on the queue %q, and %s", q.queue, write))
 	}
-	return nameRights(err, write+", and configure on what it is to create")
+	return withRights(err, write+", and configure on what it is to create")
 }
 
 func (q *remoteQueue) rightsToCount() string { return "any right on " + q.queues() + configureToo }

@@ -19,17 +19,18 @@ import (
 // Larger runs of a body go straight between the piece and the kernel.
 const batchSize = 32 << 10
 
-// socket is what amqp091 reads and writes. It hides the connection's deadlines
-// from amqp091, which would count time spent waiting for the receiver as silence.
+// socket is the connection as amqp091 reads and writes it. It keeps the deadlines to
+// itself, since amqp091 would count time spent waiting for the receiver as the broker's
+// silence: see TestReceiverThatPausesKeepsItsConnection.
 type socket struct {
 	source io.Reader
 	conn   net.Conn
 	alive  context.Context // its cause is the first failure
 	fail   context.CancelCauseFunc
 
-	writing sync.Mutex
-	corked  bool
-	held    []byte
+	writing   sync.Mutex
+	isHolding bool
+	held      []byte
 }
 
 func newSocket(conn net.Conn, silence time.Duration, inbox *inbox) *socket {
@@ -38,7 +39,7 @@ func newSocket(conn net.Conn, silence time.Duration, inbox *inbox) *socket {
 	source := bufio.NewReaderSize(watchedReader{conn, silence}, batchSize)
 	s.source = source
 	if inbox != nil {
-		s.source = &tap{source: source, inbox: inbox, alive: s.alive}
+		s.source = &deliveryReader{source: source, inbox: inbox, alive: s.alive}
 	}
 	return s
 }
@@ -73,7 +74,8 @@ type watchedReader struct {
 }
 
 func (r watchedReader) Read(data []byte) (n int, err error) {
-	if err = r.conn.SetReadDeadline(time.Now().Add(r.silence)); err == nil {
+	err = r.conn.SetReadDeadline(time.Now().Add(r.silence))
+	if err == nil {
 		n, err = r.conn.Read(data)
 	}
 	switch {
@@ -85,24 +87,26 @@ func (r watchedReader) Read(data []byte) (n int, err error) {
 	return n, err
 }
 
-// cork holds small writes back until uncork. amqp091 makes two writes a frame.
-func (s *socket) cork() {
+// holdWrites gathers small writes until releaseWrites, so that several pieces share a
+// system call. In BenchmarkCPU that saves about a tenth of the processor time to publish
+// pieces of 4 KiB.
+func (s *socket) holdWrites() {
 	s.writing.Lock()
 	defer s.writing.Unlock()
-	s.corked = true
+	s.isHolding = true
 }
 
-func (s *socket) uncork() error {
+func (s *socket) releaseWrites() error {
 	s.writing.Lock()
 	defer s.writing.Unlock()
-	s.corked = false
+	s.isHolding = false
 	return s.flush(nil)
 }
 
 func (s *socket) Write(data []byte) (int, error) {
 	s.writing.Lock()
 	defer s.writing.Unlock()
-	if s.corked && len(s.held)+len(data) <= batchSize {
+	if s.isHolding && len(s.held)+len(data) <= batchSize {
 		s.held = append(s.held, data...)
 	} else if err := s.flush(data); err != nil {
 		return 0, err

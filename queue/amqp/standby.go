@@ -15,16 +15,16 @@ const (
 	// busyGrace lets the broker notice that the previous receiver has gone.
 	busyGrace       = 3 * time.Second
 	maxStandbyPause = time.Second
-	// ghostAfter is how long a consumer may leave a queue unchanged before a
-	// receiver that is reconnecting takes it for its own former self.
-	ghostAfter = 10 * time.Second
+	// staleAfter is how long a consumer may leave a queue unchanged before a
+	// receiver that is reconnecting takes it for its own lost subscription.
+	staleAfter = 10 * time.Second
 )
 
 var errContended = errors.New("another receiver subscribed at the same moment")
 
-// standby waits for a queue's consumer to leave. It polls rather than join the
-// broker's own line: AMQP does not say when that wait is over, and an existing
-// queue may have no such line.
+// standby waits for a queue's consumer to leave. It polls rather than wait as
+// the broker's inactive consumer: AMQP does not say when that wait is over, and an existing
+// queue may let all its consumers be active.
 type standby struct {
 	daemon    bool
 	returning bool // this receiver was active until it lost its connection
@@ -32,7 +32,7 @@ type standby struct {
 	pauses    retry.Backoff
 	waits     *waits.Set
 
-	last    census
+	last    queueCount
 	changed time.Time
 }
 
@@ -43,11 +43,11 @@ func (q *remoteQueue) newStandby(daemon, returning bool) *standby {
 	}
 }
 
-// awaitTurn returns the count that ended the wait.
-func (b *standby) awaitTurn(ctx context.Context, s *subscription) (census, error) {
+// awaitTurn waits until the queue has no consumer, and returns the count that showed it.
+func (b *standby) awaitTurn(ctx context.Context, s *subscription) (queueCount, error) {
 	for {
-		found, err := s.census(ctx)
-		if err != nil || found.mostConsumers == 0 || b.seesGhost(found) {
+		found, err := s.countQueues(ctx)
+		if err != nil || found.mostConsumers == 0 || b.isConsumerStale(found) {
 			return found, err
 		}
 		if time.Since(b.since) > busyGrace {
@@ -63,23 +63,24 @@ func (b *standby) awaitTurn(ctx context.Context, s *subscription) (census, error
 	}
 }
 
-// seesGhost allows for a quorum queue without a single active consumer, which
-// counts the consumers of a dead node until that node is back. A daemon with
-// nothing to take has no need to guess.
-func (b *standby) seesGhost(found census) bool {
+// isConsumerStale reports whether the queue's consumer seems to be this receiver's own, from
+// before it lost its connection. A quorum queue without x-single-active-consumer counts
+// the consumers of a dead node until that node is back.
+func (b *standby) isConsumerStale(found queueCount) bool {
 	if found != b.last {
 		b.last = found
 		b.changed = time.Now()
 	}
-	return b.returning && (found.ready > 0 || !b.daemon) && time.Since(b.changed) > ghostAfter
+	canWait := b.daemon && found.ready == 0 // so there is no need to guess
+	return b.returning && !canWait && time.Since(b.changed) > staleAfter
 }
 
 // claim subscribes as the only consumer. Of two that do so at once, both back
 // off, or else the broker serves one alone: a quorum queue with a single active
 // consumer does not count the other.
 func (b *standby) claim(ctx context.Context, s *subscription, prefetch int) error {
-	if s.queueUnseen != nil {
-		return s.subscribe(ctx, prefetch) // only the broker's own line is left
+	if s.queueLookDenied != nil {
+		return s.subscribe(ctx, prefetch) // it cannot count, so the broker must keep the consumers apart
 	}
 	before, err := b.awaitTurn(ctx, s)
 	if err != nil {
@@ -89,7 +90,7 @@ func (b *standby) claim(ctx context.Context, s *subscription, prefetch int) erro
 	if err := s.subscribe(ctx, prefetch); err != nil {
 		return err
 	}
-	after, err := s.census(ctx)
+	after, err := s.countQueues(ctx)
 	switch {
 	case err != nil:
 		return err

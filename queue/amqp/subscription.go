@@ -48,7 +48,7 @@ func (s *subscription) call(ctx context.Context, requests func() error) error {
 	return s.within(ctx, requests)
 }
 
-func (s *subscription) census(ctx context.Context) (found census, err error) {
+func (s *subscription) countQueues(ctx context.Context) (found queueCount, err error) {
 	err = s.call(ctx, func() (err error) {
 		found, err = s.count(s.routes)
 		return err
@@ -56,33 +56,34 @@ func (s *subscription) census(ctx context.Context) (found census, err error) {
 	return found, err
 }
 
-// isEmpty asks twice, as the first answer can overtake pieces that it no longer
-// counts. One that does not count this consumer is not from the queue's leader.
+// isEmpty reports whether the queues have no piece ready. It asks twice, since the first
+// answer can overtake pieces that it no longer counts. It distrusts an answer that does
+// not count this consumer, which is not from the queue's leader.
 func (s *subscription) isEmpty() bool {
-	if s.queueUnseen != nil {
+	if s.queueLookDenied != nil {
 		return s.hasSentAll()
 	}
 	for range 2 {
-		if found, err := s.census(s.alive); err != nil || found.ready > 0 || found.fewestConsumers == 0 {
+		if found, err := s.countQueues(s.alive); err != nil || found.ready > 0 || found.fewestConsumers == 0 {
 			return false
 		}
 	}
 	return true
 }
 
-// hasSentAll is for a queue that cannot be counted. The queue answers a passing consumer
+// hasSentAll is isEmpty for queues that cannot be counted. A queue answers a new consumer
 // only after it has handed out what was ready, so those pieces are then on their way.
 func (s *subscription) hasSentAll() bool {
-	return s.call(s.alive, s.stir) == nil && retry.Sleep(s.alive, uncountedWait) == nil
+	return s.call(s.alive, s.subscribeBriefly) == nil && retry.Sleep(s.alive, uncountedWait) == nil
 }
 
-// stir makes each queue attend to a consumer that comes and goes.
-func (s *subscription) stir() error {
-	passing, err := s.consume(nil)
+// subscribeBriefly adds a consumer to each queue, and cancels it at once.
+func (s *subscription) subscribeBriefly() error {
+	tags, err := s.consume(nil)
 	if err != nil {
 		return err
 	}
-	return s.cancel(passing)
+	return s.cancel(tags)
 }
 
 // subscribe replaces any consumers, as a quorum queue fixes the prefetch of
@@ -103,14 +104,15 @@ func (s *subscription) subscribe(ctx context.Context, prefetch int) error {
 
 func (s *subscription) replaceConsumers() (err error) {
 	old := s.tags
-	if s.tags, err = s.consume(amqp091.Table{"x-priority": int32(1)}); err != nil {
+	s.tags, err = s.consume(amqp091.Table{"x-priority": int32(1)})
+	if err != nil {
 		return err
 	}
 	if err := s.cancel(old); err != nil {
 		return err
 	}
-	// An older classic queue serves its next consumer only once something stirs it.
-	return s.stir()
+	// An older classic queue serves its next consumer only after some further event.
+	return s.subscribeBriefly()
 }
 
 func (s *subscription) consume(arguments amqp091.Table) (tags []string, err error) {
@@ -134,20 +136,21 @@ func (s *subscription) cancel(tags []string) error {
 	return nil
 }
 
-// keepsItsTurn reports whether a replacement for our consumer would be the
+// wouldStayActive reports whether a replacement for our consumer would be the
 // active one. Quorum queues go by its priority from RabbitMQ 4 on.
-func (s *subscription) keepsItsTurn(ctx context.Context) bool {
+func (s *subscription) wouldStayActive(ctx context.Context) bool {
 	if version, _ := s.connection.Properties["version"].(string); strings.HasPrefix(version, "3.") {
 		return false
 	}
-	if s.queueUnseen != nil {
+	if s.queueLookDenied != nil {
 		return false
 	}
-	found, err := s.census(ctx)
+	found, err := s.countQueues(ctx)
 	return err == nil && found.mostConsumers == 1
 }
 
-// leave closes the link, and makes way for the broker's answer to that.
+// leave closes the link. It empties the inbox meanwhile, since the broker's answer may
+// wait behind pieces.
 func (s *subscription) leave() {
 	go func() {
 		for {

@@ -23,7 +23,7 @@ type owner struct{ user, group int }
 
 var self = owner{os.Geteuid(), os.Getegid()}
 
-// pieceMode is no more open than the piece's source, but to the file's owner.
+// pieceMode returns a mode that is no more open than the piece's source, except to the owner.
 func pieceMode(piece *message.Piece) fs.FileMode { return provenance.Limit(piece)&0o666 | 0o600 }
 
 func isShared(folder fs.FileInfo) bool { return folder.Mode()&groupWrite != 0 }
@@ -44,7 +44,7 @@ func (p *publisher) createPiece(name string, mode fs.FileMode, folder fs.FileInf
 	case err != nil:
 		return nil, err
 	case p.token != "":
-		leaveToOwner(file, folder)
+		giveToFolderOwner(file, folder)
 		shareWithGroup(file, folder, groupRead)
 	case !hasGroup:
 		shareWithGroup(file, folder, groupRead)
@@ -77,9 +77,9 @@ func takeGroup(file *os.File, info, folder fs.FileInfo) bool {
 	return ownerOf(info).group == group || file.Chown(-1, group) == nil
 }
 
-// leaveToOwner keeps root from shutting a user out of that user's own queue. It is not
-// for pieces, whose sources may be closed to that user.
-func leaveToOwner(file *os.File, folder fs.FileInfo) {
+// giveToFolderOwner hands a file that root has made to the folder's owner, who would otherwise
+// be shut out. It is not for pieces, whose sources may be closed to that user.
+func giveToFolderOwner(file *os.File, folder fs.FileInfo) {
 	if user := ownerOf(folder).user; self.user == 0 && user != 0 {
 		_ = file.Chown(user, -1)
 	}
@@ -91,11 +91,11 @@ func copyAccess(made *os.File, folder fs.FileInfo) {
 	if err != nil || !info.IsDir() {
 		return
 	}
-	leaveToOwner(made, folder)
+	giveToFolderOwner(made, folder)
 	mode := folder.Mode() & (fs.ModePerm | fs.ModeSetgid)
 	if !takeGroup(made, info, folder) {
 		others := mode & 0o007
-		mode = mode&^groupAll | others<<3
+		mode = (mode &^ groupAll) | (others << 3)
 	}
 	_ = made.Chmod(mode)
 }

@@ -12,8 +12,8 @@ import (
 	"github.com/piecewise-mft/piecewise/queue/internal/waits"
 )
 
-// linger is how long a piece waits for others to share its sync.
-const linger = 20 * time.Millisecond
+// batchWait is how long a piece waits for others to share its sync.
+const batchWait = 20 * time.Millisecond
 
 func (p *publisher) temp(item *outgoing) string { return p.file(durable.TempName(item.name)) }
 
@@ -40,13 +40,14 @@ func (p *publisher) write(item *outgoing) error {
 	return errors.Join(durable.WriteAt(file, item.data, 0), file.Close())
 }
 
-// batchIsReady holds when half of the window waits, so that the other half fills
-// while it is synced. Call it under the lock.
+// batchIsReady reports whether to sync now. That is so once half of the window waits, so
+// that the other half fills meanwhile. Call it under the lock.
 func (p *publisher) batchIsReady() bool {
 	if len(p.waiting) == 0 {
 		return false
 	}
-	return p.hurry || len(p.waiting) >= windowPieces/2 || len(p.waiting)*len(p.waiting[0].data) >= windowBytes/2
+	isHalfFull := len(p.waiting) >= windowPieces/2 || len(p.waiting)*len(p.waiting[0].data) >= windowBytes/2
+	return p.isAwaited || isHalfFull
 }
 
 func (p *publisher) commitAll() {
@@ -65,10 +66,11 @@ func (p *publisher) commitAll() {
 	}
 }
 
-// nextBatch returns nothing only once the publisher is closed.
+// nextBatch waits for the pieces to sync next. It returns none once the publisher is closed.
 func (p *publisher) nextBatch() []*outgoing {
-	var lingered <-chan time.Time
-	for due := false; ; {
+	var batchWaitOver <-chan time.Time
+	due := false
+	for {
 		p.mu.Lock()
 		batch := p.waiting
 		due = due || p.batchIsReady()
@@ -79,12 +81,12 @@ func (p *publisher) nextBatch() []*outgoing {
 		if due {
 			return batch
 		}
-		if len(batch) > 0 && lingered == nil {
-			lingered = time.After(linger)
+		if len(batch) > 0 && batchWaitOver == nil {
+			batchWaitOver = time.After(batchWait)
 		}
 		select {
 		case <-p.wake:
-		case <-lingered:
+		case <-batchWaitOver:
 			due = true
 		case <-p.closing.Done():
 			due = true
@@ -113,17 +115,17 @@ func (p *publisher) commit(batch []*outgoing) ([]*outgoing, error) {
 	if err := durable.SyncFiles(p.root, temps); err != nil {
 		return batch, err
 	}
-	if err := p.reveal(batch); err != nil {
+	if err := p.renameIntoPlace(batch); err != nil {
 		return batch, err
 	}
 	if err := errors.Join(durable.SyncFolders(p.root, p.folder()), p.check()); err != nil {
 		return batch, err
 	}
-	p.resolve(batch, nil)
+	p.finish(batch, nil)
 	return nil, nil
 }
 
-func (p *publisher) reveal(batch []*outgoing) error {
+func (p *publisher) renameIntoPlace(batch []*outgoing) error {
 	folder, err := p.root.Open(p.folder())
 	if err != nil {
 		return err
@@ -137,13 +139,13 @@ func (p *publisher) reveal(batch []*outgoing) error {
 	return nil
 }
 
-// commitOneByOne first frees the space of every unconfirmed piece, so that a disk
-// with room for a single one still lets all of them through.
+// commitOneByOne writes a failed batch again, a piece at a time. It first frees the space of
+// every unconfirmed piece, so that a disk with room for a single one lets all of them through.
 func (p *publisher) commitOneByOne(batch []*outgoing) {
 	p.mu.Lock()
 	rest := p.waiting
 	p.waiting = nil
-	p.troubled = true
+	p.isRecovering = true
 	p.mu.Unlock()
 	_ = awaitWrites(rest) // they are written again anyway
 	batch = append(batch, rest...)
@@ -151,22 +153,22 @@ func (p *publisher) commitOneByOne(batch []*outgoing) {
 		p.removeTemp(item)
 	}
 	for _, item := range batch {
-		if err := p.commitPatiently(item); err != nil {
-			p.resolve([]*outgoing{item}, fmt.Errorf("writing to the queue %s: %w", p.path, p.explainReplies(err)))
+		if err := p.commitWithRetries(item); err != nil {
+			p.finish([]*outgoing{item}, fmt.Errorf("writing to the queue %s: %w", p.path, p.explainReplies(err)))
 		}
 	}
 	if p.closing.Err() == nil {
 		p.waits.Over(p.forFolder())
 	}
 	p.mu.Lock()
-	p.troubled = false
-	p.announce()
+	p.isRecovering = false
+	p.signalChange()
 	p.mu.Unlock()
 }
 
-// commitPatiently leaves its wait open: a disk that takes a piece now and then is
-// still full while others are held back.
-func (p *publisher) commitPatiently(item *outgoing) error {
+// commitWithRetries tries one piece until it is confirmed or waiting is pointless. It leaves
+// the wait open, since a full disk may take a piece now and then.
+func (p *publisher) commitWithRetries(item *outgoing) error {
 	err := waits.Repeat(p.closing, func() error { return p.commitAlone(item) }, func(err error) bool {
 		p.removeTemp(item)
 		if p.isFinal(err) {
@@ -185,7 +187,7 @@ func (p *publisher) commitAlone(item *outgoing) error {
 	if p.closing.Err() != nil {
 		return errClosed
 	}
-	if err := p.reattachAlone(); err != nil {
+	if err := p.reattachLocked(); err != nil {
 		return err
 	}
 	if p.token != "" {
@@ -200,7 +202,7 @@ func (p *publisher) commitAlone(item *outgoing) error {
 	return err
 }
 
-func (p *publisher) reattachAlone() error {
+func (p *publisher) reattachLocked() error {
 	p.rootInUse.Lock()
 	defer p.rootInUse.Unlock()
 	return p.reattach()
@@ -215,12 +217,16 @@ func (p *publisher) removeTemp(item *outgoing) {
 // isFinal reports whether waiting is pointless. A daemon waits for its operator too.
 func (p *publisher) isFinal(err error) bool {
 	needsOperator := errors.Is(err, fs.ErrPermission) || isReadOnly(err)
-	return errors.Is(err, errClosed) || errors.Is(err, syscall.EFBIG) || (needsOperator && !p.options.Patient)
+	if needsOperator && !p.options.Patient {
+		return true
+	}
+	return errors.Is(err, errClosed) || errors.Is(err, syscall.EFBIG)
 }
 
 func isReadOnly(err error) bool { return errors.Is(err, syscall.EROFS) }
 
-func (p *publisher) resolve(batch []*outgoing, result error) {
+// finish gives pieces their result, and frees their share of the window.
+func (p *publisher) finish(batch []*outgoing, result error) {
 	var size int64
 	for _, item := range batch {
 		size += int64(len(item.data))
@@ -231,11 +237,11 @@ func (p *publisher) resolve(batch []*outgoing, result error) {
 	defer p.mu.Unlock()
 	p.pieces -= len(batch)
 	p.bytes -= size
-	p.announce()
+	p.signalChange()
 }
 
-// announce wakes whoever waits for the window. Call it under the lock.
-func (p *publisher) announce() {
+// signalChange wakes whoever waits for the window. Call it under the lock.
+func (p *publisher) signalChange() {
 	close(p.changed)
 	p.changed = make(chan struct{})
 }

@@ -4,9 +4,7 @@ import (
 	"cmp"
 	"context"
 	"errors"
-	"fmt"
 	"io/fs"
-	"os"
 	"path/filepath"
 	"time"
 
@@ -19,7 +17,8 @@ import (
 )
 
 const (
-	// A row of small pieces reads ever further ahead, but only what is small too.
+	// This many pieces are read ahead. While small ones come, the number grows up to
+	// readAheadSmall, but the further ones are read only if they are small too.
 	readAhead      = 6
 	readAheadSmall = 64
 	// A batch of this many pieces or bytes is worth a sync.
@@ -87,7 +86,7 @@ func (a address) Consumer(ctx context.Context) (queue.Consumer, error) {
 	return c, nil
 }
 
-// report opens the wait that a look at the folder calls for, and ends those that it has disproved.
+// report takes the result of a look at the folder, and opens or ends the waits to match.
 func (c *consumer) report(err error) {
 	switch {
 	case err == nil:
@@ -101,45 +100,9 @@ func (c *consumer) report(err error) {
 	}
 }
 
-// activate makes sure that the folder is there and that this consumer holds its lock.
-func (c *consumer) activate() error {
-	if err := c.reattach(); err != nil || c.token != "" {
-		return err
-	}
-	if c.lock != nil {
-		locked, _ := c.lock.Stat()
-		if marker, err := os.Stat(c.markerPath()); err == nil && locked != nil && os.SameFile(locked, marker) {
-			return nil
-		}
-		_ = c.lock.Close() // it guards a file that is no longer the marker
-		c.lock = nil
-	}
-	if c.checkMarker() != nil { // somebody has tidied it away
-		if err := c.mark(); err != nil {
-			return fmt.Errorf("marking the queue folder: %w", err)
-		}
-	}
-	// NFS grants an exclusive lock only on a file that is open for writing.
-	lock := flock.New(c.markerPath(), flock.SetFlag(os.O_RDWR))
-	locked, err := lock.TryLock()
-	if errors.Is(err, fs.ErrPermission) {
-		lock = flock.New(c.markerPath(), flock.SetFlag(os.O_RDONLY))
-		locked, err = lock.TryLock()
-	}
-	switch {
-	case err != nil:
-		return fmt.Errorf("locking the queue folder: %w", err)
-	case !locked && c.options.Patient:
-		return fmt.Errorf("%w, so this one is a standby", queue.ErrBusy)
-	case !locked:
-		return fmt.Errorf("%s: %w", c.path, queue.ErrBusy)
-	}
-	c.lock = lock
-	return nil
-}
-
 func (c *consumer) Next(ctx context.Context, wait time.Duration) (queue.Delivery, error) {
-	for deadline := time.Now().Add(wait); ; {
+	deadline := time.Now().Add(wait)
+	for {
 		if err := ctx.Err(); err != nil {
 			return queue.Delivery{}, err
 		}
@@ -158,7 +121,9 @@ func (c *consumer) Next(ctx context.Context, wait time.Duration) (queue.Delivery
 		if left <= 0 {
 			return queue.Delivery{}, queue.ErrIdle
 		}
-		if !c.awaitChange(ctx, min(left, pollEvery)) && left <= pollEvery && left >= watchFrom {
+		mayHaveChanged := c.awaitChange(ctx, min(left, pollEvery))
+		wasWatchedToTheEnd := left <= pollEvery && left >= watchFrom
+		if !mayHaveChanged && wasWatchedToTheEnd {
 			return queue.Delivery{}, errors.Join(queue.ErrIdle, ctx.Err())
 		}
 	}
@@ -226,7 +191,7 @@ func (c *consumer) releaseCurrent() {
 	}
 }
 
-// relist reports whether the folder could be listed.
+// relist lists the pieces that are due, and reports whether it could.
 func (c *consumer) relist() bool {
 	err := c.activate()
 	if err == nil {
@@ -253,7 +218,7 @@ func (c *consumer) relist() bool {
 	return true
 }
 
-// awaitChange reports whether it is worth looking before the wait is over.
+// awaitChange waits for a file event, and reports whether the folder is worth another look.
 func (c *consumer) awaitChange(ctx context.Context, wait time.Duration) bool {
 	if c.changes == nil && wait >= watchFrom {
 		var watching context.Context
@@ -280,8 +245,8 @@ func (c *consumer) awaitChange(ctx context.Context, wait time.Duration) bool {
 	}
 }
 
-// Ack needs no sync: a piece that a power loss brings back is only a repeat. While
-// more pieces are listed it does not wait, so that they are read meanwhile.
+// Ack removes the delivered pieces. While more are listed it does not wait, so that they are
+// read meanwhile. It needs no sync: a piece that a power loss brings back is only a repeat.
 func (c *consumer) Ack(context.Context) error {
 	earlier := c.awaitRemoval()
 	c.removal = removePieces(c.root, c.unacked)
@@ -300,15 +265,18 @@ var _ queue.Leaver = (*consumer)(nil)
 func (c *consumer) Leave(origin string) {
 	if info, found := c.unacked[origin]; found {
 		delete(c.unacked, origin)
-		c.held[origin] = &heldFile{info: info, looked: time.Now(), hopeless: true, left: true}
+		c.held[origin] = &heldFile{info: info, looked: time.Now(), isStalled: true, left: true}
 	}
 }
 
 func (c *consumer) Drained(context.Context) (bool, error) {
-	if err := c.finishRemovals(); err != nil || c.hasListed() || !c.relist() {
+	if err := c.finishRemovals(); err != nil || c.hasListed() {
 		return false, err
 	}
-	return c.held.allHopeless(c.listed, c.file), nil
+	if !c.relist() {
+		return false, nil
+	}
+	return c.held.allStalled(c.listed, c.file), nil
 }
 
 func (c *consumer) Close() error {

@@ -1,5 +1,5 @@
 // Package folder is the queue that needs no server: each piece is a file
-// NAME.piece in one folder, which may be a share or a disk that a courier carries.
+// NAME.piece in one folder, which may be a share or a disk that is carried by hand.
 //
 // Pieces are read in the order of their names. Files that start with a dot or
 // end otherwise are left alone, but for the queue's own: a marker that the
@@ -102,7 +102,8 @@ func eachName(root *os.Root, folder string, visit func(name string)) error {
 	listing, err := root.Open(folder)
 	if errors.Is(err, fs.ErrNotExist) && folder == repliesFolder {
 		return nil
-	} else if err != nil {
+	}
+	if err != nil {
 		return err
 	}
 	defer listing.Close()
@@ -139,17 +140,20 @@ func (a address) Peek(ctx context.Context, visit func(queue.Delivery) bool) erro
 	root, err := os.OpenRoot(a.path)
 	if errors.Is(err, fs.ErrNotExist) && a.token != "" {
 		return nil
-	} else if err != nil {
+	}
+	if err != nil {
 		return err
 	}
 	defer root.Close()
-	for last := ""; ; {
+	last := ""
+	for {
 		names, err := a.list(root, func(name string) bool { return name > last })
 		if err != nil || len(names) == 0 {
 			return a.explainReplies(err)
 		}
-		for _, last = range names {
-			item := load(root, a.file(last), largePiece)
+		for _, name := range names {
+			last = name
+			item := load(root, a.file(name), largePiece)
 			more := item.gone() || visit(item.finish())
 			item.release()
 			if !more || ctx.Err() != nil {

@@ -18,10 +18,10 @@ type heldFile struct {
 	info   fs.FileInfo
 	since  time.Time // when it last changed
 	looked time.Time
-	// hopeless files are not worth keeping a one-shot run for: they cannot be
-	// read, or their writer has stalled.
-	hopeless bool
-	left     bool // see consumer.Leave
+	// isStalled says that the file cannot be read, or that its writer has stopped. A
+	// one-shot run does not wait for it.
+	isStalled bool
+	left      bool // see consumer.Leave
 }
 
 // holds reports whether a file must not be delivered now. An unreadable file is
@@ -44,12 +44,12 @@ func (h heldBack) holds(item *loaded, isBeingWritten func(name string) bool) boo
 	held.looked = time.Now()
 	switch {
 	case item.unreadable != nil:
-		held.hopeless = true
+		held.isStalled = true
 		return !isNew
 	case time.Since(held.since) < arrivalGrace:
 		return true
 	case isBeingWritten(item.name):
-		held.hopeless = true
+		held.isStalled = true
 		return true
 	}
 	delete(h, item.name)
@@ -66,15 +66,15 @@ func (h heldBack) isDue(name string, present heldBack) bool {
 	return time.Since(held.looked) >= lookAgainAfter
 }
 
-// allHopeless reports whether nothing listed or held is worth waiting for.
-func (h heldBack) allHopeless(listed []string, file func(string) string) bool {
+// allStalled reports whether every listed or held file is stalled, so that waiting is no use.
+func (h heldBack) allStalled(listed []string, file func(string) string) bool {
 	for _, name := range listed {
 		if h[file(name)] == nil {
 			return false
 		}
 	}
 	for _, held := range h {
-		if !held.hopeless {
+		if !held.isStalled {
 			return false
 		}
 	}

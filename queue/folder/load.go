@@ -54,10 +54,12 @@ func load(root *os.Root, name string, upTo int64) *loaded {
 
 func (l *loaded) open(root *os.Root) (err error) {
 	// A FIFO with a piece's name must not block the open.
-	if l.file, err = root.OpenFile(l.name, os.O_RDONLY|syscall.O_NONBLOCK, 0); err != nil {
+	l.file, err = root.OpenFile(l.name, os.O_RDONLY|syscall.O_NONBLOCK, 0)
+	if err != nil {
 		return err
 	}
-	if l.info, err = l.file.Stat(); err == nil && !l.info.Mode().IsRegular() {
+	l.info, err = l.file.Stat()
+	if err == nil && !l.info.Mode().IsRegular() {
 		return errors.New("it is not a regular file")
 	}
 	return err
@@ -104,7 +106,10 @@ func (l *loaded) mayBeArriving() bool {
 	if l.unreadable != nil || !bytes.HasSuffix(l.data, make([]byte, zeroTail)) {
 		return false
 	}
-	return l.piece == nil || (l.piece.PieceHash != "" && !strings.EqualFold(l.piece.PieceHash, message.HashBody(l.piece.Body)))
+	if l.piece == nil {
+		return true
+	}
+	return l.piece.PieceHash != "" && !strings.EqualFold(l.piece.PieceHash, message.HashBody(l.piece.Body))
 }
 
 func (l *loaded) closeFile() {

@@ -21,7 +21,8 @@ import (
 // Marker is the name of the file that every queue folder has.
 const Marker = spool.Marker
 
-// A publisher that outlives this with one piece simply writes it again.
+// tempLifetime is the age from which a temporary file is swept away. Should its
+// publisher still be running, it writes the piece again.
 const tempLifetime = time.Hour
 
 // mount is the queue's folder, held open. Every write goes through root, so none
@@ -39,8 +40,8 @@ func (a address) open(ctx context.Context, role string) (*mount, error) {
 		return nil, a.invalid
 	}
 	m := &mount{address: a, waits: a.newWaits(role)}
-	mayPass := func(err error) bool { return a.options.Patient || durable.IsFull(err) }
-	if err := m.waits.While(ctx, a.forFolder(), mayPass, m.create); err != nil {
+	isWorthWaiting := func(err error) bool { return a.options.Patient || durable.IsFull(err) }
+	if err := m.waits.While(ctx, a.forFolder(), isWorthWaiting, m.create); err != nil {
 		return nil, cmp.Or(ctx.Err(), err)
 	}
 	return m, nil
@@ -60,7 +61,8 @@ func (m *mount) create() error {
 		}
 		return m.attach()
 	}
-	switch err := os.Mkdir(m.path, 0o777); {
+	err := os.Mkdir(m.path, 0o777)
+	switch {
 	case err == nil:
 	case errors.Is(err, fs.ErrNotExist):
 		return fmt.Errorf("the queue folder %s cannot be created, since its parent is missing: check the path, or mount or create the parent", m.path)
@@ -75,7 +77,8 @@ func (m *mount) create() error {
 	return m.attach()
 }
 
-// mark comes after the sync, so that a marker proves the folder durable.
+// mark creates the marker. It syncs the folder's parent first, so that a marker proves
+// the folder durable.
 func (m *mount) mark() error {
 	err := durable.SyncFolder(filepath.Join(m.path, ".."))
 	if err != nil && !errors.Is(err, fs.ErrPermission) {
@@ -88,10 +91,11 @@ func (m *mount) mark() error {
 	marker, err := os.OpenFile(m.markerPath(), os.O_WRONLY|os.O_CREATE|os.O_EXCL, 0o666)
 	if errors.Is(err, fs.ErrExist) {
 		return nil // the other end was quicker
-	} else if err != nil {
+	}
+	if err != nil {
 		return err
 	}
-	leaveToOwner(marker, folder)
+	giveToFolderOwner(marker, folder)
 	shareWithGroup(marker, folder, groupRead|groupWrite) // whoever consumes must lock it
 	return marker.Close()
 }
@@ -178,12 +182,14 @@ func (m *mount) sweep() {
 	}
 }
 
-// makeRepliesFolder gives it the queue's own rights, as its two ends may be two users.
+// makeRepliesFolder creates the folder of replies with the queue's own rights, as its two
+// ends may be two users.
 func (m *mount) makeRepliesFolder() error {
 	err := m.root.Mkdir(repliesFolder, m.identity.Mode().Perm())
 	if errors.Is(err, fs.ErrExist) {
 		return nil
-	} else if err != nil {
+	}
+	if err != nil {
 		return m.explainReplies(err)
 	}
 	made, err := m.root.OpenFile(repliesFolder, os.O_RDONLY|syscall.O_NONBLOCK, 0)
@@ -194,14 +200,15 @@ func (m *mount) makeRepliesFolder() error {
 	return errors.Join(made.Close(), durable.SyncFolders(m.root, "."))
 }
 
-// prepareReplies is for a consumer of replies, which makes their folder so that it is
-// its own. It can do without one, as on a full disk, but not with one that it may not read.
+// prepareReplies creates the folder of replies for their consumer, who then owns it. It fails
+// only if the folder cannot be read. One that cannot be created, as on a full disk, can wait.
 func (m *mount) prepareReplies() error {
 	_ = m.makeRepliesFolder()
 	listing, err := m.root.Open(repliesFolder)
 	if errors.Is(err, fs.ErrPermission) {
 		return m.explainReplies(err)
-	} else if err == nil {
+	}
+	if err == nil {
 		_ = listing.Close() // it was only opened
 	}
 	return nil

@@ -46,14 +46,14 @@ type publisher struct {
 	workers sync.WaitGroup
 	toWrite chan *outgoing
 
-	mu       sync.Mutex
-	waiting  []*outgoing // not yet taken by the committer
-	pieces   int         // unconfirmed
-	bytes    int64
-	troubled bool          // the committer needs the disk to itself
-	hurry    bool          // somebody waits for confirms
-	changed  chan struct{} // closed when a batch is through
-	wake     chan struct{} // tells the committer to look
+	mu           sync.Mutex
+	waiting      []*outgoing // not yet taken by the committer
+	pieces       int         // unconfirmed
+	bytes        int64
+	isRecovering bool          // the committer needs the disk to itself
+	isAwaited    bool          // somebody waits for confirms
+	changed      chan struct{} // closed when a batch is through
+	wake         chan struct{} // tells the committer to look
 }
 
 func (a address) Publisher(ctx context.Context) (queue.Publisher, error) {
@@ -95,7 +95,8 @@ func (p *publisher) Publish(ctx context.Context, piece *message.Piece, done func
 		return err
 	}
 	fits := func() bool {
-		return p.pieces == 0 || (!p.troubled && p.pieces < windowPieces && p.bytes+size <= windowBytes)
+		hasRoom := p.pieces < windowPieces && p.bytes+size <= windowBytes
+		return p.pieces == 0 || (hasRoom && !p.isRecovering)
 	}
 	if err := p.await(ctx, fits); err != nil {
 		return err
@@ -104,7 +105,8 @@ func (p *publisher) Publish(ctx context.Context, piece *message.Piece, done func
 		name: p.token + p.names.Next() + "-" + p.id, mode: pieceMode(piece),
 		data: pieceFiles.Get(int(size)), done: done, written: make(chan error, 1),
 	}
-	copy(item.data[copy(item.data, header):], piece.Body)
+	copy(item.data, header)
+	copy(item.data[len(header):], piece.Body)
 
 	p.mu.Lock()
 	p.waiting = append(p.waiting, item)
@@ -125,7 +127,8 @@ func (p *publisher) wakeCommitter() {
 	}
 }
 
-// await hurries the committer until holds, which runs under the lock, is true.
+// await waits until holds, which runs under the lock, is true. Meanwhile the committer
+// syncs without waiting for a full batch.
 func (p *publisher) await(ctx context.Context, holds func() bool) error {
 	for {
 		if err := ctx.Err(); err != nil {
@@ -134,7 +137,7 @@ func (p *publisher) await(ctx context.Context, holds func() bool) error {
 		p.mu.Lock()
 		ready := holds()
 		changed := p.changed
-		p.hurry = !ready
+		p.isAwaited = !ready
 		p.mu.Unlock()
 		if ready {
 			return nil
@@ -156,7 +159,8 @@ func (p *publisher) Backlog(context.Context) (count int, err error) {
 	return count, err
 }
 
-// queuedBytes errs on the high side: a piece that is confirmed meanwhile counts twice.
+// queuedBytes adds up the pieces in the folder and those on their way. One that is
+// confirmed meanwhile counts twice.
 func (p *publisher) queuedBytes() (int64, error) {
 	p.mu.Lock()
 	total := p.bytes
@@ -170,7 +174,7 @@ func (p *publisher) queuedBytes() (int64, error) {
 }
 
 func (p *publisher) eachPiece(visit func(name string)) error {
-	if err := p.reattachAlone(); err != nil {
+	if err := p.reattachLocked(); err != nil {
 		return err
 	}
 	p.rootInUse.RLock()

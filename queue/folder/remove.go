@@ -50,7 +50,7 @@ func removePieces(root *os.Root, read map[string]fs.FileInfo) *removal {
 	return r
 }
 
-// removeUnchanged spares another piece that somebody has put under the name since.
+// removeUnchanged removes a piece, unless somebody has put another under its name since.
 func removeUnchanged(root *os.Root, name string, read fs.FileInfo) error {
 	now, err := root.Stat(name)
 	if err != nil || !sameContent(read, now) {
@@ -87,7 +87,8 @@ func (c *consumer) awaitRemoval() error {
 	return nil
 }
 
-// removeStuck tries again, but leaves most of the time to other pieces: a failing disk is slow.
+// removeStuck tries the failed removals again. A failing disk is slow, so it spends at most
+// a tenth of the time on that.
 func (c *consumer) removeStuck() error {
 	began := time.Now()
 	if len(c.stuck) == 0 || began.Before(c.removeAgain) {
@@ -100,7 +101,8 @@ func (c *consumer) removeStuck() error {
 	return err
 }
 
-// finishRemovals comes before a listing, which would otherwise show what is being removed.
+// finishRemovals waits for the removals. Call it before a listing, which would otherwise
+// show what is being removed.
 func (c *consumer) finishRemovals() error {
 	if err := c.awaitRemoval(); err != nil {
 		return err

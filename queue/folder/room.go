@@ -16,7 +16,7 @@ const (
 	// Other senders fill the folder too, so a measurement goes stale.
 	measureEvery = 100 * time.Millisecond
 	// A receiver that keeps up makes room sooner than this, and needs no mention.
-	mentionAfter = time.Second
+	reportAfter = time.Second
 )
 
 // room keeps the bytes in the folder under a limit.
@@ -30,12 +30,14 @@ type room struct {
 
 func (r *room) await(ctx context.Context, size int64, measure func() (int64, error)) error {
 	fits := func() bool { return r.queued == 0 || r.queued+size <= r.limit }
-	if r.limit == 0 || (fits() && time.Now().Before(r.stale)) {
+	isKnownToFit := func() bool { return fits() && time.Now().Before(r.stale) }
+	if r.limit == 0 || isKnownToFit() {
 		r.queued += size
 		return nil
 	}
 	defer r.waits.GiveUp(r.what)
-	for began := time.Now(); ; {
+	began := time.Now()
+	for {
 		start := time.Now()
 		var err error
 		r.queued, err = measure()
@@ -52,7 +54,7 @@ func (r *room) await(ctx context.Context, size int64, measure func() (int64, err
 				humanize.IBytes(uint64(r.queued)), optionname.Of("max-queued"), humanize.IBytes(uint64(r.limit)))
 		}
 		waited := time.Since(began)
-		if waited > mentionAfter {
+		if waited > reportAfter {
 			r.waits.Report(r.what, err)
 		}
 		if err := retry.Sleep(ctx, max(rest, min(waited/4, pollEvery), 5*time.Millisecond)); err != nil {

@@ -24,16 +24,16 @@ var (
 	heartbeatFrame = frame(8, 0, "")
 )
 
-func runTap(t *testing.T, frames ...[]byte) (passed []byte, in *inbox, err error) {
+func readFrames(t *testing.T, frames ...[]byte) (passed []byte, in *inbox, err error) {
 	in = newInbox()
 	source := bufio.NewReader(iotest.OneByteReader(bytes.NewReader(slices.Concat(frames...))))
-	passed, err = io.ReadAll(&tap{source: source, inbox: in, alive: t.Context()})
+	passed, err = io.ReadAll(&deliveryReader{source: source, inbox: in, alive: t.Context()})
 	return passed, in, err
 }
 
-func TestTapTakesADeliveryFromBetweenOtherFrames(t *testing.T) {
+func TestDeliveryIsTakenFromBetweenOtherFrames(t *testing.T) {
 	otherChannel := frame(frameBody, 2, "zz")
-	passed, in, err := runTap(t, heartbeatFrame, deliverFrame, heartbeatFrame, headerFrame,
+	passed, in, err := readFrames(t, heartbeatFrame, deliverFrame, heartbeatFrame, headerFrame,
 		frame(frameBody, 1, "ab"), otherChannel, frame(frameBody, 1, "cd"), heartbeatFrame)
 	if want := slices.Concat(heartbeatFrame, heartbeatFrame, otherChannel, heartbeatFrame); err != nil || !bytes.Equal(passed, want) {
 		t.Fatalf("passed %q with %v, want %q", passed, err, want)
@@ -43,7 +43,7 @@ func TestTapTakesADeliveryFromBetweenOtherFrames(t *testing.T) {
 	}
 }
 
-func TestTapDeliversNothingFromABrokenStream(t *testing.T) {
+func TestNothingIsDeliveredFromABrokenStream(t *testing.T) {
 	for name, frames := range map[string][][]byte{
 		"body too long":      {deliverFrame, headerFrame, frame(frameBody, 1, "abcde")},
 		"body before header": {deliverFrame, frame(frameBody, 1, "abcd")},
@@ -53,7 +53,7 @@ func TestTapDeliversNothingFromABrokenStream(t *testing.T) {
 		"false body size":    {deliverFrame, frame(frameHeader, 1, "\x00\x3c\x00\x00\xff\x00\x00\x00\x00\x00\x00\x00\x00\x00")},
 		"another protocol":   {[]byte("HTTP/1.1 400 Bad Request\r\n")},
 	} {
-		if _, in, err := runTap(t, frames...); !errors.Is(err, errBadFrame) || len(in.arrivals) > 0 {
+		if _, in, err := readFrames(t, frames...); !errors.Is(err, errBadFrame) || len(in.arrivals) > 0 {
 			t.Errorf("%s: got %d deliveries and %v", name, len(in.arrivals), err)
 		}
 	}

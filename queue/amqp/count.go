@@ -6,8 +6,8 @@ import (
 	"github.com/rabbitmq/amqp091-go"
 )
 
-// census is what the broker says of a set of queues.
-type census struct {
+// queueCount is what the broker says of a set of queues.
+type queueCount struct {
 	ready                          int
 	fewestConsumers, mostConsumers int
 }
@@ -16,12 +16,12 @@ type census struct {
 // which then reports no messages and no consumers rather than an error.
 const countTimeout = 250 * time.Millisecond
 
-func (l *link) count(routes []route) (census, error) {
-	var total census
+func (l *link) count(routes []route) (queueCount, error) {
+	var total queueCount
 	for i, route := range routes {
 		state, err := l.countOne(route.queue)
 		if err != nil {
-			return census{}, err
+			return queueCount{}, err
 		}
 		total.ready += state.Messages
 		total.mostConsumers = max(total.mostConsumers, state.Consumers)
@@ -32,13 +32,14 @@ func (l *link) count(routes []route) (census, error) {
 	return total, nil
 }
 
-// countOne asks again after a slow answer of nothing, but in the end believes
-// it: the network may be that slow.
+// countOne counts one queue. A slow answer of zero may be a timeout, so it asks again.
+// It accepts the third, since the network may be that slow.
 func (l *link) countOne(name string) (state amqp091.Queue, err error) {
 	for range 3 {
 		asked := time.Now()
 		state, err = l.channel.QueueDeclarePassive(name, true, false, false, false, nil)
-		if err != nil || state.Messages+state.Consumers > 0 || time.Since(asked) < countTimeout {
+		mayBeTimeout := state.Messages+state.Consumers == 0 && time.Since(asked) >= countTimeout
+		if err != nil || !mayBeTimeout {
 			break
 		}
 	}
