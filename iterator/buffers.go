@@ -10,9 +10,9 @@ const (
 	// A buffer below smallBuffer is cheaper to allocate than to keep.
 	smallBuffer = 32 << 10
 	// Above largeBuffer, memory counts for more than reading far ahead.
-	largeBuffer = 8 << 20
-	maxLent     = 4
-	maxLentBig  = 2
+	largeBuffer   = 8 << 20
+	maxInUse      = 4
+	maxLargeInUse = 2
 )
 
 var bodies = buffers.Pool{
@@ -34,22 +34,24 @@ func (b *buffer) recycle() {
 	}
 }
 
-// lender bounds the buffers between the reader and the caller.
-type lender struct {
-	lent     int // counted by the reader
+// bufferLimit bounds the buffers between the reader and the caller.
+type bufferLimit struct {
+	inUse    int // counted by the reader
 	returned chan struct{}
 	stopped  <-chan struct{}
 }
 
-// leave notes a buffer that the reader is done with, and waits until it may take one of nextSize.
-func (l *lender) leave(nextSize int64) error {
-	limit := maxLent
+// awaitRoom counts a buffer that the reader is done with, and waits until it may take one of nextSize.
+func (l *bufferLimit) awaitRoom(nextSize int64) error {
+	limit := maxInUse
 	if nextSize > largeBuffer {
-		limit = maxLentBig
+		limit = maxLargeInUse
 	}
-	for l.lent++; l.lent >= limit; l.lent-- {
+	l.inUse++
+	for l.inUse >= limit {
 		select {
 		case <-l.returned:
+			l.inUse--
 		case <-l.stopped:
 			return fs.ErrClosed
 		}
@@ -57,12 +59,12 @@ func (l *lender) leave(nextSize int64) error {
 	return nil
 }
 
-func (l *lender) giveBack(b *buffer) {
+func (l *bufferLimit) giveBack(b *buffer) {
 	b.recycle()
 	l.returned <- struct{}{}
 }
 
-func (l *lender) isStopped() bool {
+func (l *bufferLimit) isStopped() bool {
 	select {
 	case <-l.stopped:
 		return true

@@ -65,7 +65,10 @@ type cutting struct {
 func (it *Iterator) cutting() cutting {
 	r := &it.rule
 	p := &it.template
-	return cutting{r.records, r.count, r.length, p.SourceRecordSeparator, p.SourceEncoding, r.binary, r.header, r.pieceSize, p.ChecksumAlgorithm}
+	return cutting{
+		Records: r.records, Count: r.count, Length: r.length, Binary: r.binary, Header: r.header, PieceSize: r.pieceSize,
+		Separator: p.SourceRecordSeparator, Encoding: p.SourceEncoding, Algorithm: p.ChecksumAlgorithm,
+	}
 }
 
 // Checkpoint returns the state after the piece that Next returned last, for
@@ -142,21 +145,36 @@ func parseCheckpoint(state []byte) (saved checkpoint, err error) {
 }
 
 func (c *checkpoint) isConsistent() bool {
-	if c.Version < 1 || c.Offset < 0 || c.Pieces < 0 || (c.Total != 0 && c.Total < c.Pieces) || (c.FileSize != nil && *c.FileSize < c.Offset) {
+	isPastTotal := c.Total != 0 && c.Pieces > c.Total
+	isPastEnd := c.FileSize != nil && c.Offset > *c.FileSize
+	switch {
+	case c.Version < 1, c.Offset < 0, c.Pieces < 0, isPastTotal, isPastEnd:
 		return false
+	case c.isComplete():
+		return true
+	case c.Pieces == 0:
+		return c.Offset == 0 && len(c.Digest) == 0
 	}
-	started := c.Pieces > 0
-	return c.isComplete() || (started == (c.Offset > 0) && started == (len(c.Digest) > 0))
+	return c.Offset > 0 && len(c.Digest) > 0
 }
 
 func (c *checkpoint) checkFits(it *Iterator, transferID string) error {
-	switch size := it.template.FileSize; {
+	size := it.template.FileSize
+	switch {
 	case c.Cutting != it.cutting():
 		return fmt.Errorf("%w: it was made with other options, %+v", errBadCheckpoint, c.Cutting)
 	case transferID != "" && transferID != c.TransferID:
 		return fmt.Errorf("%w: it belongs to transfer %.40q", errBadCheckpoint, c.TransferID)
-	case size != nil && (*size < c.Offset || (c.FileSize != nil && *size != *c.FileSize)):
+	case size != nil && !c.fitsSize(*size):
 		return fmt.Errorf("%w: it now has %d bytes", ErrSourceChanged, *size)
 	}
 	return nil
+}
+
+// fitsSize reports whether the checkpoint can be of a source of this size.
+func (c *checkpoint) fitsSize(size int64) bool {
+	if c.FileSize != nil && *c.FileSize != size {
+		return false
+	}
+	return size >= c.Offset
 }

@@ -25,7 +25,8 @@ func CountRecords(r io.Reader, options Options) (int64, error) {
 	s := newSplitter(rule, r, 0, unknownSize)
 	defer s.window.release()
 	for records := int64(1); ; records++ {
-		switch c, err := s.next(); {
+		c, err := s.next()
+		switch {
 		case err != nil:
 			return 0, err
 		case c.last && c.end == c.header.end:
@@ -39,16 +40,21 @@ func CountRecords(r io.Reader, options Options) (int64, error) {
 // countPieces finds a file's number of pieces by the cheapest means that its
 // rule allows. The rule that it returns cuts this file alike, and may be faster.
 func countPieces(r rule, file io.ReaderAt, size int64) (total int64, faster rule, err error) {
-	if (r.count == 0 && size <= r.pieceSize) || size <= min(r.count*r.length, r.maxBody) {
+	fitsDefaultSize := r.count == 0 && size <= r.pieceSize
+	fitsCount := size <= min(r.count*r.length, r.maxBody)
+	if fitsDefaultSize || fitsCount {
 		return 1, r, nil
 	}
-	settled, first, err := settleFile(r, file, size)
+	settled, first, err := afterBOMOfFile(r, file, size)
 	if err != nil {
 		return 0, r, err
 	}
-	records := census{file: file, span: span{first, size}, blockSize: r.pieceSize / 4}
-	if r.text && r.matcher == nil && !r.isBytewise() && settled.charset.ASCIIIsSingleByte() {
-		if err = records.checkASCII(); err == nil {
+	records := prescan{file: file, span: span{first, size}, blockSize: r.pieceSize / 4}
+	// Characters of varying width can be counted as bytes if all of them are ASCII.
+	decodesCharacters := r.text && r.matcher == nil && !r.isBytewise()
+	if decodesCharacters && settled.charset.ASCIIIsSingleByte() {
+		err = records.checkASCII()
+		if err == nil {
 			r.scanner = charset.Bytes
 		} else if !errors.Is(err, errNotASCII) {
 			return 0, r, err
@@ -85,15 +91,16 @@ func checkHasSeparator(r rule, file io.ReaderAt, size int64) error {
 	return err
 }
 
-func settleFile(r rule, file io.ReaderAt, size int64) (settled rule, first int64, err error) {
+// afterBOMOfFile is rule.afterBOM for a file.
+func afterBOMOfFile(r rule, file io.ReaderAt, size int64) (settled rule, first int64, err error) {
 	if !r.readsBOM() {
 		return r, 0, nil
 	}
 	head := make([]byte, min(size, charset.MaxCharSize))
 	if _, err := file.ReadAt(head, 0); err != nil {
-		return r, 0, shrunk(err)
+		return r, 0, explainEOF(err)
 	}
-	return r.settle(head)
+	return r.afterBOM(head)
 }
 
 // countBytewise counts the pieces of a source whose first record is at offset first.
@@ -134,9 +141,11 @@ func countByCutting(r rule, file io.ReaderAt, size int64) (int64, error) {
 			if size-s.start <= r.pieceSize {
 				return total, nil
 			}
-			if found, err := s.probe(source); err != nil {
+			found, err := s.probe(source)
+			if err != nil {
 				return 0, err
-			} else if found {
+			}
+			if found {
 				continue
 			}
 		}

@@ -39,7 +39,7 @@ func Open(path string, options Options) (*Iterator, error) {
 func (it *Iterator) readFile(file *sourceFile) (err error) {
 	size := file.opened.Size()
 	if size > DefaultPieceSize {
-		file.outwaitClockTick()
+		file.awaitClockTick()
 	}
 	it.progress.Total, it.rule, err = countPieces(it.rule, file, size)
 	if err == nil && it.progress.Total == 1 {
@@ -109,8 +109,8 @@ func (f *sourceFile) describe(p message.Piece) message.Piece {
 	return p
 }
 
-// outwaitClockTick makes sure that any write from now on gets a new time stamp.
-func (f *sourceFile) outwaitClockTick() {
+// awaitClockTick makes sure that any write from now on gets a new time stamp.
+func (f *sourceFile) awaitClockTick() {
 	if age := time.Since(filechange.Time(f.opened)); age >= 0 {
 		time.Sleep(clockTick - age)
 	}

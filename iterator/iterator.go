@@ -171,7 +171,9 @@ func (it *Iterator) checkUnchanged(c chunk) error {
 			return err
 		}
 	}
-	if total := it.progress.Total; total != 0 && c.last != (it.progress.Pieces+1 == total) {
+	total := it.progress.Total
+	shouldBeLast := it.progress.Pieces+1 == total
+	if total != 0 && c.last != shouldBeLast {
 		return fmt.Errorf("%w: it no longer has %d pieces", ErrSourceChanged, total)
 	}
 	if len(c.body) == 0 && it.progress.Pieces > 0 {

@@ -176,7 +176,7 @@ func TestReadingStaysAFewPiecesAhead(t *testing.T) {
 		for taken := range int64(10) {
 			must(it.Next())
 			synctest.Wait()
-			if ahead := source.served.Load()/DefaultPieceSize - taken; ahead < 2 || ahead > maxLent+1 {
+			if ahead := source.served.Load()/DefaultPieceSize - taken; ahead < 2 || ahead > maxInUse+1 {
 				t.Fatalf("%d pieces are in memory", ahead)
 			}
 		}

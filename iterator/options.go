@@ -38,7 +38,7 @@ type Options struct {
 	// describe the cut and the body, and fills in a missing TransferID, StartTime,
 	// TargetName and SourceHost, and a file's SourceName, Permissions and ModTime.
 	Template message.Piece
-	// Warn, if set, is told from within Next of a cut that looks unintended.
+	// Warn, if set, is called from within Next about a cut that looks unintended.
 	Warn func(string)
 
 	// Tests shrink these to reach every edge with little data.
@@ -60,13 +60,15 @@ func (o Options) rule() (r rule, err error) {
 		maxBody:   cmp.Or(o.maxBody, message.MaxBodySize),
 		binary:    o.Binary,
 	}
-	if r.records, err = o.byRecords(); err != nil {
+	r.records, err = o.byRecords()
+	if err != nil {
 		return r, err
 	}
-	if err = o.checkRanges(r); err != nil {
+	if err := o.checkRanges(r); err != nil {
 		return r, err
 	}
-	if r.algorithm, err = checksum.Parse(o.Checksum); err != nil {
+	r.algorithm, err = checksum.Parse(o.Checksum)
+	if err != nil {
 		return r, err
 	}
 	r.scanner = charset.Bytes
@@ -76,7 +78,8 @@ func (o Options) rule() (r rule, err error) {
 	if !r.records && o.Encoding == "" {
 		return r, nil
 	}
-	if r.charset, err = charset.Lookup(o.Encoding); err != nil || !r.records {
+	r.charset, err = charset.Lookup(o.Encoding)
+	if err != nil || !r.records {
 		return r, err
 	}
 	return o.recordRule(r)

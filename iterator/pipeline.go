@@ -10,7 +10,7 @@ import (
 	"github.com/piecewise-mft/piecewise/internal/piece/checksum"
 )
 
-// stageDepth lets small pieces pass in bursts. The lender bounds their memory.
+// stageDepth lets small pieces pass in bursts. The bufferLimit bounds their memory.
 const stageDepth = 64
 
 // chunk is a piece's bytes on their way to the caller.
@@ -29,7 +29,7 @@ type chunk struct {
 type pipeline struct {
 	splitter *splitter
 	digest   hash.Hash
-	lender   lender
+	limit    bufferLimit
 	inline   bool // no goroutines, for a small file
 
 	hashed  chan chunk
@@ -43,11 +43,11 @@ func newPipeline(s *splitter, savedDigest []byte) (*pipeline, error) {
 	p := &pipeline{
 		splitter: s,
 		digest:   s.rule.algorithm.New(),
-		lender:   lender{returned: make(chan struct{}, maxLent), stopped: stopped},
+		limit:    bufferLimit{returned: make(chan struct{}, maxInUse), stopped: stopped},
 		stopped:  stopped,
 		stop:     sync.OnceFunc(func() { close(stopped) }),
 	}
-	s.window.lender = &p.lender
+	s.window.limit = &p.limit
 	if savedDigest == nil {
 		return p, nil
 	}
@@ -57,9 +57,9 @@ func newPipeline(s *splitter, savedDigest []byte) (*pipeline, error) {
 	return p, nil
 }
 
-// next must not be called after a chunk that is the last or has an error.
+// next returns the next chunk. Do not call it after one that is the last or has an error.
 func (p *pipeline) next() chunk {
-	if p.lender.isStopped() {
+	if p.limit.isStopped() {
 		return chunk{err: fs.ErrClosed}
 	}
 	var c chunk
@@ -78,7 +78,7 @@ func (p *pipeline) next() chunk {
 // Close does not, since its caller may not be the one who is using the piece.
 func (p *pipeline) hold(next *buffer) {
 	if p.held != nil && p.held != next {
-		p.lender.giveBack(p.held)
+		p.limit.giveBack(p.held)
 	}
 	p.held = next
 }
@@ -117,7 +117,8 @@ func (p *pipeline) receive(in <-chan chunk) chunk {
 }
 
 func (p *pipeline) read() (c chunk) {
-	if c.cut, c.err = p.splitter.next(); c.err == nil {
+	c.cut, c.err = p.splitter.next()
+	if c.err == nil {
 		c.body, c.buffer = p.splitter.window.lend(c.span)
 		c.encoding = p.splitter.rule.encodingName()
 	}

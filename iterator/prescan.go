@@ -15,22 +15,22 @@ import (
 )
 
 const (
-	maxCensusWorkers = 4 // more only wait for memory or the disk
-	blocksPerWorker  = 8 // fewer are not worth a goroutine
+	maxPrescanWorkers = 4 // more only wait for memory or the disk
+	blocksPerWorker   = 8 // fewer are not worth a goroutine
 )
 
 var errNotASCII = errors.New("not ASCII")
 
-// census asks the same question of every block of a file, on several cores.
-// No piece can be sent until it has its answer.
-type census struct {
+// prescan reads a file before it is cut, to count its pieces. It uses several cores, since
+// no piece can be sent until it is done.
+type prescan struct {
 	file io.ReaderAt
 	span
 	blockSize int64
 }
 
-func (c census) checkASCII() error {
-	return c.visit(0, func(block []byte) error {
+func (p prescan) checkASCII() error {
+	return p.visit(0, func(block []byte) error {
 		if charset.ASCIIPrefix(block) < len(block) {
 			return errNotASCII
 		}
@@ -38,28 +38,33 @@ func (c census) checkASCII() error {
 	})
 }
 
-// countRecords needs a separator that is local.
-func (c census) countRecords(separator *charset.Matcher) (int64, error) {
+// countRecords counts the records by their separator, which must be one that can be
+// found without the bytes before it.
+func (p prescan) countRecords(separator *charset.Matcher) (int64, error) {
 	var records atomic.Int64
 	size := int64(separator.Size())
-	err := c.visit(size-1, func(block []byte) error {
+	err := p.visit(size-1, func(block []byte) error {
 		_, found := separator.Skip(block, math.MaxInt64, true)
 		records.Add(found)
 		return nil
 	})
-	if err != nil || c.start == c.end {
+	if err != nil || p.start == p.end {
 		return 0, err
 	}
-	tailStart := c.start + max(0, c.end-c.start-size)&^(charset.MaxCharSize-1)
-	tail := make([]byte, c.end-tailStart)
-	if _, err := c.file.ReadAt(tail, tailStart); err != nil {
-		return 0, shrunk(err)
+	// A last record needs no separator.
+	tailStart := p.start + alignToChar(max(0, p.end-p.start-size))
+	tail := make([]byte, p.end-tailStart)
+	if _, err := p.file.ReadAt(tail, tailStart); err != nil {
+		return 0, explainEOF(err)
 	}
 	if !endsInSeparator(tail, separator) {
 		records.Add(1)
 	}
 	return records.Load(), nil
 }
+
+// alignToChar rounds an offset down to where a character of any fixed width starts.
+func alignToChar(offset int64) int64 { return offset &^ (charset.MaxCharSize - 1) }
 
 func endsInSeparator(data []byte, separator *charset.Matcher) bool {
 	for {
@@ -71,30 +76,30 @@ func endsInSeparator(data []byte, separator *charset.Matcher) bool {
 	}
 }
 
-// visit passes each block, and overlap bytes of the next, to ask. Workers take
+// visit passes each block, and overlap bytes of the next, to check. Workers take
 // blocks in turn, so the file is still read from front to back.
-func (c census) visit(overlap int64, ask func(block []byte) error) error {
-	blockSize := max(charset.MaxCharSize, c.blockSize&^(charset.MaxCharSize-1))
+func (p prescan) visit(overlap int64, check func(block []byte) error) error {
+	blockSize := max(charset.MaxCharSize, alignToChar(p.blockSize))
 	var taken atomic.Int64
 	work := func(ctx context.Context) error {
-		b := takeBuffer(min(blockSize+overlap, c.end-c.start))
+		b := takeBuffer(min(blockSize+overlap, p.end-p.start))
 		defer b.recycle()
 		for ctx.Err() == nil {
-			start := c.start + taken.Add(blockSize) - blockSize
-			if start >= c.end {
+			start := p.start + taken.Add(blockSize) - blockSize
+			if start >= p.end {
 				return nil
 			}
-			block := b.data[:min(blockSize+overlap, c.end-start)]
-			if _, err := c.file.ReadAt(block, start); err != nil {
-				return shrunk(err)
+			block := b.data[:min(blockSize+overlap, p.end-start)]
+			if _, err := p.file.ReadAt(block, start); err != nil {
+				return explainEOF(err)
 			}
-			if err := ask(block); err != nil {
+			if err := check(block); err != nil {
 				return err
 			}
 		}
 		return ctx.Err()
 	}
-	workers := min((c.end-c.start)/blockSize/blocksPerWorker, int64(runtime.GOMAXPROCS(0)), maxCensusWorkers)
+	workers := min((p.end-p.start)/blockSize/blocksPerWorker, int64(runtime.GOMAXPROCS(0)), maxPrescanWorkers)
 	if workers < 2 {
 		return work(context.Background())
 	}
@@ -105,8 +110,8 @@ func (c census) visit(overlap int64, ask func(block []byte) error) error {
 	return group.Wait()
 }
 
-// shrunk explains the end of a file where there was none before.
-func shrunk(err error) error {
+// explainEOF turns an early end of the file into ErrSourceChanged.
+func explainEOF(err error) error {
 	if errors.Is(err, io.EOF) {
 		return fmt.Errorf("%w: it became shorter", ErrSourceChanged)
 	}

@@ -58,11 +58,15 @@ func (r rule) in(c *charset.Charset) (_ rule, err error) {
 
 // readsBOM reports whether the source's first bytes can change the rule.
 func (r *rule) readsBOM() bool {
-	return r.charset != nil && (r.charset.OrderIsOpen() || (r.text && r.charset.BOM != nil))
+	if r.charset == nil {
+		return false
+	}
+	skipsBOM := r.text && r.charset.BOM != nil
+	return skipsBOM || r.charset.OrderIsOpen()
 }
 
-// settle returns the rule for a source that starts with head, and the offset of its first record.
-func (r rule) settle(head []byte) (settled rule, first int64, err error) {
+// afterBOM returns the rule for a source that starts with head, and the offset of its first record.
+func (r rule) afterBOM(head []byte) (settled rule, first int64, err error) {
 	c, bomSize := r.charset.Detect(head)
 	if r.text {
 		first = int64(bomSize)

@@ -39,21 +39,24 @@ func (s *splitter) next() (c cut, err error) {
 	c.start = s.start
 	c.end = s.start
 	if s.start == 0 {
-		if c.header, err = s.front(); err != nil {
+		c.header, err = s.front()
+		if err != nil {
 			return c, err
 		}
 		c.end = c.header.end
 	}
-	if c.end, err = s.skip(c.end, max(s.rule.count, 1)); err != nil {
+	c.end, err = s.skip(c.end, max(s.rule.count, 1))
+	if err != nil {
 		return c, err
 	}
 	if s.rule.count == 0 {
-		if c.end, err = s.fillUp(c.end); err != nil {
+		c.end, err = s.fillUp(c.end)
+		if err != nil {
 			return c, err
 		}
 	}
 	// Only the byte after a piece tells that it is not the last.
-	if err = s.window.reach(c.end, c.end+1); err != nil {
+	if err := s.window.reach(c.end, c.end+1); err != nil {
 		return c, err
 	}
 	c.last = s.window.end() == c.end
@@ -66,10 +69,11 @@ func (s *splitter) next() (c cut, err error) {
 // front passes the byte order mark and returns the header records after it.
 func (s *splitter) front() (header span, err error) {
 	if s.rule.readsBOM() {
-		if err = s.window.reach(0, charset.MaxCharSize); err != nil {
+		if err := s.window.reach(0, charset.MaxCharSize); err != nil {
 			return header, err
 		}
-		if s.rule, header.start, err = s.rule.settle(s.window.from(0)); err != nil {
+		s.rule, header.start, err = s.rule.afterBOM(s.window.from(0))
+		if err != nil {
 			return header, err
 		}
 	}
@@ -80,11 +84,12 @@ func (s *splitter) front() (header span, err error) {
 // skip returns the offset so many records on, or that of the source's end.
 func (s *splitter) skip(offset, records int64) (int64, error) {
 	unseparatedFrom := offset // the record under way starts here, or up to one read earlier
-	for left := records * s.rule.length; ; {
+	left := records * s.rule.length
+	for {
 		size, units := s.rule.scanner.Skip(s.window.from(offset), left, s.window.atEOF)
-		offset = offset + int64(size)
-		left = left - units
-		s.units = s.units + units
+		offset += int64(size)
+		left -= units
+		s.units += units
 		if left > 0 && s.window.atEOF {
 			offset = s.window.end()
 			left = 0

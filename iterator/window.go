@@ -16,8 +16,8 @@ type window struct {
 	source    io.Reader
 	size      int64
 	pieceSize int64
-	// lender is nil where only the cuts matter: then bytes go as soon as they are passed.
-	lender *lender
+	// limit is nil where only the cuts matter: then bytes go as soon as they are passed.
+	limit *bufferLimit
 
 	buffer    *buffer
 	isLent    bool
@@ -68,10 +68,10 @@ func (w *window) read(passed, want int64) error {
 	if w.err != nil {
 		return w.err
 	}
-	if w.lender != nil && w.lender.isStopped() {
+	if w.limit != nil && w.limit.isStopped() {
 		return fs.ErrClosed
 	}
-	if w.lender == nil {
+	if w.limit == nil {
 		w.keep = passed
 		w.lastPiece = 0
 		want = min(want, passed+w.pieceSize+charset.MaxCharSize)
@@ -124,7 +124,11 @@ func (w *window) checkSize() error {
 func (w *window) makeRoom(want int64) error {
 	capacity := int64(cap(w.bytes()))
 	expected := w.clamp(max(want, w.keep+w.lastPiece))
-	if isFull := w.end() == w.base+capacity; !isFull && (expected <= w.base+capacity || (w.keep == w.base && w.size == unknownSize)) {
+	isFull := w.end() == w.base+capacity
+	willFit := expected <= w.base+capacity
+	// A stream may end early, so a buffer that holds nothing but this piece is filled first.
+	fillsFirst := w.keep == w.base && w.size == unknownSize
+	if !isFull && (willFit || fillsFirst) {
 		return nil
 	}
 	size := w.bufferSize(expected)
@@ -135,7 +139,7 @@ func (w *window) makeRoom(want int64) error {
 		return nil
 	}
 	if w.isLent {
-		if err := w.lender.leave(size); err != nil {
+		if err := w.limit.awaitRoom(size); err != nil {
 			return err
 		}
 	}
@@ -148,7 +152,8 @@ func (w *window) makeRoom(want int64) error {
 	return nil
 }
 
-// bufferSize trusts the offset expected only if the source is known to be that long.
+// bufferSize returns the size for the next buffer. It trusts the offset expected only if
+// the source is known to be that long.
 func (w *window) bufferSize(expected int64) int64 {
 	held := w.end() - w.keep
 	size := expected - w.keep
@@ -161,7 +166,7 @@ func (w *window) bufferSize(expected int64) int64 {
 	return w.clamp(w.keep+max(size, w.pieceSize)+w.step()) - w.keep
 }
 
-// clamp leaves room for one byte beyond the end, which shows a source that grew.
+// clamp limits an offset to one byte beyond the source's end. That byte shows a source that grew.
 func (w *window) clamp(offset int64) int64 {
 	if w.size == unknownSize {
 		return offset
@@ -169,7 +174,7 @@ func (w *window) clamp(offset int64) int64 {
 	return min(offset, w.size+1)
 }
 
-// release recycles the buffer, unless somebody else now has to.
+// release recycles the buffer, unless it is lent. The pipeline recycles that one.
 func (w *window) release() {
 	if !w.isLent {
 		w.buffer.recycle()

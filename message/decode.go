@@ -37,7 +37,8 @@ func DecodeHeader(head []byte, fileSize int64) (p *Piece, bodyStart int, err err
 	r := newHeaderReader(head[:min(len(head), MaxHeaderSize)])
 	values, bodySize, err := r.envelope()
 	ranOut := errors.Is(err, io.EOF) || errors.Is(err, io.ErrUnexpectedEOF)
-	switch held := fileSize - int64(r.offset()); {
+	held := fileSize - int64(r.offset())
+	switch {
 	case ranOut && fileSize < MaxHeaderSize:
 		return nil, 0, fmt.Errorf("%w: it ends inside its properties, after %d bytes", ErrTruncated, fileSize)
 	case ranOut:
@@ -125,7 +126,8 @@ func (r *headerReader) propertyMap() (map[string]any, error) {
 		if _, repeated := values[name]; repeated {
 			return nil, notAPiece(fmt.Sprintf("it has the property %.60q twice", name), nil)
 		}
-		if values[name], err = r.decodeValue(); err != nil {
+		values[name], err = r.decodeValue()
+		if err != nil {
 			return nil, err
 		}
 	}
@@ -200,7 +202,8 @@ func isMap(code byte) bool {
 	return msgpcode.IsFixedMap(code) || code == msgpcode.Map16 || code == msgpcode.Map32
 }
 
-// notAPiece lets the end of the input through, since that has its own message.
+// notAPiece returns the error of a file that is no piece. It returns a cause that is the
+// end of the input as it is, since that has its own message.
 func notAPiece(why string, cause error) error {
 	if errors.Is(cause, io.EOF) || errors.Is(cause, io.ErrUnexpectedEOF) {
 		return cause

@@ -2,7 +2,6 @@ package message
 
 import (
 	"bytes"
-	"cmp"
 	"errors"
 	"fmt"
 
@@ -39,7 +38,8 @@ func (p *Piece) EncodeHeader() ([]byte, error) {
 	return header.Bytes(), err
 }
 
-// encodeProperties sorts the keys, so that equal pieces give equal bytes.
+// encodeProperties returns the properties as a msgpack map. Its keys are sorted, so that
+// equal pieces give equal bytes.
 func (p *Piece) encodeProperties() (encoded []byte, err error) {
 	buffer := bytes.NewBuffer(make([]byte, 0, 768))
 	encoder := msgpack.GetEncoder()
@@ -58,7 +58,8 @@ func (p *Piece) encodeProperties() (encoded []byte, err error) {
 	return buffer.Bytes(), nil
 }
 
-// encodeOwnProperties spares the map, which costs more than the rest of a small piece.
+// encodeOwnProperties encodes a piece without Extra. It builds no Go map, which would cost
+// more than the rest of a small piece.
 func (p *Piece) encodeOwnProperties(encoder *msgpack.Encoder) error {
 	properties := p.properties()
 	count := 1
@@ -67,13 +68,25 @@ func (p *Piece) encodeOwnProperties(encoder *msgpack.Encoder) error {
 			count++
 		}
 	}
-	err := encoder.EncodeMapLen(count)
+	if err := encoder.EncodeMapLen(count); err != nil {
+		return err
+	}
+	bodySize := integer(len(p.Body))
 	for _, name := range reservedNames {
-		if name == pieceSizeName {
-			err = cmp.Or(err, encoder.EncodeString(name), encoder.EncodeInt(int64(len(p.Body))))
-		} else if property := properties[positions[name]]; p.carries(property) {
-			err = cmp.Or(err, encoder.EncodeString(name), property.field.encode(encoder))
+		var value field = &bodySize
+		if name != pieceSizeName {
+			property := properties[positions[name]]
+			if !p.carries(property) {
+				continue
+			}
+			value = property.field
+		}
+		if err := encoder.EncodeString(name); err != nil {
+			return err
+		}
+		if err := value.encode(encoder); err != nil {
+			return err
 		}
 	}
-	return err
+	return nil
 }

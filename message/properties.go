@@ -2,12 +2,7 @@ package message
 
 import (
 	"maps"
-	"math"
-	"reflect"
 	"slices"
-	"time"
-
-	"github.com/vmihailenco/msgpack/v5"
 )
 
 const pieceSizeName = "PieceSize"
@@ -27,15 +22,6 @@ type property struct {
 	name     string
 	presence presence
 	field    field
-}
-
-// field converts between a piece's field and a value on the wire.
-type field interface {
-	isSet() bool
-	get() any
-	set(value any) (fits bool)
-	encode(*msgpack.Encoder) error
-	kind() string
 }
 
 // propertyCount lets the list of properties stay on the stack.
@@ -93,7 +79,8 @@ func IsReserved(name string) bool { return slices.Contains(reservedNames, name) 
 
 // carries reports whether a property is written.
 func (p *Piece) carries(property property) bool {
-	wanted := property.field.isSet() || property.presence >= always || (property.presence == whenCut && p.TransferUnitType != "")
+	describesCut := property.presence == whenCut && p.TransferUnitType != ""
+	wanted := property.field.isSet() || property.presence >= always || describesCut
 	return wanted && !slices.Contains(p.lacks, property.name)
 }
 
@@ -126,104 +113,20 @@ func fromProperties(values map[string]any, bodySize int64) *Piece {
 		if value == nil && property.presence == required {
 			p.lacks = append(p.lacks, property.name)
 		}
-		if value == nil || property.field.set(value) {
+		fits := value == nil || property.field.set(value)
+		if fits {
 			delete(values, property.name)
 		}
 	}
+	// A PieceSize that is wrong stays in Extra, where Validate finds it.
 	var size integer
-	if claimed := values[pieceSizeName]; claimed == nil || (size.set(claimed) && int64(size) == bodySize) {
+	claimed := values[pieceSizeName]
+	isNumber := size.set(claimed)
+	if claimed == nil || (isNumber && int64(size) == bodySize) {
 		delete(values, pieceSizeName)
 	}
 	if len(values) > 0 {
 		p.Extra = values
 	}
 	return p
-}
-
-type text string
-
-func (t *text) isSet() bool                     { return *t != "" }
-func (t *text) get() any                        { return string(*t) }
-func (t *text) encode(e *msgpack.Encoder) error { return e.EncodeString(string(*t)) }
-func (*text) kind() string                      { return "a string" }
-
-func (t *text) set(value any) bool {
-	switch value := value.(type) {
-	case string:
-		*t = text(value)
-	case []byte:
-		*t = text(value)
-	default:
-		return false
-	}
-	return true
-}
-
-type integer int64
-
-func (i *integer) isSet() bool                     { return *i != 0 }
-func (i *integer) get() any                        { return int64(*i) }
-func (i *integer) encode(e *msgpack.Encoder) error { return e.EncodeInt(int64(*i)) }
-func (*integer) kind() string                      { return "an integer" }
-
-func (i *integer) set(value any) bool {
-	switch number := reflect.ValueOf(value); {
-	case number.CanInt():
-		*i = integer(number.Int())
-	case number.CanUint() && number.Uint() <= math.MaxInt64:
-		*i = integer(number.Uint())
-	default:
-		return false
-	}
-	return true
-}
-
-type optionalInteger struct{ target **int64 }
-
-func (optionalInteger) kind() string                      { return "an integer" }
-func (o optionalInteger) isSet() bool                     { return *o.target != nil }
-func (o optionalInteger) get() any                        { return **o.target }
-func (o optionalInteger) encode(e *msgpack.Encoder) error { return e.EncodeInt(**o.target) }
-
-func (o optionalInteger) set(value any) bool {
-	var number integer
-	if !number.set(value) {
-		return false
-	}
-	*o.target = new(int64(number))
-	return true
-}
-
-type boolean bool
-
-func (b *boolean) isSet() bool                     { return bool(*b) }
-func (b *boolean) get() any                        { return bool(*b) }
-func (b *boolean) encode(e *msgpack.Encoder) error { return e.EncodeBool(bool(*b)) }
-func (*boolean) kind() string                      { return "true or false" }
-
-func (b *boolean) set(value any) bool {
-	truth, fits := value.(bool)
-	*b = boolean(truth)
-	return fits
-}
-
-type instant time.Time
-
-func (i *instant) isSet() bool                     { return !time.Time(*i).IsZero() }
-func (i *instant) get() any                        { return formatTime(time.Time(*i)) }
-func (i *instant) encode(e *msgpack.Encoder) error { return e.EncodeString(formatTime(time.Time(*i))) }
-func (*instant) kind() string                      { return "an RFC 3339 time such as 2026-01-31T09:30:00Z" }
-
-func (i *instant) set(value any) bool {
-	var spelled text
-	if !spelled.set(value) {
-		return false
-	}
-	parsed, err := time.Parse(time.RFC3339Nano, string(spelled))
-	// A zone can push a time into a year that RFC 3339 cannot spell in UTC.
-	if year := parsed.UTC().Year(); err != nil || year < 0 || year > 9999 {
-		return spelled == ""
-	}
-	*i = instant(parsed.UTC())
-	return true
 }

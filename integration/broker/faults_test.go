@@ -15,8 +15,8 @@ import (
 	"github.com/piecewise-mft/piecewise/queue/queuetest"
 )
 
-// sendThrough sends one file, and strikes at a seeded moment while part of it has arrived.
-func (s site) sendThrough(round int, url string, strike func()) {
+// sendThrough sends one file, and disrupts at a seeded moment while part of it has arrived.
+func (s site) sendThrough(round int, url string, disrupt func()) {
 	s.Helper()
 	name := fmt.Sprint("file", round)
 	s.source(name, 12<<20)
@@ -29,7 +29,7 @@ func (s site) sendThrough(round int, url string, strike func()) {
 	if testtool.Exists(s.path("out/" + name)) {
 		s.Logf("%s landed before the fault", name)
 	}
-	strike()
+	disrupt()
 	sender.Expect(0)
 	s.landed(name)
 }

@@ -1,5 +1,5 @@
 // Package retry paces the attempts of an agent that waits for something, and
-// says why it waits without flooding the log.
+// logs why it waits without flooding the log.
 package retry
 
 import (
@@ -19,18 +19,18 @@ type Waiter struct {
 	For string // what is waited for, such as "the queue /srv/q"
 
 	backoff Backoff
-	said    time.Time
+	logged  time.Time
 }
 
 // Say logs the cause, at most once a minute. It is an open problem until Over.
 func (w *Waiter) Say(cause error) {
-	if time.Since(w.said) >= remindEvery {
-		w.said = time.Now()
+	if time.Since(w.logged) >= remindEvery {
+		w.logged = time.Now()
 		w.Log.Warn(fmt.Sprintf("waiting for %s: %v", w.For, cause), health.About(w.For))
 	}
 }
 
-// Wait says the cause and pauses, longer each time.
+// Wait logs the cause and pauses, longer each time.
 func (w *Waiter) Wait(ctx context.Context, cause error) error {
 	w.Say(cause)
 	return Sleep(ctx, w.backoff.Next())
@@ -38,11 +38,11 @@ func (w *Waiter) Wait(ctx context.Context, cause error) error {
 
 // Over ends the wait, if there was one.
 func (w *Waiter) Over() {
-	if !w.said.IsZero() {
+	if !w.logged.IsZero() {
 		w.Log.Info("done waiting for "+w.For, health.About(w.For))
 	}
 	w.backoff.Reset()
-	w.said = time.Time{}
+	w.logged = time.Time{}
 }
 
 // While repeats try for as long as its error is worth waiting for. If the context
@@ -52,8 +52,12 @@ func (w *Waiter) While(ctx context.Context, isWorthWaiting func(error) bool, try
 		err := try()
 		if err == nil {
 			w.Over()
+			return nil
 		}
-		if err == nil || !isWorthWaiting(err) || ctx.Err() != nil || w.Wait(ctx, err) != nil {
+		if !isWorthWaiting(err) || ctx.Err() != nil {
+			return err
+		}
+		if w.Wait(ctx, err) != nil {
 			return err
 		}
 	}

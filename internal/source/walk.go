@@ -118,7 +118,10 @@ func matchesAny(patterns []*regexp.Regexp, relative string) bool {
 
 func (s *Selection) takes(f File) bool {
 	base := path.Base(f.Key)
-	if !f.IsFolder() && (s.naming.IsControl(base) || isUnfinished(base) || s.avoidsFile(f)) {
+	if f.IsFolder() {
+		return s.passesFilters(f)
+	}
+	if s.naming.IsControl(base) || isUnfinished(base) || s.avoidsFile(f) {
 		return false
 	}
 	return s.passesFilters(f)
@@ -144,7 +147,8 @@ func (s *Selection) checkNameIsFree(ctx context.Context, f File) error {
 	}
 	atRoot := s.targetOf(s.roots[f.Root]) == "."
 	for index, other := range s.roots {
-		if index == f.Root || (!atRoot && other.ownName != ".") {
+		mayClash := atRoot || other.ownName == "."
+		if index == f.Root || !mayClash {
 			continue
 		}
 		relative := f.TargetName

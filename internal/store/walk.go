@@ -47,7 +47,9 @@ func Unusable(mode fs.FileMode) error {
 // CompareNames is the order in which a walk takes the names of a folder. Numbers go by
 // their value, so that part-10 follows part-9.
 func CompareNames(a, b string) int {
-	for restA, restB := a, b; restA != "" && restB != ""; {
+	restA := a
+	restB := b
+	for restA != "" && restB != "" {
 		numberA := leadingDigits(restA)
 		numberB := leadingDigits(restB)
 		if numberA == "" || numberB == "" {

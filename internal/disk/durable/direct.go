@@ -37,14 +37,16 @@ func HugeBuffer(size int) []byte {
 // writes go around it if data's address and offset are aligned alike.
 func WriteAt(file *os.File, data []byte, offset int64) error {
 	head := padding(uint64(offset))
-	if len(data) >= DirectFrom && head == padding(address(data)) && setDirect(file, true) {
+	suitsDirect := len(data) >= DirectFrom && head == padding(address(data))
+	isDirect := suitsDirect && setDirect(file, true)
+	if isDirect {
 		end := head + (len(data)-head)/Alignment*Alignment
 		_, err := file.WriteAt(data[head:end], offset+int64(head))
 		setDirect(file, false)
 		if err == nil {
 			_, err = file.WriteAt(data[:head], offset)
 			data = data[end:]
-			offset = offset + int64(end)
+			offset += int64(end)
 		}
 		if err != nil && !IsUnsupported(err) {
 			return err
@@ -57,7 +59,8 @@ func WriteAt(file *os.File, data []byte, offset int64) error {
 // ReadStart fills buffer, which came from Buffer, with the start of a file, and
 // returns how much of it the file had. Large reads go around the page cache.
 func ReadStart(file *os.File, buffer []byte) (int, error) {
-	if len(buffer) >= DirectFrom && setDirect(file, true) {
+	isDirect := len(buffer) >= DirectFrom && setDirect(file, true)
+	if isDirect {
 		count, _ := readOnce(file, buffer[:roundUp(len(buffer))]) // the plain read below reports errors
 		setDirect(file, false)
 		if count >= len(buffer) {

@@ -19,7 +19,8 @@ func PrivateMode(folder string) fs.FileMode {
 // PrivateFolderMode is PrivateMode for a folder in a folder.
 func PrivateFolderMode(parent string) fs.FileMode {
 	mode := PrivateMode(parent)
-	return mode | mode&0o440>>2
+	enter := (mode & 0o440) >> 2 // whoever may read may also enter
+	return mode | enter
 }
 
 // Narrow takes from a file or a folder the permissions that limit lacks.

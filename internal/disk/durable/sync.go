@@ -53,7 +53,8 @@ func SyncFolders(in Opener, names ...string) error {
 // SyncFolder syncs the entries of one folder.
 func SyncFolder(path string) error { return SyncFolders(Paths{}, path) }
 
-// SyncIfPossible syncs what may have no sync: a folder on a share, or a pipe.
+// SyncIfPossible syncs a file, and succeeds too if it cannot be synced at all, like a pipe
+// or a folder on some shares.
 func SyncIfPossible(file *os.File) error {
 	if err := file.Sync(); !IsUnsupported(err) {
 		return err
@@ -107,10 +108,11 @@ func MkdirAll(path string, modes ...fs.FileMode) error {
 	return SyncFolder(parent)
 }
 
-// lastFound spares a run of files for one folder a sync each.
+// lastFound is the folder that syncFound synced last, so that not every file in it costs a sync.
 var lastFound atomic.Value
 
-// syncFound covers a process that was killed between making a folder and syncing it.
+// syncFound syncs the entry of a folder that was there already. A process may have been
+// killed between making it and syncing it.
 func syncFound(path string) {
 	// The parent may be somebody else's, or on a disk that is only read.
 	if lastFound.Load() != path && SyncFolder(filepath.Join(path, "..")) == nil {

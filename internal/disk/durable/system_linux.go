@@ -18,8 +18,8 @@ func fileSystem(file *os.File) uint32 {
 	return uint32(info.Type)
 }
 
-// isLocalDisk picks the file systems on which syncfs is as good as fsync and
-// direct I/O is fast. On shares and FUSE neither holds.
+// isLocalDisk reports whether a file is on a file system where syncfs is as good as fsync
+// and direct I/O is fast. On shares and FUSE neither holds.
 func isLocalDisk(file *os.File) bool {
 	kind := fileSystem(file)
 	return kind == unix.EXT4_SUPER_MAGIC || kind == unix.XFS_SUPER_MAGIC || kind == unix.BTRFS_SUPER_MAGIC
@@ -106,11 +106,12 @@ func AskForWriters(file *os.File) Writers {
 	}
 	kind := fileSystem(file)
 	isUnshared := slices.Contains(unshared, kind)
+	refusesOnlyForWriters := isUnshared || kind == unix.FUSE_SUPER_MAGIC // NFS and SMB have other reasons too
 	switch {
 	case err == nil && isUnshared:
 		return NoWriter
-	case errors.Is(err, unix.EAGAIN) && (isUnshared || kind == unix.FUSE_SUPER_MAGIC):
-		return HasWriter // NFS and SMB refuse leases for other reasons too
+	case errors.Is(err, unix.EAGAIN) && refusesOnlyForWriters:
+		return HasWriter
 	}
 	return WritersUnknown
 }

@@ -53,7 +53,8 @@ func Numbered(name string, number int) string {
 	}
 	stem := strings.TrimSuffix(base, extension)
 	ending := fmt.Sprintf("-%d%s", number, extension)
-	if room := targetname.MaxPartLength - len(ending); len(stem) > room && len(base) <= targetname.MaxPartLength {
+	room := targetname.MaxPartLength - len(ending)
+	if len(stem) > room && len(base) <= targetname.MaxPartLength {
 		for room > 1 && !utf8.RuneStart(stem[room]) {
 			room--
 		}

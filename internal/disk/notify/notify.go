@@ -33,8 +33,9 @@ func Changes(ctx context.Context, roots []string, recursive bool, prune func(pat
 	changes := make(chan Change, 256)
 	w := &watcher{recursive: recursive, prune: prune, log: log, folders: map[string]bool{}}
 	var err error
-	if w.events, err = fsnotify.NewWatcher(); err != nil {
-		w.degrade(err)
+	w.events, err = fsnotify.NewWatcher()
+	if err != nil {
+		w.warnOnce(err)
 		context.AfterFunc(ctx, func() { close(changes) })
 		return changes
 	}
@@ -128,7 +129,8 @@ func (w *watcher) watchRoots() {
 // folder above it.
 func (w *watcher) watchRoot(root string, report bool) {
 	// What lies between may appear while the watch is being set.
-	for watched := ""; ; {
+	watched := ""
+	for {
 		nearest := nearestFolder(root)
 		if nearest == root {
 			w.watchFolder(root, report)
@@ -146,7 +148,10 @@ func (w *watcher) watchRoot(root string, report bool) {
 }
 
 func (w *watcher) watchSubfolder(path string, report bool) {
-	if w.recursive && !w.folders[path] && (w.prune == nil || !w.prune(path)) {
+	if !w.recursive || w.folders[path] {
+		return
+	}
+	if w.prune == nil || !w.prune(path) {
 		w.watchFolder(path, report)
 	}
 }
@@ -172,7 +177,7 @@ func (w *watcher) watchFolder(folder string, report bool) {
 	})
 }
 
-// eachEntry leaves a folder that cannot be read for the caller's scan to report.
+// eachEntry visits a folder's entries. It ignores errors, which the caller's scan reports.
 func (w *watcher) eachEntry(folder string, visit func(fs.DirEntry)) {
 	listing, err := os.Open(folder)
 	if err != nil {
@@ -195,13 +200,13 @@ func (w *watcher) add(folder string) bool {
 	if runtime.GOOS == "darwin" {
 		w.eachEntry(folder, func(fs.DirEntry) { w.entries++ })
 		if w.entries > maxDescriptors {
-			w.degrade(errors.New("too many files to watch"))
+			w.warnOnce(errors.New("too many files to watch"))
 			return false
 		}
 	}
 	err := w.events.Add(folder)
 	if err != nil && !errors.Is(err, fs.ErrNotExist) {
-		w.degrade(&fs.PathError{Op: "watch", Path: folder, Err: err})
+		w.warnOnce(&fs.PathError{Op: "watch", Path: folder, Err: err})
 	}
 	return err == nil
 }
@@ -215,7 +220,7 @@ func (w *watcher) forget(chosen func(folder string) bool) {
 	}
 }
 
-func (w *watcher) degrade(err error) {
+func (w *watcher) warnOnce(err error) {
 	if !w.warned {
 		w.warned = true
 		w.log.Warn("file events are not available for some folders, so their files wait for the next rescan; on Linux, raise fs.inotify.max_user_watches and max_user_instances", "error", err)
@@ -225,7 +230,9 @@ func (w *watcher) degrade(err error) {
 func nearestFolder(path string) string {
 	for {
 		parent := filepath.Dir(path)
-		if info, err := os.Stat(path); (err == nil && info.IsDir()) || parent == path {
+		info, err := os.Stat(path)
+		isFolder := err == nil && info.IsDir()
+		if isFolder || parent == path {
 			return path
 		}
 		path = parent

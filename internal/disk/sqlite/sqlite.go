@@ -46,7 +46,10 @@ type DB struct {
 // Open opens or creates a database, which others cannot read. migrations[i] takes the
 // schema from version i to i+1, so a released entry never changes.
 func Open(path string, migrations ...string) (*DB, error) {
-	if err := cmp.Or(syncLeftLog(path), makePrivate(path)); err != nil {
+	if err := syncLeftLog(path); err != nil {
+		return nil, err
+	}
+	if err := makePrivate(path); err != nil {
 		return nil, err
 	}
 	db, err := connect(path, "rwc")
@@ -77,7 +80,8 @@ func makePrivate(path string) error {
 	file, err := os.OpenFile(path, os.O_CREATE|os.O_EXCL|os.O_WRONLY, mode)
 	if errors.Is(err, fs.ErrExist) {
 		return nil
-	} else if err != nil {
+	}
+	if err != nil {
 		return err
 	}
 	return file.Close()
@@ -98,13 +102,14 @@ func (db *DB) CheckInPlace() error {
 	return nil
 }
 
-// syncLeftLog covers a process that was killed between writing a commit and syncing
-// it. SQLite shows such a commit like any other, and a power loss would undo it.
+// syncLeftLog syncs the log of a process that may have been killed between writing a commit
+// and syncing it. SQLite shows such a commit like any other, and a power loss would undo it.
 func syncLeftLog(path string) error {
 	err := durable.SyncFiles(durable.Paths{}, []string{path + "-wal"})
 	if err == nil {
 		return durable.SyncFolder(filepath.Dir(path))
-	} else if errors.Is(err, os.ErrNotExist) {
+	}
+	if errors.Is(err, os.ErrNotExist) {
 		return nil
 	}
 	return err
@@ -141,10 +146,12 @@ func connect(path, mode string) (*DB, error) {
 		RawQuery: fmt.Sprintf("mode=%s&_pragma=busy_timeout(%d)", mode, busyTimeout.Milliseconds()),
 	}
 	db := &DB{path: path, statements: map[string]*sql.Stmt{}}
-	if db.pool, err = sql.Open("sqlite", address.String()); err != nil {
+	db.pool, err = sql.Open("sqlite", address.String())
+	if err != nil {
 		return nil, db.explain(err)
 	}
-	if db.conn, err = db.pool.Conn(context.Background()); err != nil {
+	db.conn, err = db.pool.Conn(context.Background())
+	if err != nil {
 		return nil, errors.Join(db.explain(err), db.pool.Close())
 	}
 	return db, nil
@@ -339,18 +346,21 @@ func (db *DB) Close() error {
 
 // explain names the file, and lets durable.IsFull see a full disk.
 func (db *DB) explain(err error) error {
-	switch {
-	case err == nil:
+	if err == nil {
 		return nil
-	case code(err) == codes.SQLITE_FULL:
-		return fmt.Errorf("%s: %w", db.path, syscall.ENOSPC)
-	case (code(err) == codes.SQLITE_IOERR || code(err) == codes.SQLITE_CANTOPEN) && db.diskIsFull():
-		return fmt.Errorf("%s: %w", db.path, syscall.ENOSPC)
+	}
+	switch code(err) {
+	case codes.SQLITE_FULL:
+		err = syscall.ENOSPC
+	case codes.SQLITE_IOERR, codes.SQLITE_CANTOPEN:
+		if db.diskIsFull() {
+			err = syscall.ENOSPC
+		}
 	}
 	return fmt.Errorf("%s: %w", db.path, err)
 }
 
-// diskIsFull tries a write, since SQLite reports some as plain I/O errors.
+// diskIsFull finds out by a write, since SQLite may report a full disk as a plain I/O error.
 func (db *DB) diskIsFull() bool {
 	probe := db.path + "-probe"
 	defer os.Remove(probe)

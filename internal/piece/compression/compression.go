@@ -35,7 +35,8 @@ type Compressor struct {
 // valid until the next call, and PieceHash is left to the caller.
 func (c *Compressor) Compress(p *message.Piece) (err error) {
 	if c.encoder == nil {
-		if c.encoder, err = zstd.NewWriter(nil, encoderOptions...); err != nil {
+		c.encoder, err = zstd.NewWriter(nil, encoderOptions...)
+		if err != nil {
 			return err
 		}
 	}

@@ -71,7 +71,8 @@ func Get(p *message.Piece) expression.FileInfo {
 	return info
 }
 
-// filename takes either kind of slash, since the source's system is unknown.
+// filename returns the source's base name. It takes either kind of slash, since the
+// source's system is unknown.
 func filename(p *message.Piece) string {
 	if p.SourceName == "" || p.SourceName == "-" {
 		return path.Base(p.TargetName)

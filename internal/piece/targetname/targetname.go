@@ -46,9 +46,11 @@ func Clean(name string) (string, error) {
 	return "", fmt.Errorf("the name %.300q %s", name, problem)
 }
 
-// isStateFolder also knows the spellings that Windows and shares take for the same.
+// isStateFolder reports whether a name means StateFolder, in any spelling that Windows
+// or a share takes for the same.
 func isStateFolder(part string) bool {
 	part, _, _ = strings.Cut(part, ":")
 	part = strings.TrimRight(part, ". ")
-	return strings.EqualFold(part, StateFolder) || (len(part) == 8 && strings.EqualFold(part[:7], "piecew~"))
+	isShortName := len(part) == 8 && strings.EqualFold(part[:7], "piecew~")
+	return isShortName || strings.EqualFold(part, StateFolder)
 }

@@ -28,7 +28,8 @@ func NewNaming(pattern, name string) (*Naming, error) {
 	}
 	data := regexp.MustCompile("(?s)" + pattern) // a name may hold a line break
 	n := &Naming{data: data, texts: reference.Split(name, -1)}
-	switch fixed := strings.Join(n.texts, ""); {
+	fixed := strings.Join(n.texts, "")
+	switch {
 	case pattern == "" || name == "":
 		return nil, errors.New(`control files need both a pattern and a name, such as '(.*)\.csv' and '$1.ctl'`)
 	case fixed == "":
@@ -47,7 +48,8 @@ func NewNaming(pattern, name string) (*Naming, error) {
 	for i, text := range n.texts {
 		quoted[i] = regexp.QuoteMeta(text)
 	}
-	if n.control, err = regexp.Compile(`(?s)^` + strings.Join(quoted, ".*") + `$`); err != nil {
+	n.control, err = regexp.Compile(`(?s)^` + strings.Join(quoted, ".*") + `$`)
+	if err != nil {
 		return nil, fmt.Errorf("the control name %q: %w", name, err)
 	}
 	return n, nil

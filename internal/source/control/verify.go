@@ -54,7 +54,8 @@ func (e *Expected) Verify(data io.Reader, countRecords func(io.Reader) (int64, e
 	var count int64
 	var err error
 	if e.count != nil {
-		if count, err = countRecords(measured); err != nil {
+		count, err = countRecords(measured)
+		if err != nil {
 			return err
 		}
 	}

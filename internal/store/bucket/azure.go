@@ -73,7 +73,10 @@ func azureVersion(etag *azcore.ETag) string {
 func azureDetails(etag *azcore.ETag, md5 []byte, metadata map[string]*string) details {
 	found := details{etag: azureVersion(etag), version: azureVersion(etag), md5: md5}
 	for name, value := range metadata {
-		found.folder = found.folder || (strings.EqualFold(name, folderFlag) && value != nil && strings.EqualFold(*value, "true"))
+		isTrue := value != nil && strings.EqualFold(*value, "true")
+		if isTrue && strings.EqualFold(name, folderFlag) {
+			found.folder = true
+		}
 	}
 	return found
 }

@@ -41,7 +41,8 @@ func newAzureClient(address remote.Address, options *container.ClientOptions) (*
 	// A connection string names its own server, so it yields to a URL that names another.
 	connection := strings.TrimSpace(os.Getenv("AZURE_STORAGE_CONNECTION_STRING"))
 	otherAccount := address.Account != "" && !strings.Contains(connection+";", "AccountName="+address.Account+";")
-	if connection != "" && address.Endpoint == "" && !otherAccount && !address.Anonymous {
+	urlOverrides := address.Endpoint != "" || otherAccount || address.Anonymous
+	if connection != "" && !urlOverrides {
 		client, err := container.NewClientFromConnectionString(connection, address.Host, options)
 		if err != nil {
 			return nil, errors.New("AZURE_STORAGE_CONNECTION_STRING is malformed: copy it again from the account's access keys")
@@ -121,7 +122,7 @@ func (azureGuard) Do(request *policy.Request) (*http.Response, error) {
 	response, err := request.Next()
 	if err == nil && response.StatusCode/100 == 2 && response.Header.Get("X-Ms-Request-Id") == "" {
 		_ = response.Body.Close()
-		return nil, errStranger
+		return nil, errNotAStore
 	}
 	return response, err
 }

@@ -41,8 +41,12 @@ func (e plainError) Unwrap() error { return e.error }
 func (plainError) NonRetriable()        {}
 func (plainError) RetryableError() bool { return false }
 
-// errStranger keeps a web server's "200 OK" from passing for an upload or an empty bucket.
-var errStranger = plainError{errors.New("the server that answers is not this kind of store: check the endpoint")}
+// errNotAStore keeps a web server's "200 OK" from passing for an upload or an empty bucket.
+var errNotAStore = plainError{errors.New("the server that answers is not this kind of store: check the endpoint")}
+
+func isWebPage(response *http.Response) bool {
+	return strings.Contains(response.Header.Get("Content-Type"), "html")
+}
 
 func errCredentials(advice string, cause error) error {
 	return plainError{remote.Mark(fs.ErrPermission, "no usable credentials: %s (%s)", advice, withoutSecrets(cause))}
@@ -62,8 +66,8 @@ func (b *bucket) explain(ctx context.Context, err error) error {
 	if refused, ok := b.service.refusal(err); ok {
 		return b.explainRefusal(refused)
 	}
-	if fault := remote.ExplainNetwork(err); fault != nil {
-		return fault
+	if cause := remote.ExplainNetwork(err); cause != nil {
+		return cause
 	}
 	return errors.New(withoutSecrets(err))
 }

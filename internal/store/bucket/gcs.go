@@ -87,11 +87,14 @@ func (t asStored) RoundTrip(request *http.Request) (*http.Response, error) {
 }
 
 func refuseWebPage(response *http.Response, err error) (*http.Response, error) {
-	if err == nil && response.StatusCode/100 == 2 && response.ContentLength != 0 && strings.Contains(response.Header.Get("Content-Type"), "html") {
-		_ = response.Body.Close()
-		return nil, errStranger
+	if err != nil || response.StatusCode/100 != 2 {
+		return response, err
 	}
-	return response, err
+	if response.ContentLength != 0 && isWebPage(response) {
+		_ = response.Body.Close()
+		return nil, errNotAStore
+	}
+	return response, nil
 }
 
 type gcsTokens struct{ oauth2.TokenSource }

@@ -15,7 +15,8 @@ import (
 
 // name returns the name of a key's object, without a final slash.
 func (b *bucket) name(key string) (string, error) {
-	switch err := remote.CheckKey(key); {
+	err := remote.CheckKey(key)
+	switch {
 	case err != nil:
 		return "", err
 	case !utf8.ValidString(key):

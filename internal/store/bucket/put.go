@@ -66,9 +66,11 @@ func (b *bucket) putFolder(ctx context.Context, name string) error {
 func (b *bucket) putFile(ctx context.Context, name string, content io.Reader, size int64, exclusive bool) error {
 	// Looking first spares a long upload.
 	if exclusive && size > smallestPart {
-		if _, err := b.statObject(ctx, name); err == nil {
+		_, err := b.statObject(ctx, name)
+		if err == nil {
 			return remote.ErrExists
-		} else if !errors.Is(err, fs.ErrNotExist) && !errors.Is(err, fs.ErrPermission) {
+		}
+		if !errors.Is(err, fs.ErrNotExist) && !errors.Is(err, fs.ErrPermission) {
 			return err
 		}
 	}

@@ -108,9 +108,10 @@ func (g s3Guard) Do(request *http.Request) (*http.Response, error) {
 	if err != nil || response.StatusCode/100 != 2 || response.Header.Get("ETag") != "" {
 		return response, err
 	}
-	if request.Method == http.MethodPut || request.Method == http.MethodHead || strings.Contains(response.Header.Get("Content-Type"), "html") {
+	needsETag := request.Method == http.MethodPut || request.Method == http.MethodHead
+	if needsETag || isWebPage(response) {
 		_ = response.Body.Close()
-		return nil, errStranger
+		return nil, errNotAStore
 	}
 	return response, nil
 }
@@ -120,7 +121,8 @@ func (*s3Service) beforeList(asFunc) error     { return nil }
 
 func (*s3Service) folderMarker(name string) (string, map[string]string) { return name + "/", nil }
 
-// s3Details counts the time in, since the same content uploaded again keeps its ETag.
+// s3Details makes a version of the ETag and the time, since the same content uploaded
+// again keeps its ETag.
 func s3Details(etag *string, modified time.Time) details {
 	tag := strings.Trim(aws.ToString(etag), `"`)
 	return details{etag: tag, version: fmt.Sprintf("%s@%d", tag, modified.Unix())}
@@ -195,7 +197,8 @@ func (s *s3Service) abortLeftovers(ctx context.Context, name string) {
 	}
 	_, failed := s.failed.LoadAndDelete(name) // an abort that fails notes it again
 	for _, upload := range page.Uploads {
-		if aws.ToString(upload.Key) == name && (failed || aws.ToTime(upload.Initiated).Before(s.since)) {
+		isLeftover := failed || aws.ToTime(upload.Initiated).Before(s.since)
+		if isLeftover && aws.ToString(upload.Key) == name {
 			s.abort(ctx, name, aws.ToString(upload.UploadId))
 		}
 	}

@@ -8,6 +8,7 @@ import (
 	"io"
 	"io/fs"
 	"path"
+	"slices"
 	"strings"
 
 	"gocloud.dev/blob"
@@ -86,7 +87,8 @@ func (w *walker) isRealFolder(folder store.Object) bool {
 
 func (w *walker) entry(entry *blob.ListObject) error {
 	details := w.service.listed(entry)
-	if details.folder || (entry.Size == 0 && strings.HasSuffix(details.name, "/")) {
+	isMarker := entry.Size == 0 && strings.HasSuffix(details.name, "/")
+	if details.folder || isMarker {
 		return w.marker(w.folder(strings.TrimSuffix(details.name, "/")))
 	}
 	object := w.file(details.name, details)
@@ -112,8 +114,12 @@ func (w *walker) marker(folder store.Object) error {
 	}
 	prefix := folder.Key[1:] + "/"
 	below, err := w.firstUnder(w.ctx, prefix, 2)
-	if err != nil || len(below) > 1 || (len(below) == 1 && w.service.listed(below[0]).name != prefix) {
+	if err != nil {
 		return w.address.Fail(folder.Key, err)
+	}
+	isContent := func(entry *blob.ListObject) bool { return w.service.listed(entry).name != prefix }
+	if slices.ContainsFunc(below, isContent) {
+		return nil
 	}
 	return w.visit(folder, nil)
 }

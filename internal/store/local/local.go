@@ -69,7 +69,8 @@ func (disk) Open(_ context.Context, object store.Object, offset int64) (io.ReadC
 		return nil, err
 	}
 	r := &reader{file: file, object: object}
-	if err = r.check(); err == nil {
+	err = r.check()
+	if err == nil {
 		_, err = file.Seek(offset, io.SeekStart)
 	}
 	if err != nil {
@@ -149,7 +150,8 @@ func Move(ctx context.Context, object store.Object, key string, folderModes []fs
 	err := durable.Rename(object.Key, key, true)
 	if errors.Is(err, errCrossDevice) {
 		return errors.ErrUnsupported
-	} else if err != nil {
+	}
+	if err != nil {
 		return err
 	}
 	return durable.SyncFolders(durable.Paths{}, filepath.Dir(key), filepath.Dir(object.Key))

@@ -183,7 +183,8 @@ func (a Address) escape(key string) string {
 
 // CheckKey refuses a key that is not a clean path from "/", but for a final slash.
 func CheckKey(key string) error {
-	if clean := path.Clean("/" + key); key != clean && key != strings.TrimSuffix(clean, "/")+"/" {
+	clean := path.Clean("/" + key)
+	if key != clean && key != strings.TrimSuffix(clean, "/")+"/" {
 		return Mark(fs.ErrInvalid, `its name has a part that is empty, "." or ".."`)
 	}
 	return nil

@@ -95,7 +95,8 @@ func (o *Options) set(name, value string) (err error) {
 	}
 	switch name {
 	case "timeout":
-		if o.Timeout, err = time.ParseDuration(value); err != nil || o.Timeout <= 0 {
+		o.Timeout, err = time.ParseDuration(value)
+		if err != nil || o.Timeout <= 0 {
 			return fmt.Errorf("must be a time such as 90s, not %q", value)
 		}
 	case "endpoint":
@@ -136,11 +137,16 @@ func parseEndpoint(value string) (string, error) {
 		value = "https://" + value
 	}
 	endpoint, err := url.Parse(value)
-	if err != nil || (endpoint.Scheme != "http" && endpoint.Scheme != "https") || endpoint.Hostname() == "" ||
-		endpoint.User != nil || endpoint.RawQuery != "" {
+	if err != nil || !isPlainServer(endpoint) {
 		return "", errors.New("must be http://HOST:PORT or https://HOST:PORT, without credentials")
 	}
 	return strings.TrimSuffix(endpoint.String(), "/"), nil
+}
+
+// isPlainServer reports whether a URL names a web server, and has no place for a secret.
+func isPlainServer(endpoint *url.URL) bool {
+	isWeb := endpoint.Scheme == "http" || endpoint.Scheme == "https"
+	return isWeb && endpoint.Hostname() != "" && endpoint.User == nil && endpoint.RawQuery == ""
 }
 
 func parseSwitch(value string) (bool, error) {

@@ -65,7 +65,8 @@ func (d dialer) readKey(file string) (ssh.Signer, error) {
 	if err != nil {
 		return nil, err
 	}
-	if key, err = ssh.ParsePrivateKeyWithPassphrase(content, []byte(passphrase)); err != nil {
+	key, err = ssh.ParsePrivateKeyWithPassphrase(content, []byte(passphrase))
+	if err != nil {
 		return nil, errors.New("the passphrase does not open it")
 	}
 	return key, nil
