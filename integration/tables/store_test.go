@@ -17,7 +17,8 @@ func TestMain(m *testing.M) {
 func TestFlatTableInAStore(t *testing.T) {
 	s := newSite(t)
 	server := testserver.SFTP(t)
-	into, onServer := server.URL("sales"), filepath.Join(server.Files, "sales")
+	into := server.URL("sales")
+	onServer := filepath.Join(server.Files, "sales")
 	args := []string{"in", "--into", into, "--format", "parquet", "--partition-by", "part", "--partition-layout", "flat", "--on-change", "replace"}
 	query := fmt.Sprintf("SELECT parse_filename(path), string_agg(id, ' ' ORDER BY file_row_number) FROM read_parquet('%s/**', filename = 'path', file_row_number = true) GROUP BY path ORDER BY path", onServer)
 	s.write("in/a.txt", "     1NY\n     2CA\n")

@@ -204,7 +204,8 @@ func TestTenThousandPartitionsWithFewFiles(t *testing.T) {
 	s.write("in.txt", numberRows(0, 30_000, 10_000))
 	command := testtool.Command(t, s.dir, "ingest", "in.txt", "--schema", "numbers.yaml", "--into", "out", "--format", "parquet", "--partition-by", "part")
 	limited := exec.Command("sh", append([]string{"-c", `ulimit -n 256 && exec "$@"`, "sh"}, command.Args...)...)
-	limited.Dir, limited.Env = command.Dir, command.Env
+	limited.Dir = command.Dir
+	limited.Env = command.Env
 	testtool.StartCommand(t, limited).Expect(0)
 	s.wantRows("SELECT count(DISTINCT part), count(DISTINCT id), count(*) FROM 'out/*/*.parquet' WHERE part = 'p' || id % 10000", "10000|30000|30000")
 }

@@ -146,7 +146,9 @@ func TestSenderFillsInTheSchema(t *testing.T) {
 	t.Parallel()
 	f := open(t, twoTexts, table.Options{})
 	sent := source("/a", "\xf0\xf1\xc1\x40\x40\x40\xf0\xf2\xc2\x40\x40\x40")
-	sent.TransferID, sent.Encoding, sent.RecordLength = "1", "IBM037", 5
+	sent.TransferID = "1"
+	sent.Encoding = "IBM037"
+	sent.RecordLength = 5
 	_, err := f.Load(context.Background(), sent)
 	mentions(t, err, "record length of 5")
 	sent.RecordLength = 6
@@ -272,7 +274,9 @@ func TestSendersCutting(t *testing.T) {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()
 			f := open(t, twoTexts, table.Options{})
-			c.sent.FileName, c.sent.TransferID, c.sent.Open = "/a", "1", source("/a", c.content).Open
+			c.sent.FileName = "/a"
+			c.sent.TransferID = "1"
+			c.sent.Open = source("/a", c.content).Open
 			if _, err := f.Load(context.Background(), c.sent); c.refusal == "" {
 				must(t, err)
 			} else {
@@ -287,7 +291,9 @@ func TestLineEndInFillerSentAsBytes(t *testing.T) {
 	t.Parallel()
 	f := open(t, "columns: [{name: a, start: 0, width: 3}, {name: b, start: 3, width: 2}]", table.Options{})
 	file := source("/a", "né42\nnoo17\n")
-	file.TransferID, file.RecordLength, file.Binary = "1", 6, true
+	file.TransferID = "1"
+	file.RecordLength = 6
+	file.Binary = true
 	equal(t, lines(f.loadSource(file).Notes...), "")
 	equal(t, f.text(), "a,b\nné,42\nnoo,17\n")
 }

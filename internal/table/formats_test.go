@@ -166,7 +166,8 @@ func TestCSVRowsThatAreNotLines(t *testing.T) {
 	f := open(t, "", table.Options{})
 	f.refuses("/a.csv", "a,b\u00851,2\u0085", hint)
 	sent := source("/a.csv", "a,b 1,2 ")
-	sent.TransferID, sent.RecordLength = "1", 4
+	sent.TransferID = "1"
+	sent.RecordLength = 4
 	_, err := f.Load(t.Context(), sent)
 	mentions(t, err, hint)
 	equal(t, len(f.load("/b.csv", "a,b c,d ").Notes), 1)

@@ -120,7 +120,8 @@ func (p *Plan) Holds(file locate.Location) bool {
 	if p.database != nil {
 		return found && slices.Contains([]string{"", "-journal", "-wal", "-shm"}, rest)
 	}
-	return found && (rest == "" || rest[0] == '/' || p.location.Key == "/")
+	isWholeName := rest == "" || rest[0] == '/' || p.location.Key == "/"
+	return found && isWholeName
 }
 
 // realKey resolves the symlinks of a local path, or of its folder if it is missing.

@@ -32,13 +32,15 @@ func sqliteDatabase(t *testing.T, schema string, options table.Options) (*fixtur
 		must(t, err)
 		var printed []string
 		for result.Next() {
-			cells, targets := make([]string, len(names)), make([]any, len(names))
+			cells := make([]string, len(names))
+			targets := make([]any, len(names))
 			for i := range targets {
 				targets[i] = new(sql.Null[string])
 			}
 			must(t, result.Scan(targets...))
 			for i, target := range targets {
-				if cells[i] = "<null>"; target.(*sql.Null[string]).Valid {
+				cells[i] = "<null>"
+				if target.(*sql.Null[string]).Valid {
 					cells[i] = target.(*sql.Null[string]).V
 				}
 			}

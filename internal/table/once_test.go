@@ -78,7 +78,9 @@ func TestFileThatLeavesIsNotJudgedByTime(t *testing.T) {
 	arrive := func(content string, leaving bool) table.Result {
 		file := source("/a", content)
 		file.ModTime = time.Unix(1, 0)
-		file.Stamp, file.StampIsProof, file.Leaving = content, true, leaving
+		file.Stamp = content
+		file.StampIsProof = true
+		file.Leaving = leaving
 		return f.loadSource(file)
 	}
 	arrive("1\n", false)
@@ -101,7 +103,8 @@ func TestRejectsOutliveTheirSourceAndAClear(t *testing.T) {
 	t.Parallel()
 	f := open(t, oneInteger, table.Options{})
 	file := source("/a", "1\nx\n")
-	file.Stamp, file.Leaving = "first", true
+	file.Stamp = "first"
+	file.Leaving = true
 	rejects := f.loadSource(file).Rejects
 	f.clear()
 	f.load("/a", "2\n")
@@ -163,7 +166,8 @@ func TestArchivedNameCanAddAgain(t *testing.T) {
 	f := open(t, oneInteger, table.Options{}).onChange(table.Changes{Action: "replace", Repeat: "add"})
 	arrive := func(content, stamp string) table.Result {
 		file := source("/a", content)
-		file.Stamp, file.Leaving = stamp, true
+		file.Stamp = stamp
+		file.Leaving = true
 		return f.loadSource(file)
 	}
 	arrive("1\n", "first")

@@ -23,7 +23,8 @@ func (f *fixture) folders() string {
 func TestHivePartitionsReadBack(t *testing.T) {
 	t.Parallel()
 	values := []string{"N/A", "N%2FA", "N_A", "ny", "NY", "Ny", "", "NULL", "__HIVE_DEFAULT_PARTITION__", "..", "a=b c", "É", "é", "e\u0301", `c:\*?"<>|`, "a\nb "}
-	content, want := "id,v\n", []string{}
+	content := "id,v\n"
+	want := []string{}
 	for id, value := range values {
 		content += fmt.Sprintf("%d,\"%s\"\n", id, strings.ReplaceAll(value, `"`, `""`))
 		want = append(want, value)

@@ -73,10 +73,12 @@ func Check(settings Options, state string, changes Changes) (*Plan, error) {
 func (p *Plan) Schema() *schema.Schema { return p.schema }
 
 func (p *Plan) checkMerge() error {
-	switch s := p.settings; {
+	s := p.settings
+	hasFileSettings := s.Format != "" || s.PartitionBy != "" || s.PartitionLayout != "" || s.GuardFormulas
+	switch {
 	case !p.IsMerge() && (s.OrderBy != "" || s.DeleteMarker != ""):
 		return errors.New("key: order-by and delete-marker need the columns that identify a row, as in --key id")
-	case s.Format != "" || s.PartitionBy != "" || s.PartitionLayout != "" || s.GuardFormulas:
+	case hasFileSettings:
 		return errors.New("format, partition-by, partition-layout and guard-formulas are for a folder, not for a database")
 	case p.IsMerge() && p.changes.Action == replace:
 		return errors.New("on-change: a merge has no use for replace: a changed file is merged again, by its keys")
@@ -97,8 +99,9 @@ func (p *Plan) checkFiles() (err error) {
 	if p.files.Format, err = registry.Writable(cmp.Or(s.Format, defaultFormat)); err != nil {
 		return err
 	}
+	hasMergeSettings := len(s.Key) > 0 || s.Table != "" || s.OrderBy != "" || s.DeleteMarker != ""
 	switch {
-	case len(s.Key) > 0 || s.Table != "" || s.OrderBy != "" || s.DeleteMarker != "":
+	case hasMergeSettings:
 		return fmt.Errorf("key, table, order-by and delete-marker are for a merge into an SQLite file or PostgreSQL, but %s is a folder", p)
 	case s.GuardFormulas && !p.files.Format.GuardsFormulas:
 		return errors.New("guard-formulas is for the format csv")
@@ -113,7 +116,7 @@ func (p *Plan) checkFiles() (err error) {
 	return err
 }
 
-// checkSchemaColumns finds at the start what would refuse every file.
+// checkSchemaColumns refuses columns that would have every file refused, before any is read.
 func (p *Plan) checkSchemaColumns() error {
 	var fields rows.Fields
 	complete := p.schema.Positioned() && (p.sourceFormat == nil || p.sourceFormat.NeedsPositions)

@@ -77,7 +77,8 @@ func TestRandomRowsComeBackFromBothDatabases(t *testing.T) {
 			for _, column := range columns {
 				value := rapid.OneOf(column.values, column.values, rapid.Just(null)).Draw(r, "value")
 				want = append(want, value)
-				if content += ","; value != null {
+				content += ","
+				if value != null {
 					content += `"` + strings.ReplaceAll(value, `"`, `""`) + `"`
 				}
 			}

@@ -40,7 +40,8 @@ func checkFittings(t *testing.T, open database, fittings []fitting) {
 				stored[id] = value
 			}
 			for _, record := range records[1:] {
-				if got, want := cmp.Or(stored[record[0]], bad), c.becomes[record[1]]; got != want {
+				want := c.becomes[record[1]]
+				if got := cmp.Or(stored[record[0]], bad); got != want {
 					t.Errorf("%q became %s, want %s", record[1], got, want)
 				}
 			}

@@ -65,7 +65,7 @@ func Schema(given *schema.Schema, sourceFormat *format.Format, files []File) (*s
 	return found, nil
 }
 
-// guessFromOutline settles the format, and guesses what shows before the columns are known.
+// guessFromOutline decides the format, and guesses what shows before the columns are known.
 func (s *sampler) guessFromOutline(draft *schema.Schema) error {
 	err := s.each(func(file *registry.File) error {
 		s.format = cmp.Or(s.format, file.Format)
@@ -81,7 +81,8 @@ func (s *sampler) guessFromOutline(draft *schema.Schema) error {
 	if err != nil {
 		return err
 	}
-	if s.format == nil && !draft.Positioned() && (draft.Delimiter != "" || o.isDelimited()) {
+	isUndecided := s.format == nil && !draft.Positioned()
+	if isUndecided && (draft.Delimiter != "" || o.isDelimited()) {
 		s.format = csv.Format
 	}
 	s.format = cmp.Or(s.format, fixed.Format)

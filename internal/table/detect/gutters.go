@@ -22,6 +22,7 @@ type page struct {
 	width  int
 }
 
+// fromGutters finds columns by the gutters between them: the positions that are blank in every line.
 func (s sampler) fromGutters(draft *schema.Schema) ([]schema.Column, error) {
 	p, err := s.page(draft)
 	if err != nil {
@@ -115,15 +116,16 @@ func (p page) runs() (runs []run) {
 	return runs
 }
 
-// belongTogether knows three gutters that are none: those beside a run without a name,
-// within a name, and between a date and its time.
+// belongTogether reports whether two runs are one column. They are if one has no name in the header,
+// if the blank between them is within a name, or if they are a date and its time.
 func (p page) belongTogether(left, right run) bool {
 	isBlank := func(r run, lines ...[]rune) bool {
 		return !slices.ContainsFunc(lines, func(line []rune) bool { return strings.TrimSpace(r.of(line)) != "" })
 	}
 	adjacent := right.start == left.end+1
 	if p.header != nil {
-		withinName := adjacent && isBlank(right, p.lines...) && left.end <= len(p.header) && p.header[left.end-1] != ' '
+		nameFillsLeft := left.end <= len(p.header) && p.header[left.end-1] != ' '
+		withinName := adjacent && nameFillsLeft && isBlank(right, p.lines...)
 		return isBlank(right, p.header) || isBlank(left, p.header) || withinName
 	}
 	isTimestamp, _ := regexp.MatchString(`^[\d/.-]{8,10} \d\d:\d\d`, run{left.start, right.end}.of(p.lines[0]))

@@ -72,16 +72,18 @@ func (o outline) guessEnds(draft *schema.Schema) {
 		return
 	}
 	hasHeader := o.onlyOneMatches(headerMark, o.First[0])
-	hasTrailer := o.onlyOneMatches(trailerMark, o.Last) && (hasHeader || (o.rowsStartAlike() && o.lastHasCount()))
+	isCountedBatch := o.rowsStartAlike() && o.lastHasCount()
+	hasTrailer := o.onlyOneMatches(trailerMark, o.Last) && (hasHeader || isCountedBatch)
 	if hasHeader && hasTrailer && draft.SkipRows == 0 && draft.HeaderRows == 0 {
 		draft.SkipRows = 1
 	}
-	if draft.TrailerRows == 0 && !draft.NoTrailer && (hasTrailer || o.onlyOneMatches(records.TotalLine, o.Last)) {
+	statesTrailer := draft.TrailerRows > 0 || draft.NoTrailer
+	if !statesTrailer && (hasTrailer || o.onlyOneMatches(records.TotalLine, o.Last)) {
 		draft.TrailerRows = 1
 	}
 }
 
-// guessRecordLength takes an only line that the columns fill several times over.
+// guessRecordLength sets a record-length if the file is one line that the columns fill several times over.
 func (o outline) guessRecordLength(draft *schema.Schema) {
 	if o.Count != 1 || !draft.Positioned() || draft.StatesRecords() {
 		return
@@ -89,12 +91,13 @@ func (o outline) guessRecordLength(draft *schema.Schema) {
 	columns := draft.InRows()
 	width := columns[len(columns)-1].End()
 	length := len(o.Last.Positions)
-	if length%width == 0 && (length > 2*width || (length > width && !o.IsEnded)) {
+	hasSeveralRecords := length > 2*width || (length > width && !o.IsEnded)
+	if length%width == 0 && hasSeveralRecords {
 		draft.RecordLength = width
 	}
 }
 
-// guessUnits takes lines that are equally long in bytes, but not in characters.
+// guessUnits sets units: bytes if the lines are equally long in bytes, but not in characters.
 func (o outline) guessUnits(draft *schema.Schema) {
 	body := o.First[:max(0, len(o.First)-draft.TrailerRows)]
 	if draft.Units != "" || len(body) < 2 {

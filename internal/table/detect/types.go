@@ -45,7 +45,7 @@ func withType(s *schema.Schema, column schema.Column, values []string) schema.Co
 	g := guess{fixed: column.Width > 0, settings: schema.Schema{DecimalMark: s.DecimalMark}, values: slices.DeleteFunc(values, func(v string) bool { return v == "" })}
 	found := schema.Column{Remark: "blank in the sample"}
 	if len(g.values) > 0 {
-		found = cmp.Or(g.boolean(), g.time(), g.number())
+		found = g.firstFit()
 	}
 	column.Type = cmp.Or(found.Type, "string")
 	column.Scale = found.Scale
@@ -54,6 +54,16 @@ func withType(s *schema.Schema, column schema.Column, values []string) schema.Co
 		column.Remark = cmp.Or(found.Remark, column.Remark)
 	}
 	return column
+}
+
+// firstFit tries the narrowest types first. It returns the zero column for text.
+func (g guess) firstFit() schema.Column {
+	for _, try := range []func() schema.Column{g.boolean, g.time, g.number} {
+		if found := try(); found != (schema.Column{}) {
+			return found
+		}
+	}
+	return schema.Column{}
 }
 
 func (g guess) fits(column schema.Column) bool {
@@ -77,9 +87,11 @@ func (g guess) all(pattern string) bool {
 	return !slices.ContainsFunc(g.values, func(value string) bool { return !matches(value) })
 }
 
-// boolean wants to see both values, since F or NO alone may be anything.
+// boolean takes the short forms only if both values come, since F or NO alone may be anything.
 func (g guess) boolean() (found schema.Column) {
-	if g.all(`(?i)^(true|false)$`) || (g.all(`(?i)^(t|f|y|n|yes|no)$`) && g.some(`(?i)^[ty]`) && g.some(`(?i)^[fn]`)) {
+	isSpelledOut := g.all(`(?i)^(true|false)$`)
+	hasBothShortForms := g.all(`(?i)^(t|f|y|n|yes|no)$`) && g.some(`(?i)^[ty]`) && g.some(`(?i)^[fn]`)
+	if isSpelledOut || hasBothShortForms {
 		found.Type = "boolean"
 	}
 	return found

@@ -66,7 +66,8 @@ type Table struct {
 // Open opens a table whose bookkeeping is in home, which must have its stage.
 // For a table on a disk, home must be on the same disk.
 func Open(ctx context.Context, location locate.Location, home string, settings Settings) (_ *Table, err error) {
-	t := &Table{requested: settings, location: location, home: home, lock: flock.New(filepath.Join(home, "lock"), flock.SetPermissions(durable.PrivateMode(home)))}
+	lock := flock.New(filepath.Join(home, "lock"), flock.SetPermissions(durable.PrivateMode(home)))
+	t := &Table{requested: settings, location: location, home: home, lock: lock}
 	if t.store, err = location.Open(ctx); err != nil {
 		return nil, err
 	}
@@ -153,7 +154,10 @@ func (t *Table) Clear(context.Context) error {
 
 func (t *Table) dropParts(condition string, args ...any) error {
 	var path string
-	note := func() error { t.shrunk[path] = true; return nil }
+	note := func() error {
+		t.shrunk[path] = true
+		return nil
+	}
 	if err := t.db.Each(`SELECT path FROM parts WHERE `+condition, args, note, &path); err != nil {
 		return err
 	}

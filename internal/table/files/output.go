@@ -8,9 +8,7 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
-	"sync"
 
-	"github.com/piecewise-mft/piecewise/internal/disk/durable"
 	"github.com/piecewise-mft/piecewise/internal/disk/sqlite"
 	"github.com/piecewise-mft/piecewise/internal/store"
 	"github.com/piecewise-mft/piecewise/internal/table/format"
@@ -37,7 +35,8 @@ type output struct {
 	newRowsStart int64 // where the new rows start
 }
 
-// newOutput uses the ledger. The output's start and finish do not, so they can run in parallel.
+// newOutput looks a path's parts up in the ledger. The output's start and finish leave the
+// ledger alone, so they can run in parallel.
 func (t *Table) newOutput(path string, codec *format.Codec) (*output, error) {
 	o := &output{table: t, codec: codec, path: path, staged: t.stage(rand.Text()), limit: t.limit, isOwnPath: t.shrunk[path]}
 	delete(t.shrunk, path)
@@ -79,7 +78,7 @@ func (o *output) findEarlier(ctx context.Context) (object store.Object, err erro
 	}
 	object, err = t.store.Stat(ctx, t.key(o.path))
 	switch {
-	case errors.Is(err, fs.ErrNotExist): // its rows were taken away, as is anyone's right
+	case errors.Is(err, fs.ErrNotExist): // somebody has removed the file, so it starts anew
 		o.loads = nil
 		o.spans = nil
 		return object, nil
@@ -163,7 +162,7 @@ func (o *output) record() error {
 	return o.table.addStep(step{path: o.path, staged: filepath.Base(o.staged), limit: o.limit})
 }
 
-// rewriteShrunk deals with the files that lost a part and got no new one.
+// rewriteShrunk writes anew, or removes, the files that lost a part and got no new one.
 func (t *Table) rewriteShrunk(ctx context.Context) error {
 	for path := range t.shrunk {
 		var one int
@@ -200,48 +199,4 @@ func (t *Table) rewrite(ctx context.Context, path string) error {
 		return err
 	}
 	return out.record()
-}
-
-const bufferSize = 2 << 20
-
-var buffers = sync.Pool{New: func() any { return new(durable.Buffer(bufferSize)) }}
-
-// stagedFile writes in aligned runs, which reach the disk while later rows are still being read.
-type stagedFile struct {
-	file    *os.File
-	buffer  *[]byte
-	filled  int
-	written int64
-}
-
-func createStaged(path string, limit fs.FileMode) (*stagedFile, error) {
-	file, err := os.OpenFile(path, os.O_WRONLY|os.O_CREATE|os.O_EXCL, 0o666&limit)
-	if err != nil {
-		return nil, err
-	}
-	return &stagedFile{file: file, buffer: buffers.Get().(*[]byte)}, nil
-}
-
-func (f *stagedFile) Write(data []byte) (count int, err error) {
-	for count < len(data) && err == nil {
-		copied := copy((*f.buffer)[f.filled:], data[count:])
-		count = count + copied
-		f.filled = f.filled + copied
-		if f.filled == bufferSize {
-			err = f.flush()
-		}
-	}
-	return count, err
-}
-
-func (f *stagedFile) flush() error {
-	err := durable.WriteAt(f.file, (*f.buffer)[:f.filled], f.written)
-	f.written = f.written + int64(f.filled)
-	f.filled = 0
-	return err
-}
-
-func (f *stagedFile) close() error {
-	buffers.Put(f.buffer)
-	return f.file.Close()
 }

@@ -82,7 +82,8 @@ func ignoreMissing(err error) error {
 
 func (t *Table) onDisk(relative string) string { return filepath.FromSlash(t.key(relative)) }
 
-// rename does not stop for a signal: it is quick, and half a source should show for as short as can be.
+// rename takes the steps on a disk. It does not stop for a signal: it is quick, and
+// half a source should show as briefly as can be.
 func (t *Table) rename(_ context.Context, removals, moves []step) error {
 	if err := t.arrangeFolders(removals, moves); err != nil {
 		return err

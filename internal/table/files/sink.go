@@ -10,9 +10,6 @@ import (
 	"strings"
 	"sync/atomic"
 
-	"golang.org/x/sync/errgroup"
-
-	"github.com/piecewise-mft/piecewise/internal/disk/sqlite"
 	"github.com/piecewise-mft/piecewise/internal/table/format"
 	"github.com/piecewise-mft/piecewise/internal/table/ledger"
 	"github.com/piecewise-mft/piecewise/internal/table/partition"
@@ -108,27 +105,11 @@ func (l *load) newOutput(key string) (*output, error) {
 	return t.newOutput(place, l.codec)
 }
 
-// reserveName returns the first spelling of a key that no other has, on a disk that folds case too.
-func (t *Table) reserveName(key string) (string, error) {
-	for _, spelling := range t.settings.Partition.Spellings(key) {
-		var owner string
-		folded := partition.Fold(spelling)
-		switch found, err := t.db.Get(`SELECT value FROM partitions WHERE folded = ?`, sqlite.Args{folded}, &owner); {
-		case err != nil:
-			return "", err
-		case !found:
-			return spelling, t.db.Exec(`INSERT INTO partitions VALUES (?, ?)`, folded, key)
-		case owner == key:
-			return spelling, nil
-		}
-	}
-	return "", rows.Refusef("the value %q has no name that is free", key)
-}
-
 var errEmptyPartition = errors.New("it is the empty text, which a folder's name would turn into null; " +
 	"give the column null-if: '' in the schema, or use another partition-layout")
 
-// checkedWriter refuses what would be lost with the column that the files lack.
+// checkedWriter makes a row bad that has the empty text in the column that the files lack.
+// Only the folder's name would hold it, and there it reads as null.
 type checkedWriter struct {
 	rows.Writer
 	load *load
@@ -194,64 +175,4 @@ func (w *directWriter) Write(ctx context.Context) (err error) {
 		}
 	}
 	return s.output.data.Append(w.block)
-}
-
-// sortingSink sorts the rows by partition, and then writes one partition after
-// another, so that few files are open however many there are.
-type sortingSink struct {
-	*load
-	*partition.Spill
-}
-
-func (s *sortingSink) NewWriter() rows.Writer { return checkedWriter{s.Spill.NewWriter(), s.load} }
-
-func (s *sortingSink) BatchSize() rows.Size {
-	return rows.Size{Rows: (1 << 19) / len(s.fields), Bytes: 4 << 20}
-}
-
-func (s *sortingSink) Finish(ctx context.Context) (err error) {
-	keys := s.Keys()
-	outputs := make([]*output, len(keys))
-	for i, key := range keys {
-		if outputs[i], err = s.newOutput(key); err != nil {
-			return err
-		}
-	}
-	var next atomic.Int64
-	group, ctx := errgroup.WithContext(ctx)
-	for range rows.Workers() {
-		group.Go(func() (err error) {
-			batch := rows.NewBatch(s.fields, s.constants)
-			encoder := s.codec.NewEncoder()
-			for i := next.Add(1) - 1; i < int64(len(keys)) && err == nil; i = next.Add(1) - 1 {
-				err = s.writePartition(ctx, keys[i], outputs[i], batch, encoder)
-			}
-			return err
-		})
-	}
-	err = group.Wait()
-	s.entry.Guarded = s.guarded.Load()
-	for i := 0; i < len(outputs) && err == nil; i++ {
-		err = outputs[i].record()
-	}
-	return err
-}
-
-func (s *sortingSink) writePartition(ctx context.Context, key string, out *output, batch *rows.Batch, encoder format.Encoder) error {
-	if err := out.start(ctx); err != nil {
-		return err
-	}
-	size := s.codec.BatchSize(s.constants)
-	size.Bytes = min(size.Bytes, 4<<20) // a batch may get one more run than that
-	err := s.Read(key, batch, size, func() error {
-		block, err := s.encode(encoder, batch)
-		if err != nil {
-			return err
-		}
-		return errors.Join(out.data.Append(block), ctx.Err())
-	})
-	if err != nil {
-		return err
-	}
-	return out.finish(s.entry.ID)
 }

@@ -8,7 +8,7 @@ type Front struct {
 	// heads has, by the pattern of the base name and by series, the files that no later one covers.
 	heads map[string]map[string][]Place
 	// newest is the latest file by time, and runnerUp the latest with another pattern. Each may be nil.
-	newest, runnerUp *Place
+	newest, newestOther *Place
 }
 
 // Add takes in a file.
@@ -29,11 +29,11 @@ func (f *Front) Add(p Place) {
 	switch {
 	case f.newest == nil || p.time > f.newest.time:
 		if hasOtherPattern {
-			f.runnerUp = f.newest
+			f.newestOther = f.newest
 		}
 		f.newest = &p
-	case hasOtherPattern && (f.runnerUp == nil || p.time > f.runnerUp.time):
-		f.runnerUp = &p
+	case hasOtherPattern && (f.newestOther == nil || p.time > f.newestOther.time):
+		f.newestOther = &p
 	}
 }
 
@@ -42,7 +42,7 @@ func (f *Front) Precedes(later Place) bool {
 	// Files of other patterns go by time alone.
 	other := f.newest
 	if other != nil && other.base.pattern == later.base.pattern {
-		other = f.runnerUp
+		other = f.newestOther
 	}
 	if other != nil && other.time >= later.time {
 		return false

@@ -58,8 +58,11 @@ func (n Notation) integer(column *rows.Vector, value []byte) error {
 	return nil
 }
 
+// fitsWord reports whether digits, which were read as size, fit in 64 bits with their sign.
 func fitsWord(digits []byte, size uint64, negative bool) bool {
-	return len(bytes.TrimLeft(digits, "0")) <= 19 && (size <= math.MaxInt64 || (negative && size == 1<<63))
+	const mostDigits = 19 // with more, size has overflowed
+	isLowest := negative && size == 1<<63
+	return len(bytes.TrimLeft(digits, "0")) <= mostDigits && (size <= math.MaxInt64 || isLowest)
 }
 
 func (n Notation) mark() byte {
@@ -96,7 +99,8 @@ func (n Notation) unsignedDecimal(column *rows.Vector, digits []byte, negative b
 	count := len(digits)
 	places := 0
 	if point >= 0 {
-		count, places = count-1, count-1-point
+		count--
+		places = count - point
 	} else if n.ImpliedPoint {
 		places = column.Scale
 	}
@@ -117,7 +121,8 @@ func (n Notation) unsignedDecimal(column *rows.Vector, digits []byte, negative b
 	return nil
 }
 
-// longDecimal takes checked digits, which lack some places or have too many.
+// longDecimal is the slow way, for digits that may not fit in 64 bits or have too many places.
+// Missing counts the places that they lack, and is negative if they have too many.
 func longDecimal(column *rows.Vector, digits []byte, missing int, negative bool) error {
 	for ; missing < 0; missing++ {
 		if digits[len(digits)-1] != '0' {
@@ -134,7 +139,7 @@ func longDecimal(column *rows.Vector, digits []byte, missing int, negative bool)
 		}
 		if digit <= 9 && (digit > 0 || significant > 0) {
 			size = size.Shift(digit)
-			significant = significant + 1
+			significant++
 		}
 	}
 	if significant > column.Precision {
@@ -214,7 +219,9 @@ func (n Notation) float(column *rows.Vector, value []byte) error {
 			return errComma
 		case b == 'D' || b == 'd': // Fortran's exponent
 			unsigned[i] = 'e'
-		case b == '.' || b == '_' || b|0x20 == 'x' || (i == 0 && (b == '-' || b == '+')):
+		case b == '.', b == '_', b == 'x', b == 'X': // Go would read these, but here they are no part of a number
+			return errFloat
+		case i == 0 && (b == '-' || b == '+'): // a second sign
 			return errFloat
 		}
 	}

@@ -10,7 +10,7 @@ import (
 	"github.com/piecewise-mft/piecewise/internal/table/rows"
 )
 
-// reportNumber matches the ways of reports and spreadsheets that have one meaning.
+// reportNumber matches numbers as reports and spreadsheets write them, where that has one meaning.
 // 1,250 is not among them: only a fraction after it shows that a mark groups digits.
 var reportNumber = sync.OnceValue(func() *regexp.Regexp {
 	return regexp.MustCompile(`^(?:(\d{1,3}(?:,\d{3})+)\.|(\d*)\.|(\d+))(\d*)(?:[eE]([-+]?\d\d?))?$`)
@@ -65,7 +65,9 @@ func (n Notation) respelledDecimal(column *rows.Vector, value []byte, first erro
 func (n Notation) respelledInteger(column *rows.Vector, value []byte) error {
 	digits, negative, ok := n.respell(value)
 	whole, fraction, _ := strings.Cut(digits, ".")
-	if !ok || strings.Trim(fraction, "0") != "" || (bytes.Contains(value, []byte{n.mark(), '0', '0', '0'}) && !bytes.ContainsAny(value, "eE")) {
+	hasFraction := strings.Trim(fraction, "0") != ""
+	mayBeThousands := bytes.Contains(value, []byte{n.mark(), '0', '0', '0'}) && !bytes.ContainsAny(value, "eE")
+	if !ok || hasFraction || mayBeThousands {
 		return errInteger
 	}
 	if negative {

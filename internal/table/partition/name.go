@@ -76,8 +76,8 @@ func (s Scheme) AppendKey(dst []byte, column *rows.Vector, slot int) []byte {
 }
 
 // Spellings returns the names that a key's partition may have, the plainest first.
-// All decode to the key. The first must give way where it differs from another
-// partition's only as Fold ignores; the last never does.
+// All decode to the key. The later ones are for a key such as NY when ny has its partition
+// already, since some disks take those for one name.
 func (s Scheme) Spellings(key string) []string {
 	switch {
 	case key == "":
@@ -138,13 +138,15 @@ func Fold(name string) string {
 	return norm.NFD.String(cases.Fold().String(strings.ToUpper(norm.NFD.String(name))))
 }
 
-// escape percent-encodes what Windows, Hive or a glob would trip over, and what also picks.
+// escape percent-encodes what Windows, Hive or a glob would trip over, and each character for which also is true.
 func escape(text string, also func(rune) bool) string {
 	var name strings.Builder
 	for at, r := range text {
 		size := utf8.RuneLen(r)
-		atEdge := (at == 0 && r == ' ') || (at+size == len(text) && (r == ' ' || r == '.'))
-		if !atEdge && unicode.IsPrint(r) && !strings.ContainsRune(`"#%'*/:<=>?[\]^{|}`, r) && !also(r) {
+		isBadStart := at == 0 && r == ' '
+		isBadEnd := at+size == len(text) && (r == ' ' || r == '.')
+		isSafe := unicode.IsPrint(r) && !strings.ContainsRune(`"#%'*/:<=>?[\]^{|}`, r)
+		if isSafe && !isBadStart && !isBadEnd && !also(r) {
 			name.WriteRune(r)
 			continue
 		}

@@ -22,7 +22,8 @@ func TestSpellingsAreSafeAndDecode(t *testing.T) {
 					t.Fatalf("%q is no name on Windows", spelling)
 				}
 				if _, taken := owners[Fold(spelling)]; !taken && !placed {
-					owners[Fold(spelling)], placed = key, true
+					owners[Fold(spelling)] = key
+					placed = true
 				}
 			}
 			if !placed {

@@ -88,7 +88,7 @@ func (w *splitter) Prepare(batch *rows.Batch) error {
 	start := int32(0)
 	for number, count := range next {
 		next[number] = start
-		start = start + count
+		start += count
 	}
 	w.sorted = slices.Grow(w.sorted[:0], batch.Len())[:batch.Len()]
 	for row, number := range w.owners {

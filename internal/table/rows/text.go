@@ -105,8 +105,8 @@ func appendTimestamp(dst []byte, micros int64, utc bool) []byte {
 	days := micros / MicrosPerDay
 	rest := micros % MicrosPerDay
 	if rest < 0 {
-		days = days - 1
-		rest = rest + MicrosPerDay
+		days--
+		rest += MicrosPerDay
 	}
 	seconds := uint(rest / MicrosPerSecond)
 	fraction := uint(rest % MicrosPerSecond)

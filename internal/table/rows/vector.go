@@ -138,7 +138,8 @@ func (v *Vector) keep(kept []int32) {
 	old := *v
 	v.Reset()
 	for _, row := range kept {
-		switch slot := int(row); {
+		slot := int(row)
+		switch {
 		case old.IsNull(slot):
 			v.AppendNull()
 		case v.Variable():

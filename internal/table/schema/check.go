@@ -15,28 +15,18 @@ import (
 // Check refuses a schema that cannot work, and prepares its formats.
 // A draft may lack columns and names.
 func (s *Schema) Check(draft bool) error {
-	if err := cmp.Or(s.checkSettings(), s.checkDialect(), s.checkWhere(), s.checkTotals()); err != nil {
-		return err
+	for _, check := range []func() error{s.checkSettings, s.checkDialect, s.checkWhere, s.checkTotals} {
+		if err := check(); err != nil {
+			return err
+		}
 	}
 	positioned := s.Positioned()
 	names := map[string]bool{}
 	var previous Column
 	for i := range s.Columns {
 		c := &s.Columns[i]
-		err := cmp.Or(c.checkType(), c.checkFormat(), s.checkPad(c), s.checkPacked(c))
-		switch {
-		case err != nil:
-		case c.Name == "" && (c.Width == 0 || (s.HeaderRows == 0 && !draft)):
-			err = errors.New("it has no name; give one, or set header-rows to take it from the file")
-		case c.Name != "" && names[c.Name]:
-			err = errors.New("two columns have this name")
-		case c.sources() > 1:
-			err = errors.New("it has both a position and another source; keep one of start, field, from-header and from-filename")
-		case c.FromHeader != "" && s.NoHeader:
-			err = errors.New("from-header needs a header, but header-rows is 0")
-		case c.FromFilename != nil:
-			err = c.checkPattern()
-		case positioned:
+		err := s.checkColumn(c, draft, names)
+		if err == nil && positioned && c.FromFilename == nil {
 			err = s.checkPosition(c, previous)
 			previous = *c
 		}
@@ -44,6 +34,29 @@ func (s *Schema) Check(draft bool) error {
 			return fmt.Errorf("%s: %w", c.label(i), err)
 		}
 		names[c.Name] = true
+	}
+	return nil
+}
+
+// checkColumn checks all but a column's position. Taken has the names of the columns before it.
+func (s *Schema) checkColumn(c *Column, draft bool, taken map[string]bool) error {
+	for _, check := range []func(*Column) error{(*Column).checkType, (*Column).checkFormat, s.checkPad, s.checkPacked} {
+		if err := check(c); err != nil {
+			return err
+		}
+	}
+	getsNameLater := c.Width > 0 && (s.HeaderRows > 0 || draft)
+	switch {
+	case c.Name == "" && !getsNameLater:
+		return errors.New("it has no name; give one, or set header-rows to take it from the file")
+	case c.Name != "" && taken[c.Name]:
+		return errors.New("two columns have this name")
+	case c.sources() > 1:
+		return errors.New("it has both a position and another source; keep one of start, field, from-header and from-filename")
+	case c.FromHeader != "" && s.NoHeader:
+		return errors.New("from-header needs a header, but header-rows is 0")
+	case c.FromFilename != nil:
+		return c.checkPattern()
 	}
 	return nil
 }
@@ -77,8 +90,9 @@ func (s *Schema) checkDialect() error {
 		s.Escape = Backslash
 	}
 	quote := cmp.Or(s.Quote, `"`)
+	isCharacter := len(quote) == 1 && quote[0] > ' ' && quote != `\`
 	switch {
-	case quote != NoQuote && (len(quote) != 1 || quote[0] <= ' ' || quote == `\`):
+	case quote != NoQuote && !isCharacter:
 		return fmt.Errorf(`quote: %q is neither none nor one ASCII character, such as '"'`, s.Quote)
 	case s.Escape != "" && s.Escape != Backslash && s.Escape != "none":
 		return fmt.Errorf("escape: %q is neither backslash nor none", s.Escape)
@@ -159,12 +173,13 @@ func (s *Schema) checkPacked(c *Column) error {
 		return nil
 	}
 	encoding, err := charset.Lookup(s.Encoding)
+	isSingleByte := err == nil && s.Encoding != "" && encoding.IsSingleByte()
 	switch {
 	case c.Width == 0 || 2*c.Width-1 > rows.MaxPrecision+1:
 		return errors.New("a packed decimal needs a start, and a width of 1 to 20 bytes")
 	case c.NullIf != "" && c.NullBytes() == nil:
 		return fmt.Errorf("a packed decimal's null-if gives its bytes in hexadecimal, such as %s", strings.Repeat("FF", c.Width))
-	case s.Units != Bytes && (err != nil || s.Encoding == "" || !encoding.IsSingleByte()):
+	case s.Units != Bytes && !isSingleByte:
 		return errors.New("a packed decimal needs an encoding of one byte a character, such as IBM037 or ISO-8859-1, or units: bytes")
 	case s.RecordLength == 0:
 		return errors.New("a packed decimal needs a record-length, since its bytes can look like a line end")

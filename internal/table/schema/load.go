@@ -169,7 +169,8 @@ func decodeMap(node *yaml.Node, keys map[string]setter) (first error) {
 			value = value.Alias
 		}
 		var err error
-		switch set := keys[key]; {
+		set := keys[key]
+		switch {
 		case set == nil:
 			err = fmt.Errorf("unknown key; the keys are %s", list(keys))
 		case seen[key]:

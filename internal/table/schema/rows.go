@@ -100,7 +100,7 @@ func (c Column) IsExactNumber() bool {
 	return kinds[c.Type] == rows.Integer || kinds[c.Type] == rows.Decimal
 }
 
-// Like returns the column that reads the total: in its own place, but written as the model's values are.
+// Like returns the column that reads the total: one in the total's place, with the model's notation.
 func (t *Total) Like(model Column) Column {
 	column := t.Place
 	column.Type = cmp.Or(column.Type, model.Type)

@@ -24,7 +24,7 @@ const (
 	maxOuterRows = 1000
 )
 
-// NoThreshold is the ErrorThreshold of a schema that allows no bad row to pass for a success.
+// NoThreshold is the ErrorThreshold of a schema that gives none, so that any bad row is a shortfall.
 const NoThreshold = -1
 
 // The values of units, quote and escape that are words.
@@ -170,7 +170,7 @@ func (c Column) Field() rows.Field {
 	return rows.Field{Name: c.Name, Type: t}
 }
 
-// precision is the smaller of the two sizes that holds all that fits the width.
+// precision is the column's own, or else 18 if that holds every number of its width, or else 38.
 func (c Column) precision() int {
 	digits := max(c.Width, c.Width-1+c.Scale)
 	if c.Type == Packed {

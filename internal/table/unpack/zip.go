@@ -51,7 +51,7 @@ func openZip(content io.Reader, spool Spool) (name string, plain io.Reader, err 
 	return path.Base(file.Name), plain, zipPacking.damaged(err)
 }
 
-// isNoContent knows folders, and what macOS adds to a zip.
+// isNoContent reports whether an entry is a folder, or something that macOS adds to a zip.
 func isNoContent(f *zip.File) bool {
 	return strings.HasSuffix(f.Name, "/") || strings.HasPrefix(f.Name, "__MACOSX/") || path.Base(f.Name) == ".DS_Store"
 }

@@ -50,8 +50,8 @@ func (c *Charset) Skip(data []byte, n int64, atEOF bool) (size int, chars int64)
 		rest := data[size:]
 		if unit > 1 || rest[0] < utf8.RuneSelf {
 			if units := c.plainUnits(rest, n-chars); units > 0 {
-				size = size + units*unit
-				chars = chars + int64(units)
+				size += units * unit
+				chars += int64(units)
 				continue
 			}
 		}
@@ -59,8 +59,8 @@ func (c *Charset) Skip(data []byte, n int64, atEOF bool) (size int, chars int64)
 		if width == 0 && !atEOF {
 			break
 		}
-		size = size + max(width, c.strayWidth(rest))
-		chars = chars + 1
+		size += max(width, c.strayWidth(rest))
+		chars++
 	}
 	return size, chars
 }

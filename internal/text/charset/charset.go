@@ -47,9 +47,9 @@ func Lookup(name string) (*Charset, error) {
 }
 
 // Detect looks at the first MaxCharSize bytes of a text. It returns the charset
-// with its byte order settled, and the size of the byte order mark, or 0.
+// with its byte order decided, and the size of the byte order mark, or 0.
 // UTF-16 and UTF-32 without a mark are big-endian, as Unicode defines them.
-func (c *Charset) Detect(head []byte) (settled *Charset, bomSize int) {
+func (c *Charset) Detect(head []byte) (detected *Charset, bomSize int) {
 	for _, order := range c.orders {
 		if bytes.HasPrefix(head, order.BOM) {
 			return order, len(order.BOM)

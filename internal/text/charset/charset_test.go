@@ -117,7 +117,8 @@ func TestDetect(t *testing.T) {
 func TestSkipMeasuresEveryCharacter(t *testing.T) {
 	for _, name := range []string{"UTF-8", "UTF-16LE", "UTF-32BE", "sjis", "EUC-JP", "EUC-KR", "GBK", "GB18030", "Big5"} {
 		c := lookup(t, name)
-		encoder, encoded := c.Encoding.NewEncoder(), make([]byte, 2*MaxCharSize)
+		encoder := c.Encoding.NewEncoder()
+		encoded := make([]byte, 2*MaxCharSize)
 		for char := range rune(0x11000) {
 			size, _, err := encoder.Transform(encoded, utf8.AppendRune(nil, char), true)
 			if err != nil {

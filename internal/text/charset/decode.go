@@ -38,9 +38,9 @@ func OpenText(content io.Reader, name string) (Text, error) {
 	case named.IsSingleByte() && !named.EBCDIC && UTF8.startsWithBOM(head):
 		named = UTF8
 	}
-	settled, bomSize := named.Detect(head)
+	detected, bomSize := named.Detect(head)
 	_, err = buffered.Discard(bomSize)
-	return Text{Reader: buffered, Charset: settled}, err
+	return Text{Reader: buffered, Charset: detected}, err
 }
 
 func (c *Charset) startsWithBOM(head []byte) bool {
@@ -131,7 +131,8 @@ func NewCodePage(c *Charset) *CodePage {
 // AppendUTF8 decodes text as a Decoder does.
 func (p *CodePage) AppendUTF8(dst, raw []byte) []byte {
 	for _, b := range raw {
-		switch r := p[b]; {
+		r := p[b]
+		switch {
 		case r < utf8.RuneSelf:
 			dst = append(dst, byte(r))
 		case r == utf8.RuneError:

@@ -6,7 +6,8 @@ import (
 )
 
 const (
-	ebcdicNL, ebcdicLF = 0x15, 0x25
+	ebcdicNL = 0x15
+	ebcdicLF = 0x25
 	// lowestTrailByte is the lowest byte inside a character of any multiByte layout.
 	lowestTrailByte = '0'
 	// countBlock is how much is counted at a time on the way to a distant match.
@@ -17,12 +18,12 @@ const (
 // only on character boundaries. Data given to it must start on a boundary.
 // It is safe for concurrent use.
 type Matcher struct {
-	charset  *Charset
-	needle   []byte
-	unit     int
-	eitherNL bool // each EBCDIC LF in needle also matches NL
-	walks    bool // only a walk over the characters before a match confirms it
-	overlaps bool // two matches could share bytes
+	charset    *Charset
+	needle     []byte
+	unit       int
+	matchesNL  bool // each EBCDIC LF in needle also matches NL
+	needsWalk  bool // only a walk over the characters before a match confirms it
+	mayOverlap bool // two matches could share bytes
 }
 
 // Matcher returns a matcher for the separator's characters in this encoding.
@@ -51,17 +52,17 @@ func RawMatcher(s Separator) *Matcher { return newMatcher(Bytes, s.Raw) }
 
 func newMatcher(c *Charset, needle []byte) *Matcher {
 	m := &Matcher{
-		charset:  c,
-		needle:   needle,
-		unit:     c.unitSize(),
-		eitherNL: c.EBCDIC && bytes.IndexByte(needle, ebcdicLF) >= 0,
-		walks:    c.layout == multiByte && needle[0] >= lowestTrailByte,
+		charset:   c,
+		needle:    needle,
+		unit:      c.unitSize(),
+		matchesNL: c.EBCDIC && bytes.IndexByte(needle, ebcdicLF) >= 0,
+		needsWalk: c.layout == multiByte && needle[0] >= lowestTrailByte,
 	}
-	if m.eitherNL {
+	if m.matchesNL {
 		needle = bytes.ReplaceAll(needle, []byte{ebcdicNL}, []byte{ebcdicLF})
 	}
 	for shift := m.unit; shift < len(needle); shift += m.unit {
-		m.overlaps = m.overlaps || bytes.HasPrefix(needle, needle[shift:])
+		m.mayOverlap = m.mayOverlap || bytes.HasPrefix(needle, needle[shift:])
 	}
 	return m
 }
@@ -71,7 +72,7 @@ func (m *Matcher) Size() int { return len(m.needle) }
 
 // IsLocal reports whether a match can be told without reading what precedes it.
 // Then data may start at any multiple of MaxCharSize from a character boundary.
-func (m *Matcher) IsLocal() bool { return !m.walks && !m.overlaps }
+func (m *Matcher) IsLocal() bool { return !m.needsWalk && !m.mayOverlap }
 
 // Skip passes over up to n separators, and returns how many it found. If that is
 // n, size is the end of the last. Otherwise the search goes on at size once there is more data.
@@ -91,7 +92,7 @@ func (m *Matcher) Skip(data []byte, n int64, atEOF bool) (size int, found int64)
 
 // skipBlocks counts a one-byte separator in bulk, and stops short of the nth.
 func (m *Matcher) skipBlocks(data []byte, n int64) (size int, found int64) {
-	if len(m.needle) > 1 || m.walks {
+	if len(m.needle) > 1 || m.needsWalk {
 		return 0, 0
 	}
 	for n-found > 8 && size < len(data) {
@@ -99,14 +100,14 @@ func (m *Matcher) skipBlocks(data []byte, n int64) (size int, found int64) {
 		block := data[size:]
 		block = block[:min(max(n-found-1, countBlock), int64(len(block)))]
 		count := int64(bytes.Count(block, m.needle))
-		if m.eitherNL {
+		if m.matchesNL {
 			count += int64(bytes.Count(block, []byte{ebcdicNL}))
 		}
 		if found+count >= n {
 			break
 		}
-		size = size + len(block)
-		found = found + count
+		size += len(block)
+		found += count
 	}
 	return size, found
 }
@@ -120,7 +121,7 @@ func (m *Matcher) Index(data []byte, atEOF bool) (at int, matched bool) {
 		if at < 0 {
 			break
 		}
-		if !m.walks {
+		if !m.needsWalk {
 			if at&(m.unit-1) == 0 {
 				return at, true
 			}
@@ -132,7 +133,7 @@ func (m *Matcher) Index(data []byte, atEOF bool) (at int, matched bool) {
 		}
 	}
 	undecided := max(0, len(data)-len(m.needle)+1)
-	if m.walks {
+	if m.needsWalk {
 		return m.walk(data, boundary, undecided, atEOF), false
 	}
 	return undecided &^ (m.unit - 1), false
@@ -153,14 +154,14 @@ func (m *Matcher) walk(data []byte, boundary, target int, atEOF bool) int {
 
 // candidate finds the separator's bytes, on a character boundary or not.
 func (m *Matcher) candidate(data []byte, from int) int {
-	for m.eitherNL && from+len(m.needle) <= len(data) {
+	for m.matchesNL && from+len(m.needle) <= len(data) {
 		from += m.firstEBCDICByte(data[from:])
 		if m.hasEBCDICPrefix(data[from:]) {
 			return from
 		}
 		from++
 	}
-	if m.eitherNL {
+	if m.matchesNL {
 		return -1
 	}
 	if at := bytes.Index(data[from:], m.needle); at >= 0 {

@@ -64,8 +64,8 @@ func Compile(source string) (*Pattern, error) {
 	if !slices.ContainsFunc(p.steps, func(s step) bool { return s.part != literal }) {
 		return nil, fmt.Errorf("%q has no field; write it like dd/MM/yyyy HH:mm:ss", source)
 	}
-	p.settleMonthAndMinute()
-	p.settleDigits()
+	p.resolveMonthAndMinute()
+	p.setDigits()
 	return p, nil
 }
 
@@ -137,9 +137,9 @@ func (p *Pattern) count(parts ...part) (count int) {
 	return count
 }
 
-// settleMonthAndMinute takes a pattern that writes the month and the minute alike, as
+// resolveMonthAndMinute takes a pattern that writes the month and the minute alike, as
 // dd/mm/yyyy hh:mm and YYYYMMDDHHMMSS do. There the minute is the one after the hour.
-func (p *Pattern) settleMonthAndMinute() {
+func (p *Pattern) resolveMonthAndMinute() {
 	months := p.count(month, monthName, dayOfYear)
 	lacksMonth := months == 0 && p.count(year, shortYear) > 0
 	lacksMinute := months > 1 && p.count(minute) == 0
@@ -167,9 +167,9 @@ func (p *Pattern) fieldBeside(at, direction int) part {
 	return literal
 }
 
-// settleDigits says how many digits each number has. A month, day or hour may drop its
+// setDigits says how many digits each number has. A month, day or hour may drop its
 // leading zero where no other number touches it.
-func (p *Pattern) settleDigits() {
+func (p *Pattern) setDigits() {
 	for i := range p.steps {
 		s := &p.steps[i]
 		s.isRepeat = p.has[s.part]

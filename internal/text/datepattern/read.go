@@ -50,11 +50,13 @@ func (p *Pattern) Read(m *Moment, text []byte) error {
 		Year: values[year], Month: values[month], Day: values[day], Offset: values[offset],
 		Hour: values[hour], Minute: values[minute], Second: values[second], Nanosecond: values[fraction],
 	}
-	if !p.has[offset] && zone != "" && !strings.EqualFold(zone, "UTC") && !strings.EqualFold(zone, "GMT") {
+	if zone != "" && !p.has[offset] && !isUTC(zone) {
 		m.ZoneName = zone
 	}
-	return p.settle(m, &values)
+	return p.resolveParts(m, &values)
 }
+
+func isUTC(zone string) bool { return strings.EqualFold(zone, "UTC") || strings.EqualFold(zone, "GMT") }
 
 // literal reads one byte. A blank stands for any number of them.
 func (s *scanner) literal(b byte) {
@@ -90,8 +92,8 @@ func (s *scanner) field(step *step) int {
 	return s.number(step.least, most)
 }
 
-// settle turns the roundabout parts into year, month, day and hour.
-func (p *Pattern) settle(m *Moment, values *[partCount]int) error {
+// resolveParts turns a short year, a month's name, a day of the year and AM or PM into the moment's own fields.
+func (p *Pattern) resolveParts(m *Moment, values *[partCount]int) error {
 	if p.has[shortYear] && !p.has[year] { // as POSIX has it: 1969 to 2068
 		m.Year = 1969 + (values[shortYear]+31)%100
 	}
@@ -125,7 +127,9 @@ var daysBefore = [...]int{0, 31, 59, 90, 120, 151, 181, 212, 243, 273, 304, 334,
 // Days counts from 1970, and reports whether the calendar and the clock have the moment.
 // It is several times as fast as time.Date.
 func (m *Moment) Days() (days int64, exists bool) {
-	if m.Year < 1 || m.Month < 1 || m.Month > 12 || m.Hour > 23 || m.Minute > 59 || m.Second > 59 {
+	isMonth := m.Year >= 1 && m.Month >= 1 && m.Month <= 12
+	isTimeOfDay := m.Hour <= 23 && m.Minute <= 59 && m.Second <= 59
+	if !isMonth || !isTimeOfDay {
 		return 0, false
 	}
 	y := uint(m.Year)

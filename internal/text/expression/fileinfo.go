@@ -67,7 +67,10 @@ var commonFields = []string{"filename", "file", "size", "lastModifiedTime", "per
 
 // MarshalJSON uses the names that expressions do, and leaves out what is unknown.
 func (f FileInfo) MarshalJSON() ([]byte, error) {
-	common, err := json.Marshal(fileInfoJSON{f.Filename, f.File, f.Size, f.LastModifiedTime.UTC(), f.Permissions, f.Owner, f.Group, f.Metadata})
+	common, err := json.Marshal(fileInfoJSON{
+		Filename: f.Filename, File: f.File, Size: f.Size, LastModifiedTime: f.LastModifiedTime.UTC(),
+		Permissions: f.Permissions, Owner: f.Owner, Group: f.Group, Metadata: f.Metadata,
+	})
 	facts := maps.Clone(f.Facts)
 	for _, field := range commonFields {
 		delete(facts, field)
@@ -90,7 +93,10 @@ func (f *FileInfo) UnmarshalJSON(data []byte) error {
 	if err := errors.Join(json.Unmarshal(data, &common), json.Unmarshal(data, &all)); err != nil {
 		return err
 	}
-	*f = FileInfo{common.Filename, common.File, common.Size, common.LastModifiedTime, common.Permissions, common.Owner, common.Group, nil, common.Metadata}
+	*f = FileInfo{
+		Filename: common.Filename, File: common.File, Size: common.Size, LastModifiedTime: common.LastModifiedTime,
+		Permissions: common.Permissions, Owner: common.Owner, Group: common.Group, Metadata: common.Metadata,
+	}
 	for _, field := range commonFields {
 		delete(all, field)
 	}

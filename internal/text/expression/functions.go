@@ -97,7 +97,7 @@ func missingGroup(pattern string, group int) error {
 	return fmt.Errorf("the regex %s has no group %d", pattern, group)
 }
 
-// lastSeparator knows both slashes, since a path may come from another system.
+// lastSeparator finds the last slash of either kind, since a path may come from another system.
 func lastSeparator(path string) int { return strings.LastIndexAny(path, `/\`) }
 
 func baseName(path string) string { return path[lastSeparator(path)+1:] }

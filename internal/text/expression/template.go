@@ -31,7 +31,7 @@ func CompileTemplate(text string) (*Template, error) {
 			return t, nil
 		}
 		if strings.HasSuffix(before, "$") {
-			t.tail = t.tail + "{"
+			t.tail += "{"
 			text = rest
 			continue
 		}
@@ -135,7 +135,8 @@ func closingBrace(text string) int {
 	depth := 0
 	quote := byte(0)
 	for i := 0; i < len(text); i++ {
-		switch c := text[i]; {
+		c := text[i]
+		switch {
 		case quote != 0 && quote != '`' && c == '\\':
 			i++
 		case quote != 0:

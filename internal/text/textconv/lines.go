@@ -2,29 +2,29 @@ package textconv
 
 // lines is the state of rewriting line ends.
 type lines struct {
-	newline     string // empty keeps the source's line ends
-	separated   bool   // a separator other than a line feed ends each record
-	oneLineEach bool   // a line end inside a record would pass for the record's end
+	newline      string // empty keeps the source's line ends
+	hasSeparator bool   // a separator other than a line feed ends each record
+	oneLineEach  bool   // a line end inside a record would pass for the record's end
 
 	afterSeparator bool  // and nothing since
 	hasText        bool  // in this record
 	heldCR         bool  // it may be half of a line end
-	ended          bool  // the record has a line end of its own, so must be over
+	hasLineEnd     bool  // the record has a line end of its own, so must be over
 	endOffset      int64 // of the held CR or that line end
 }
 
 // inText reports whether an ordinary character would change nothing here.
-func (l *lines) inText() bool { return l.hasText && !l.heldCR && !l.ended }
+func (l *lines) inText() bool { return l.hasText && !l.heldCR && !l.hasLineEnd }
 
-// control handles a CR or a line feed, where line ends are rewritten.
-func (t *transcoder) control(isCR bool) error {
+// rewriteLineEnd handles a CR or a line feed, where line ends are rewritten.
+func (t *transcoder) rewriteLineEnd(isCR bool) error {
 	l := &t.lines
 	if isCR {
 		if err := t.releaseCR(); err != nil {
 			return err
 		}
 	}
-	if !l.heldCR && !l.ended {
+	if !l.heldCR && !l.hasLineEnd {
 		l.endOffset = t.offset
 	}
 	l.heldCR = isCR
@@ -36,18 +36,18 @@ func (t *transcoder) control(isCR bool) error {
 		l.afterSeparator = false
 	case !l.oneLineEach:
 		return t.emit(l.newline)
-	case l.ended:
-		return t.lineEndInRecord()
+	case l.hasLineEnd:
+		return t.lineEndError()
 	default:
-		l.ended = true
+		l.hasLineEnd = true
 	}
 	return nil
 }
 
 // beginText comes before an ordinary character.
 func (t *transcoder) beginText() error {
-	if t.lines.ended {
-		return t.lineEndInRecord()
+	if t.lines.hasLineEnd {
+		return t.lineEndError()
 	}
 	t.lines.hasText = true
 	t.lines.afterSeparator = false
@@ -71,9 +71,9 @@ func (t *transcoder) endRecord() error {
 		return err
 	}
 	l := &t.lines
-	l.afterSeparator = l.separated
+	l.afterSeparator = l.hasSeparator
 	l.hasText = false
-	l.ended = false
+	l.hasLineEnd = false
 	return t.emit(l.newline)
 }
 
@@ -82,13 +82,15 @@ func (t *transcoder) endLastRecord() error {
 	if err := t.releaseCR(); err != nil {
 		return err
 	}
-	if l := &t.lines; l.oneLineEach && l.hasText && (l.ended || !l.separated) {
+	l := &t.lines
+	isOwedLineEnd := l.hasLineEnd || !l.hasSeparator
+	if l.oneLineEach && l.hasText && isOwedLineEnd {
 		return t.endRecord()
 	}
 	return nil
 }
 
-func (t *transcoder) lineEndInRecord() error {
+func (t *transcoder) lineEndError() error {
 	return faultAt(t.lines.endOffset, "a record holds a line end, so it cannot become one line: "+
 		"check the sender's record length or separator, or land the file without --target-newline")
 }

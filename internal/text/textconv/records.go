@@ -86,12 +86,13 @@ func (c *converter) findSeparator(p *message.Piece, from *charset.Charset) error
 	case "\r", "\n\r", "\u0085", "\u2028", "\u2029": // other line ends
 	default:
 		// Records that end in a line end, and pages, are made of lines already.
-		if strings.ContainsAny(text, "\n\f") || (p.BinaryIndicator && string(separator.Raw) == "\n" && !from.EBCDIC) {
+		isRawLF := p.BinaryIndicator && string(separator.Raw) == "\n" && !from.EBCDIC
+		if strings.ContainsAny(text, "\n\f") || isRawLF {
 			return nil
 		}
 		c.text.lines.oneLineEach = true
 	}
-	c.text.lines.separated = true
+	c.text.lines.hasSeparator = true
 	if p.BinaryIndicator {
 		c.separator = charset.RawMatcher(separator)
 		return nil

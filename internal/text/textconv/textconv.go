@@ -42,7 +42,8 @@ func (t Target) Validate() error {
 // Applies reports whether the target asks for a conversion, and the piece's
 // sender named the file's encoding or cut it by records.
 func (t Target) Applies(p *message.Piece) bool {
-	return t != Target{} && !p.IsFolder() && (p.SourceEncoding != "" || byRecords(p))
+	isText := p.SourceEncoding != "" || byRecords(p)
+	return t != Target{} && !p.IsFolder() && isText
 }
 
 // WritesBOM reports whether the encoding starts each file with a byte order mark.

@@ -203,7 +203,8 @@ func TestNoCharacterIsReplaced(t *testing.T) {
 func TestRecordsBecomeLinesAcrossBlocks(t *testing.T) {
 	rapid.Check(t, func(t *rapid.T) {
 		encodings := rapid.SampledFrom([]string{"UTF-8", "UTF-16LE", "UTF-32BE", "sjis", "EUC-JP", "GB18030"})
-		from, to := lookup(t, encodings.Draw(t, "from")), lookup(t, encodings.Draw(t, "to"))
+		from := lookup(t, encodings.Draw(t, "from"))
+		to := lookup(t, encodings.Draw(t, "to"))
 		separator := rapid.SampledFrom([]string{"", "\n", "\r\n", "\r", "|", "<表>"}).Draw(t, "separator")
 		records := rapid.SliceOfN(rapid.StringOfN(rapid.RuneFrom([]rune("a1ポ表")), 3, 3, -1), 1, 7).Draw(t, "records")
 		piece := fixed(from.Name, 3)

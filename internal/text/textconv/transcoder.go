@@ -75,22 +75,23 @@ func (t *transcoder) write(data []byte, final bool) (used int, err error) {
 func (t *transcoder) character(data []byte, final bool) (int, error) {
 	size, text := t.decode(data, final)
 	source := data[:size]
-	switch char, _ := utf8.DecodeRune(text); {
+	char, _ := utf8.DecodeRune(text)
+	switch {
 	case len(text) == 0, t.offset == 0 && size == t.bomSize:
 		return size, nil
 	case bytes.ContainsRune(text, utf8.RuneError) && !bytes.Equal(source, t.replacement):
 		return 0, faultAt(t.offset, "%#x is not a character of %s: check the sender's --encoding", source, t.from.Name)
 	case t.offset == 0 && char == swappedBOM:
 		return 0, faultAt(0, "the byte order mark is not that of %s: check the sender's --encoding", t.from.Name)
-	case char == '\r' || char == '\n' || (char == nextLine && t.from.EBCDIC):
+	case char == '\r', char == '\n', char == nextLine && t.from.EBCDIC:
 		return size, t.lineEnd(char)
 	}
-	return size, t.ordinary(source, text)
+	return size, t.writeOrdinary(source, text)
 }
 
 func (t *transcoder) lineEnd(char rune) error {
 	if t.lines.newline != "" {
-		return t.control(char == '\r')
+		return t.rewriteLineEnd(char == '\r')
 	}
 	if char == nextLine && !t.to.EBCDIC {
 		char = '\n'
@@ -98,7 +99,7 @@ func (t *transcoder) lineEnd(char rune) error {
 	return t.emit(string(char))
 }
 
-func (t *transcoder) ordinary(source, text []byte) error {
+func (t *transcoder) writeOrdinary(source, text []byte) error {
 	if err := t.beginText(); err != nil {
 		return err
 	}
@@ -108,7 +109,7 @@ func (t *transcoder) ordinary(source, text []byte) error {
 	} else if err := t.encode(text, false); err != nil {
 		return err
 	} else if !t.readsBack(t.output[start:], text) {
-		return t.lacks(text)
+		return t.missingCharError(text)
 	}
 	if t.memo != nil {
 		t.memo.remember(source, t.output[start:])
@@ -145,7 +146,7 @@ func (t *transcoder) encode(text []byte, atEOF bool) error {
 	written, used, err := t.encoder.Transform(t.output[len(t.output):cap(t.output)], text, atEOF)
 	t.output = t.output[:len(t.output)+written]
 	if err != nil {
-		return t.lacks(text[used:])
+		return t.missingCharError(text[used:])
 	}
 	return nil
 }
@@ -160,7 +161,7 @@ func (t *transcoder) readsBack(encoded, text []byte) bool {
 	return bytes.Equal(t.scratch[1][:written], text)
 }
 
-func (t *transcoder) lacks(text []byte) error {
+func (t *transcoder) missingCharError(text []byte) error {
 	char, _ := utf8.DecodeRune(text)
 	return faultAt(t.offset, "%s has no character %#U: choose another --target-encoding", t.to.Name, char)
 }

@@ -35,7 +35,7 @@ func Convert(dst io.Writer, src io.Reader) error {
 }
 
 func convert(streams io.ReadWriter) (err error) {
-	// The schema is a stranger's, and one file must not stop a receiver.
+	// An odd schema may make the library panic, and one file must not stop a receiver.
 	defer func() {
 		if cause := recover(); cause != nil {
 			err = fmt.Errorf("%v", cause)

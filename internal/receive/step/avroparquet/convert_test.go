@@ -67,7 +67,8 @@ func query(t *testing.T, file []byte, sql string) string {
 	}
 	duckdb := exec.Command(filepath.Join(testtool.Tool(t, "duckdb"), "bin", "duckdb"), "-list", "-noheader", "-c",
 		"SET autoinstall_known_extensions = false; CREATE VIEW t AS FROM 't.parquet'; "+sql)
-	duckdb.Dir, duckdb.Env = t.TempDir(), append(os.Environ(), "TZ=UTC")
+	duckdb.Dir = t.TempDir()
+	duckdb.Env = append(os.Environ(), "TZ=UTC")
 	testtool.WriteFile(t, filepath.Join(duckdb.Dir, "t.parquet"), converted.Bytes())
 	output, err := duckdb.CombinedOutput()
 	if err != nil {
@@ -126,13 +127,15 @@ func TestEveryTypeKeepsItsValueAndPlace(t *testing.T) {
 	for i, column := range columns {
 		name := fmt.Sprintf("pay-%d", len(columns)-i)
 		row[name] = column.value
-		fields, names = append(fields, fmt.Sprintf(`{"name":%q,"type":%s}`, name, column.schema)), append(names, name)
+		fields = append(fields, fmt.Sprintf(`{"name":%q,"type":%s}`, name, column.schema))
+		names = append(names, name)
 		selects = append(selects, fmt.Sprintf("SELECT DISTINCT typeof(%[1]q), %[1]q::VARCHAR FROM t;", name))
 		want = append(want, column.want)
 	}
 	file := container(t, recordOf(strings.Join(fields, ",")), []any{row, row})
 	got := strings.Split(query(t, file, strings.Join(selects, "")+"SELECT column_name FROM (DESCRIBE t)"), "\n")
-	if want = append(want, names...); !reflect.DeepEqual(got, want) {
+	want = append(want, names...)
+	if !reflect.DeepEqual(got, want) {
 		t.Fatalf("got  %q\nwant %q", got, want)
 	}
 }
@@ -159,7 +162,8 @@ func nestedRecords() *rapid.Generator[any] {
 
 func TestNestedValuesComeBackAsTheyWere(t *testing.T) {
 	var rows []any
-	for seed, generator := 0, nestedRecords(); seed < 1000; seed++ {
+	generator := nestedRecords()
+	for seed := range 1000 {
 		rows = append(rows, generator.Example(seed))
 	}
 	lines := strings.Split(query(t, container(t, nested, rows), "SELECT to_json(t) FROM t"), "\n")
@@ -252,7 +256,8 @@ func TestALargeFileIsWrittenInRowGroups(t *testing.T) {
 	defer func(usual int) { rowGroupSize = usual }(rowGroupSize)
 	rowGroupSize = 1 << 20
 	const size, count = 10_000, 180
-	data, rows := testtool.RandomBytes(1, size*count), []any{}
+	data := testtool.RandomBytes(1, size*count)
+	rows := []any{}
 	for i := range count {
 		rows = append(rows, record{"n": i, "blob": data[i*size:][:size]})
 	}

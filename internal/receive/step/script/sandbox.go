@@ -91,7 +91,7 @@ func finish(v verdict) {
 	syscall.Exit(0) // os.Exit sleeps for a second under the race detector
 }
 
-// refuse makes a reason short and one printable line, since it may quote the file.
+// refuse ends the process with a refusal. The reason is cut to one printable line, since it may quote the file.
 func refuse(reason string) {
 	quoted := strconv.Quote(fmt.Sprintf("%.*s", maxReason, reason))
 	finish(verdict{Refusal: strings.NewReplacer(`\"`, `"`, `\\`, `\`).Replace(quoted[1 : len(quoted)-1])})

@@ -93,6 +93,7 @@ type job struct {
 	Limit              time.Duration
 }
 
+// verdict is how a job ended.
 type verdict struct {
 	Refusal string
 	NewName string
@@ -107,20 +108,27 @@ func (s *Script) Run(ctx context.Context, in Input) (Result, error) {
 		return Result{}, s.refusal(err.Error())
 	}
 	streams := &fault.Streams{Source: in.Content, Target: in.Records}
-	v, err := runSandbox(ctx, job{s.name, s.source, info, in.Name, cmp.Or(in.Limit, defaultLimit)}, streams)
-	if err = cmp.Or(streams.Err(), err); err != nil {
+	j := job{ScriptName: s.name, Source: s.source, FileInfo: info, TargetName: in.Name, Limit: cmp.Or(in.Limit, defaultLimit)}
+	v, err := runSandbox(ctx, j, streams)
+	if failure := streams.Err(); failure != nil {
+		return Result{}, failure
+	}
+	if err != nil {
 		return Result{}, err
 	}
 	if v.Refusal != "" {
 		return Result{}, s.refusal(v.Refusal)
 	}
-	return Result{cmp.Or(v.NewName, in.Name), v.Emitted}, nil
+	return Result{Name: cmp.Or(v.NewName, in.Name), Emitted: v.Emitted}, nil
 }
 
 func runSandbox(ctx context.Context, j job, streams io.ReadWriter) (verdict, error) {
 	var header, report bytes.Buffer
 	program, err := ownProgram()
-	if err = cmp.Or(err, gob.NewEncoder(&header).Encode(j)); err != nil {
+	if err != nil {
+		return verdict{}, err
+	}
+	if err := gob.NewEncoder(&header).Encode(j); err != nil {
 		return verdict{}, err
 	}
 	// The sandbox keeps the time itself, so that it also ends if this process is killed.
@@ -134,7 +142,8 @@ func runSandbox(ctx context.Context, j job, streams io.ReadWriter) (verdict, err
 	command.Stderr = &report
 	err = command.Run()
 	var v verdict
-	switch crash, _, _ := strings.Cut(report.String(), "\n\n"); {
+	crash, _, _ := strings.Cut(report.String(), "\n\n")
+	switch {
 	case err == nil:
 		return v, json.NewDecoder(&report).Decode(&v)
 	case ctx.Err() != nil:

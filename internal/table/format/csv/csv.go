@@ -1,6 +1,6 @@
 // Package csv reads and writes text with delimiters between its values.
 //
-// To read a file, sniff settles its dialect and its header from its first rows, the cutter
+// To read a file, sniff finds its dialect and its header from its first rows, the cutter
 // finds where rows end, and the parser splits them into values.
 package csv
 

@@ -43,7 +43,7 @@ func (c *cutter) Cut(into *records.Chunk, at, most int, atEOF bool) (int, error)
 		}
 		lineSize := c.dialect.lineSize(rest)
 		size := lineSize
-		if c.skipped.Left == 0 && c.dialect.mayGoOn(rest[:size]) {
+		if c.skipped.Left == 0 && c.dialect.mayContinue(rest[:size]) {
 			size = c.dialect.split(rest, &c.cells)
 		}
 		if size+1 >= len(rest) && !atEOF { // the end may be one half of a CRLF
@@ -61,7 +61,7 @@ func (c *cutter) Cut(into *records.Chunk, at, most int, atEOF bool) (int, error)
 			c.innerBlanks = c.blanks
 		}
 		if len(record) > lineSize {
-			if err := c.passLines(record); err != nil {
+			if err := c.checkMultiline(record); err != nil {
 				return at, err
 			}
 		}
@@ -76,7 +76,7 @@ func (c *cutter) Cut(into *records.Chunk, at, most int, atEOF bool) (int, error)
 	return at, nil
 }
 
-// isEmpty knows blank lines, and counts the rows of bare delimiters that spreadsheets leave.
+// isEmpty reports whether a line is blank, or has only the delimiters that spreadsheets leave. It counts both kinds.
 func (c *cutter) isEmpty(record []byte) bool {
 	hasDelimiter := false
 	for len(record) > 0 {
@@ -98,7 +98,8 @@ func (c *cutter) isEmpty(record []byte) bool {
 	return true
 }
 
-// isShuffledHeader knows the start of a file that was joined on, and has its columns in another order.
+// isShuffledHeader reports whether a record has the header's names in another order,
+// as where a second file was joined on.
 func (c *cutter) isShuffledHeader(record []byte) bool {
 	if len(record) != len(c.header) || len(record) == 0 {
 		return false
@@ -128,8 +129,8 @@ func (d *dialect) explainQuotes(record []byte, fault string) *format.Hint {
 	return format.Hintf(withoutQuotes, "%s; if quotes are plain text in this file, give a schema quote: none", fault)
 }
 
-// passLines counts the further lines of the record that was just split, and makes sure that they are no rows of their own.
-func (c *cutter) passLines(record []byte) error {
+// checkMultiline counts the further lines of the record that was just split, and makes sure that they are no rows of their own.
+func (c *cutter) checkMultiline(record []byte) error {
 	first := c.line
 	lineEnd := []byte("\n")
 	if c.dialect.endsInCR {
@@ -145,18 +146,18 @@ func (c *cutter) passLines(record []byte) error {
 	if !c.checksQuotes || !slices.ContainsFunc(c.cells.list, takesInRows) {
 		return nil
 	}
-	const doubt = `a quote joins lines %d to %d into one row, though they may be rows of their own; ` +
+	const hint = `a quote joins lines %d to %d into one row, though they may be rows of their own; ` +
 		`if quotes are plain text in this file, give a schema quote: none, and if not, quote: '"'`
 	// Files with commas or semicolons nearly always quote. Many with tabs or bars never do.
 	if delimiter := string(c.dialect.delimiter); delimiter != "," && delimiter != ";" {
 		if c.holdsOnlyRows(record, lineEnd) {
-			return format.Hintf(withoutQuotes, doubt, first, c.line).Refusal()
+			return format.Hintf(withoutQuotes, hint, first, c.line).Refusal()
 		}
-		return format.Hintf(withQuotes, doubt, first, c.line).Refusal()
+		return format.Hintf(withQuotes, hint, first, c.line).Refusal()
 	}
 	if !c.hasNoted && c.holdsOnlyRows(record, lineEnd) {
 		c.hasNoted = true
-		c.note(format.Hintf(withQuotes, doubt, first, c.line))
+		c.note(format.Hintf(withQuotes, hint, first, c.line))
 	}
 	return nil
 }

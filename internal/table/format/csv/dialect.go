@@ -67,9 +67,12 @@ func (d *dialect) lineSize(data []byte) int {
 	return size
 }
 
-// mayGoOn reports whether a line's end could be inside a value.
-func (d *dialect) mayGoOn(line []byte) bool {
-	return (d.quote != 0 && bytes.IndexByte(line, d.quote) >= 0) || (d.escapes && bytes.IndexByte(line, '\\') >= 0)
+// mayContinue reports whether a line's end could be inside a value.
+func (d *dialect) mayContinue(line []byte) bool {
+	if d.quote != 0 && bytes.IndexByte(line, d.quote) >= 0 {
+		return true
+	}
+	return d.escapes && bytes.IndexByte(line, '\\') >= 0
 }
 
 // split reads the first row of data, and returns its size without the line end.

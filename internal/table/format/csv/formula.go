@@ -22,6 +22,7 @@ func isNumber(text []byte) bool {
 	if len(rest) == 0 {
 		return true
 	}
-	hasExponent := len(rest) < len(text) && len(rest) > 1 && (rest[0] == 'e' || rest[0] == 'E')
+	hasDigits := len(rest) < len(text)
+	hasExponent := hasDigits && len(rest) > 1 && (rest[0] == 'e' || rest[0] == 'E')
 	return hasExponent && len(bytes.TrimLeft(bytes.TrimLeft(rest[1:], "+-"), digits)) == 0
 }

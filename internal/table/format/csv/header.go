@@ -36,7 +36,8 @@ func (r sampledRow) hasValues() bool {
 	return slices.ContainsFunc(r.cells, func(text string) bool { return valueForm(text) != nil })
 }
 
-// isNames is false for the halves of a text such as "Smith, John", which have a blank before all but the first.
+// isNames reports whether a row has several values, which could all be names. One that starts
+// with a blank is none: it may be the second half of a text such as "Smith, John".
 func (r sampledRow) isNames() bool {
 	isOther := func(text string) bool {
 		return text != "" && (text[0] == ' ' || !strings.ContainsFunc(text, unicode.IsLetter))
@@ -125,9 +126,13 @@ func (s sample) isAllText() bool {
 	return !slices.ContainsFunc(s.rows[s.header+1:], sampledRow.hasValues)
 }
 
-// guessesHeader is true for a file of text alone, whose first line may as well be a row. One without a line end has its own note.
+// guessesHeader reports whether the first line may as well be a row, as in a file of text alone.
 func (s sample) guessesHeader(given *schema.Schema) bool {
-	return !given.StatesHeader() && len(s.rows) > 0 && s.hasLineEnd && !s.rows[s.header].hasNamesOf(given) && s.isAllText()
+	if len(s.rows) == 0 || !s.hasLineEnd { // checkLines has noted a file without a line end
+		return false
+	}
+	isKnown := given.StatesHeader() || s.rows[s.header].hasNamesOf(given)
+	return !isKnown && s.isAllText()
 }
 
 // recurringName returns a name that a row has in the same column too, in a file of text alone.
@@ -158,8 +163,7 @@ func (s sample) hasPlainTitle(given *schema.Schema) bool {
 	}
 	header := s.rows[s.header]
 	isSetApart := header.line > s.rows[s.header-1].line+1
-	hasValuesBelow := header.isNames() && slices.ContainsFunc(s.rows[s.header+1:], sampledRow.hasValues)
-	return header.hasNamesOf(given) || (header.isNames() && isSetApart) || hasValuesBelow
+	return header.hasNamesOf(given) || (header.isNames() && (isSetApart || !s.isAllText()))
 }
 
 // below returns the texts under the header's cell at an index, from some rows down, without the blank ones.
@@ -190,12 +194,12 @@ func (s sample) checkNames(skipped int, note format.NoteFunc) error {
 	if len(values) == 0 {
 		return nil
 	}
-	const doubt = "line %d should be its header, but %.40q looks like a value; if the file has no header, give a schema header-rows: 0, and if this is one, header-rows: 1"
+	const hint = "line %d should be its header, but %.40q looks like a value; if the file has no header, give a schema header-rows: 0, and if this is one, header-rows: 1"
 	if len(values) > 1 && !slices.ContainsFunc(values, func(value string) bool { return !yearName.MatchString(value) }) {
-		note(format.Hintf(func(s *schema.Schema) { s.HeaderRows = 1 }, doubt, skipped+header.line, values[0]))
+		note(format.Hintf(func(s *schema.Schema) { s.HeaderRows = 1 }, hint, skipped+header.line, values[0]))
 		return nil
 	}
-	return format.Hintf(func(s *schema.Schema) { s.NoHeader = true }, doubt, skipped+header.line, values[0]).Refusal()
+	return format.Hintf(func(s *schema.Schema) { s.NoHeader = true }, hint, skipped+header.line, values[0]).Refusal()
 }
 
 // checkSecondRow refuses a first row without any number or date, that has text above a column of numbers.
@@ -211,13 +215,13 @@ func (s sample) checkSecondRow(given *schema.Schema, skipped int, note format.No
 		if !isAboveNumbers || nullValue.MatchString(text) {
 			continue
 		}
-		doubt := format.Hintf(func(s *schema.Schema) { s.HeaderRows = 2 },
+		hint := format.Hintf(func(s *schema.Schema) { s.HeaderRows = 2 },
 			"line %d has %.40q above a column of numbers; if it belongs to the header, give a schema header-rows: 2, and if it is a row, header-rows: 1",
 			skipped+row.line, text)
 		if len(given.InRows()) == 0 {
-			return doubt.Refusal()
+			return hint.Refusal()
 		}
-		note(doubt)
+		note(hint)
 		break
 	}
 	return nil

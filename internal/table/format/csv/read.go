@@ -290,7 +290,7 @@ func (p *parser) split(record []byte) error {
 	return fmt.Errorf("%s; if the names are on a later line, give a schema skip-rows, and if a value holds the delimiter, quote it", fault)
 }
 
-// appendValue takes a value of the row that was split last. Only text in quotes can be empty and not null.
+// appendValue adds a value of the row that was split last. An empty one is null, unless it is text in quotes.
 func (p *parser) appendValue(into *rows.Vector, field *field) error {
 	value := p.cells.list[field.column.FieldNumber-1]
 	text := value.text

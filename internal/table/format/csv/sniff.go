@@ -27,7 +27,7 @@ type sampledRow struct {
 	line  int // counted from 1, after the lines that the schema skips
 }
 
-// sniff settles what the schema leaves open from the start of a CSV file: the dialect,
+// sniff decides what the schema leaves open from the start of a CSV file: the dialect,
 // and the lines before the header. It refuses a file whose header is in doubt.
 func sniff(head []byte, s *schema.Schema, note format.NoteFunc) (found sample, skip int, err error) {
 	if err := checkLines(head, s, note); err != nil {
@@ -64,7 +64,7 @@ func sniff(head []byte, s *schema.Schema, note format.NoteFunc) (found sample, s
 // delimiterLine is Excel's way to name the delimiter.
 var delimiterLine = regexp.MustCompile(`^sep=([^"\r\n])\r?\n`)
 
-// endsLinesInCR also knows a file to which an editor has added a last LF.
+// endsLinesInCR reports whether a CR alone ends the lines, even if an editor has added a last LF.
 func endsLinesInCR(head []byte) bool {
 	line, _, hasLF := bytes.Cut(head, []byte("\n"))
 	if !hasLF {
@@ -101,8 +101,13 @@ func takeSample(head []byte, d *dialect, s *schema.Schema) sample {
 		row := sampledRow{line: line}
 		for _, c := range split.list {
 			row.cells = append(row.cells, strings.TrimRight(string(c.text), "\r\x1a"))
-			result.hasBareCell = result.hasBareCell || (!c.isQuoted && len(split.list) > 1)
-			result.hasEmptyQuotes = result.hasEmptyQuotes || (c.isQuoted && len(c.text) == 0 && len(split.list) > 1)
+			switch {
+			case len(split.list) == 1: // a title or a blank line shows nothing
+			case !c.isQuoted:
+				result.hasBareCell = true
+			case len(c.text) == 0:
+				result.hasEmptyQuotes = true
+			}
 		}
 		if row.filled() > 0 {
 			result.rows = append(result.rows, row)
@@ -131,8 +136,8 @@ func (s sample) width() int {
 	return len(s.rows[s.header].cells)
 }
 
-// agreement counts the rows that are as wide as the header, if that has a delimiter.
-func (s sample) agreement() (count int) {
+// fittingRows counts the rows that are as wide as the header, if that has a delimiter.
+func (s sample) fittingRows() (count int) {
 	for _, row := range s.rows[s.header:] {
 		if len(row.cells) == s.width() && len(row.cells) > 1 {
 			count++
@@ -154,8 +159,8 @@ var unusualDelimiter = regexp.MustCompile(`[~^|¦§\x01\x1f]+|::`)
 
 // fitsBetter compares the rows that are as wide as the header, and then that width.
 func (s sample) fitsBetter(other sample) bool {
-	if s.agreement() != other.agreement() || s.agreement() == 0 {
-		return s.agreement() > other.agreement()
+	if s.fittingRows() != other.fittingRows() || s.fittingRows() == 0 {
+		return s.fittingRows() > other.fittingRows()
 	}
 	if s.width() != other.width() {
 		return s.width() > other.width()
@@ -177,8 +182,10 @@ func findDelimiter(head []byte, s *schema.Schema, endsInCR bool, note format.Not
 		return best
 	}
 	other := takeSample(head, newDialect(delimiter, s, endsInCR), s)
-	isLonger := other.agreement() == best.agreement() && strings.Contains(delimiter, string(best.dialect.delimiter))
-	if 2*other.agreement() <= len(other.rows) || (other.agreement() <= best.agreement() && !isLonger) {
+	isLonger := other.fittingRows() == best.fittingRows() && strings.Contains(delimiter, string(best.dialect.delimiter))
+	fitsMostRows := 2*other.fittingRows() > len(other.rows)
+	isBetter := other.fittingRows() > best.fittingRows() || isLonger
+	if !fitsMostRows || !isBetter {
 		return best
 	}
 	note(format.Hintf(func(s *schema.Schema) { s.Delimiter = delimiter }, "took %q for the delimiter; to say so, or otherwise, give a schema a delimiter", delimiter))

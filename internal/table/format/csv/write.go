@@ -48,7 +48,8 @@ func (e *encoder) Encode(batch *rows.Batch) (format.Block, error) {
 	for row := range batch.Len() {
 		start := len(data)
 		for i, column := range batch.Columns {
-			switch slot := column.Slot(row); {
+			slot := column.Slot(row)
+			switch {
 			case column.IsNull(slot):
 			case column.Kind != rows.String:
 				data = column.AppendText(data, slot)

@@ -118,7 +118,7 @@ func (c *cutter) Cut(into *records.Chunk, at, most int, atEOF bool) (int, error)
 		c.line++
 		start := at
 		if first := into.Data[at]; c.isLines && (first <= '\r' || first == '\xef') {
-			start += c.leadIn(into.Data[at : at+size])
+			start += c.prefixSize(into.Data[at : at+size])
 		}
 		record := into.Data[start : at+size]
 		if !isWhole {
@@ -151,7 +151,8 @@ func (c *cutter) measure(data []byte, atEOF bool) (size, next int, isWhole bool)
 	return size, next, true
 }
 
-// lastRecord takes what follows the last whole record. A line end or a Ctrl-Z shows that it was not cut off.
+// lastRecord trims what follows the last whole record, and marks it in the chunk if it lacks an end.
+// A line end of another kind, or a Ctrl-Z, counts as an end.
 func (c *cutter) lastRecord(into *records.Chunk, record []byte) []byte {
 	trimmed := bytes.TrimRight(record, "\r\n\x1a\x15")
 	isEnded := c.length == 0 && len(trimmed) < len(record)
@@ -162,9 +163,9 @@ func (c *cutter) lastRecord(into *records.Chunk, record []byte) []byte {
 	return record
 }
 
-// leadIn measures what would shift a line's columns: a page break, the CR of an
+// prefixSize measures what would shift a line's columns: a page break, the CR of an
 // LF CR, or the byte order mark of a file that was joined on.
-func (c *cutter) leadIn(line []byte) int {
+func (c *cutter) prefixSize(line []byte) int {
 	rest := bytes.TrimLeft(line, "\f\r")
 	if c.hasMargin && !c.isBlank(rest) {
 		rest = bytes.TrimLeft(line, "\r")

@@ -15,7 +15,7 @@ import (
 	"github.com/piecewise-mft/piecewise/internal/text/charset"
 )
 
-// framing is what a fixedLayout remembers in order to tell that a file is cut in the
+// framing is what a layout remembers of the records so far. It shows when a file is cut in the
 // wrong places, which columns of text would not notice.
 type framing struct {
 	reader  *records.Reader
@@ -71,7 +71,7 @@ func (l *layout) Inspect(c *records.Chunk) error {
 	return l.checkLineEnds(c)
 }
 
-// isCutOff judges a last record that lacks its end.
+// isCutOff reports whether a last record without its end has lost a part of its columns.
 func (l *layout) isCutOff(record []byte) bool {
 	if l.cutter.length > 0 {
 		return true
@@ -120,7 +120,7 @@ func (l *layout) checkUnits(c *records.Chunk) error {
 	for row := range c.Len() {
 		record := c.Record(row)
 		isFull := fillsInBytes || (mayFillAlone && len(record) == l.width)
-		if isFull && !charset.IsASCII(record) && l.differsInBytes(record) {
+		if isFull && !charset.IsASCII(record) && l.cutsOtherwiseByBytes(record) {
 			return format.Hintf(inBytes, "line %d has %d characters in %d bytes, and only the bytes fill its columns; %s",
 				c.Lines[row], countUnits(record, l.unit), len(record), unitsAdvice).Refusal()
 		}
@@ -138,8 +138,8 @@ func (l *layout) charactersVary(c *records.Chunk) bool {
 	return false
 }
 
-// differsInBytes reports whether cutting by bytes gives whole characters, and other values.
-func (l *layout) differsInBytes(record []byte) (differs bool) {
+// cutsOtherwiseByBytes reports whether cutting by bytes gives whole characters, and other values.
+func (l *layout) cutsOtherwiseByBytes(record []byte) (differs bool) {
 	for i := range l.fields {
 		s := &l.fields[i]
 		if !utf8.Valid(l.decoder.Decode(s.inBytes(record))) {
@@ -200,20 +200,25 @@ func (l *layout) Finish() (linesBefore int64, err error) {
 	return int64(l.schema.SkipRows + l.schema.HeaderRows), l.checkOnlyLine()
 }
 
-// checkOnlyLine takes a file whose rows may all be in one line, where they would pass for filler, a header or a trailer.
+// checkOnlyLine refuses a file of one line that may hold several rows, which would pass for filler,
+// a header or a trailer. If that line is a row with its line end, it only gives a note.
 func (l *layout) checkOnlyLine() error {
 	isOnly := l.count == 1 || (l.count == 0 && l.cutter.line == 1)
-	if !isOnly || l.cutter.length > 0 || l.schema.StatesRecords() || len(l.textPastColumns(l.first, l.decoder)) < l.width {
+	areRecordsKnown := l.cutter.length > 0 || l.schema.StatesRecords()
+	if !isOnly || areRecordsKnown {
 		return nil
 	}
-	doubt := format.Hintf(nil, "its only line has room for several rows, since the columns take only %d characters; if it has no record separators, "+
+	if len(l.textPastColumns(l.first, l.decoder)) < l.width {
+		return nil
+	}
+	hint := format.Hintf(nil, "its only line has room for several rows, since the columns take only %d characters; if it has no record separators, "+
 		`give the schema a record-length, and if the rest is filler, filler: true and record-separator: '\n'`, l.width)
 	isEndedRow := l.count == 1 && !l.reader.EndsOpen()
 	if !isEndedRow {
-		return doubt.Refusal()
+		return hint.Refusal()
 	}
 	if l.schema.Filler { // otherwise the row is bad
-		l.note(doubt)
+		l.note(hint)
 	}
 	return nil
 }

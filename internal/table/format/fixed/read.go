@@ -51,7 +51,8 @@ func open(in format.Input, s *schema.Schema, note format.NoteFunc) (format.Sourc
 	}
 	columns := s.InRows()
 	l := &layout{schema: s, text: cutter.text, unit: cutter.text.Charset, width: columns[len(columns)-1].End(), hasPacked: s.HasPacked()}
-	if s.Units == schema.Bytes || (s.Units == "" && s.SentAsBytes && s.RecordLength > 0) {
+	wasCutByBytes := s.SentAsBytes && s.RecordLength > 0
+	if s.Units == schema.Bytes || (s.Units == "" && wasCutByBytes) {
 		l.unit = charset.Bytes
 	}
 	if err := l.startFraming(reader, cutter, note); err != nil {
@@ -117,7 +118,7 @@ func (s *field) in(record []byte, unit *charset.Charset) []byte {
 	return record[gap : gap+size]
 }
 
-// inBytes is in, for positions that count bytes.
+// inBytes returns the field's part of a record whose positions count bytes.
 func (s *field) inBytes(record []byte) []byte {
 	return record[min(s.start, len(record)):min(s.end, len(record))]
 }

@@ -51,7 +51,7 @@ func (m *patchedFile) ReadAt(buffer []byte, offset int64) (total int, err error)
 	return total, nil
 }
 
-// patch points a chunk at a mended copy, if it needs one. It leaves damage for the library to report.
+// patch points a chunk at a corrected copy, if it needs one. It leaves damage for the library to report.
 func (m *patchedFile) patch(chunk *spec.ColumnMetaData, leaf *node) {
 	file := m.sections[0]
 	start := chunk.DataPageOffset
@@ -67,9 +67,9 @@ func (m *patchedFile) patch(chunk *spec.ColumnMetaData, leaf *node) {
 			break
 		}
 		body := io.NewSectionReader(file, at+size, int64(header.CompressedPageSize))
-		if mended := correctedHeader(header, body, leaf); mended != "" {
+		if corrected := correctedHeader(header, body, leaf); corrected != "" {
 			m.add(io.NewSectionReader(file, copied, at-copied))
-			m.add(io.NewSectionReader(strings.NewReader(mended), 0, int64(len(mended))))
+			m.add(io.NewSectionReader(strings.NewReader(corrected), 0, int64(len(corrected))))
 			copied = at + size
 		}
 		at += size + int64(header.CompressedPageSize)

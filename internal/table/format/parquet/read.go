@@ -77,7 +77,7 @@ func prepareChunks(file *parquet.File, patched *patchedFile, leaves []*node) err
 
 var errEncrypted = rows.Refusef("it is an encrypted Parquet file, which cannot be read; have it written without encryption")
 
-// checkChunk refuses by name what is valid but cannot be read.
+// checkChunk refuses a feature that is valid Parquet but cannot be read, and names it.
 func checkChunk(chunk *spec.ColumnChunk) error {
 	meta := &chunk.MetaData
 	column := strings.Join(meta.PathInSchema, ".")
@@ -97,7 +97,7 @@ func checkChunk(chunk *spec.ColumnChunk) error {
 
 var readableCodecs = []spec.CompressionCodec{spec.Uncompressed, spec.Snappy, spec.Gzip, spec.Brotli, spec.Lz4, spec.Zstd, spec.Lz4Raw}
 
-// refusePanic is there since the library trusts some of a file's lengths.
+// refusePanic turns a panic into a refusal, since the library trusts some of a file's lengths.
 func refusePanic(err *error) {
 	if cause := recover(); cause != nil {
 		*err = rows.Refusef("it is a damaged Parquet file: %v", cause)
@@ -159,7 +159,8 @@ func (p *source) AppendRow(batch *rows.Batch) (size int, err error) {
 }
 
 func (p *source) appendField(column *rows.Vector, node *node) (err error) {
-	switch first := p.leaves[node.firstLeaf][0]; {
+	first := p.leaves[node.firstLeaf][0]
+	switch {
 	case !node.isRepeated && first.DefinitionLevel() < node.definition:
 		column.AppendNull()
 	case node.isPlain():

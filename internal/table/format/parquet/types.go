@@ -68,7 +68,7 @@ func columnType(t parquet.Type) (rows.Type, conversion) {
 func physicalType(kind parquet.Kind) (rows.Type, conversion) {
 	switch kind {
 	case parquet.Boolean:
-		return rows.Type{Kind: rows.Boolean}, func(c *rows.Vector, v parquet.Value) error { c.AppendBool(v.Boolean()); return nil }
+		return rows.Type{Kind: rows.Boolean}, convertBoolean
 	case parquet.Int32, parquet.Int64:
 		return rows.Type{Kind: rows.Integer}, convertInteger
 	case parquet.Int96:
@@ -76,7 +76,7 @@ func physicalType(kind parquet.Kind) (rows.Type, conversion) {
 	case parquet.Float, parquet.Double:
 		return rows.Type{Kind: rows.Float}, convertFloat
 	}
-	return rows.Type{Kind: rows.Binary}, func(c *rows.Vector, v parquet.Value) error { c.AppendBytes(v.ByteArray()); return nil }
+	return rows.Type{Kind: rows.Binary}, convertBinary
 }
 
 func signed(value parquet.Value) int64 {
@@ -84,6 +84,16 @@ func signed(value parquet.Value) int64 {
 		return int64(value.Int32())
 	}
 	return value.Int64()
+}
+
+func convertBoolean(column *rows.Vector, value parquet.Value) error {
+	column.AppendBool(value.Boolean())
+	return nil
+}
+
+func convertBinary(column *rows.Vector, value parquet.Value) error {
+	column.AppendBytes(value.ByteArray())
+	return nil
 }
 
 func convertInteger(column *rows.Vector, value parquet.Value) error {

@@ -67,7 +67,8 @@ func (d *decoder) keepRows(seen *counts) {
 	c.truncate(kept)
 }
 
-// isOfOtherType is false for a record that has lost its type or a part of its length, so that it is seen as a bad row.
+// isOfOtherType reports whether the schema's where passes over a record. It does not pass over one that
+// has lost its type or a part of its length, which thus becomes a bad row.
 func (d *decoder) isOfOtherType(row int) bool {
 	c := &d.chunk
 	record := c.Record(row)

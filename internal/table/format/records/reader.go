@@ -59,24 +59,25 @@ func (r *Reader) readMore(data []byte) ([]byte, error) {
 
 // Fill cuts one record or more, or returns io.EOF.
 func (r *Reader) Fill(into *Chunk, size rows.Size) (err error) {
-	at := r.resume(into)
+	at := r.startChunk(into)
 	for {
 		if at, err = r.Cutter.Cut(into, at, size.Rows+r.HoldBack, r.AtEOF); err != nil {
 			return err
 		}
 		ready := into.Len() - r.HoldBack
+		takesNoMoreText := r.AtEOF || len(into.Data) >= size.Bytes
 		switch {
-		case ready >= size.Rows || (ready > 0 && (r.AtEOF || len(into.Data) >= size.Bytes)):
-			r.pause(into, at)
+		case ready >= size.Rows, ready > 0 && takesNoMoreText:
+			r.putBack(into, at)
 			return nil
 		case r.AtEOF:
-			r.pause(into, at)
+			r.putBack(into, at)
 			return io.EOF
 		case len(into.Data)-at > schema.MaxRecord:
 			return r.Cutter.TooLong()
 		case ready <= 0: // so that lines that are passed over do not pile up
-			r.pause(into, at)
-			at = r.resume(into)
+			r.putBack(into, at)
+			at = r.startChunk(into)
 		case cap(into.Data)-len(into.Data) < ReadSize:
 			into.Data = slices.Grow(into.Data, size.Bytes+ReadSize-len(into.Data))
 		}
@@ -86,8 +87,8 @@ func (r *Reader) Fill(into *Chunk, size rows.Size) (err error) {
 	}
 }
 
-// pause takes back from a chunk the records to hold, and the text from a position on.
-func (r *Reader) pause(from *Chunk, at int) {
+// putBack moves the records to hold back, and the text from a position on, from a chunk to the reader.
+func (r *Reader) putBack(from *Chunk, at int) {
 	ready := max(from.Len()-r.HoldBack, 0)
 	r.held.reset()
 	r.held.copyFrom(from, ready)
@@ -96,8 +97,8 @@ func (r *Reader) pause(from *Chunk, at int) {
 	from.Data = from.Data[:at]
 }
 
-// resume starts a chunk with what pause took back, and returns where the uncut text starts.
-func (r *Reader) resume(into *Chunk) (at int) {
+// startChunk starts a chunk with what putBack has kept, and returns where the uncut text starts.
+func (r *Reader) startChunk(into *Chunk) (at int) {
 	into.reset()
 	into.copyFrom(&r.held, 0)
 	at = len(into.Data)

@@ -44,11 +44,12 @@ func (w *copyWriter) valueText(c *database.Column, value *rows.Vector, slot int)
 	default:
 		w.text = value.AppendText(w.text[:0], slot)
 	}
-	isAsWide := (value.Kind == rows.Integer && c.Family == database.IntegerFamily) || (value.Kind == rows.Float && c.Family == database.FloatFamily)
+	areBothIntegers := value.Kind == rows.Integer && c.Family == database.IntegerFamily
+	areBothFloats := value.Kind == rows.Float && c.Family == database.FloatFamily
 	switch {
 	case !isNumeric:
 		return w.text, fitText(c, w.text)
-	case isAsWide && c.Bits == 64:
+	case (areBothIntegers || areBothFloats) && c.Bits == 64:
 		return w.text, nil
 	}
 	return w.numberText(c)
@@ -61,7 +62,9 @@ func (w *copyWriter) numberText(c *database.Column) ([]byte, error) {
 	n, isNumber := database.ParseNumber(string(w.text))
 	if !isNumber {
 		word := strings.ToLower(string(w.text))
-		if (c.Family == database.FloatFamily && slices.Contains(notFinite, word)) || (c.Family == database.DecimalFamily && word == "nan") {
+		isSpecialFloat := c.Family == database.FloatFamily && slices.Contains(notFinite, word)
+		isSpecialDecimal := c.Family == database.DecimalFamily && word == "nan"
+		if isSpecialFloat || isSpecialDecimal {
 			return w.text, nil
 		}
 		return nil, c.InvalidError(w.text)
@@ -76,10 +79,11 @@ func (w *copyWriter) numberText(c *database.Column) ([]byte, error) {
 	return w.text, nil
 }
 
-// probeOf returns "" if the server need not be asked about a kind of value.
+// probeOf returns the probe for values of a kind in a column, or "" if the server need not be asked.
 func probeOf(c *database.Column, kind rows.Kind) string {
-	isForeign := (c.Family == database.BooleanFamily && kind != rows.Boolean) || (c.Family == database.BinaryFamily && kind != rows.Binary)
-	if c.Probe == "" && isForeign {
+	becomesBoolean := c.Family == database.BooleanFamily && kind != rows.Boolean
+	becomesBinary := c.Family == database.BinaryFamily && kind != rows.Binary
+	if c.Probe == "" && (becomesBoolean || becomesBinary) {
 		return readsText(*c)
 	}
 	return c.Probe

@@ -37,7 +37,7 @@ func affinity(declared string, isStrict bool) (_ database.Family, name string) {
 		return database.NumericFamily, "INTEGER"
 	case has("CHAR", "CLOB", "TEXT"):
 		return database.TextFamily, "TEXT"
-	case has("BLOB") || declared == "" || (isStrict && declared == "ANY"):
+	case has("BLOB"), declared == "", isStrict && declared == "ANY":
 		return database.BinaryFamily, "BLOB"
 	case has("REAL", "FLOA", "DOUB"): //nolint:misspell // SQLite looks for these letters
 		return database.FloatFamily, "REAL"

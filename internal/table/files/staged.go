@@ -1,0 +1,53 @@
+package files
+
+import (
+	"io/fs"
+	"os"
+	"sync"
+
+	"github.com/piecewise-mft/piecewise/internal/disk/durable"
+)
+
+const bufferSize = 2 << 20
+
+var buffers = sync.Pool{New: func() any { return new(durable.Buffer(bufferSize)) }}
+
+// stagedFile writes in aligned runs, which reach the disk while later rows are still being read.
+type stagedFile struct {
+	file    *os.File
+	buffer  *[]byte
+	filled  int
+	written int64
+}
+
+func createStaged(path string, limit fs.FileMode) (*stagedFile, error) {
+	file, err := os.OpenFile(path, os.O_WRONLY|os.O_CREATE|os.O_EXCL, 0o666&limit)
+	if err != nil {
+		return nil, err
+	}
+	return &stagedFile{file: file, buffer: buffers.Get().(*[]byte)}, nil
+}
+
+func (f *stagedFile) Write(data []byte) (count int, err error) {
+	for count < len(data) && err == nil {
+		copied := copy((*f.buffer)[f.filled:], data[count:])
+		count += copied
+		f.filled += copied
+		if f.filled == bufferSize {
+			err = f.flush()
+		}
+	}
+	return count, err
+}
+
+func (f *stagedFile) flush() error {
+	err := durable.WriteAt(f.file, (*f.buffer)[:f.filled], f.written)
+	f.written += int64(f.filled)
+	f.filled = 0
+	return err
+}
+
+func (f *stagedFile) close() error {
+	buffers.Put(f.buffer)
+	return f.file.Close()
+}
