@@ -3,19 +3,19 @@ package files
 import (
 	"io/fs"
 	"os"
-	"sync"
 
 	"github.com/piecewise-mft/piecewise/internal/disk/durable"
+	"github.com/piecewise-mft/piecewise/internal/piece/buffers"
 )
 
 const bufferSize = 2 << 20
 
-var buffers = sync.Pool{New: func() any { return new(durable.Buffer(bufferSize)) }}
+var pool = buffers.Pool{Allocate: durable.Buffer}
 
 // stagedFile writes in aligned runs, which reach the disk while later rows are still being read.
 type stagedFile struct {
 	file    *os.File
-	buffer  *[]byte
+	buffer  []byte
 	filled  int
 	written int64
 }
@@ -25,12 +25,12 @@ func createStaged(path string, limit fs.FileMode) (*stagedFile, error) {
 	if err != nil {
 		return nil, err
 	}
-	return &stagedFile{file: file, buffer: buffers.Get().(*[]byte)}, nil
+	return &stagedFile{file: file, buffer: pool.Get(bufferSize)}, nil
 }
 
 func (f *stagedFile) Write(data []byte) (count int, err error) {
 	for count < len(data) && err == nil {
-		copied := copy((*f.buffer)[f.filled:], data[count:])
+		copied := copy(f.buffer[f.filled:], data[count:])
 		count += copied
 		f.filled += copied
 		if f.filled == bufferSize {
@@ -41,13 +41,13 @@ func (f *stagedFile) Write(data []byte) (count int, err error) {
 }
 
 func (f *stagedFile) flush() error {
-	err := durable.WriteAt(f.file, (*f.buffer)[:f.filled], f.written)
+	err := durable.WriteAt(f.file, f.buffer[:f.filled], f.written)
 	f.written += int64(f.filled)
 	f.filled = 0
 	return err
 }
 
 func (f *stagedFile) close() error {
-	buffers.Put(f.buffer)
+	pool.Put(f.buffer)
 	return f.file.Close()
 }

@@ -23,11 +23,10 @@ import (
 
 	"github.com/dop251/goja"
 	"github.com/dop251/goja/parser"
-	"golang.org/x/text/encoding/unicode"
-	xtransform "golang.org/x/text/transform"
 
 	"github.com/piecewise-mft/piecewise/internal/fault"
 	"github.com/piecewise-mft/piecewise/internal/text/expression"
+	"github.com/piecewise-mft/piecewise/internal/text/textfile"
 )
 
 const defaultLimit = time.Minute
@@ -60,15 +59,11 @@ func Compile(path string) (*Script, error) {
 	if !canServe.Load() { // the second process would run the whole program again
 		return nil, errors.New("this program cannot run scripts, since its main does not call script.ServeIfChild")
 	}
-	content, err := os.ReadFile(path)
+	source, err := textfile.Read(path)
 	if err != nil {
 		return nil, err
 	}
-	source, _, err := xtransform.Bytes(unicode.BOMOverride(xtransform.Nop), content)
-	if err != nil {
-		return nil, fmt.Errorf("%s: %w", path, err)
-	}
-	s := &Script{filepath.Base(path), string(source)}
+	s := &Script{name: filepath.Base(path), source: string(source)}
 	if _, err := compile(s.name, s.source); err != nil {
 		return nil, err
 	}
