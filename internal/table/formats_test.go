@@ -131,29 +131,6 @@ func TestFormulaGuard(t *testing.T) {
 	equal(t, plain.text(), "=head,n\n=1+1,-5\n@x,1\n +y,2\na;=b,3\n")
 }
 
-func TestCSVAsPeopleSaveIt(t *testing.T) {
-	t.Parallel()
-	const clean = "id,name\n007,\"a, b\"\n2,\n"
-	for name, content := range map[string]string{
-		"clean":               clean,
-		"BOM and CRLF":        "\ufeffid,name\r\n007,\"a, b\"\r\n2,\r\n\x1a",
-		"CR":                  "id,name\r007,\"a, b\"\r2,\r",
-		"semicolons":          "id;name\n007;a, b\n2;\n",
-		"blanks after commas": "id, name\n007, \"a, b\"\n2, \n",
-		"tabs":                "id\tname\n007\ta, b\n2\t\n",
-		"sep line":            "sep=;\r\nid;name\n007;a, b\n2;\n",
-		"empty rows":          "\n,\n id , name\n\n007,\"a, b\"\n,\n2,\n\n",
-		"trailing delimiter":  "id,name,\n007,\"a, b\",\n2,,\n",
-		"title":               "Sales report\n\nid;name\n007;a, b\n2;\n",
-		"padded title":        "Sales report,\n,\n" + clean,
-	} {
-		f := open(t, "", table.Options{})
-		result := f.load("/"+name+".CSV", content)
-		equal(t, name+f.text()+result.FirstBad, name+clean)
-		equal(t, len(result.Notes) > 0, strings.Contains(name, "title") || name == "empty rows")
-	}
-}
-
 func TestCSVRowsThatAreNotLines(t *testing.T) {
 	t.Parallel()
 	ebcdic := open(t, "encoding: IBM037", table.Options{})

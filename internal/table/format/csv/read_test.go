@@ -101,3 +101,27 @@ func TestRowsAcrossTheEndsOfReads(t *testing.T) {
 		}
 	}
 }
+
+func TestCSVAsPeopleSaveIt(t *testing.T) {
+	t.Parallel()
+	const clean = "id,name\n007,\"a, b\"\n2,\n"
+	for name, content := range map[string]string{
+		"clean":               clean,
+		"BOM and CRLF":        "\ufeffid,name\r\n007,\"a, b\"\r\n2,\r\n\x1a",
+		"CR":                  "id,name\r007,\"a, b\"\r2,\r",
+		"semicolons":          "id;name\n007;a, b\n2;\n",
+		"blanks after commas": "id, name\n007, \"a, b\"\n2, \n",
+		"tabs":                "id\tname\n007\ta, b\n2\t\n",
+		"sep line":            "sep=;\r\nid;name\n007;a, b\n2;\n",
+		"empty rows":          "\n,\n id , name\n\n007,\"a, b\"\n,\n2,\n\n",
+		"trailing delimiter":  "id,name,\n007,\"a, b\",\n2,,\n",
+		"title":               "Sales report\n\nid;name\n007;a, b\n2;\n",
+		"padded title":        "Sales report,\n,\n" + clean,
+	} {
+		got := formattest.Convert(t, "a.CSV", "", content)
+		wantsNote := strings.Contains(name, "title") || name == "empty rows"
+		if got.CSV != clean || got.Bad != nil || (len(got.Notes) > 0) != wantsNote {
+			t.Errorf("%s: got %q", name, got)
+		}
+	}
+}

@@ -15,7 +15,9 @@ import (
 
 	"github.com/piecewise-mft/piecewise/internal/fault"
 	"github.com/piecewise-mft/piecewise/internal/table/format"
+	"github.com/piecewise-mft/piecewise/internal/table/format/csv"
 	"github.com/piecewise-mft/piecewise/internal/table/format/registry"
+	"github.com/piecewise-mft/piecewise/internal/table/rejects"
 	"github.com/piecewise-mft/piecewise/internal/table/rows"
 	"github.com/piecewise-mft/piecewise/internal/table/schema"
 	"github.com/piecewise-mft/piecewise/internal/table/unpack"
@@ -48,38 +50,92 @@ func loadSchema(t rapid.TB, text string) *schema.Schema {
 	}
 	defer os.Remove(file.Name())
 	_, err = file.WriteString(text)
-	s, loadErr := schema.Load(file.Name(), "")
-	if err := errors.Join(err, file.Close(), loadErr); err != nil {
+	if err := errors.Join(err, file.Close()); err != nil {
+		t.Fatal(err)
+	}
+	s, err := schema.Load(file.Name(), "")
+	if err != nil {
 		t.Fatal(err)
 	}
 	return s
 }
 
 // Outcome returns a file's rows as JSON with its bad rows among them, and then its notes; or else its refusal.
+// It takes tiny batches, so that every example spans several.
 func Outcome(t rapid.TB, name, schemaText, content string) string {
+	var found []string
+	notes, refusal := read(t, name, schemaText, content, 2, func(fields rows.Fields, batch *rows.Batch) {
+		faults := map[int]string{}
+		for _, bad := range batch.Faults {
+			faults[bad.Row] = fmt.Sprintf("bad %d: %v", batch.Lines[bad.Row], bad.Reason)
+		}
+		for row := range batch.Len() {
+			found = append(found, cmp.Or(faults[row], string(batch.AppendJSON(nil, fields, row))))
+		}
+	})
+	if refusal != "" {
+		return "refused: " + refusal
+	}
+	for _, note := range notes {
+		found = append(found, "note: "+note)
+	}
+	return strings.Join(found, " ")
+}
+
+// Converted is what a table in CSV would make of a file.
+type Converted struct {
+	CSV     string   // the good rows, under a header if there are any
+	Bad     []string // what is wrong with each of the others
+	Notes   []string
+	Refusal string
+}
+
+// Convert reads a file in large batches, and writes its good rows as CSV.
+func Convert(t rapid.TB, name, schemaText, content string) (c Converted) {
+	c.Notes, c.Refusal = read(t, name, schemaText, content, 50_000, func(fields rows.Fields, batch *rows.Batch) {
+		for _, bad := range batch.Faults {
+			c.Bad = append(c.Bad, rejects.Row{Line: batch.Lines[bad.Row], Column: bad.Column, Reason: bad.Reason.Error()}.String())
+		}
+		batch.DropFaulty()
+		if batch.Len() == 0 {
+			return
+		}
+		codec, err := csv.Format.NewCodec(fields, format.WriteOptions{})
+		if err != nil {
+			t.Fatal(err)
+		}
+		block, err := codec.NewEncoder().Encode(batch)
+		if err != nil {
+			t.Fatal(err)
+		}
+		c.CSV = cmp.Or(c.CSV, string(codec.Header)) + string(block.Data)
+	})
+	return c
+}
+
+// read calls visit for each batch, whose faults are sorted. Any error but a refusal fails the test.
+func read(t rapid.TB, name, schemaText, content string, batchRows int, visit func(rows.Fields, *rows.Batch)) (notes []string, refusal string) {
 	var copies unpack.TempFiles
 	defer copies.Close()
-	var found, notes []string
 	var source format.Source
 	file, err := registry.Identify(name, strings.NewReader(content), copies.Copy)
 	if err == nil {
-		source, err = file.Open(loadSchema(t, schemaText), func(note *format.Hint) { notes = append(notes, "note: "+note.Text) })
+		source, err = file.Open(loadSchema(t, schemaText), func(note *format.Hint) { notes = append(notes, note.Text) })
 	}
 	if err == nil {
-		found, err = readAll(source)
+		err = readAll(source, batchRows, visit)
 	}
 	if fault.Is(err) {
-		return "refused: " + err.Error()
+		return nil, err.Error()
 	}
 	if err != nil {
 		t.Fatal(err)
 	}
-	return strings.Join(append(found, notes...), " ")
+	return notes, ""
 }
 
-// readAll takes tiny batches, so that every example spans several.
-func readAll(source format.Source) (found []string, err error) {
-	decoder := source.NewDecoder(rows.Size{Rows: 2, Bytes: 1 << 20})
+func readAll(source format.Source, batchRows int, visit func(rows.Fields, *rows.Batch)) error {
+	decoder := source.NewDecoder(rows.Size{Rows: batchRows, Bytes: 1 << 20})
 	for len(source.Fields()) > 0 {
 		batch := rows.NewBatch(source.Fields(), nil)
 		err := decoder.Take(batch)
@@ -87,19 +143,13 @@ func readAll(source format.Source) (found []string, err error) {
 			break
 		}
 		if err != nil {
-			return nil, err
+			return err
 		}
 		decoder.Decode(batch)
 		batch.SortFaults()
-		faults := map[int]string{}
-		for _, bad := range batch.Faults {
-			faults[bad.Row] = fmt.Sprintf("bad %d: %v", batch.Lines[bad.Row], bad.Reason)
-		}
-		for row := range batch.Len() {
-			found = append(found, cmp.Or(faults[row], string(batch.AppendJSON(nil, source.Fields(), row))))
-		}
+		visit(source.Fields(), batch)
 	}
-	return found, source.Finish()
+	return source.Finish()
 }
 
 // JSONText quotes a text as an Outcome has it.

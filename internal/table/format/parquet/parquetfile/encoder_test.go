@@ -1,0 +1,94 @@
+package parquetfile
+
+import (
+	"bytes"
+	"fmt"
+	"math/rand/v2"
+	"reflect"
+	"slices"
+	"testing"
+
+	"github.com/parquet-go/parquet-go"
+)
+
+type testRow struct {
+	Number *int64   `parquet:"number"`
+	Words  []string `parquet:"words,list"`
+}
+
+func columnsOf(group []testRow) []Column {
+	columns := make([]Column, 2)
+	number := &columns[0]
+	words := &columns[1]
+	words.Reset()
+	for _, row := range group {
+		if row.Number == nil {
+			number.Definitions = append(number.Definitions, 0)
+			number.Words = append(number.Words, 0)
+		} else {
+			number.Definitions = append(number.Definitions, 1)
+			number.Words = append(number.Words, *row.Number)
+		}
+		if len(row.Words) == 0 {
+			words.Definitions = append(words.Definitions, 0)
+			words.Repetitions = append(words.Repetitions, 0)
+			words.AppendBytes(nil)
+		}
+		for i, word := range row.Words {
+			words.Definitions = append(words.Definitions, 1)
+			words.Repetitions = append(words.Repetitions, byte(min(i, 1)))
+			words.AppendBytes([]byte(word))
+		}
+	}
+	return columns
+}
+
+// randomRows has up to so many distinct values in each column.
+func randomRows(random *rand.Rand, count int, distinct int64) []testRow {
+	group := make([]testRow, count)
+	for i := range group {
+		if random.IntN(5) > 0 {
+			group[i].Number = new(random.Int64N(distinct) - 1)
+		}
+		for range random.IntN(4) {
+			group[i].Words = append(group[i].Words, fmt.Sprint(random.Int64N(distinct)))
+		}
+	}
+	return group
+}
+
+func TestTheLibraryReadsEveryRowBack(t *testing.T) {
+	random := rand.New(rand.NewPCG(1, 2))
+	schema := NewSchema(Int64.Optional().Named("number"), List(String).Named("words"))
+	encoder := NewEncoder(schema)
+	var footer Footer
+	var want []testRow
+	file := []byte(Magic)
+	// The groups are of one page and of several, with and without a dictionary.
+	for _, group := range [][]testRow{randomRows(random, 1, 3), randomRows(random, pageSlots+1, 3), randomRows(random, pageSlots+1, 1<<62)} {
+		data, description, err := encoder.Encode(columnsOf(group), len(group))
+		if err != nil {
+			t.Fatal(err)
+		}
+		if err := footer.Add(description, int64(len(file))); err != nil {
+			t.Fatal(err)
+		}
+		file = append(file, data...)
+		want = append(want, group...)
+	}
+	end, err := footer.Encode(schema)
+	if err != nil {
+		t.Fatal(err)
+	}
+	file = append(file, end...)
+
+	got, err := parquet.Read[testRow](bytes.NewReader(file), int64(len(file)))
+	if err != nil || len(got) != len(want) {
+		t.Fatalf("got %d rows of %d, %v", len(got), len(want), err)
+	}
+	for i := range want {
+		if !reflect.DeepEqual(got[i].Number, want[i].Number) || !slices.Equal(got[i].Words, want[i].Words) {
+			t.Fatalf("row %d is %v, want %v", i, got[i], want[i])
+		}
+	}
+}

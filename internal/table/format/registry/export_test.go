@@ -1,0 +1,4 @@
+package registry
+
+// All lets tests try every format.
+var All = all
