@@ -16,25 +16,90 @@ linters:
       checks: [all, -ST1005]
     depguard:
       rules:
-        public:
+        # Imports run downwards: docs/architecture.md has the layers.
+        only-tests:
           list-mode: lax
-          files: ["**/message/**", "**/iterator/**", "**/aggregator/**", "**/queue/**", "**/config/**", "!$test"]
+          files: ["${config-path}/**", "!${config-path}/internal/testing/**", "!${config-path}/internal/**/{storetest,tabletest}/**", "!${config-path}/queue/queuetest/**", "!$test"]
           deny:
-            - {pkg: gocloud.dev, desc: public packages import no cloud SDK}
-            - {pkg: cloud.google.com, desc: public packages import no cloud SDK}
-            - {pkg: github.com/aws, desc: public packages import no cloud SDK}
-            - {pkg: github.com/Azure, desc: public packages import no cloud SDK}
-            - {pkg: github.com/pkg/sftp, desc: public packages import no store client}
-            - {pkg: github.com/jlaffaye/ftp, desc: public packages import no store client}
-            - {pkg: github.com/parquet-go, desc: public packages import no table format}
-            - {pkg: github.com/spf13/cobra, desc: public packages import no CLI library}
-            - {pkg: github.com/vbauerster/mpb, desc: public packages import no CLI library}
-            - {pkg: github.com/piecewise-mft/piecewise/internal/agent, desc: data runs one way}
+            - {pkg: github.com/piecewise-mft/piecewise/internal/testing, desc: it is for tests}
+        # The command alone reads config files, draws on a terminal and lists the drivers of stores.
+        only-the-command:
+          list-mode: lax
+          files: ["${config-path}/**", "!${config-path}/cmd/**", "!${config-path}/internal/run/**", "!$test"]
+          deny:
+            - {pkg: github.com/piecewise-mft/piecewise/config, desc: it is above this package}
+            - {pkg: github.com/piecewise-mft/piecewise/internal/run, desc: it is above this package}
+            - {pkg: github.com/piecewise-mft/piecewise/internal/report/terminal, desc: it is above this package}
+            - {pkg: github.com/piecewise-mft/piecewise/internal/report/metrics, desc: it is above this package}
+            - {pkg: github.com/piecewise-mft/piecewise/internal/store/bucket, desc: the command registers it}
+            - {pkg: github.com/piecewise-mft/piecewise/internal/store/sftp, desc: the command registers it}
+            - {pkg: github.com/piecewise-mft/piecewise/internal/store/ftp, desc: the command registers it}
+            - {pkg: github.com/spf13/cobra, desc: it is for the command}
+        # One package knows the drivers of queues.
+        only-the-carrier:
+          list-mode: lax
+          files: ["${config-path}/**", "!${config-path}/internal/carrier/**", "!${config-path}/queue/**", "!$test"]
+          deny:
+            - {pkg: github.com/piecewise-mft/piecewise/queue/amqp, desc: use internal/carrier}
+            - {pkg: github.com/piecewise-mft/piecewise/queue/folder, desc: use internal/carrier}
+        # No role knows another, or a driver.
+        send:
+          list-mode: lax
+          files: ["${config-path}/internal/send/**", "!$test"]
+          deny:
+            - {pkg: github.com/piecewise-mft/piecewise/internal/receive, desc: it is another role}
+            - {pkg: github.com/piecewise-mft/piecewise/internal/relay, desc: it is another role}
+            - {pkg: github.com/piecewise-mft/piecewise/internal/ingest, desc: it is another role}
+            - {pkg: github.com/piecewise-mft/piecewise/internal/store/local, desc: it is a driver}
+        receive:
+          list-mode: lax
+          files: ["${config-path}/internal/receive/**", "!$test"]
+          deny:
+            - {pkg: github.com/piecewise-mft/piecewise/internal/send, desc: it is another role}
+            - {pkg: github.com/piecewise-mft/piecewise/internal/relay, desc: it is another role}
+            - {pkg: github.com/piecewise-mft/piecewise/internal/ingest, desc: it is another role}
+            - {pkg: github.com/piecewise-mft/piecewise/internal/store/local, desc: it is a driver}
+        relay:
+          list-mode: lax
+          files: ["${config-path}/internal/relay/**", "!$test"]
+          deny:
+            - {pkg: github.com/piecewise-mft/piecewise/internal/send, desc: it is another role}
+            - {pkg: github.com/piecewise-mft/piecewise/internal/receive, desc: it is another role}
+            - {pkg: github.com/piecewise-mft/piecewise/internal/ingest, desc: it is another role}
+            - {pkg: github.com/piecewise-mft/piecewise/internal/store/local, desc: it is a driver}
+        ingest:
+          list-mode: lax
+          files: ["${config-path}/internal/ingest/**", "!$test"]
+          deny:
+            - {pkg: github.com/piecewise-mft/piecewise/internal/send, desc: it is another role}
+            - {pkg: github.com/piecewise-mft/piecewise/internal/receive, desc: it is another role}
+            - {pkg: github.com/piecewise-mft/piecewise/internal/relay, desc: it is another role}
+            - {pkg: github.com/piecewise-mft/piecewise/internal/store/local, desc: it is a driver}
+        # The parts and the libraries know no role.
+        below-the-roles:
+          list-mode: lax
+          files: ["${config-path}/{message,iterator,aggregator,seal,queue}/**", "${config-path}/internal/{carrier,report,source,store,table,piece,text,disk,fault,option,retry}/**", "!$test"]
+          deny:
+            - {pkg: github.com/piecewise-mft/piecewise/internal/send, desc: it is above this package}
+            - {pkg: github.com/piecewise-mft/piecewise/internal/receive, desc: it is above this package}
+            - {pkg: github.com/piecewise-mft/piecewise/internal/relay, desc: it is above this package}
+            - {pkg: github.com/piecewise-mft/piecewise/internal/ingest, desc: it is above this package}
+        # Only a role joins the parts to a queue.
         queueless:
           list-mode: lax
-          files: ["**/message/**", "**/iterator/**", "**/aggregator/**", "!$test"]
+          files: ["${config-path}/{message,iterator,aggregator,seal}/**", "${config-path}/internal/{source,store,table,text,disk}/**", "!$test"]
           deny:
-            - {pkg: github.com/piecewise-mft/piecewise/queue, desc: only the agent joins these to a queue}
+            - {pkg: github.com/piecewise-mft/piecewise/queue, desc: it is for the roles}
+            - {pkg: github.com/piecewise-mft/piecewise/internal/carrier, desc: it is for the roles}
+        # A program that embeds Piecewise links no table format and no script engine.
+        light:
+          list-mode: lax
+          files: ["${config-path}/*.go", "${config-path}/{message,iterator,aggregator,seal,queue,config}/**", "${config-path}/internal/{send,receive,relay,source,report}/**", "!${config-path}/internal/receive/{dest/rows,step/*}/**", "!$test"]
+          deny:
+            - {pkg: github.com/piecewise-mft/piecewise/internal/table, desc: only the command links it}
+            - {pkg: github.com/piecewise-mft/piecewise/internal/receive/dest/rows, desc: only the command links it}
+            - {pkg: github.com/piecewise-mft/piecewise/internal/receive/step/script, desc: only the command links it}
+            - {pkg: github.com/piecewise-mft/piecewise/internal/receive/step/avroparquet, desc: only the command links it}
   exclusions:
     presets: [std-error-handling]
     rules:

@@ -39,9 +39,10 @@ modules:
 tools:
 	echo $(TOOLS) | GOGC=400 xargs -n 1 scripts/tool >/dev/null
 
-# golangci-lint includes go vet. It follows build, so that the two do not compile the same packages.
+# lint follows build, so that the two do not compile the same packages.
 lint: build
 	test -z "$$(gofmt -l . | tee -a /dev/stderr)"
+	nice -n 19 go vet ./...
 	nice -n 19 "$$(scripts/tool golangci-lint)/bin/golangci-lint" run
 	scripts/lint/package-sizes
 

@@ -29,6 +29,7 @@ func newSession(settings config.Process, isDaemon bool) *session {
 	s := &session{address: settings.Metrics, isDaemon: isDaemon}
 	if !style.JSON {
 		s.bars = terminal.NewBars(os.Stderr)
+		s.Stderr = os.Stderr
 	}
 	s.Stdin = os.Stdin
 	s.Stdout = s.bars.Above(os.Stdout)

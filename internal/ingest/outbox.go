@@ -4,9 +4,7 @@ import (
 	"cmp"
 	"context"
 	"encoding/json"
-	"errors"
 	"fmt"
-	"io/fs"
 	"slices"
 	"strings"
 	"time"
@@ -15,7 +13,6 @@ import (
 	"github.com/piecewise-mft/piecewise/internal/report"
 	"github.com/piecewise-mft/piecewise/internal/source"
 	"github.com/piecewise-mft/piecewise/internal/store"
-	"github.com/piecewise-mft/piecewise/internal/store/local"
 	"github.com/piecewise-mft/piecewise/internal/store/locate"
 	"github.com/piecewise-mft/piecewise/internal/table"
 )
@@ -140,19 +137,19 @@ func (j *Job) settle(ctx context.Context, r *record, selection *source.Selection
 	if r.Leaving == nil {
 		return true, nil
 	}
-	in := local.New()
+	stat := source.StatOnDisk
 	if selection != nil {
-		in = selection.Store(source.File{})
+		stat = selection.Store(source.File{}).Stat
 	} else if locate.IsURL(r.File.File) {
 		return false, nil
 	}
-	now, err := in.Stat(ctx, r.Leaving.Key)
+	now, err := stat(ctx, r.Leaving.Key)
 	switch {
-	case err == nil && (r.Leaving.Version == "" || local.IsSameFile(now.Version, r.Leaving.Version)):
-		return false, j.outbox.withdraw(ctx, r)
-	case err == nil || errors.Is(err, fs.ErrNotExist):
+	case source.HasGone(r.Leaving.Version, now, err):
 		r.hasGone(j.findArchived(ctx, r))
 		return true, nil
+	case err == nil:
+		return false, j.outbox.withdraw(ctx, r)
 	}
 	return false, nil
 }

@@ -30,10 +30,11 @@ func IsVerdict(err error) bool { return errors.Is(err, ErrFailed) || errors.Is(e
 type Output struct {
 	// Results gets a line for each thing that was done, and Log all other lines.
 	Results, Log *slog.Logger
-	// Stdout takes the event log whose address is Stdout.
-	Stdout   io.Writer
-	Progress Progress
-	Meter    Meter
+	// Stdout takes the event log whose address is Stdout. Stderr takes the diagnostics of a
+	// command whose output is sent, which are otherwise logged.
+	Stdout, Stderr io.Writer
+	Progress       Progress
+	Meter          Meter
 	// OnEvent may be called on several goroutines at once.
 	OnEvent func(Event)
 	// Problems is given for an agent that is restarted, so that they outlast each attempt.

@@ -24,16 +24,16 @@ import (
 
 // Process is what all the agents of one process share.
 type Process struct {
-	Results, Log *slog.Logger
-	Stdin        io.Reader
-	Stdout       io.Writer
-	Progress     report.Progress   // may be nil
-	Metrics      *metrics.Registry // may be nil
+	Results, Log   *slog.Logger
+	Stdin          io.Reader
+	Stdout, Stderr io.Writer
+	Progress       report.Progress   // may be nil
+	Metrics        *metrics.Registry // may be nil
 }
 
 // Output returns where an agent reports to. events is the address of its event log.
 func (p Process) Output(role, label, events string) report.Output {
-	output := report.Output{Results: p.Results, Log: p.Log, Stdout: p.Stdout, Progress: p.Progress, Problems: new(health.Set)}
+	output := report.Output{Results: p.Results, Log: p.Log, Stdout: p.Stdout, Stderr: p.Stderr, Progress: p.Progress, Problems: new(health.Set)}
 	if events == report.Stdout { // it carries nothing else
 		output.Results = nil
 	}

@@ -11,7 +11,7 @@ import (
 	"github.com/piecewise-mft/piecewise/internal/report"
 	"github.com/piecewise-mft/piecewise/internal/send/input"
 	"github.com/piecewise-mft/piecewise/internal/send/sendstate"
-	"github.com/piecewise-mft/piecewise/internal/store/local"
+	"github.com/piecewise-mft/piecewise/internal/source"
 	"github.com/piecewise-mft/piecewise/internal/store/locate"
 )
 
@@ -75,13 +75,9 @@ func (d *Disposer) recordLeftEvents(ctx context.Context) error {
 	return j.State.Do(ctx, func(tx sendstate.Tx) error { return tx.SetSources(ids, sendstate.Gone) })
 }
 
-// hasGone reports whether a transfer's source is missing, or another file has its name now.
 func (d *Disposer) hasGone(ctx context.Context, t *sendstate.Transfer) bool {
 	now, err := d.job.LookAtSource(ctx, t)
-	if err != nil {
-		return errors.Is(err, fs.ErrNotExist)
-	}
-	return !local.IsSameFile(now.Version, t.File.Version)
+	return source.HasGone(t.File.Version, now, err)
 }
 
 // findArchived returns the URL of a source's copy, or "" if it cannot be found or no event needs it.

@@ -5,6 +5,7 @@ import (
 	"crypto/rand"
 	"errors"
 	"io"
+	"log/slog"
 	"math"
 	"os"
 	"path/filepath"
@@ -25,7 +26,10 @@ import (
 type Stream struct {
 	Reader io.Reader
 	// Command, if there is one, gives the stream in place of Reader.
-	Command    []string
+	Command []string
+	// Stderr takes the command's diagnostics, or if it is nil, Log does.
+	Log        *slog.Logger
+	Stderr     io.Writer
 	TargetName string
 
 	output   io.Closer // of the command
@@ -92,7 +96,7 @@ func (s *Stream) open(ctx context.Context) (io.ReadCloser, error) {
 	}
 	s.hasBegun = true
 	if len(s.Command) > 0 {
-		output, err := hook.Output(ctx, s.Command)
+		output, err := hook.Output(ctx, s.Command, s.Stderr, s.Log)
 		if err != nil {
 			return nil, err
 		}

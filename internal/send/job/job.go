@@ -78,7 +78,7 @@ func New(ctx context.Context, options Options, output report.Output) (j *Job, er
 	}
 	j.Transmitter = transmit.New(j.Reporter, j.Keys, options.Rate)
 	if options.IsStream() {
-		j.stream = &input.Stream{Reader: options.Stream, Command: options.FromCommand, TargetName: options.TargetName}
+		j.stream = &input.Stream{Reader: options.Stream, Command: options.FromCommand, Stderr: output.Stderr, Log: j.Log, TargetName: options.TargetName}
 		j.Input = j.stream
 		return j, nil
 	}

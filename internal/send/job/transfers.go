@@ -10,7 +10,6 @@ import (
 	"github.com/piecewise-mft/piecewise/internal/send/sendstate"
 	"github.com/piecewise-mft/piecewise/internal/source"
 	"github.com/piecewise-mft/piecewise/internal/store"
-	"github.com/piecewise-mft/piecewise/internal/store/local"
 	"github.com/piecewise-mft/piecewise/internal/store/locate"
 )
 
@@ -51,7 +50,7 @@ func (j *Job) LookAtSource(ctx context.Context, t *sendstate.Transfer) (store.Ob
 		return store.Object{}, fs.ErrNotExist
 	}
 	if location.Features().Paths {
-		return local.New().Stat(ctx, t.File.Key)
+		return source.StatOnDisk(ctx, t.File.Key)
 	}
 	if j.Files != nil {
 		if root := slices.IndexFunc(j.Files.Sources(), location.SameStore); root >= 0 {
