@@ -55,7 +55,7 @@ func (c *cutter) Cut(into *records.Chunk, at, most int, atEOF bool) (int, error)
 			record = bytes.TrimRight(record, "\r\n\x1a")
 		}
 		if c.skipped.Left > 0 {
-			c.skipped.Pass(c.isEmpty(record))
+			c.skipped.Pass(len(bytes.TrimSpace(record)) == 0)
 		} else if !c.isEmpty(record) {
 			into.Add(at, at+len(record), c.line)
 			c.innerBlanks = c.blanks

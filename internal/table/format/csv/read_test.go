@@ -43,6 +43,7 @@ func TestCSVDialectsAndHeaders(t *testing.T) {
 		"joined, no header":     {noHeader, "\ufeffx,1\n\ufeff\"y\",2\n", `{"column1":"x","column2":"1"} {"column1":"y","column2":"2"}`},
 		"joined in other order": {"", "a,b\n1,x\nb,a\ny,2\n", `refused: line 3 has the header's names in another order, …`},
 		"one column, blanks":    {"", "a\n1\n\n2\n\n", `{"a":"1"} {"a":"2"} note: passed over 1 blank line between its rows, …`},
+		"skipped blanks":        {noHeader + "skip-rows: 2\ndelimiter: ','\ncolumns: [{name: a}]", "\n,\nx\n", `{"a":"x"}`},
 		"a total":               {"", "a,n\nx,1\nTotal,1\n", `refused: its last line, "Total,1", may be no row; … trailer-rows: 1,…`},
 		"no total, as stated":   {"trailer-rows: 0", "a,n\nTotal,1\n", `{"a":"Total","n":"1"}`},
 		"a total that is bad":   {"columns: [{name: a, type: integer}]", "a,n\n1,1\nTotal,1\n", `{"a":1,"n":"1"} bad 3: …`},
