@@ -106,7 +106,3 @@ func (l Location) RealKey() string {
 		existing = filepath.Dir(existing)
 	}
 }
-
-// IsBucket reports whether the location is in an object store, where a folder
-// exists only while something lies under it.
-func (l Location) IsBucket() bool { return l.Features().NoFolders }
