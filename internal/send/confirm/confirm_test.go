@@ -33,7 +33,7 @@ func deleting(t *testing.T) *rig {
 
 func (r *rig) expect(t *testing.T, transfer *sendstate.Transfer, stage sendstate.Stage, delivered int, receipts ...receipt.Receipt) {
 	t.Helper()
-	r.Must(r.recorder.Sync(t.Context(), receipts...))
+	r.Must(r.recorder.Record(t.Context(), receipts...))
 	if got := r.Reread(transfer).Stage; got != stage || len(r.delivered) != delivered {
 		t.Errorf("it is %s, and %d are delivered", got, len(r.delivered))
 	}

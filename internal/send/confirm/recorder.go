@@ -72,7 +72,7 @@ func (r *Recorder) run(ctx context.Context) error {
 	for {
 		<-r.wake
 		work, updates, isStopping := r.takeBacklog()
-		if err := r.record(ctx, work, updates); err != nil || isStopping {
+		if err := r.runRound(ctx, work, updates); err != nil || isStopping {
 			return err
 		}
 		for _, waiter := range work.waiters {
@@ -172,8 +172,8 @@ func (r *Recorder) AddEvent(e report.Event) {
 	r.change(func() { r.backlog.events = append(r.backlog.events, e) })
 }
 
-// Sync returns once these receipts, and all that came before them, are on record.
-func (r *Recorder) Sync(ctx context.Context, receipts ...receipt.Receipt) error {
+// Record returns once these receipts, and all that came before them, are on record.
+func (r *Recorder) Record(ctx context.Context, receipts ...receipt.Receipt) error {
 	recorded := make(chan struct{})
 	r.change(func() {
 		r.backlog.receipts = append(r.backlog.receipts, receipts...)
@@ -190,12 +190,12 @@ func (r *Recorder) Sync(ctx context.Context, receipts ...receipt.Receipt) error 
 	}
 }
 
-// Flush is Sync after the confirm of every piece so far. It is for the goroutine that publishes.
+// Flush is Record after the confirm of every piece so far. It is for the goroutine that publishes.
 func (r *Recorder) Flush(ctx context.Context) error {
 	if err := r.job.FlushQueues(ctx); err != nil {
 		return err
 	}
-	return r.Sync(ctx)
+	return r.Record(ctx)
 }
 
 // CatchUp waits if the recorder is far behind, so that memory does not grow with the number of files.
@@ -206,7 +206,7 @@ func (r *Recorder) CatchUp(ctx context.Context) error {
 	if waiting < maxBacklog {
 		return nil
 	}
-	return r.Sync(ctx)
+	return r.Record(ctx)
 }
 
 // ReceiptCame is ready once a receipt is on record: a transfer has ended, or wants repair.

@@ -31,8 +31,8 @@ type ending struct {
 	isOutdated bool
 }
 
-// record writes events before the state, so that a crash can repeat one but not lose it.
-func (r *Recorder) record(ctx context.Context, work backlog, updates []update) error {
+// runRound writes events before the state, so that a crash can repeat one but not lose it.
+func (r *Recorder) runRound(ctx context.Context, work backlog, updates []update) error {
 	this := round{Recorder: r}
 	// Receipts come first, since one may have overtaken its transfer's last confirm.
 	if err := this.takeReceipts(ctx, work.receipts); err != nil {

@@ -66,7 +66,7 @@ func (r *Repairer) repairUntilDone(ctx context.Context) error {
 			return err
 		}
 		if !awaits {
-			return r.recorder.Sync(ctx)
+			return r.recorder.Record(ctx)
 		}
 		select {
 		case <-r.recorder.ReceiptCame():
@@ -156,7 +156,7 @@ func (r *Repairer) takeReceipts(ctx context.Context, deliveries []queue.Delivery
 		}
 		receipts = append(receipts, answer)
 	}
-	return r.recorder.Sync(ctx, receipts...)
+	return r.recorder.Record(ctx, receipts...)
 }
 
 func (r *Repairer) read(delivery queue.Delivery) (receipt.Receipt, error) {
