@@ -3,11 +3,11 @@ package piecewise
 import (
 	"errors"
 	"fmt"
-	"strings"
 
 	"github.com/piecewise-mft/piecewise/internal/option"
 	"github.com/piecewise-mft/piecewise/internal/report"
 	"github.com/piecewise-mft/piecewise/internal/send/job"
+	"github.com/piecewise-mft/piecewise/internal/text/optionname"
 )
 
 var (
@@ -75,9 +75,5 @@ func fieldName(key string) string {
 	if field, isOther := map[string]string{"when": "Routes", "property": "Properties"}[key]; isOther {
 		return field
 	}
-	var field string
-	for word := range strings.SplitSeq(key, "-") {
-		field += strings.ToUpper(word[:1]) + word[1:]
-	}
-	return field
+	return optionname.Field(key)
 }

@@ -10,8 +10,8 @@
 // A queue is a folder's path or an AMQP URL. Sources and targets are on this host: the stores,
 // tables and scripts of the command are left out, so that a program links none of their libraries.
 //
-// An option is named as its flag is, and its zero value is the flag's default. Messages are the
-// command's too, so they say --wait-timeout for WaitTimeout. No environment variable sets an option.
+// An option is named as its flag is, and its zero value is the flag's default. No environment
+// variable sets one.
 //
 // A call ends in one of five ways:
 //

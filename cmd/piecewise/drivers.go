@@ -5,7 +5,6 @@ import (
 	"github.com/piecewise-mft/piecewise/internal/store/locate"
 	"github.com/piecewise-mft/piecewise/internal/store/remote"
 	"github.com/piecewise-mft/piecewise/internal/store/sftp"
-	"github.com/piecewise-mft/piecewise/internal/text/optionname"
 )
 
 // registerDrivers lists the stores that the command reaches, besides the local disk.
@@ -13,5 +12,4 @@ func registerDrivers() {
 	locate.Register(sftp.New, remote.SFTP)
 	locate.Register(ftp.New, remote.FTP, remote.FTPS)
 	registerCloudDrivers()
-	optionname.UseFlags() // for the errors of the queue drivers and the iterator
 }

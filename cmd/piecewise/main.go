@@ -17,6 +17,7 @@ import (
 	"github.com/piecewise-mft/piecewise/internal/option"
 	"github.com/piecewise-mft/piecewise/internal/receive/step/script"
 	"github.com/piecewise-mft/piecewise/internal/report"
+	"github.com/piecewise-mft/piecewise/internal/text/optionname"
 )
 
 // The exit codes.
@@ -35,6 +36,7 @@ func main() {
 func execute() int {
 	tuneRuntime()
 	registerDrivers()
+	optionname.UseFlags()
 	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
 	defer stop()
 	context.AfterFunc(ctx, stop) // a second Ctrl-C ends the program at once

@@ -40,8 +40,8 @@ func Open(address string, options queue.Options) (Queue, error) {
 }
 
 func open(address string, options queue.Options) (queue.Queue, error) {
-	scheme, _, hasScheme := strings.Cut(strings.TrimSpace(address), "://")
-	if driver := drivers[strings.ToLower(scheme)]; hasScheme && driver != nil {
+	url, _ := redact.SplitURL(address)
+	if driver := drivers[strings.ToLower(url.Scheme)]; driver != nil {
 		return driver(address, options)
 	}
 	if strings.TrimSpace(address) == "" || address == "-" || redact.MayBeURL(address) {

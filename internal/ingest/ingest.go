@@ -137,7 +137,7 @@ func (j *Job) takeAll(ctx context.Context) error {
 func (j *Job) isOwn(f file) bool {
 	root := f.selection.Sources()[0]
 	for _, own := range []string{j.settings.Table.Schema, j.settings.Events} {
-		if root.IsLocal() && filepath.Base(own) == filepath.Base(f.url()) && isSameFile(own, f.url()) {
+		if root.Features().Paths && filepath.Base(own) == filepath.Base(f.url()) && isSameFile(own, f.url()) {
 			return true
 		}
 	}

@@ -81,7 +81,7 @@ func (t *taking) asSource(ctx context.Context) table.Source {
 	if t.outcome.Info.Permissions != "" {
 		loaded.Limit = modes.Limit(t.Mode, t.selection.FolderModes(ctx, t.File))
 	}
-	if t.selection.Source(t.File).IsLocal() {
+	if t.selection.Source(t.File).Features().Paths {
 		loaded.RealName = table.InRealFolder(loaded.FileName)
 	}
 	return loaded

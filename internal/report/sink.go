@@ -142,11 +142,9 @@ func toQueue(q queue.Queue) *Sink {
 
 func piece(event Event) (*message.Piece, error) {
 	body, err := lines(event)
-	return &message.Piece{
-		TransferID: event.ID, PieceNumber: 1, TotalPieceCount: 1, TargetName: "events/" + event.ID + ".json", Priority: 1,
-		StartTime: event.Time, FormatVersion: message.FormatVersion, PieceHash: message.HashBody(body), Body: body,
-		Permissions: "0660", // an event names files, so it is closed to others
-	}, err
+	template := message.Piece{TransferID: event.ID, TargetName: "events/" + event.ID + ".json", StartTime: event.Time}
+	template.Permissions = "0660" // an event names files, so it is closed to others
+	return message.Single(template, body), err
 }
 
 // Stdout is the address of the event log that goes to standard output.

@@ -29,6 +29,7 @@ import (
 	"github.com/piecewise-mft/piecewise/internal/send/sendstate"
 	"github.com/piecewise-mft/piecewise/internal/send/transmit"
 	"github.com/piecewise-mft/piecewise/internal/source"
+	"github.com/piecewise-mft/piecewise/internal/text/optionname"
 )
 
 const purgeEvery = 24 * time.Hour
@@ -90,7 +91,8 @@ func (s *Sender) work(parent context.Context) error {
 	defer abort(nil)
 	if o := s.job.Options; o.Wait && o.WaitTimeout > 0 && !o.KeepsWatching() {
 		s.job.Transmitter.Watchdog = &transmit.Watchdog{Limit: o.WaitTimeout, Abort: func() {
-			abort(fmt.Errorf("%w: --wait-timeout of %v ran out while the queue took no more pieces: check the receiver, then run the same command again to go on", job.ErrTimeout, o.WaitTimeout))
+			abort(fmt.Errorf("%w: %s of %v ran out while the queue took no more pieces: check the receiver, then run the same command again to go on",
+				job.ErrTimeout, optionname.Of("wait-timeout"), o.WaitTimeout))
 		}}
 	}
 	s.recorder = confirm.Start(ctx, s.job, s.disposer.Dispose, abort)

@@ -17,6 +17,7 @@ import (
 	"github.com/piecewise-mft/piecewise/internal/source/control"
 	"github.com/piecewise-mft/piecewise/internal/store"
 	"github.com/piecewise-mft/piecewise/internal/store/locate"
+	"github.com/piecewise-mft/piecewise/internal/text/optionname"
 )
 
 // File is a file, or an empty folder, of a selection.
@@ -155,7 +156,7 @@ func (s *Selection) checkTargetNames() error {
 		// The contents of two folders may both land at the root: checkNameIsFree checks each file.
 		mayShare := name == "." && other.Key != root.Key
 		if isTaken && !mayShare {
-			return fmt.Errorf("%s and %s have one target name, %q: send them apart, each with its own --target-name", other, root, name)
+			return fmt.Errorf("%s and %s have one target name, %q: send them apart, each with its own %s", other, root, name, optionname.Of("target-name"))
 		}
 		taken[name] = root
 	}

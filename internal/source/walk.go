@@ -10,6 +10,7 @@ import (
 	"slices"
 
 	"github.com/piecewise-mft/piecewise/internal/store"
+	"github.com/piecewise-mft/piecewise/internal/text/optionname"
 )
 
 // ErrNoSource marks a source that does not exist.
@@ -165,7 +166,7 @@ func (s *Selection) checkNameIsFree(ctx context.Context, f File) error {
 		}
 		otherFile := s.fileOf(index, object)
 		if err == nil && otherFile.TargetName == f.TargetName && s.takes(otherFile) {
-			return fmt.Errorf("%s has the same target name, %q: send them apart, each with its own --target-name", s.URL(otherFile), f.TargetName)
+			return fmt.Errorf("%s has the same target name, %q: send them apart, each with its own %s", s.URL(otherFile), f.TargetName, optionname.Of("target-name"))
 		}
 	}
 	return nil

@@ -10,6 +10,7 @@ import (
 
 	"github.com/piecewise-mft/piecewise/internal/disk/durable"
 	"github.com/piecewise-mft/piecewise/internal/retry"
+	"github.com/piecewise-mft/piecewise/internal/text/optionname"
 )
 
 const (
@@ -37,7 +38,7 @@ func (s *Selection) Writers(f File) durable.Writers {
 	defer file.Close()
 	writers := durable.AskForWriters(file)
 	if writers == durable.WritersUnknown && !s.loggedUnknownWriters.Swap(true) {
-		s.options.Log.Info("the system does not tell whether " + s.URL(f) + " is open for writing, so such files count as finished once they are still for --settle")
+		s.options.Log.Info("the system does not tell whether " + s.URL(f) + " is open for writing, so such files count as finished once they are still for " + optionname.Of("settle"))
 	}
 	return writers
 }

@@ -108,7 +108,7 @@ func (p *Plan) IsFile() bool { return p.database != nil && p.location.Key != "" 
 
 // IsAt reports whether a location is the table's folder or its SQLite file.
 func (p *Plan) IsAt(place locate.Location) bool {
-	return place.SameStore(p.location) && realKey(place) == realKey(p.location)
+	return place.SameStore(p.location) && place.RealKey() == p.location.RealKey()
 }
 
 // Holds reports whether a file is one of the table's own, and so no source.
@@ -116,25 +116,12 @@ func (p *Plan) Holds(file locate.Location) bool {
 	if p.location.Key == "" || !file.SameStore(p.location) {
 		return false
 	}
-	rest, found := strings.CutPrefix(realKey(file), realKey(p.location))
+	rest, found := strings.CutPrefix(file.RealKey(), p.location.RealKey())
 	if p.database != nil {
 		return found && slices.Contains([]string{"", "-journal", "-wal", "-shm"}, rest)
 	}
 	isWholeName := rest == "" || rest[0] == '/' || p.location.Key == "/"
 	return found && isWholeName
-}
-
-// realKey resolves the symlinks of a local path, or of its folder if it is missing.
-func realKey(place locate.Location) string {
-	if !place.Features().Paths || place.Key == "" {
-		return place.Key
-	}
-	path := filepath.FromSlash(place.Key)
-	resolved, err := filepath.EvalSymlinks(path)
-	if err != nil {
-		resolved = InRealFolder(path)
-	}
-	return filepath.ToSlash(resolved)
 }
 
 // InRealFolder resolves the symlinks among a path's folders, if they exist.

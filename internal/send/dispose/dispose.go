@@ -19,6 +19,7 @@ import (
 	"github.com/piecewise-mft/piecewise/internal/send/job"
 	"github.com/piecewise-mft/piecewise/internal/send/sendstate"
 	"github.com/piecewise-mft/piecewise/internal/source"
+	"github.com/piecewise-mft/piecewise/internal/text/optionname"
 )
 
 // Disposer is safe for concurrent use.
@@ -180,7 +181,7 @@ func (d *Disposer) reportKept(t *sendstate.Transfer, err error) {
 		j.Fail(event, "%s is kept: it has changed since it was sent, so send it again", name)
 	default:
 		event.ReasonCode = fault.DisposalFailed
-		j.FailFile(t.File, job.StepDispose, event, "%s was sent, but --after %s failed: %s", name, j.Options.After, report.WithoutPath(err, name))
+		j.FailFile(t.File, job.StepDispose, event, "%s was sent, but %s %s failed: %s", name, optionname.Of("after"), j.Options.After, report.WithoutPath(err, name))
 		j.RetryLater(t.File)
 	}
 }

@@ -7,6 +7,7 @@ import (
 	"github.com/piecewise-mft/piecewise/internal/report"
 	"github.com/piecewise-mft/piecewise/internal/send/sendstate"
 	"github.com/piecewise-mft/piecewise/internal/source"
+	"github.com/piecewise-mft/piecewise/internal/text/optionname"
 )
 
 func (d *Disposer) addLink(link string, behind source.File) {
@@ -51,7 +52,7 @@ func (d *Disposer) removeLink(ctx context.Context, link string, behind source.Fi
 	removed, err := j.Files.RemoveLink(ctx, behind, isSafe, announce)
 	if err != nil {
 		event := j.FileEvent(report.FileKept, behind, fault.Mark(fault.DisposalFailed, err))
-		j.Fail(event, "the files behind %s were sent, but --after %s failed: %v", link, j.Options.After, err)
+		j.Fail(event, "the files behind %s were sent, but %s %s failed: %v", link, optionname.Of("after"), j.Options.After, err)
 	}
 	if removed == nil {
 		return nil

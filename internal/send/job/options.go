@@ -16,6 +16,7 @@ import (
 	"github.com/piecewise-mft/piecewise/internal/send/sendstate"
 	"github.com/piecewise-mft/piecewise/internal/send/transmit"
 	"github.com/piecewise-mft/piecewise/internal/source"
+	"github.com/piecewise-mft/piecewise/internal/text/optionname"
 	"github.com/piecewise-mft/piecewise/iterator"
 	"github.com/piecewise-mft/piecewise/message"
 	"github.com/piecewise-mft/piecewise/seal"
@@ -80,7 +81,7 @@ func (o *Options) Validate() error {
 		return errors.New("a rate or a size is below 0: give 0 for no limit")
 	}
 	if o.TrustQueue && o.After != source.Delete {
-		return option.Errorf("trust-queue", "", "it says when to delete a source: add --after delete, or drop it")
+		return option.Errorf("trust-queue", "", "it says when to delete a source: add %s delete, or drop it", optionname.Of("after"))
 	}
 	if o.Watch && o.DryRun { // one pass, over what a watch would send
 		o.Watch = false

@@ -13,6 +13,7 @@ import (
 	"github.com/piecewise-mft/piecewise/internal/retry"
 	"github.com/piecewise-mft/piecewise/internal/send/job"
 	"github.com/piecewise-mft/piecewise/internal/send/sendstate"
+	"github.com/piecewise-mft/piecewise/internal/text/optionname"
 	"github.com/piecewise-mft/piecewise/queue"
 )
 
@@ -91,7 +92,7 @@ func (r *Repairer) collect(ctx context.Context) error {
 			err = carrier.ReadReplies(ctx, consumer, true, r.takeReceipts)
 		}
 		if err != nil {
-			return fmt.Errorf("collecting the receipts that --after delete needs (see --trust-queue): %w", err)
+			return fmt.Errorf("collecting the receipts that %s delete needs (see %s): %w", optionname.Of("after"), optionname.Of("trust-queue"), err)
 		}
 	}
 	if _, err := r.Repair(ctx); err != nil {

@@ -6,10 +6,8 @@ import (
 	"fmt"
 	"io"
 
-	"golang.org/x/text/encoding/unicode"
-	"golang.org/x/text/transform"
-
 	"github.com/piecewise-mft/piecewise/internal/piece/ranges"
+	"github.com/piecewise-mft/piecewise/internal/text/textfile"
 )
 
 const maxReportSize = 256 << 20
@@ -25,7 +23,7 @@ func ReadReport(r io.Reader) ([]Gap, error) {
 	var report struct {
 		Incomplete *[]struct{ TransferID, Missing string } `json:"incomplete"`
 	}
-	text := transform.NewReader(io.LimitReader(r, maxReportSize), unicode.BOMOverride(transform.Nop))
+	text := textfile.NewReader(io.LimitReader(r, maxReportSize))
 	if err := json.NewDecoder(text).Decode(&report); err != nil && !errors.Is(err, io.EOF) {
 		return nil, fmt.Errorf("it is not the output of piecewise status --json: %w", err)
 	}

@@ -5,6 +5,7 @@ import (
 
 	"github.com/piecewise-mft/piecewise/internal/fault"
 	"github.com/piecewise-mft/piecewise/internal/source"
+	"github.com/piecewise-mft/piecewise/internal/text/optionname"
 )
 
 // Claims keeps two files that are renamed alike from replacing each other. It holds only
@@ -26,7 +27,7 @@ func (c *Claims) Claim(f source.File, name string, queues ...string) error {
 	for _, queue := range queues {
 		place := maphash.Comparable(c.seed, [2]string{queue, name})
 		if owner, isTaken := c.owners[place]; isTaken && owner != file {
-			return fault.Errorf(fault.NameTaken, "another file of this run has the same target name, %q: make --set filename give each its own", name)
+			return fault.Errorf(fault.NameTaken, "another file of this run has the same target name, %q: make %s filename give each its own", name, optionname.Of("set"))
 		}
 		c.owners[place] = file
 	}

@@ -19,6 +19,7 @@ import (
 	"github.com/piecewise-mft/piecewise/internal/disk/sqlite"
 	"github.com/piecewise-mft/piecewise/internal/piece/checksum"
 	"github.com/piecewise-mft/piecewise/internal/retry"
+	"github.com/piecewise-mft/piecewise/internal/text/optionname"
 )
 
 const databaseName = "sender.db"
@@ -63,7 +64,7 @@ func Open(ctx context.Context, folder string, log *slog.Logger) (*State, error) 
 		return err
 	})
 	if err != nil {
-		return nil, fmt.Errorf("opening the sender's state (see --state): %w", err)
+		return nil, fmt.Errorf("opening the sender's state (see %s): %w", optionname.Of("state"), err)
 	}
 	return s, nil
 }

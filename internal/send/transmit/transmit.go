@@ -17,6 +17,7 @@ import (
 	"github.com/piecewise-mft/piecewise/internal/piece/ranges"
 	"github.com/piecewise-mft/piecewise/internal/report"
 	"github.com/piecewise-mft/piecewise/internal/send/sendstate"
+	"github.com/piecewise-mft/piecewise/internal/text/optionname"
 	"github.com/piecewise-mft/piecewise/iterator"
 	"github.com/piecewise-mft/piecewise/message"
 	"github.com/piecewise-mft/piecewise/queue"
@@ -234,7 +235,7 @@ func (x *Transmitter) pack(t *sendstate.Transfer, piece *message.Piece) error {
 		return fault.Errorf(fault.WrongKey, "it was sent sealed: give --key-file")
 	}
 	if len(piece.Body)+seal.Overhead > message.MaxBodySize {
-		return fault.Errorf(fault.QueueRefused, "a sealed piece would exceed %s: lower --count", report.Size(message.MaxBodySize))
+		return fault.Errorf(fault.QueueRefused, "a sealed piece would exceed %s: lower %s", report.Size(message.MaxBodySize), optionname.Of("count"))
 	}
 	return x.sealer.Seal(piece, x.keys[0])
 }

@@ -52,7 +52,7 @@ func Parse(text string) (Location, error) {
 // such as an unreadable key file: a store connects when it is first used, and
 // again after it has lost its connection.
 func (l Location) Open(ctx context.Context) (store.Store, error) {
-	if l.IsLocal() {
+	if l.isLocal() {
 		return local.New(), nil
 	}
 	open, err := driverFor(l.address.Scheme)
@@ -64,18 +64,18 @@ func (l Location) Open(ctx context.Context) (store.Store, error) {
 
 // String returns the path, or the URL with its options and without its password.
 func (l Location) String() string {
-	if l.IsLocal() {
+	if l.isLocal() {
 		return filepath.FromSlash(l.Key)
 	}
 	return l.address.FullURL(l.Key)
 }
 
-// IsLocal reports whether the location is on this machine's file system.
-func (l Location) IsLocal() bool { return l.address.Scheme == "" }
+// isLocal reports whether the location is on this machine's file system.
+func (l Location) isLocal() bool { return l.address.Scheme == "" }
 
 // Features says what the store can do, without connecting.
 func (l Location) Features() store.Features {
-	if l.IsLocal() {
+	if l.isLocal() {
 		return local.New().Features()
 	}
 	return l.address.Features()
@@ -92,7 +92,7 @@ func (l Location) Is(other Location) bool {
 // RealKey returns the Key. On the local disk it resolves the symlinks in as much of
 // the path as exists.
 func (l Location) RealKey() string {
-	if !l.IsLocal() || l.Key == "" {
+	if !l.isLocal() || l.Key == "" {
 		return l.Key
 	}
 	existing := filepath.FromSlash(l.Key)

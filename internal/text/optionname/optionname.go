@@ -17,6 +17,11 @@ func Of(words string) string {
 	if usesFlags.Load() {
 		return "--" + words
 	}
+	return Field(words)
+}
+
+// Field returns the option's name in Go.
+func Field(words string) string {
 	var field strings.Builder
 	for word := range strings.SplitSeq(words, "-") {
 		field.WriteString(strings.ToUpper(word[:1]) + word[1:])
