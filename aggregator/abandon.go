@@ -75,5 +75,5 @@ func (a *Aggregator) abandon(t *transfer) error {
 	t.ask = false
 	a.release(t)
 	a.room.forget(t.Head.TransferID)
-	return cmp.Or(a.ledger.dropPieces(t, 0), a.stopAwaiting(t.Head.TransferID), a.announce(t.finalOutcome()))
+	return cmp.Or(a.ledger.dropPieces(t, 0), a.stopAwaiting(t.Head.TransferID), a.announce(a.finalOutcome(t)))
 }

@@ -12,7 +12,9 @@ import (
 	"time"
 
 	"github.com/piecewise-mft/piecewise/internal/disk/durable"
+	"github.com/piecewise-mft/piecewise/internal/fault"
 	"github.com/piecewise-mft/piecewise/internal/piece/checksum"
+	"github.com/piecewise-mft/piecewise/internal/piece/pack"
 	"github.com/piecewise-mft/piecewise/message"
 )
 
@@ -75,8 +77,8 @@ func (t *transfer) noteIfWhole() {
 // isOver reports whether the transfer takes no more pieces.
 func (t *transfer) isOver() bool { return t.stage == finished || t.stage == abandoned }
 
-// head returns the properties that describe the transfer, not the piece.
-func (in *arrival) head() *message.Piece {
+// headOf returns the properties that describe the transfer, not the piece.
+func headOf(in *pack.Unpacked) *message.Piece {
 	head := in.Piece
 	head.PieceNumber = 1
 	head.Priority = 0
@@ -88,15 +90,16 @@ func (in *arrival) head() *message.Piece {
 	return &head
 }
 
-func (a *Aggregator) begin(in *arrival) (*transfer, error) {
+func (a *Aggregator) begin(in *pack.Unpacked) (*transfer, error) {
 	now := time.Now()
 	remembered := time.Unix(0, max(now.Add(-a.options.Retain).UnixNano(), a.ledger.forgottenUpTo+1))
-	if in.keyID != "" && in.StartTime.Before(remembered) {
-		return nil, fmt.Errorf("its transfer started at %s, and this receiver remembers ids only since %s, so it may be a replay: send the file again, or raise --retain",
+	if in.KeyID != "" && in.StartTime.Before(remembered) {
+		return nil, fault.Errorf(fault.PossibleReplay,
+			"its transfer started at %s, and this receiver remembers ids only since %s, so it may be a replay: send the file again, or retain ids for longer",
 			in.StartTime.Format(time.RFC3339), remembered.UTC().Format(time.RFC3339))
 	}
 	a.ledger.lastKey++
-	t := &transfer{Head: in.head(), KeyID: in.keyID, Started: a.ledger.now(), key: a.ledger.lastKey, stage: incomplete}
+	t := &transfer{Head: headOf(in), KeyID: in.KeyID, Started: a.ledger.now(), key: a.ledger.lastKey, stage: incomplete}
 	if !in.StartTime.IsZero() && in.StartTime.Before(now) {
 		t.Started = max(in.StartTime.Unix(), 0)*int64(time.Second) + int64(in.StartTime.Nanosecond())
 	}
@@ -110,7 +113,7 @@ func algorithmOf(head *message.Piece) checksum.Algorithm {
 }
 
 // join checks a piece against its transfer, and adds what is new in its properties.
-func (a *Aggregator) join(t *transfer, in *arrival, heldHash string) error {
+func (a *Aggregator) join(t *transfer, in *pack.Unpacked, heldHash string) error {
 	if t.stage == abandoned && strings.EqualFold(in.SourceHost, t.Head.SourceHost) {
 		return nil // all that is known of it may be its id
 	}
@@ -134,7 +137,7 @@ func (a *Aggregator) join(t *transfer, in *arrival, heldHash string) error {
 	if t.stage != incomplete || !isNews {
 		return nil
 	}
-	properties := in.head().Properties()
+	properties := headOf(in).Properties()
 	maps.Copy(properties, head.Properties())
 	merged := message.FromProperties(properties, nil)
 	merged.TotalPieceCount = max(head.TotalPieceCount, in.TotalPieceCount)
@@ -147,7 +150,7 @@ func (a *Aggregator) join(t *transfer, in *arrival, heldHash string) error {
 	return nil
 }
 
-func (t *transfer) disagreement(in *arrival, heldHash string) error {
+func (t *transfer) disagreement(in *pack.Unpacked, heldHash string) error {
 	head := t.Head
 	total := cmp.Or(t.Head.TotalPieceCount, in.TotalPieceCount)
 	switch {
@@ -163,9 +166,9 @@ func (t *transfer) disagreement(in *arrival, heldHash string) error {
 		return fmt.Errorf("its Checksum is %s, not %s", in.Checksum, head.Checksum)
 	case in.FileSize != nil && head.FileSize != nil && *in.FileSize != *head.FileSize:
 		return fmt.Errorf("its FileSize is %d, not %d", *in.FileSize, *head.FileSize)
-	case differ(in.hash, heldHash):
+	case differ(in.Hash, heldHash):
 		return fmt.Errorf("piece %d came before with other content", in.PieceNumber)
-	case in.keyID != "" && t.KeyID == "" && t.stage == incomplete:
+	case in.KeyID != "" && t.KeyID == "" && t.stage == incomplete:
 		return errors.New("it is sealed, and the pieces before it were not")
 	}
 	return nil
@@ -178,22 +181,22 @@ func differ[T comparable](a, b T) bool {
 }
 
 // hold stages the next piece of a transfer, and parks one that is early.
-func (a *Aggregator) hold(t *transfer, in *arrival) error {
-	if err := a.ledger.addPiece(t, heldPiece{number: in.PieceNumber, size: in.size, hash: in.hash, parkedAt: t.ParkedSize}); err != nil {
+func (a *Aggregator) hold(t *transfer, in *pack.Unpacked) error {
+	if err := a.ledger.addPiece(t, heldPiece{number: in.PieceNumber, size: in.Size, hash: in.Hash, parkedAt: t.ParkedSize}); err != nil {
 		return err
 	}
 	t.Held++
 	t.Highest = max(t.Highest, in.PieceNumber)
 	t.Compressed = t.Compressed || in.Compression != ""
 	if in.PieceNumber == t.Head.TotalPieceCount {
-		t.LastHash = in.hash
+		t.LastHash = in.Hash
 	}
 	if in.PieceNumber > t.Staged+1 {
 		parked := a.stager.at(place{path: a.path(t, parkedFile), offset: t.ParkedSize, check: &t.parked, mode: 0o600})
-		t.ParkedSize += in.size
-		return a.writeContent(parked, in)
+		t.ParkedSize += in.Size
+		return in.WriteContent(parked)
 	}
-	if err := a.writeContent(a.stageNext(t, in.size), in); err != nil {
+	if err := in.WriteContent(a.stageNext(t, in.Size)); err != nil {
 		return err
 	}
 	if t.Held > t.Staged {

@@ -31,7 +31,7 @@ import (
 	"golang.org/x/sync/errgroup"
 
 	"github.com/piecewise-mft/piecewise/internal/disk/durable"
-	"github.com/piecewise-mft/piecewise/internal/piece/compression"
+	"github.com/piecewise-mft/piecewise/internal/piece/pack"
 	"github.com/piecewise-mft/piecewise/internal/piece/targetname"
 	"github.com/piecewise-mft/piecewise/seal"
 )
@@ -91,6 +91,10 @@ type Options struct {
 	// Destination, if set, takes the files in place of the root.
 	Destination Destination
 
+	// Hints has, by ReasonCode, a text that is added in brackets to each reason with that
+	// code. A program uses it to name its own setting, such as "see the field Host".
+	Hints map[string]string
+
 	// Report hears each outcome once it is on stable storage. A crash can skip it.
 	Report func(Outcome)
 	// Subscribers names those who must hear an outcome even so: see Pending.
@@ -104,7 +108,7 @@ type Options struct {
 // Aggregator reassembles files under one root.
 type Aggregator struct {
 	options  Options
-	keys     []seal.Key
+	keys     pack.Keys
 	state    string // the absolute path of StateFolder
 	lock     *flock.Flock
 	ledger   *ledger
@@ -112,8 +116,8 @@ type Aggregator struct {
 	rejected *rejected
 	target   *target
 
-	sealer   seal.Sealer
-	expander compression.Expander
+	unpacker *pack.Unpacker
+	packer   *pack.Packer
 
 	cached   map[string]*transfer
 	changed  []*transfer
@@ -157,8 +161,9 @@ func (a *Aggregator) settleOptions() (err error) {
 	o.Expire = cmp.Or(o.Expire, DefaultExpire)
 	o.Retain = cmp.Or(o.Retain, DefaultRetain)
 	o.Logger = cmp.Or(o.Logger, slog.New(slog.DiscardHandler))
-	a.keys, err = seal.Load(o.KeyFiles...)
-	a.keys = append(a.keys, o.Keys...)
+	a.keys, err = pack.LoadKeys(o.Keys, o.KeyFiles...)
+	a.unpacker = pack.NewUnpacker(a.keys)
+	a.packer = pack.NewPacker(a.keys)
 	return err
 }
 

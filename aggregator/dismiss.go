@@ -13,6 +13,7 @@ import (
 
 	"github.com/piecewise-mft/piecewise/internal/disk/durable"
 	"github.com/piecewise-mft/piecewise/internal/disk/sqlite"
+	"github.com/piecewise-mft/piecewise/internal/fault"
 	"github.com/piecewise-mft/piecewise/internal/report/health"
 )
 
@@ -104,9 +105,9 @@ func (a *Aggregator) dismiss(id string) error {
 		err = a.abandon(t)
 	case t == nil:
 	case t.stage == incomplete:
-		err = a.giveUp(t, "it was dismissed")
+		err = a.giveUp(t, fault.Dismissed, "it was dismissed")
 	case t.stage == complete && t.Waiting != "":
-		err = a.setAside(t, t.outcome(Refused, "it was dismissed while it waited to land: "+t.Waiting))
+		err = a.setAside(t, a.withReason(t.outcome(Refused), fault.Dismissed, "it was dismissed while it waited to land: "+t.Waiting))
 	}
 	if err != nil {
 		return err

@@ -9,9 +9,7 @@ import (
 
 	"github.com/piecewise-mft/piecewise/internal/disk/durable"
 	"github.com/piecewise-mft/piecewise/internal/disk/sqlite"
-	"github.com/piecewise-mft/piecewise/internal/piece/compression"
-	"github.com/piecewise-mft/piecewise/message"
-	"github.com/piecewise-mft/piecewise/seal"
+	"github.com/piecewise-mft/piecewise/internal/piece/pack"
 )
 
 const (
@@ -139,35 +137,13 @@ func (a *Aggregator) exportPiece(t *transfer, held heldPiece, content *io.Sectio
 	if p.IsLast() {
 		p.Priority = 1
 	}
-	if held.size > 0 {
-		if err := readBody(&p, content, t.Compressed); err != nil {
-			return err
-		}
+	options := pack.Options{Compress: t.Compressed, KeyID: t.KeyID}
+	if t.KeyID != "" && !a.keys.Has(t.KeyID) {
+		options.KeyID = a.keys.First()
 	}
-	p.PieceHash = message.HashBody(p.Body)
-	if t.KeyID != "" && len(a.keys) > 0 {
-		key, found := seal.Find(a.keys, t.KeyID)
-		if !found {
-			key = a.keys[0]
-		}
-		if err := a.sealer.Seal(&p, key); err != nil {
-			return err
-		}
+	if err := a.packer.Repack(&p, content, options); err != nil {
+		return err
 	}
 	// The name sorts by piece number, and is the same if the export is done twice.
 	return a.rejectPiece(fmt.Sprintf("%016x-%s-%010x", t.touched, tagOf(p.TransferID), held.number), &p, t.Waiting)
-}
-
-// readBody compresses what came compressed, so that it needs no more memory than it did.
-func readBody(p *message.Piece, content *io.SectionReader, compress bool) (err error) {
-	if compress {
-		p.Compression = compression.Zstd
-		if p.Body, err = compression.Frame(content); err != nil || int64(len(p.Body)) < content.Size() {
-			return err
-		}
-	}
-	p.Compression = ""
-	p.Body = make([]byte, content.Size())
-	_, err = content.ReadAt(p.Body, 0)
-	return err
 }

@@ -10,6 +10,7 @@ import (
 	"time"
 
 	"github.com/piecewise-mft/piecewise/internal/disk/durable"
+	"github.com/piecewise-mft/piecewise/internal/fault"
 	"github.com/piecewise-mft/piecewise/internal/piece/checksum"
 	"github.com/piecewise-mft/piecewise/internal/piece/provenance"
 	"github.com/piecewise-mft/piecewise/message"
@@ -122,11 +123,4 @@ type Stored struct {
 
 // Refuse marks an error from Prepare or a Destination as the file's own fault. The
 // transfer is set aside with it as the reason.
-func Refuse(reason error) error { return &refusal{Refused, reason} }
-
-type refusal struct {
-	kind Kind
-	error
-}
-
-func (r *refusal) Unwrap() error { return r.error }
+func Refuse(reason error) error { return fault.Mark(fault.Refused, reason) }

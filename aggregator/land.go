@@ -9,6 +9,8 @@ import (
 	"maps"
 	"math"
 	"time"
+
+	"github.com/piecewise-mft/piecewise/internal/fault"
 )
 
 const (
@@ -140,8 +142,8 @@ func (a *Aggregator) fail(ctx context.Context, t *transfer, cause error) error {
 	if ctx.Err() != nil {
 		return ctx.Err()
 	}
-	if refused, is := errors.AsType[*refusal](cause); is {
-		return a.setAside(t, t.outcome(refused.kind, refused.Error()))
+	if code := fault.CodeOf(cause); code != "" {
+		return a.setAside(t, a.withReason(t.outcome(refusalKind(code)), code, cause.Error()))
 	}
 	if errors.Is(cause, errDataLost) && t.stage == complete {
 		// The loss may be only that of a converted copy, which the next try makes anew.
@@ -154,11 +156,13 @@ func (a *Aggregator) fail(ctx context.Context, t *transfer, cause error) error {
 	}
 	a.change(t)
 	t.Waiting = cause.Error()
+	t.WaitingCode = fault.Postponed
 	if t.Plan != nil {
 		t.Plan.Version = t.contentVersion()
 	}
 	progress := &a.landing
 	if held, is := errors.AsType[heldBack](cause); is {
+		t.WaitingCode = fault.HeldBack
 		progress.hold(held.behind, t.Head.TransferID)
 		return nil
 	}
@@ -271,13 +275,13 @@ func (a *Aggregator) finish(ctx context.Context, t *transfer) error {
 	}
 	return cmp.Or(
 		a.ledger.dropPieces(t, rememberedPieces), a.recordLanding(ctx, t), a.recordAppend(t),
-		a.stopAwaiting(t.Head.TransferID), a.ledger.closeRefusalsOf(t), a.announce(t.finalOutcome()),
+		a.stopAwaiting(t.Head.TransferID), a.ledger.closeRefusalsOf(t), a.announce(a.finalOutcome(t)),
 	)
 }
 
 // wasOvertaken reports whether somebody else has used the name between the plan and the deed.
 func (p *plan) wasOvertaken(result error) bool {
-	if _, isRefused := errors.AsType[*refusal](result); isRefused {
+	if fault.Is(result) {
 		return false // a file where a folder is needed stays in the way of any name
 	}
 	return errors.Is(result, errTargetChanged) || (p.Exclusive && errors.Is(result, fs.ErrExist))

@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"context"
 	"errors"
-	"fmt"
 	"io/fs"
 	"maps"
 	"os"
@@ -15,6 +14,7 @@ import (
 	"golang.org/x/sync/errgroup"
 
 	"github.com/piecewise-mft/piecewise/internal/disk/durable"
+	"github.com/piecewise-mft/piecewise/internal/fault"
 	"github.com/piecewise-mft/piecewise/internal/store/local"
 )
 
@@ -144,7 +144,7 @@ func (t *target) makeFolder(name string, limits []fs.FileMode) error {
 func (t *target) blame(err error, folder string) error {
 	if errors.Is(err, fs.ErrNotExist) {
 		if _, missing := t.root.Stat(folder); missing == nil {
-			return Refuse(fmt.Errorf("it cannot land under its name, which this disk does not allow: %w", err))
+			return fault.Errorf(fault.BadName, "it cannot land under its name, which this disk does not allow: %w", err)
 		}
 	}
 	return ownFault(err)

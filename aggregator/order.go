@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"github.com/piecewise-mft/piecewise/internal/disk/sqlite"
+	"github.com/piecewise-mft/piecewise/internal/fault"
 	"github.com/piecewise-mft/piecewise/message"
 )
 
@@ -90,7 +91,7 @@ func (a *Aggregator) expireAwaited(before time.Time) error {
 			return err
 		}
 		reason := fmt.Sprintf("it expired: no piece of it came for %v, so the files that were sent after it are appended without it", a.options.Expire)
-		outcome := Outcome{Kind: Expired, Properties: &message.Piece{TransferID: id}, Reason: reason}
+		outcome := a.withReason(Outcome{Kind: Expired, Properties: &message.Piece{TransferID: id}}, fault.Expired, reason)
 		if err := a.recordRefusal(outcome, 0, false); err != nil {
 			return err
 		}

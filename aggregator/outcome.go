@@ -3,6 +3,8 @@ package aggregator
 import (
 	"time"
 
+	"github.com/piecewise-mft/piecewise/internal/fault"
+	"github.com/piecewise-mft/piecewise/internal/piece/pack"
 	"github.com/piecewise-mft/piecewise/message"
 )
 
@@ -36,7 +38,8 @@ type Outcome struct {
 	// KeyID names the key that the transfer was sealed with.
 	KeyID  string
 	Reason string
-	// ReasonCode names the Reason for programs, such as "checksumMismatch".
+	// ReasonCode names the Reason for programs, such as "checksumMismatch". Every outcome
+	// has one, except a landing without a Shortfall.
 	ReasonCode string
 	// Missing lists piece numbers, such as "2,5-7".
 	Missing string
@@ -67,8 +70,29 @@ type Outcome struct {
 	Attempts int
 }
 
-func (t *transfer) outcome(kind Kind, reason string) Outcome {
-	outcome := Outcome{Kind: kind, Properties: t.Head, KeyID: t.KeyID, Reason: reason}
+// refusalKind returns the kind of outcome that a fault leads to.
+func refusalKind(code fault.Code) Kind {
+	switch code {
+	case fault.DamagedPiece:
+		return Damaged
+	case fault.Superseded:
+		return Superseded
+	}
+	return Refused
+}
+
+// withReason gives an outcome its reason, with the hint for the code if there is one.
+func (a *Aggregator) withReason(outcome Outcome, code fault.Code, reason string) Outcome {
+	outcome.ReasonCode = string(code)
+	outcome.Reason = reason
+	if hint := a.options.Hints[outcome.ReasonCode]; hint != "" {
+		outcome.Reason += " (" + hint + ")"
+	}
+	return outcome
+}
+
+func (t *transfer) outcome(kind Kind) Outcome {
+	outcome := Outcome{Kind: kind, Properties: t.Head, KeyID: t.KeyID}
 	if t.stage != finished {
 		return outcome
 	}
@@ -90,22 +114,27 @@ func (t *transfer) outcome(kind Kind, reason string) Outcome {
 	return outcome
 }
 
-func (t *transfer) finalOutcome() Outcome {
+// finalOutcome is that of a transfer that is over.
+func (a *Aggregator) finalOutcome(t *transfer) Outcome {
 	if t.stage == abandoned {
-		outcome := t.outcome(Superseded, "it was incomplete, and was given up or dismissed, or a newer version has taken its place")
+		outcome := t.outcome(Superseded)
 		outcome.IsDropped = true
-		return outcome
+		return a.withReason(outcome, fault.Superseded, "it was incomplete, and was given up or dismissed, or a newer version has taken its place")
 	}
 	if t.Plan.Skipped {
-		return t.outcome(Skipped, "the target exists, and --if-exists is skip")
+		return a.withReason(t.outcome(Skipped), fault.NameTaken, "the target exists, and is left as it is")
 	}
-	return t.outcome(Landed, "")
+	outcome := t.outcome(Landed)
+	if outcome.Shortfall != "" {
+		outcome.ReasonCode = string(fault.BadRows)
+	}
+	return outcome
 }
 
-func (a *Aggregator) repeatOutcome(t *transfer, in *arrival) error {
-	outcome := t.finalOutcome()
+func (a *Aggregator) repeatOutcome(t *transfer, in *pack.Unpacked) error {
+	outcome := a.finalOutcome(t)
 	outcome.Repeat = true
-	outcome.Properties = in.head()
-	outcome.KeyID = in.keyID
+	outcome.Properties = headOf(in)
+	outcome.KeyID = in.KeyID
 	return a.announce(outcome)
 }

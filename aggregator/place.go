@@ -11,6 +11,7 @@ import (
 
 	"github.com/piecewise-mft/piecewise/internal/disk/freename"
 	"github.com/piecewise-mft/piecewise/internal/disk/sqlite"
+	"github.com/piecewise-mft/piecewise/internal/fault"
 )
 
 // heldBack is the error of a transfer that must let something else go first. It is no failure.
@@ -53,13 +54,10 @@ func (a *Aggregator) place(ctx context.Context, t *transfer) error {
 		return nil
 	}
 	found, err := a.look(ctx, p.Wanted)
-	if a.options.Destination != nil && errors.Is(err, fs.ErrPermission) {
-		if policy == Replace {
-			return a.checkNotSuperseded(t)
-		}
-		return fmt.Errorf("%w (if the account may write and not look, use --if-exists replace)", err)
-	}
+	mayNotLook := a.options.Destination != nil && errors.Is(err, fs.ErrPermission)
 	switch {
+	case mayNotLook && policy == Replace:
+		return a.checkNotSuperseded(t)
 	case err != nil:
 		return err
 	case policy == Update:
@@ -71,7 +69,7 @@ func (a *Aggregator) place(ctx context.Context, t *transfer) error {
 	case policy == Replace:
 		return a.placeOver(t, found)
 	case policy == Fail:
-		return Refuse(fmt.Errorf("the target %q exists, and --if-exists is fail: move it away, then replay the pieces", p.Wanted))
+		return fault.Errorf(fault.NameTaken, "the target %q exists: move it away, then replay the pieces", p.Wanted)
 	case policy == Skip:
 		p.Skipped = true
 	case policy == Rename:
@@ -138,7 +136,7 @@ func (a *Aggregator) checkNotSuperseded(t *transfer) error {
 }
 
 func supersededBy(name string) error {
-	return &refusal{Superseded, fmt.Errorf("it is superseded: a newer transfer from the same host has landed as %q", name)}
+	return fault.Errorf(fault.Superseded, "it is superseded: a newer transfer from the same host has landed as %q", name)
 }
 
 // checkNotBeingRead holds a file back while Options.Reader has yet to read the one

@@ -4,10 +4,10 @@ import (
 	"cmp"
 	"context"
 	"errors"
-	"fmt"
 	"io/fs"
 	"os"
 
+	"github.com/piecewise-mft/piecewise/internal/fault"
 	"github.com/piecewise-mft/piecewise/internal/piece/checksum"
 	"github.com/piecewise-mft/piecewise/internal/piece/targetname"
 	"github.com/piecewise-mft/piecewise/internal/store/local"
@@ -85,7 +85,7 @@ func (a *Aggregator) file(t *transfer) *File {
 func (a *Aggregator) verify(t *transfer) (string, error) {
 	head := t.Head
 	if head.FileSize != nil && *head.FileSize != t.StagedSize {
-		return "", Refuse(fmt.Errorf("its pieces hold %d bytes, but its FileSize is %d: send the file again", t.StagedSize, *head.FileSize))
+		return "", fault.Errorf(fault.ChecksumMismatch, "its pieces hold %d bytes, but its FileSize is %d: send the file again", t.StagedSize, *head.FileSize)
 	}
 	if !a.trustsDigest(t) {
 		if err := a.audit(t); err != nil {
@@ -94,7 +94,7 @@ func (a *Aggregator) verify(t *transfer) (string, error) {
 	}
 	found := checksum.Hex(t.digest)
 	if differ(found, head.Checksum) {
-		return "", Refuse(fmt.Errorf("its %s checksum is %s, but the sender's was %s: send the file again", t.algorithm, found, head.Checksum))
+		return "", fault.Errorf(fault.ChecksumMismatch, "its %s checksum is %s, but the sender's was %s: send the file again", t.algorithm, found, head.Checksum)
 	}
 	return found, nil
 }
@@ -122,7 +122,7 @@ func (a *Aggregator) prepare(ctx context.Context, t *transfer) (*plan, error) {
 		p.Mode = new(file.Mode.Perm())
 	}
 	if p.Wanted, err = targetname.Clean(file.Name); err != nil {
-		return nil, Refuse(err)
+		return nil, fault.Mark(fault.BadName, err)
 	}
 	if file.rewritten {
 		if err := p.takeRewritten(file); err != nil {

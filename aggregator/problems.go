@@ -10,6 +10,7 @@ import (
 	"time"
 
 	"github.com/piecewise-mft/piecewise/internal/disk/sqlite"
+	"github.com/piecewise-mft/piecewise/internal/fault"
 	"github.com/piecewise-mft/piecewise/internal/report/health"
 )
 
@@ -53,7 +54,7 @@ func (a *Aggregator) markStalled(id string) error {
 	a.change(t)
 	t.isStalled = true
 	entry, err := a.ledger.describe(t)
-	outcome := t.outcome(Stalled, entry.stallReason())
+	outcome := a.withReason(t.outcome(Stalled), fault.Code(entry.ReasonCode), entry.stallReason())
 	outcome.Missing = entry.Missing
 	return cmp.Or(err, a.announce(outcome))
 }

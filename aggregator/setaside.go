@@ -3,12 +3,13 @@ package aggregator
 import (
 	"bytes"
 	"cmp"
-	"errors"
 	"fmt"
 	"io"
 	"time"
 
 	"github.com/piecewise-mft/piecewise/internal/disk/sqlite"
+	"github.com/piecewise-mft/piecewise/internal/fault"
+	"github.com/piecewise-mft/piecewise/internal/piece/pack"
 	"github.com/piecewise-mft/piecewise/internal/piece/provenance"
 	"github.com/piecewise-mft/piecewise/internal/piece/targetname"
 	"github.com/piecewise-mft/piecewise/message"
@@ -23,19 +24,20 @@ type refusalKey struct{ id, reason string }
 // SetAside keeps something from a queue that is no piece at all, as it was
 // stored. Origin names it for people.
 func (a *Aggregator) SetAside(stored io.Reader, origin string, reason error) error {
-	outcome := Outcome{Kind: Damaged, Properties: &message.Piece{}, Reason: fmt.Sprintf("%.300q: %v", origin, reason)}
+	outcome := a.withReason(Outcome{Kind: Damaged, Properties: &message.Piece{}}, fault.DamagedPiece, fmt.Sprintf("%.300q: %v", origin, reason))
 	if err := a.rejected.add(a.rejected.newName(""), stored, outcome.Reason); err != nil {
 		return err
 	}
 	return a.recordRefusal(outcome, 1, false)
 }
 
-func (a *Aggregator) refusePiece(p *message.Piece, in *arrival, reason error) error {
-	outcome := Outcome{Kind: Refused, Properties: summary(p), KeyID: in.keyID, Reason: reason.Error()}
-	if errors.Is(reason, message.ErrCorrupt) {
-		outcome.Kind = Damaged
-		outcome.Reason = fmt.Sprintf("piece %d: %v", p.PieceNumber, reason)
+func (a *Aggregator) refusePiece(p *message.Piece, in *pack.Unpacked, reason error) error {
+	code := cmp.Or(fault.CodeOf(reason), fault.BadPiece)
+	text := reason.Error()
+	if code == fault.DamagedPiece {
+		text = fmt.Sprintf("piece %d: %s", p.PieceNumber, text)
 	}
+	outcome := a.withReason(Outcome{Kind: refusalKind(code), Properties: summary(p), KeyID: in.KeyID}, code, text)
 	if err := a.rejectPiece(a.rejected.newName(outcome.Properties.TransferID), p, outcome.Reason); err != nil {
 		return err
 	}

@@ -1,6 +1,7 @@
 package aggregator
 
 import (
+	"cmp"
 	"errors"
 	"io/fs"
 	"maps"
@@ -10,6 +11,7 @@ import (
 	"time"
 
 	"github.com/piecewise-mft/piecewise/internal/disk/sqlite"
+	"github.com/piecewise-mft/piecewise/internal/fault"
 	"github.com/piecewise-mft/piecewise/internal/report/health"
 )
 
@@ -35,6 +37,7 @@ type IncompleteTransfer struct {
 	Received        int64
 	Missing         string // such as "2,5-7", or "9-" without a total
 	Reason          string
+	ReasonCode      string `json:",omitempty"`
 	LastPieceTime   time.Time
 }
 
@@ -119,9 +122,11 @@ func (l *ledger) describe(t *transfer) (IncompleteTransfer, error) {
 		missing, err := l.missing(t)
 		entry.Missing = missing.String()
 		entry.Reason = "pieces are missing"
+		entry.ReasonCode = string(fault.MissingPieces)
 		return entry, err
 	case t.Waiting != "":
 		entry.Reason = "it waits to land: " + t.Waiting
+		entry.ReasonCode = string(cmp.Or(t.WaitingCode, fault.Postponed))
 	default:
 		entry.Reason = "it is about to land"
 	}
@@ -146,7 +151,7 @@ func (l *ledger) readLanded(status *Status, limit int) error {
 		status.Landed = append(status.Landed, LandedFile{
 			TransferID: t.Head.TransferID, TargetName: t.Head.TargetName, Name: t.Plan.Name, Skipped: t.Plan.Skipped, Size: t.Plan.Size,
 			Checksum: t.Plan.Checksum, ChecksumAlgorithm: string(algorithmOf(t.Head)), Time: instant(t.touched), Details: t.Plan.Details,
-			SourceHost: t.Head.SourceHost, KeyID: t.KeyID, Replaced: t.finalOutcome().Replaced,
+			SourceHost: t.Head.SourceHost, KeyID: t.KeyID, Replaced: t.outcome(Landed).Replaced,
 		})
 		return nil
 	})

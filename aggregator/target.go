@@ -3,7 +3,6 @@ package aggregator
 import (
 	"context"
 	"errors"
-	"fmt"
 	"io"
 	"io/fs"
 	"os"
@@ -11,6 +10,7 @@ import (
 	"path/filepath"
 	"syscall"
 
+	"github.com/piecewise-mft/piecewise/internal/fault"
 	"github.com/piecewise-mft/piecewise/internal/piece/targetname"
 	"github.com/piecewise-mft/piecewise/internal/store/local"
 )
@@ -56,7 +56,7 @@ func (t *target) resolve(name string, isFolder bool) (string, error) {
 	real = path.Join(real, base)
 	if real != name && real != "." {
 		if _, err := targetname.Clean(real); err != nil {
-			return "", Refuse(fmt.Errorf("the name %q leads through a symlink to outside the receiver's root, or into %s", name, StateFolder))
+			return "", fault.Errorf(fault.BadName, "the name %q leads through a symlink to outside the receiver's root, or into %s", name, StateFolder)
 		}
 	}
 	return real, nil
@@ -77,7 +77,7 @@ func (t *target) resolveFolder(folder string) (string, error) {
 			real, err = filepath.Rel(t.path, full)
 		}
 		if err != nil {
-			return "", Refuse(fmt.Errorf("%q is a symlink that leads nowhere inside the receiver's root", folder))
+			return "", fault.Errorf(fault.BadName, "%q is a symlink that leads nowhere inside the receiver's root", folder)
 		}
 	}
 	t.resolved[folder] = filepath.ToSlash(real)
@@ -91,7 +91,7 @@ func (t *target) Inspect(_ context.Context, name string) (Stored, error) {
 	case err != nil:
 		return Stored{}, ownFault(err)
 	case !info.Mode().IsRegular():
-		return Stored{}, Refuse(fmt.Errorf("the target %q %w, but a folder, a symlink or the like: move it away, then replay the pieces", name, errNotAFile))
+		return Stored{}, fault.Errorf(fault.NotAFile, "the target %q %w, but a folder, a symlink or the like: move it away, then replay the pieces", name, errNotAFile)
 	}
 	return Stored{Size: info.Size(), ModTime: info.ModTime(), Mode: info.Mode(), Version: local.Version(info)}, nil
 }
@@ -108,11 +108,11 @@ func ownFault(err error) error {
 		syscall.EINVAL, syscall.EILSEQ, syscall.ELOOP, syscall.EMLINK, syscall.EFBIG,
 	} {
 		if errors.Is(err, cause) {
-			return Refuse(fmt.Errorf("it cannot land under its name: %w", err))
+			return fault.Errorf(fault.BadName, "it cannot land under its name: %w", err)
 		}
 	}
 	if errors.Is(err, syscall.EXDEV) {
-		return Refuse(fmt.Errorf("its folder is on another file system than the receiver's root, so it cannot land atomically: %w", err))
+		return fault.Errorf(fault.BadName, "its folder is on another file system than the receiver's root, so it cannot land atomically: %w", err)
 	}
 	return err
 }

@@ -7,6 +7,7 @@ import (
 	"strconv"
 	"strings"
 
+	"github.com/piecewise-mft/piecewise/internal/fault"
 	"github.com/piecewise-mft/piecewise/internal/piece/checksum"
 	"github.com/piecewise-mft/piecewise/internal/piece/provenance"
 	"github.com/piecewise-mft/piecewise/message"
@@ -56,6 +57,8 @@ type transfer struct {
 	Started int64
 	Plan    *plan
 	Waiting string // why it could not land, or was refused
+	// WaitingCode counts only while it waits to land.
+	WaitingCode fault.Code
 	// Begun is an append that was under way when its staged data was lost.
 	Begun *begunAppend
 

@@ -5,6 +5,8 @@ import (
 	"fmt"
 	"math"
 	"time"
+
+	"github.com/piecewise-mft/piecewise/internal/fault"
 )
 
 // eachAt visits the transfers at a stage that were last touched before a time.
@@ -50,7 +52,8 @@ func (a *Aggregator) AskForGaps(idle time.Duration) error {
 		}
 		a.change(t)
 		t.ask = false
-		outcome := t.outcome(Gaps, "")
+		outcome := t.outcome(Gaps)
+		outcome.ReasonCode = string(fault.MissingPieces)
 		outcome.Missing = gaps.String()
 		return a.announce(outcome)
 	})
@@ -67,17 +70,17 @@ func (a *Aggregator) Expire() error {
 		if a.room.isAwaitedBy(t.Head.TransferID) {
 			return nil
 		}
-		return a.giveUp(t, fmt.Sprintf("it expired: no piece came for %v", a.options.Expire))
+		return a.giveUp(t, fault.Expired, fmt.Sprintf("it expired: no piece came for %v", a.options.Expire))
 	})
 }
 
 // giveUp sets an incomplete transfer aside.
-func (a *Aggregator) giveUp(t *transfer, why string) error {
+func (a *Aggregator) giveUp(t *transfer, code fault.Code, why string) error {
 	missing, err := a.ledger.missing(t)
 	if err != nil {
 		return err
 	}
-	outcome := t.outcome(Expired, fmt.Sprintf("%s, and pieces %.200s are missing", why, missing))
+	outcome := a.withReason(t.outcome(Expired), code, fmt.Sprintf("%s, and pieces %.200s are missing", why, missing))
 	outcome.Missing = missing.String()
 	return a.setAside(t, outcome)
 }

@@ -27,8 +27,20 @@ const (
 // Key is a secret that both ends hold.
 type Key [32]byte
 
+// NewKey returns a random key, which exists only in memory.
+func NewKey() Key {
+	var key Key
+	_, _ = rand.Read(key[:]) // it never fails
+	return key
+}
+
 // Format prints the key's id for every verb, so that no log can show the key.
 func (k Key) Format(f fmt.State, _ rune) { fmt.Fprint(f, k.ID()) }
+
+// MarshalJSON fails, so that no JSON log or dump of a program's options can show the key.
+func (k Key) MarshalJSON() ([]byte, error) {
+	return nil, fmt.Errorf("the key %s is a secret, and has no JSON form", k.ID())
+}
 
 // ID names the key in public.
 func (k Key) ID() string { return hex.EncodeToString(k.id()) }
@@ -39,21 +51,10 @@ func (k Key) id() []byte {
 	return mac.Sum(nil)[:idSize]
 }
 
-// Find returns the key with this ID.
-func Find(keys []Key, id string) (Key, bool) {
-	for _, key := range keys {
-		if key.ID() == id {
-			return key, true
-		}
-	}
-	return Key{}, false
-}
-
 // Generate writes a new key to a file that only its owner can read. It never
 // replaces a file.
 func Generate(path string) (Key, error) {
-	var key Key
-	_, _ = rand.Read(key[:]) // it never fails
+	key := NewKey()
 	options := durable.FileOptions{Exclusive: true, Mode: new(fs.FileMode(0o600))}
 	err := durable.WriteFile(path, options, func(w io.Writer) error {
 		_, err := fmt.Fprintf(w, "# Piecewise key %s. Keep this file secret.\n%s%x\n", key.ID(), keyPrefix, key[:])
@@ -65,7 +66,7 @@ func Generate(path string) (Key, error) {
 	return key, err
 }
 
-// Load reads the keys in the files, in order. A file holds one key a line.
+// Load reads the keys in the files, in order. See Parse for what a file holds.
 func Load(paths ...string) ([]Key, error) {
 	var keys []Key
 	for _, path := range paths {
@@ -91,8 +92,19 @@ func loadFile(path string) ([]Key, error) {
 	if err != nil {
 		return nil, err
 	}
+	return parse(path, string(text))
+}
+
+// Parse reads the text of a key file, such as one that a vault or an environment variable
+// holds. It has one key a line, and at least one. A comment starts with #.
+func Parse(text string) ([]Key, error) { return parse("the text", text) }
+
+var lineEnds = strings.NewReplacer("\r\n", "\n", "\r", "\n")
+
+// parse names the origin in its errors, and never a part of the text.
+func parse(origin, text string) ([]Key, error) {
 	var keys []Key
-	for number, line := range strings.Split(strings.NewReplacer("\r\n", "\n", "\r", "\n").Replace(string(text)), "\n") {
+	for number, line := range strings.Split(lineEnds.Replace(text), "\n") {
 		line, _, _ = strings.Cut(line, "#")
 		line = strings.ToLower(strings.Join(strings.Fields(line), ""))
 		if line == "" {
@@ -101,12 +113,12 @@ func loadFile(path string) ([]Key, error) {
 		digits, isKey := strings.CutPrefix(line, keyPrefix)
 		secret, err := hex.DecodeString(digits)
 		if !isKey || err != nil || len(secret) != len(Key{}) {
-			return nil, fmt.Errorf("%s, line %d is not a key (%s and 64 hex digits): make one with piecewise keygen", path, number+1, keyPrefix)
+			return nil, fmt.Errorf("%s, line %d is not a key (%s and 64 hex digits): make one with piecewise keygen", origin, number+1, keyPrefix)
 		}
 		keys = append(keys, Key(secret))
 	}
 	if len(keys) == 0 {
-		return nil, fmt.Errorf("%s holds no key: make one with piecewise keygen", path)
+		return nil, fmt.Errorf("%s holds no key: make one with piecewise keygen", origin)
 	}
 	return keys, nil
 }

@@ -1,8 +1,21 @@
-// Package seal encrypts and authenticates pieces, so that whoever carries them
-// can neither read a body nor change a piece unnoticed.
+// Package seal encrypts and authenticates pieces, so that whoever carries them can neither
+// read a body nor change a piece unnoticed.
 //
-// A sealed body is the key's id, a random nonce, the ciphertext and the tag of
-// AES-256-GCM. docs/security.md describes the scheme.
+// Both ends hold the same secret [Key]. Make one with [NewKey], or with [Generate] to have it
+// in a file, which is what "piecewise keygen" does. [Load] reads such files, and [Parse] their text.
+//
+// Most programs need no more: they give their keys to piecewise.Send, piecewise.Receive or
+// aggregator.Open. One that publishes or consumes pieces itself uses a [Sealer]:
+//
+//	var sealer seal.Sealer
+//	err := sealer.Seal(piece, key)        // last, before the piece is published
+//	used, err := sealer.Open(piece, keys) // first, after the piece was validated
+//
+// To change keys without a pause, give the receiving end both, and then the sending end the new one.
+//
+// Sealing hides a piece's Body and Checksum. Its other properties, such as the file's name, can
+// be read but not changed. A sealed body is the key's id, a random nonce, and the ciphertext and
+// tag of AES-256-GCM. docs/security.md describes the scheme.
 package seal
 
 import (
@@ -24,10 +37,25 @@ const Scheme = "aes256gcm-hkdf-v1"
 // Overhead is how many bytes sealing adds to a body.
 const Overhead = idSize + 12 + 16
 
+// The errors of Open, besides message.ErrCorrupt for a piece that is damaged or forged.
+var (
+	// ErrNotSealed says that a piece has no seal, so anybody may have made it.
+	ErrNotSealed = errors.New("the piece is not sealed")
+	// ErrUnknownKey says that a piece is sealed with none of the given keys.
+	ErrUnknownKey = errors.New("the key is missing")
+	// ErrUnknownScheme says that a later release has sealed the piece.
+	ErrUnknownScheme = errors.New("the piece is sealed in a way that this release does not know")
+)
+
+// errForged marks a piece that names a known key and fails its check.
+var errForged = fmt.Errorf("%w or forged: its seal does not hold", message.ErrCorrupt)
+
 var checksumLabel = []byte("Checksum")
 
-// Sealer seals and unseals pieces. Its zero value is ready, for one goroutine.
-// A body that it sets is valid until its next call.
+// Sealer seals and opens pieces. Its zero value is ready, for one goroutine.
+//
+// It reuses its memory, so a body that it sets is valid only until its next call. To keep
+// several pieces, copy their bodies, or use a new Sealer for each.
 type Sealer struct {
 	buffer []byte
 	// The last transfer's cipher is kept, as its pieces mostly come in a row.
@@ -67,6 +95,12 @@ func associatedData(p *message.Piece) ([]byte, error) {
 // Seal replaces the piece's Body and Checksum with their sealed forms, and sets
 // Sealing and PieceHash. No property of the format may change afterwards.
 func (s *Sealer) Seal(p *message.Piece, key Key) error {
+	if key == (Key{}) {
+		return errors.New("the key is all zeros, which is no secret: make one with NewKey")
+	}
+	if p.Sealing != "" {
+		return errors.New("the piece is sealed already")
+	}
 	gcm, err := s.cipherFor(key, p.TransferID)
 	if err != nil {
 		return err
@@ -85,12 +119,9 @@ func (s *Sealer) Seal(p *message.Piece, key Key) error {
 	return nil
 }
 
-// errForged marks a piece that names a known key and fails its check.
-var errForged = fmt.Errorf("%w or forged: its seal does not hold", message.ErrCorrupt)
-
-// Unseal undoes Seal on a valid piece, clears its PieceHash, and returns the key
-// that fitted. After an error the piece is as it was.
-func (s *Sealer) Unseal(p *message.Piece, keys []Key) (Key, error) {
+// Open undoes Seal, clears the piece's PieceHash, and returns the key that fitted. After an
+// error the piece is as it was. If the piece has a Compression, its body is still compressed.
+func (s *Sealer) Open(p *message.Piece, keys []Key) (Key, error) {
 	key, err := keyOf(p, keys)
 	if err != nil {
 		return Key{}, err
@@ -122,14 +153,15 @@ func (s *Sealer) Unseal(p *message.Piece, keys []Key) (Key, error) {
 	return key, nil
 }
 
+// keyOf returns the key that a piece names.
 func keyOf(p *message.Piece, keys []Key) (Key, error) {
 	switch {
 	case p.Sealing == "":
-		return Key{}, errors.New("the piece is not sealed, and this end takes only sealed ones: give the other end --key-file too")
+		return Key{}, fmt.Errorf("%w, and this end takes only sealed ones: give the other end the key too", ErrNotSealed)
 	case p.Sealing != Scheme:
-		return Key{}, fmt.Errorf("the Sealing %.40q is unknown: upgrade Piecewise, then replay the piece", p.Sealing)
+		return Key{}, fmt.Errorf("%w (Sealing %.40q): upgrade Piecewise, then replay the piece", ErrUnknownScheme, p.Sealing)
 	case len(keys) == 0:
-		return Key{}, errors.New("the piece is sealed, and this end has no key: give it --key-file, then replay the piece")
+		return Key{}, fmt.Errorf("%w: the piece is sealed, and this end has no key; give it the sender's, then replay the piece", ErrUnknownKey)
 	case len(p.Body) < Overhead:
 		return Key{}, errForged
 	}
@@ -138,5 +170,5 @@ func keyOf(p *message.Piece, keys []Key) (Key, error) {
 			return key, nil
 		}
 	}
-	return Key{}, fmt.Errorf("the piece is sealed with the key %x, which this end lacks: add that key with --key-file, then replay the piece", p.Body[:idSize])
+	return Key{}, fmt.Errorf("%w: the piece is sealed with the key %x, which this end lacks; add that key, then replay the piece", ErrUnknownKey, p.Body[:idSize])
 }

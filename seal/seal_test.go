@@ -4,7 +4,9 @@ import (
 	"bytes"
 	"errors"
 	"fmt"
+	"log/slog"
 	"path/filepath"
+	"regexp"
 	"strings"
 	"testing"
 	"time"
@@ -35,7 +37,7 @@ func TestRoundTripWithPropertiesThatABrokerAdded(t *testing.T) {
 	properties := p.Properties()
 	properties["x-delivery-count"] = 3
 	p = message.FromProperties(properties, p.Body)
-	if used, err := new(Sealer).Unseal(p, []Key{{9}, key}); err != nil || used != key || string(p.Body) != "secret" || p.Checksum != "00ff00ff" {
+	if used, err := new(Sealer).Open(p, []Key{{9}, key}); err != nil || used != key || string(p.Body) != "secret" || p.Checksum != "00ff00ff" {
 		t.Errorf("got %+v, %v", p, err)
 	}
 }
@@ -43,7 +45,7 @@ func TestRoundTripWithPropertiesThatABrokerAdded(t *testing.T) {
 func TestNoChangeGoesUnnoticed(t *testing.T) {
 	p := sealedPiece(t, "id", 1)
 	expectRefusal := func(what string, changed *message.Piece) {
-		if _, err := new(Sealer).Unseal(changed, []Key{key}); err == nil {
+		if _, err := new(Sealer).Open(changed, []Key{key}); err == nil {
 			t.Errorf("%s went unnoticed", what)
 		}
 	}
@@ -99,6 +101,31 @@ func TestKeyFilesAsPeopleSaveThem(t *testing.T) {
 	}
 }
 
+func TestAKeyStaysOutOfLogs(t *testing.T) {
+	var log strings.Builder
+	options := struct{ Keys []Key }{[]Key{{201, 202, 203}}}
+	for _, handler := range []slog.Handler{slog.NewJSONHandler(&log, nil), slog.NewTextHandler(&log, nil)} {
+		slog.New(handler).Info("starting", "options", options, "key", options.Keys[0])
+	}
+	if regexp.MustCompile("201.202|c9cacb").MatchString(log.String()) || strings.Count(log.String(), options.Keys[0].ID()) != 4 {
+		t.Errorf("the log has %s", &log)
+	}
+}
+
+func TestMistakesHaveTheirOwnErrors(t *testing.T) {
+	var sealer Sealer
+	later := sealedPiece(t, "id", 1)
+	later.Sealing = "v9"
+	for want, p := range map[error]*message.Piece{ErrNotSealed: {}, ErrUnknownKey: sealedPiece(t, "id", 1), ErrUnknownScheme: later} {
+		if _, err := sealer.Open(p, []Key{NewKey()}); !errors.Is(err, want) || strings.Contains(err.Error(), "--") {
+			t.Errorf("got %v, want %v", err, want)
+		}
+	}
+	if sealer.Seal(&message.Piece{}, Key{}) == nil || sealer.Seal(sealedPiece(t, "id", 1), key) == nil {
+		t.Error("it sealed with a key of zeros, or a second time")
+	}
+}
+
 func FuzzUnseal(f *testing.F) {
 	original, _ := sealedPiece(f, "id", 1).MarshalBinary()
 	properties := sealedPiece(f, "id", 1)
@@ -111,7 +138,7 @@ func FuzzUnseal(f *testing.F) {
 			p.Body, p.Checksum = body, checksum
 		}
 		before := p.Checksum
-		_, err := new(Sealer).Unseal(p, []Key{key})
+		_, err := new(Sealer).Open(p, []Key{key})
 		if err == nil && (string(p.Body) != "secret" || p.TargetName != "pay.csv" || p.PieceNumber != 1) {
 			t.Errorf("a forgery passed: %+v", p)
 		}

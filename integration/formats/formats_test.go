@@ -20,11 +20,11 @@ import (
 	"testing"
 
 	"github.com/piecewise-mft/piecewise/aggregator"
+	"github.com/piecewise-mft/piecewise/internal/piece/pack"
 	"github.com/piecewise-mft/piecewise/internal/piece/receipt"
 	"github.com/piecewise-mft/piecewise/internal/send/sendstate"
 	"github.com/piecewise-mft/piecewise/internal/testing/testtool"
 	"github.com/piecewise-mft/piecewise/message"
-	"github.com/piecewise-mft/piecewise/seal"
 )
 
 func must(t *testing.T, err error) {
@@ -65,7 +65,7 @@ func TestAReceiverGoesOnFromVersion1(t *testing.T) {
 func TestASenderKnowsItsVersion1StateAndReceipt(t *testing.T) {
 	dir := sample(t, "v1")
 	testtool.Run(t, dir, 0, "status", "--state", "state").Says("Awaiting a receipt:", "/srv/outbox/landed.txt")
-	keys, err := seal.Load(filepath.Join(dir, "key"))
+	keys, err := pack.LoadKeys(nil, filepath.Join(dir, "key"))
 	must(t, err)
 	stored, _ := filepath.Glob(filepath.Join(dir, "queue", ".receipts", "*.piece"))
 	piece := new(message.Piece)
@@ -85,7 +85,7 @@ func TestASenderKnowsItsVersion1StateAndReceipt(t *testing.T) {
 		t.Fatalf("the receipt is %+v, and the state has %+v", answer, sent)
 	}
 	options := sent.Options()
-	if sent.File.Key != "/srv/outbox/landed.txt" || sent.File.Size != 15 || sent.File.Version == "" || sent.KeyID != keys[0].ID() ||
+	if sent.File.Key != "/srv/outbox/landed.txt" || sent.File.Size != 15 || sent.File.Version == "" || sent.KeyID != keys.First() ||
 		sent.Confirmed != 2 || options.Count != 8 || options.Template.TransferID != sent.ID || !strings.HasPrefix(filepath.Base(stored[0]), options.Template.ReplyTo) {
 		t.Errorf("the state has %+v", sent)
 	}

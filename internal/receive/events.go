@@ -14,6 +14,7 @@ import (
 	"github.com/piecewise-mft/piecewise/internal/piece/fileinfo"
 	"github.com/piecewise-mft/piecewise/internal/receive/step"
 	"github.com/piecewise-mft/piecewise/internal/report"
+	"github.com/piecewise-mft/piecewise/internal/text/optionname"
 )
 
 var eventKinds = map[aggregator.Kind]report.Kind{
@@ -26,6 +27,18 @@ var eventKinds = map[aggregator.Kind]report.Kind{
 	aggregator.Stalled:    report.TransferStalled,
 }
 
+// hints names the option that bears on each reason. The aggregator adds it to the reason, so it
+// reaches the log, the event, the receipt and the status command alike.
+func hints(policy aggregator.Policy) map[string]string {
+	return map[string]string{
+		string(fault.WrongHost):      "see " + optionname.Of("host"),
+		string(fault.WrongKey):       "see " + optionname.Of("key-file"),
+		string(fault.PossibleReplay): "see " + optionname.Of("retain"),
+		string(fault.Expired):        "see " + optionname.Of("expire"),
+		string(fault.NameTaken):      optionname.Of("if-exists") + " is " + string(policy),
+	}
+}
+
 // event is the one form in which an outcome is logged, counted and written to the event log.
 func (r *Receiver) event(outcome aggregator.Outcome) report.Event {
 	head := outcome.Properties
@@ -36,9 +49,6 @@ func (r *Receiver) event(outcome aggregator.Outcome) report.Event {
 		ChecksumAlgorithm: cmp.Or(outcome.Details[step.DetailAlgorithm], outcome.ChecksumAlgorithm),
 		Queue:             r.queue.String(), ReasonCode: fault.Code(outcome.ReasonCode),
 		Details: map[string]report.Detail{},
-	}
-	if outcome.Shortfall != "" {
-		event.ReasonCode = fault.BadRows
 	}
 	if head.TargetName != "" {
 		info := fileinfo.Get(head)
@@ -159,10 +169,9 @@ func describeLanded(outcome aggregator.Outcome) string {
 
 // reportIncomplete tells of a transfer that a one-shot run leaves behind.
 func (s *session) reportIncomplete(t aggregator.IncompleteTransfer) {
-	e := report.Event{TransferID: t.TransferID, TargetName: t.TargetName, Queue: s.queue.String(), Reason: t.Reason, Missing: t.Missing}
+	e := report.Event{TransferID: t.TransferID, TargetName: t.TargetName, Queue: s.queue.String(), Reason: t.Reason, ReasonCode: fault.Code(t.ReasonCode), Missing: t.Missing}
 	switch {
 	case t.Missing != "":
-		e.ReasonCode = fault.MissingPieces
 		s.Defer(e, "%s is incomplete (TransferId %s): missing pieces %.200s", t.TargetName, t.TransferID, t.Missing)
 	case s.aggregator.Postponed() == nil:
 		s.Defer(e, "%s has not landed (TransferId %s): %s", t.TargetName, t.TransferID, t.Reason)

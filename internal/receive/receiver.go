@@ -16,13 +16,13 @@ import (
 	"github.com/piecewise-mft/piecewise/internal/disk/durable"
 	"github.com/piecewise-mft/piecewise/internal/disk/sqlite"
 	"github.com/piecewise-mft/piecewise/internal/option"
+	"github.com/piecewise-mft/piecewise/internal/piece/pack"
 	"github.com/piecewise-mft/piecewise/internal/receive/dest"
 	"github.com/piecewise-mft/piecewise/internal/receive/step"
 	"github.com/piecewise-mft/piecewise/internal/report"
 	"github.com/piecewise-mft/piecewise/internal/report/health"
 	"github.com/piecewise-mft/piecewise/internal/retry"
 	"github.com/piecewise-mft/piecewise/queue"
-	"github.com/piecewise-mft/piecewise/seal"
 )
 
 const (
@@ -37,7 +37,7 @@ type Receiver struct {
 	*report.Reporter
 	options Options
 	queue   carrier.Queue
-	keys    []seal.Key
+	keys    pack.Keys
 	place   dest.Place
 	prepare step.Step
 	root    string // where the aggregator keeps its state
@@ -69,10 +69,9 @@ func New(ctx context.Context, options Options, output report.Output) (*Receiver,
 	if events, err := carrier.Open(options.Events, queue.Options{}); err == nil && events.Is(r.queue) {
 		return nil, option.Errorf("events", "", "it is the receiver's own queue, where each event would land and cause another: use a second queue")
 	}
-	if r.keys, err = seal.Load(options.KeyFiles...); err != nil {
+	if r.keys, err = pack.LoadKeys(options.Keys, options.KeyFiles...); err != nil {
 		return nil, &option.Error{Key: "key-file", Err: err}
 	}
-	r.keys = append(r.keys, options.Keys...)
 	if r.prepare, err = step.Chain(options.Steps, r.Log); err != nil {
 		return nil, err
 	}
@@ -96,8 +95,8 @@ func (r *Receiver) Place() health.Place {
 func (r *Receiver) aggregatorOptions() aggregator.Options {
 	o := r.options
 	options := aggregator.Options{
-		Host: o.Host, IfExists: o.IfExists, Keys: r.keys, Expire: o.Expire, Retain: o.Retain,
-		Prepare: r.prepare, Destination: r.place.Destination(), Subscribers: r.outbox.subscribers, Logger: r.Log,
+		Host: o.Host, IfExists: o.IfExists, Keys: r.keys.Shared(), Expire: o.Expire, Retain: o.Retain,
+		Hints: hints(o.IfExists), Prepare: r.prepare, Destination: r.place.Destination(), Subscribers: r.outbox.subscribers, Logger: r.Log,
 	}
 	if o.Table != nil {
 		options.IfExists = aggregator.Append // it takes files in the order in which they were sent

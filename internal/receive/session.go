@@ -268,7 +268,7 @@ func (s *session) conclude(ctx context.Context) error {
 		return err
 	}
 	if cause := s.aggregator.Postponed(); cause != nil {
-		s.Fail(report.Event{Kind: report.FileWaiting, Reason: cause.Error()}, "a file could not land, and is kept for the next run: %v", cause)
+		s.Fail(report.Event{Kind: report.FileWaiting, Reason: cause.Error(), ReasonCode: fault.Postponed}, "a file could not land, and is kept for the next run: %v", cause)
 	}
 	if s.isNewQueue {
 		s.Log.Warn(fmt.Sprintf("nothing came: the queue folder %s did not exist, and was created. If you expected files, check its path", s.queue))

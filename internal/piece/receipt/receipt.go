@@ -10,8 +10,9 @@ import (
 
 	"github.com/piecewise-mft/piecewise/aggregator"
 	"github.com/piecewise-mft/piecewise/internal/fault"
+	"github.com/piecewise-mft/piecewise/internal/piece/pack"
+	"github.com/piecewise-mft/piecewise/internal/text/optionname"
 	"github.com/piecewise-mft/piecewise/message"
-	"github.com/piecewise-mft/piecewise/seal"
 )
 
 const (
@@ -38,50 +39,51 @@ type Receipt struct {
 	ReasonCode fault.Code `json:"reasonCode,omitempty"`
 }
 
-// IsOwed reports whether a sender waits to hear of an outcome. Damage and a stall are
-// not worth telling: the gap that goes with them is.
+// IsOwed reports whether an outcome gets a receipt. Damage and a stall get none, since
+// the list of gaps that goes with them tells the sender what to do.
 func IsOwed(outcome aggregator.Outcome) bool {
-	isNews := outcome.Kind != aggregator.Damaged && outcome.Kind != aggregator.Stalled
-	return isNews && outcome.Properties.ReplyTo != "" && outcome.Properties.TransferID != ""
+	if outcome.Kind == aggregator.Damaged || outcome.Kind == aggregator.Stalled {
+		return false
+	}
+	return outcome.Properties.ReplyTo != "" && outcome.Properties.TransferID != ""
 }
 
 // Piece returns an outcome's receipt, sealed if its transfer was.
-func Piece(outcome aggregator.Outcome, url string, keys []seal.Key) (*message.Piece, error) {
-	if outcome.Shortfall != "" {
-		outcome.Kind = Partial
-		outcome.Reason = outcome.Shortfall
-		outcome.ReasonCode = string(fault.BadRows)
-	}
-	body, err := json.Marshal(Receipt{
+func Piece(outcome aggregator.Outcome, url string, keys pack.Keys) (*message.Piece, error) {
+	r := Receipt{
 		Version: version, Outcome: outcome.Kind, Name: outcome.Name, URL: url,
 		Checksum: outcome.Checksum, Missing: outcome.Missing, Reason: outcome.Reason, ReasonCode: fault.Code(outcome.ReasonCode),
-	})
+	}
+	if outcome.Shortfall != "" {
+		r.Outcome = Partial
+		r.Reason = outcome.Shortfall
+	}
+	body, err := json.Marshal(r)
 	if err != nil {
 		return nil, err
 	}
-	p := &message.Piece{
-		TransferID: outcome.Properties.TransferID, PieceNumber: 1, TotalPieceCount: 1, TargetName: targetName, Priority: 1,
-		StartTime: time.Now(), FormatVersion: message.FormatVersion, PieceHash: message.HashBody(body), Body: body,
+	p := message.Single(message.Piece{TransferID: outcome.Properties.TransferID, TargetName: targetName, StartTime: time.Now()}, body)
+	if !keys.Has(outcome.KeyID) {
+		return p, nil
 	}
-	if key, found := seal.Find(keys, outcome.KeyID); found {
-		return p, new(seal.Sealer).Seal(p, key)
-	}
-	return p, nil
+	return p, pack.NewPacker(keys).Pack(p, pack.Options{KeyID: outcome.KeyID})
 }
 
 // Read checks a receipt. With keys, it takes an unsealed one only for a refusal,
 // since a receiver that lacks the key has no other way to say so.
-func Read(p *message.Piece, keys []seal.Key) (r Receipt, err error) {
-	if err := p.Validate(); err != nil {
+func Read(p *message.Piece, keys pack.Keys) (r Receipt, err error) {
+	isUnproven := !keys.IsEmpty() && p.Sealing == ""
+	if isUnproven {
+		keys = pack.Keys{}
+	}
+	in, err := pack.NewUnpacker(keys).Unpack(p)
+	if fault.CodeOf(err) == fault.WrongKey {
+		return r, fmt.Errorf("%w (see %s)", err, optionname.Of("key-file"))
+	} else if err != nil {
 		return r, err
 	}
-	isUnproven := len(keys) > 0 && p.Sealing == ""
-	if p.Sealing != "" {
-		if _, err := new(seal.Sealer).Unseal(p, keys); err != nil {
-			return r, err
-		}
-	}
-	switch err := json.Unmarshal(p.Body, &r); {
+	err = json.Unmarshal(in.Content, &r)
+	switch {
 	case err != nil || p.TargetName != targetName:
 		return r, errors.New("it is no receipt")
 	case r.Version != version:

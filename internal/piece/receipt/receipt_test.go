@@ -5,17 +5,18 @@ import (
 	"testing"
 
 	"github.com/piecewise-mft/piecewise/aggregator"
+	"github.com/piecewise-mft/piecewise/internal/piece/pack"
 	"github.com/piecewise-mft/piecewise/message"
 	"github.com/piecewise-mft/piecewise/seal"
 )
 
 func TestOnlyTheReceiverCanSayThatASealedFileLanded(t *testing.T) {
-	keys := []seal.Key{{1}}
-	made := func(kind aggregator.Kind, sealedWith []seal.Key) *message.Piece {
+	keys, _ := pack.LoadKeys([]seal.Key{{1}})
+	otherKeys, _ := pack.LoadKeys([]seal.Key{{2}})
+	var none pack.Keys
+	made := func(kind aggregator.Kind, sealedWith pack.Keys) *message.Piece {
 		outcome := aggregator.Outcome{Kind: kind, Properties: &message.Piece{TransferID: "id"}, Name: "f"}
-		for _, key := range sealedWith {
-			outcome.KeyID = key.ID()
-		}
+		outcome.KeyID = sealedWith.First()
 		p, err := Piece(outcome, "", sealedWith)
 		if err != nil {
 			t.Fatal(err)
@@ -28,17 +29,17 @@ func TestOnlyTheReceiverCanSayThatASealedFileLanded(t *testing.T) {
 	swapped := made(aggregator.Landed, keys)
 	swapped.TransferID = "another"
 	// A file that holds a receipt's text, reflected back at its sender.
-	reflected := made(aggregator.Landed, nil)
+	reflected := made(aggregator.Landed, none)
 	reflected.TargetName = "receipt.json"
-	if err := new(seal.Sealer).Seal(reflected, keys[0]); err != nil {
+	if err := pack.NewPacker(keys).Pack(reflected, pack.Options{KeyID: keys.First()}); err != nil {
 		t.Fatal(err)
 	}
-	for i, forged := range []*message.Piece{made(aggregator.Landed, nil), made(aggregator.Gaps, nil), made(aggregator.Landed, []seal.Key{{2}}), swapped, reflected} {
+	for i, forged := range []*message.Piece{made(aggregator.Landed, none), made(aggregator.Gaps, none), made(aggregator.Landed, otherKeys), swapped, reflected} {
 		if r, err := Read(forged, keys); err == nil {
 			t.Errorf("forgery %d passed as %+v", i, r)
 		}
 	}
-	if r, err := Read(made(aggregator.Refused, nil), keys); err != nil || !strings.Contains(r.Reason, "may be forged") {
+	if r, err := Read(made(aggregator.Refused, none), keys); err != nil || !strings.Contains(r.Reason, "may be forged") {
 		t.Errorf("an unsealed refusal gave %+v, %v", r, err)
 	}
 }

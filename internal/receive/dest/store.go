@@ -3,15 +3,18 @@ package dest
 import (
 	"context"
 	"errors"
+	"fmt"
 	"io"
 	"io/fs"
 	"path"
 	"strings"
 
 	"github.com/piecewise-mft/piecewise/aggregator"
+	"github.com/piecewise-mft/piecewise/internal/fault"
 	"github.com/piecewise-mft/piecewise/internal/piece/checksum"
 	"github.com/piecewise-mft/piecewise/internal/store"
 	"github.com/piecewise-mft/piecewise/internal/store/locate"
+	"github.com/piecewise-mft/piecewise/internal/text/optionname"
 )
 
 // Store returns the place for a folder in a store. It connects only when it is first used.
@@ -52,6 +55,9 @@ func (d storeDestination) Inspect(ctx context.Context, name string) (aggregator.
 	if object.Mode.IsDir() {
 		return aggregator.Stored{}, err // taken, and no file to compare
 	}
+	if errors.Is(err, fs.ErrPermission) {
+		err = fmt.Errorf("%w (if the account may write and not look, use %s replace)", err, optionname.Of("if-exists"))
+	}
 	return aggregator.Stored{Size: object.Size, ModTime: object.ModTime, Mode: object.Mode, Version: object.Version}, refuseInvalid(err)
 }
 
@@ -68,7 +74,7 @@ const usualMode = 0o644
 
 func refuseInvalid(err error) error {
 	if errors.Is(err, fs.ErrInvalid) {
-		return aggregator.Refuse(err)
+		return fault.Mark(fault.BadName, err)
 	}
 	return err
 }
@@ -78,7 +84,7 @@ func (d storeDestination) Deliver(ctx context.Context, f *aggregator.File, exclu
 	if f.Properties.IsFolder() {
 		err := d.store.Put(ctx, key+"/", strings.NewReader(""), 0, store.PutOptions{FolderModes: f.FolderLimits})
 		if errors.Is(err, fs.ErrExist) {
-			return aggregator.Refuse(err)
+			return fault.Mark(fault.BadName, err)
 		}
 		return refuseInvalid(err)
 	}
@@ -102,7 +108,7 @@ func (d storeDestination) Deliver(ctx context.Context, f *aggregator.File, exclu
 	if taken, failure := d.Exists(ctx, f.Name); failure != nil {
 		return failure
 	} else if !exclusive || !taken {
-		return aggregator.Refuse(err) // a folder has the name, or a file that of one of its folders
+		return fault.Mark(fault.BadName, err) // a folder has the name, or a file that of one of its folders
 	}
 	// The name was free when it was chosen, so this may be our own upload from before a crash.
 	if isOurs, failure := d.holds(ctx, key, io.NewSectionReader(content, 0, info.Size())); isOurs || failure != nil {

@@ -18,6 +18,7 @@ import (
 	"github.com/piecewise-mft/piecewise/internal/piece/checksum"
 	"github.com/piecewise-mft/piecewise/internal/piece/fileinfo"
 	"github.com/piecewise-mft/piecewise/internal/text/expression"
+	"github.com/piecewise-mft/piecewise/internal/text/optionname"
 	"github.com/piecewise-mft/piecewise/internal/text/textconv"
 )
 
@@ -77,9 +78,7 @@ func Chain(o Options, log *slog.Logger) (Step, error) {
 			return nil
 		}
 		for _, step := range steps {
-			if err := step(ctx, f); fault.Is(err) {
-				return aggregator.Refuse(err)
-			} else if err != nil {
+			if err := step(ctx, f); err != nil {
 				return err
 			}
 		}
@@ -111,7 +110,7 @@ func textStep(target textconv.Target) Step {
 	}
 	return func(_ context.Context, f *aggregator.File) error {
 		if !target.Applies(f.Properties) {
-			f.Details[DetailNotConverted] = "its sender named no encoding, so it may not be text: send it with --encoding"
+			f.Details[DetailNotConverted] = "its sender named no encoding, so it may not be text: send it with " + optionname.Of("encoding")
 			return nil
 		}
 		err := f.Rewrite(func(dst io.Writer, src io.Reader) error { return textconv.Convert(dst, src, f.Properties, target) })
@@ -128,7 +127,7 @@ func nameStep(text string) (Step, error) {
 			err = fmt.Errorf("%q names no file", f.Name)
 		}
 		if err != nil {
-			return fault.Errorf(fault.ExpressionFailed, "--name: %w", err)
+			return fault.Errorf(fault.ExpressionFailed, "%s: %w", optionname.Of("name"), err)
 		}
 		return nil
 	}, err
@@ -164,7 +163,7 @@ func modeStep(text string) (Step, error) {
 			err = failure
 		}
 		if err != nil {
-			return fault.Errorf(fault.ExpressionFailed, "--permissions: %w", err)
+			return fault.Errorf(fault.ExpressionFailed, "%s: %w", optionname.Of("permissions"), err)
 		}
 		return nil
 	}, err

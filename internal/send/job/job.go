@@ -12,6 +12,7 @@ import (
 
 	"github.com/piecewise-mft/piecewise/internal/option"
 	"github.com/piecewise-mft/piecewise/internal/piece/checksum"
+	"github.com/piecewise-mft/piecewise/internal/piece/pack"
 	"github.com/piecewise-mft/piecewise/internal/report"
 	"github.com/piecewise-mft/piecewise/internal/retry"
 	"github.com/piecewise-mft/piecewise/internal/send/decide"
@@ -22,7 +23,6 @@ import (
 	"github.com/piecewise-mft/piecewise/internal/source"
 	"github.com/piecewise-mft/piecewise/internal/text/redact"
 	"github.com/piecewise-mft/piecewise/iterator"
-	"github.com/piecewise-mft/piecewise/seal"
 )
 
 // ErrTimeout marks the end of a run that has waited for WaitTimeout.
@@ -38,7 +38,7 @@ type Job struct {
 	Files  *input.Files
 	Router *route.Router
 	Queues []*Queue
-	Keys   []seal.Key
+	Keys   pack.Keys
 	// Transmitter is for the goroutine that runs the sender.
 	Transmitter *transmit.Transmitter
 
@@ -85,18 +85,15 @@ func New(ctx context.Context, options Options, output report.Output) (j *Job, er
 	return j, j.selectFiles(ctx)
 }
 
-func (j *Job) loadKeys() error {
-	j.Keys = j.Options.Keys
+func (j *Job) loadKeys() (err error) {
+	var files []string
 	if j.Options.KeyFile != "" {
-		loaded, err := seal.Load(j.Options.KeyFile)
-		if err != nil {
-			return &option.Error{Key: "key-file", Err: err}
-		}
-		j.Keys = slices.Concat(j.Keys, loaded)
+		files = append(files, j.Options.KeyFile)
 	}
-	if len(j.Keys) > 0 {
-		j.Policy.KeyID = j.Keys[0].ID()
+	if j.Keys, err = pack.LoadKeys(j.Options.Keys, files...); err != nil {
+		return &option.Error{Key: "key-file", Err: err}
 	}
+	j.Policy.KeyID = j.Keys.First()
 	return nil
 }
 

@@ -12,6 +12,7 @@ import (
 	"github.com/piecewise-mft/piecewise/internal/carrier"
 	"github.com/piecewise-mft/piecewise/internal/fault"
 	"github.com/piecewise-mft/piecewise/internal/option"
+	"github.com/piecewise-mft/piecewise/internal/piece/pack"
 	"github.com/piecewise-mft/piecewise/internal/piece/ranges"
 	"github.com/piecewise-mft/piecewise/internal/report"
 	"github.com/piecewise-mft/piecewise/internal/send/input"
@@ -21,7 +22,6 @@ import (
 	"github.com/piecewise-mft/piecewise/internal/store"
 	"github.com/piecewise-mft/piecewise/internal/store/locate"
 	"github.com/piecewise-mft/piecewise/queue"
-	"github.com/piecewise-mft/piecewise/seal"
 )
 
 // Options are the flags of the resend command.
@@ -48,9 +48,9 @@ func Run(ctx context.Context, options Options, gaps []Gap, output report.Output)
 		r.Summary("no piece is missing")
 		return nil
 	}
-	var keys []seal.Key
+	var keys pack.Keys
 	if options.KeyFile != "" {
-		if keys, err = seal.Load(options.KeyFile); err != nil {
+		if keys, err = pack.LoadKeys(nil, options.KeyFile); err != nil {
 			return err
 		}
 	}

@@ -4,6 +4,7 @@ package transmit
 import (
 	"context"
 	"errors"
+	"fmt"
 	"io"
 	"time"
 
@@ -12,7 +13,7 @@ import (
 	"github.com/piecewise-mft/piecewise/internal/carrier"
 	"github.com/piecewise-mft/piecewise/internal/fault"
 	"github.com/piecewise-mft/piecewise/internal/piece/checksum"
-	"github.com/piecewise-mft/piecewise/internal/piece/compression"
+	"github.com/piecewise-mft/piecewise/internal/piece/pack"
 	"github.com/piecewise-mft/piecewise/internal/piece/provenance"
 	"github.com/piecewise-mft/piecewise/internal/piece/ranges"
 	"github.com/piecewise-mft/piecewise/internal/report"
@@ -21,7 +22,6 @@ import (
 	"github.com/piecewise-mft/piecewise/iterator"
 	"github.com/piecewise-mft/piecewise/message"
 	"github.com/piecewise-mft/piecewise/queue"
-	"github.com/piecewise-mft/piecewise/seal"
 )
 
 // BurstsPerSecond bounds a sender with a rate: after a pause it may catch up for this share of a second.
@@ -32,16 +32,15 @@ type Transmitter struct {
 	// Watchdog, if set, bounds each wait for a queue.
 	Watchdog *Watchdog
 
-	report     *report.Reporter
-	keys       []seal.Key
-	limiter    *rate.Limiter // nil without a rate
-	compressor compression.Compressor
-	sealer     seal.Sealer
+	report  *report.Reporter
+	keys    pack.Keys
+	packer  *pack.Packer
+	limiter *rate.Limiter // nil without a rate
 }
 
 // New returns a transmitter that seals with the first key. A rate of 0 is no limit.
-func New(reporter *report.Reporter, keys []seal.Key, bytesPerSecond int64) *Transmitter {
-	x := &Transmitter{report: reporter, keys: keys}
+func New(reporter *report.Reporter, keys pack.Keys, bytesPerSecond int64) *Transmitter {
+	x := &Transmitter{report: reporter, keys: keys, packer: pack.NewPacker(keys)}
 	if bytesPerSecond > 0 {
 		x.limiter = rate.NewLimiter(rate.Limit(bytesPerSecond), int(max(bytesPerSecond/BurstsPerSecond, 1)))
 		x.limiter.AllowN(time.Now(), x.limiter.Burst()) // no burst at the start
@@ -219,23 +218,18 @@ func (x *Transmitter) pace(ctx context.Context, bytes int) error {
 	return nil
 }
 
+// pack seals with the first key, even a transfer that was begun with another.
 func (x *Transmitter) pack(t *sendstate.Transfer, piece *message.Piece) error {
-	if t.Compress {
-		if err := x.compressor.Compress(piece); err != nil {
-			return err
+	options := pack.Options{Compress: t.Compress}
+	if t.KeyID != "" {
+		if x.keys.IsEmpty() {
+			return fault.Errorf(fault.WrongKey, "it was sent sealed: give --key-file")
 		}
-		if piece.Compression != "" {
-			piece.PieceHash = message.HashBody(piece.Body)
-		}
+		options.KeyID = x.keys.First()
 	}
-	if t.KeyID == "" {
-		return nil
+	err := x.packer.Pack(piece, options)
+	if fault.CodeOf(err) == fault.QueueRefused {
+		return fmt.Errorf("%w: lower %s", err, optionname.Of("count"))
 	}
-	if len(x.keys) == 0 {
-		return fault.Errorf(fault.WrongKey, "it was sent sealed: give --key-file")
-	}
-	if len(piece.Body)+seal.Overhead > message.MaxBodySize {
-		return fault.Errorf(fault.QueueRefused, "a sealed piece would exceed %s: lower %s", report.Size(message.MaxBodySize), optionname.Of("count"))
-	}
-	return x.sealer.Seal(piece, x.keys[0])
+	return err
 }

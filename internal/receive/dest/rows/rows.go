@@ -4,6 +4,7 @@ package rows
 import (
 	"cmp"
 	"context"
+	"errors"
 	"fmt"
 	"io"
 	"log/slog"
@@ -12,6 +13,7 @@ import (
 	"time"
 
 	"github.com/piecewise-mft/piecewise/aggregator"
+	"github.com/piecewise-mft/piecewise/internal/fault"
 	"github.com/piecewise-mft/piecewise/internal/option"
 	"github.com/piecewise-mft/piecewise/internal/piece/provenance"
 	"github.com/piecewise-mft/piecewise/internal/receive/dest"
@@ -41,7 +43,7 @@ func (d *tableDestination) Destination() aggregator.Destination { return d }
 
 func (d *tableDestination) Locate(string) string { return d.plan.String() }
 
-// Check opens the table. Its errors are no file's fault.
+// Check opens the table.
 func (d *tableDestination) Check(ctx context.Context) (err error) {
 	if d.table != nil {
 		return nil
@@ -66,7 +68,9 @@ func (d *tableDestination) Deliver(ctx context.Context, f *aggregator.File, _ bo
 	if head.IsFolder() || table.IsMarker(head.TargetName) {
 		return nil
 	}
-	if err := d.Check(ctx); err != nil {
+	if err := d.Check(ctx); fault.Is(err) {
+		return errors.New(err.Error()) // it is the table's fault, so the file must wait
+	} else if err != nil {
 		return err
 	}
 	name := head.SourceName
@@ -85,9 +89,7 @@ func (d *tableDestination) Deliver(ctx context.Context, f *aggregator.File, _ bo
 		TransferID: strings.Join([]string{head.TransferID, head.TargetName, head.StartTime.UTC().Format(time.RFC3339Nano), head.Checksum}, "\x00"),
 		Encoding:   head.SourceEncoding, RecordSeparator: head.SourceRecordSeparator, RecordLength: int(head.RecordLength), Binary: head.BinaryIndicator,
 	})
-	if table.IsRefusal(err) {
-		return aggregator.Refuse(err)
-	} else if err != nil {
+	if err != nil {
 		return err
 	}
 	maps.Copy(f.Details, result.Details())
