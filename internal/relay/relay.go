@@ -2,7 +2,6 @@
 package relay
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -11,11 +10,14 @@ import (
 	"sync"
 	"time"
 
-	"github.com/piecewise-mft/piecewise/aggregator"
 	"github.com/piecewise-mft/piecewise/internal/carrier"
 	"github.com/piecewise-mft/piecewise/internal/fault"
 	"github.com/piecewise-mft/piecewise/internal/option"
+	"github.com/piecewise-mft/piecewise/internal/piece/checksum"
+	"github.com/piecewise-mft/piecewise/internal/piece/targetname"
 	"github.com/piecewise-mft/piecewise/internal/report"
+	"github.com/piecewise-mft/piecewise/internal/text/optionname"
+	"github.com/piecewise-mft/piecewise/message"
 	"github.com/piecewise-mft/piecewise/queue"
 )
 
@@ -24,14 +26,20 @@ type Relay struct {
 	*report.Reporter
 	from, to carrier.Queue
 	once     bool
-	receipts *receiptRelay // nil for a replay
+	// isReplay says that the pieces come from a receiver's rejected folder. Their receipts need
+	// no relay, since their senders listen beside the queue that the pieces go to.
+	isReplay bool
+	state    *state
 
 	consumer  queue.Consumer
 	publisher queue.Publisher
 	unacked   int64
 	moved     int64
-	mu        sync.Mutex
-	stuck     []stuckPiece
+	// awaitingReceipts has the transfers of the unacknowledged pieces that ask for a receipt.
+	awaitingReceipts map[transfer]bool
+
+	mu    sync.Mutex
+	stuck []stuckPiece
 }
 
 // stuckPiece cannot be passed on.
@@ -40,34 +48,12 @@ type stuckPiece struct {
 	reason error
 }
 
-// Options are the settings of a relay. Each is the flag of the relay command that has its name.
-type Options struct {
-	From, To string
-	State    string
-	Once     bool
-}
-
-// Validate checks what no single option can show, and fills in State.
-func (o *Options) Validate() error {
-	err := errors.Join(
-		option.Require("from", o.From != "", "the queue to take pieces from"),
-		option.Require("to", o.To != "", "the queue to put them in"),
-	)
-	if err != nil {
-		return err
-	}
-	if filepath.Clean(o.From) == filepath.Clean(o.To) {
-		return option.Errorf("to", o.To, "it is the queue that pieces are taken from")
-	}
-	return option.SettleState(&o.State)
-}
-
 // New checks the options, and connects nowhere.
 func New(options Options, output report.Output) (r *Relay, err error) {
 	if err := options.Validate(); err != nil {
 		return nil, err
 	}
-	r = &Relay{once: options.Once}
+	r = &Relay{once: options.Once, awaitingReceipts: map[transfer]bool{}}
 	if r.Reporter, err = report.New(output, ""); err != nil {
 		return nil, err
 	}
@@ -79,13 +65,10 @@ func New(options Options, output report.Output) (r *Relay, err error) {
 		return nil, &option.Error{Key: "to", Err: err}
 	}
 	if r.from.Is(r.to) {
-		return nil, option.Errorf("to", "", "--from and --to are the same queue, %s", r.from)
+		return nil, option.Errorf("to", "", "%s and %s are the same queue, %s", optionname.Of("from"), optionname.Of("to"), r.from)
 	}
-	// The sender of what was set aside listens beside the queue that it is replayed to.
-	isReplay := filepath.Base(filepath.Dir(r.from.Folder)) == aggregator.StateFolder
-	if !isReplay {
-		r.receipts = newReceiptRelay(r, options.State)
-	}
+	r.isReplay = filepath.Base(filepath.Dir(r.from.Folder)) == targetname.StateFolder
+	r.state = newState(options.State, checksum.Key(r.from.Identity, r.to.Identity), r.Log)
 	return r, nil
 }
 
@@ -99,36 +82,52 @@ func (r *Relay) Run(ctx context.Context) (err error) {
 		return err
 	}
 	defer r.consumer.Close()
-	stop, err := r.receipts.start(ctx)
-	if err != nil {
+	defer r.state.close()
+	if !r.isReplay {
+		if err := r.state.resume(ctx); err != nil {
+			return err
+		}
+	}
+	if !r.once {
+		stop := r.startReturningReceipts(ctx)
+		defer stop()
+	}
+	defer r.reportMoved()
+	if err := r.movePieces(ctx); err != nil {
 		return err
 	}
-	defer stop()
-	defer r.reportMoved()
+	if err := r.returnAllReceipts(ctx); err != nil {
+		return err
+	}
+	return r.Verdict()
+}
+
+// movePieces returns nil only in a one-shot run, once the first queue is empty.
+func (r *Relay) movePieces(ctx context.Context) error {
 	for {
 		wait := time.Minute
 		if r.unacked > 0 || r.once {
 			wait = 10 * time.Millisecond
 		}
 		delivery, err := r.consumer.Next(ctx, wait)
+		isDrained := false
 		switch {
 		case err == nil:
 			err = r.pass(ctx, delivery)
 		case !errors.Is(err, queue.ErrIdle):
+			return err
 		case r.unacked > 0:
 			err = r.commit(ctx)
 		default:
-			var drained bool
-			if drained, err = r.consumer.Drained(ctx); err == nil && drained && r.once {
-				return cmp.Or(r.receipts.carryAll(ctx), r.Verdict())
-			}
+			isDrained, err = r.consumer.Drained(ctx)
 		}
-		if err != nil {
+		if err != nil || (isDrained && r.once) {
 			return err
 		}
 	}
 }
 
+// pass publishes one delivery.
 func (r *Relay) pass(ctx context.Context, delivery queue.Delivery) error {
 	r.unacked++
 	done := func(err error) {
@@ -138,13 +137,16 @@ func (r *Relay) pass(ctx context.Context, delivery queue.Delivery) error {
 			r.stuck = append(r.stuck, stuckPiece{delivery.Origin, err})
 		}
 	}
-	if delivery.Piece == nil {
+	if p := delivery.Piece; p == nil {
 		done(delivery.Err)
-	} else if err := r.publisher.Publish(ctx, delivery.Piece, done); err != nil {
-		return err
 	} else {
-		r.AddBytes(int64(len(delivery.Piece.Body)))
-		r.receipts.note(delivery.Piece)
+		if err := r.publisher.Publish(ctx, p, done); err != nil {
+			return err
+		}
+		r.AddBytes(int64(len(p.Body)))
+		if !r.isReplay && message.IsReplyToken(p.ReplyTo) {
+			r.awaitingReceipts[transfer{token: p.ReplyTo, id: p.TransferID}] = true
+		}
 	}
 	if delivery.AckNow {
 		return r.commit(ctx)
@@ -152,24 +154,38 @@ func (r *Relay) pass(ctx context.Context, delivery queue.Delivery) error {
 	return nil
 }
 
+// commit acknowledges the pieces so far, once they are confirmed and their receipts can find the way back.
 func (r *Relay) commit(ctx context.Context) error {
-	if err := cmp.Or(r.receipts.record(ctx), r.publisher.Flush(ctx)); err != nil {
+	if len(r.awaitingReceipts) > 0 {
+		if err := r.state.add(ctx, r.awaitingReceipts); err != nil {
+			return err
+		}
+		clear(r.awaitingReceipts)
+	}
+	if err := r.publisher.Flush(ctx); err != nil {
 		return err
 	}
 	for _, piece := range r.stuck {
-		// A broker has no way to keep one piece back and give the next.
-		folder, canLeave := r.consumer.(queue.Leaver)
-		if !canLeave {
-			return fmt.Errorf("%s cannot be relayed, and stays in %s with the pieces after it: %w", piece.origin, r.from, piece.reason)
+		if err := r.leave(piece); err != nil {
+			return err
 		}
-		folder.Leave(piece.origin)
-		event := report.Event{Kind: report.PieceRefused, Queue: r.from.String(), Reason: piece.reason.Error(), ReasonCode: fault.BadPiece}
-		r.Fail(event, "%s cannot be relayed, and stays in %s: %v", piece.origin, r.from, piece.reason)
 	}
 	r.moved += r.unacked - int64(len(r.stuck))
 	r.unacked = 0
 	r.stuck = nil
 	return r.consumer.Ack(ctx)
+}
+
+// leave keeps a piece in the first queue. It fails on a broker, which cannot keep one back and give the next.
+func (r *Relay) leave(piece stuckPiece) error {
+	leaver, canLeave := r.consumer.(queue.Leaver)
+	if !canLeave {
+		return fmt.Errorf("%s cannot be relayed, and stays in %s with the pieces after it: %w", piece.origin, r.from, piece.reason)
+	}
+	leaver.Leave(piece.origin)
+	event := report.Event{Kind: report.PieceRefused, Queue: r.from.String(), Reason: piece.reason.Error(), ReasonCode: fault.BadPiece}
+	r.Fail(event, "%s cannot be relayed, and stays in %s: %v", piece.origin, r.from, piece.reason)
+	return nil
 }
 
 func (r *Relay) reportMoved() {
