@@ -57,7 +57,7 @@ func (a *Aggregator) dress(planned []*transfer) error {
 			paths = append(paths, a.dressFile(t, info))
 		}
 	}
-	if renames && !a.landing.hasPlacedWitness {
+	if renames && !a.witness.isOurs {
 		if err := a.placeWitness(); err != nil {
 			return err
 		}

@@ -62,15 +62,16 @@ func (a *Aggregator) add(p *message.Piece) error {
 		t.isStalled = false
 		err = a.hold(t, in)
 	}
-	t.noteIfWhole()
+	a.noteIfWhole(t)
 	t.ask = t.Head.ReplyTo != "" && t.Highest > t.Staged
 	a.mayAsk = a.mayAsk || t.ask
 	return err
 }
 
-func (t *transfer) noteIfWhole() {
+func (a *Aggregator) noteIfWhole(t *transfer) {
 	if t.Staged > 0 && t.Staged == t.Head.TotalPieceCount {
 		t.stage = complete
+		a.room.largestWhole = max(a.room.largestWhole, t.StagedSize)
 	}
 }
 
@@ -128,6 +129,7 @@ func (a *Aggregator) join(t *transfer, in *pack.Unpacked, heldHash string) error
 	}
 	if in.ReplyTo != "" && in.ReplyTo != t.Head.ReplyTo {
 		a.change(t)
+		t.Head = new(*t.Head) // a Destination may be reading the old one
 		t.Head.ReplyTo = in.ReplyTo
 		t.encodedHead = nil
 	}

@@ -12,7 +12,7 @@
 // close the aggregator, acknowledge nothing, and open it again
 // later. It then goes on from its last Sync, as it does after a crash.
 //
-// An Aggregator is for one goroutine.
+// An Aggregator is for one goroutine at a time.
 package aggregator
 
 import (
@@ -33,6 +33,7 @@ import (
 	"github.com/piecewise-mft/piecewise/internal/disk/durable"
 	"github.com/piecewise-mft/piecewise/internal/piece/pack"
 	"github.com/piecewise-mft/piecewise/internal/piece/targetname"
+	"github.com/piecewise-mft/piecewise/internal/retry"
 	"github.com/piecewise-mft/piecewise/seal"
 )
 
@@ -90,6 +91,11 @@ type Options struct {
 	Prepare func(context.Context, *File) error
 	// Destination, if set, takes the files in place of the root.
 	Destination Destination
+	// Meanwhile lets pieces be taken while Land waits for a slow Prepare or Destination. It runs
+	// on a goroutine of its own, beside that one call, and may use every method but Land and
+	// Close. Its context ends with the call, and Land goes on once it has returned. Files still
+	// land one at a time, in the same order. An error counts as a failure of the disk.
+	Meanwhile func(context.Context) error
 
 	// Hints has, by ReasonCode, a text that is added in brackets to each reason with that
 	// code. A program uses it to name its own setting, such as "see the field Host".
@@ -126,6 +132,8 @@ type Aggregator struct {
 	refused  map[refusalKey]time.Time
 	mayAsk   bool // some transfer may have gaps that nobody was told of
 	landing  landingProgress
+	witness  witness
+	turns    turns
 	room     room
 	// exportAt is when to turn refused transfers into pieces, or zero if none waits for that.
 	exportAt time.Time
@@ -139,6 +147,7 @@ type Aggregator struct {
 // a crash.
 func Open(root string, options Options) (*Aggregator, error) {
 	a := &Aggregator{options: options, cached: map[string]*transfer{}, refused: map[refusalKey]time.Time{}, mayAsk: true}
+	a.landing.backoff = retry.Backoff{First: 200 * time.Millisecond, Longest: 10 * time.Second}
 	if err := a.settleOptions(); err != nil {
 		return nil, err
 	}

@@ -107,7 +107,7 @@ func (a *Aggregator) appendTo(ctx context.Context, t *transfer) error {
 		return err
 	}
 	defer content.Close()
-	found, err := a.look(ctx, t.Plan.Name)
+	found, err := a.look(ctx, t, t.Plan.Name)
 	if found == nil {
 		return cmp.Or(err, errTargetChanged)
 	}

@@ -81,6 +81,9 @@ func (a *Aggregator) TakeDismissals(wasQueueRead bool) error {
 		return err
 	}
 	for path, id := range ids {
+		if a.isBusyWith(id) {
+			continue // the request stays for a later call
+		}
 		if err := a.dismiss(id); err != nil {
 			return err
 		}

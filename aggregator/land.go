@@ -11,25 +11,20 @@ import (
 	"time"
 
 	"github.com/piecewise-mft/piecewise/internal/fault"
-)
-
-const (
-	firstRetry   = 200 * time.Millisecond
-	longestRetry = 10 * time.Second
+	"github.com/piecewise-mft/piecewise/internal/retry"
 )
 
 // landingProgress lets Land pass over postponed transfers until they are due.
 type landingProgress struct {
 	tried   cursor
 	cause   error // why the last postponed transfer could not land
-	pause   time.Duration
+	backoff retry.Backoff
+	pause   time.Duration // between the last failure and retryAt
 	retryAt time.Time
 	// held has the ids of the transfers before tried that are held back, in their order, by what
 	// they are behind. released has those of its keys that have ended since.
 	held     map[string][]string
 	released []string
-	// A witness that a killed run has left may lack its age, so it is placed again.
-	hasWitness, hasPlacedWitness bool
 }
 
 // round is a batch of landings that share their syncs. No two have one name.
@@ -42,38 +37,61 @@ type round struct {
 // tries again.
 func (a *Aggregator) Postponed() error { return a.landing.cause }
 
-// Land syncs, then verifies and lands every transfer that is whole.
+// Land syncs, then verifies and lands every transfer that is whole, including those that
+// Options.Meanwhile completes.
 func (a *Aggregator) Land(ctx context.Context) error {
+	if a.isInTurn() {
+		return errors.New("Land was called from Options.Meanwhile")
+	}
 	if err := a.Sync(); err != nil {
 		return err
 	}
-	progress := &a.landing
-	if progress.cause == nil {
-		progress.pause = 0
-	} else if time.Now().After(progress.retryAt) {
-		*progress = landingProgress{pause: progress.pause, hasWitness: progress.hasWitness, hasPlacedWitness: progress.hasPlacedWitness}
+	a.turns.last = time.Now()
+	defer func() { a.room.forLanding = 0 }()
+	if a.landing.cause == nil {
+		a.landing.backoff.Reset()
 	}
+	a.landing.restartIfDue()
 	for !a.isHeldUp() {
-		if len(progress.released) > 0 {
-			if err := a.landReleased(ctx); err != nil {
-				return err
-			}
-			continue
-		}
-		ids, err := a.ledger.idsAfter(&progress.tried, complete, math.MaxInt64)
+		isDone, err := a.landNext(ctx)
 		if err != nil {
 			return err
 		}
-		if len(ids) == 0 {
+		if isDone {
 			break
 		}
-		a.stager.awaitDigests()
-		if err := a.landPage(ctx, ids); err != nil {
-			return err
-		}
+	}
+	if a.landing.cause == nil && len(a.landing.held) == 0 {
+		a.room.largestWhole = 0
 	}
 	a.removeWitness()
 	return nil
+}
+
+// landNext lands some of the transfers that were released or not tried yet, unless there is none.
+func (a *Aggregator) landNext(ctx context.Context) (isDone bool, err error) {
+	if len(a.landing.released) > 0 {
+		return false, a.landReleased(ctx)
+	}
+	ids, err := a.ledger.idsAfter(&a.landing.tried, complete, math.MaxInt64)
+	if err != nil || len(ids) == 0 {
+		return true, err
+	}
+	// An endless flow of new files must not keep a postponed one from its next try.
+	if a.landing.restartIfDue() {
+		return false, nil
+	}
+	a.stager.awaitDigests()
+	return false, a.landPage(ctx, ids)
+}
+
+// restartIfDue has all whole transfers tried again, if it is time for a postponed one.
+func (p *landingProgress) restartIfDue() bool {
+	isDue := p.cause != nil && time.Now().After(p.retryAt)
+	if isDue {
+		*p = landingProgress{backoff: p.backoff}
+	}
+	return isDue
 }
 
 // isHeldUp keeps appended files in order.
@@ -105,8 +123,11 @@ func (a *Aggregator) enter(ctx context.Context, r *round, t *transfer) error {
 	p := t.Plan
 	if p == nil {
 		var err error
-		if p, err = a.prepare(ctx, t); err != nil {
+		if p, err = a.prepare(ctx, r, t); err != nil {
 			return a.fail(ctx, t, err)
+		}
+		if a.isHeldUp() { // a slow Prepare ends the round, in which an earlier file may have failed
+			return nil
 		}
 	}
 	if r.names[fold(p.Wanted)] {
@@ -142,6 +163,9 @@ func (a *Aggregator) fail(ctx context.Context, t *transfer, cause error) error {
 	if ctx.Err() != nil {
 		return ctx.Err()
 	}
+	if failure, is := errors.AsType[turnError](cause); is {
+		return failure.cause
+	}
 	if code := fault.CodeOf(cause); code != "" {
 		return a.setAside(t, a.withReason(t.outcome(refusalKind(code)), code, cause.Error()))
 	}
@@ -167,7 +191,7 @@ func (a *Aggregator) fail(ctx context.Context, t *transfer, cause error) error {
 		return nil
 	}
 	if progress.cause == nil {
-		progress.pause = min(max(2*progress.pause, firstRetry), longestRetry)
+		progress.pause = progress.backoff.Next()
 	}
 	progress.cause = fmt.Errorf("%q: %w", t.Head.TargetName, cause)
 	progress.retryAt = time.Now().Add(progress.pause)
@@ -249,7 +273,8 @@ func (a *Aggregator) deliver(ctx context.Context, t *transfer) error {
 	file.FolderLimits = t.folderLimits()
 	file.Details = map[string]string{}
 	maps.Copy(file.Details, t.Plan.Details)
-	err := a.options.Destination.Deliver(ctx, file, t.Plan.Exclusive)
+	exclusive := t.Plan.Exclusive
+	err := a.callDestination(ctx, t, func() error { return a.options.Destination.Deliver(ctx, file, exclusive) })
 	// A file that was removed meanwhile was read to its end. One that was altered was not.
 	if err != nil || versionOf(file.path()) != "" {
 		_, lost := a.checkContent(t)
@@ -263,6 +288,7 @@ func (a *Aggregator) deliver(ctx context.Context, t *transfer) error {
 }
 
 func (a *Aggregator) finish(ctx context.Context, t *transfer) error {
+	a.findLandedVersion(ctx, t)
 	a.change(t)
 	t.stage = finished
 	t.touched = a.ledger.now()
@@ -274,7 +300,7 @@ func (a *Aggregator) finish(ctx context.Context, t *transfer) error {
 		a.release(t)
 	}
 	return cmp.Or(
-		a.ledger.dropPieces(t, rememberedPieces), a.recordLanding(ctx, t), a.recordAppend(t),
+		a.ledger.dropPieces(t, rememberedPieces), a.recordLanding(t), a.recordAppend(t),
 		a.stopAwaiting(t.Head.TransferID), a.ledger.closeRefusalsOf(t), a.announce(a.finalOutcome(t)),
 	)
 }

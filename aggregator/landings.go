@@ -1,6 +1,7 @@
 package aggregator
 
 import (
+	"context"
 	"errors"
 	"io"
 	"io/fs"
@@ -79,6 +80,39 @@ func (l *ledger) share(name, version string, by *landing) error {
 		return err
 	}
 	return l.putLanding(name, false, &landing{origin: []byte{0}, version: version})
+}
+
+// remembersLanding reports whether a later version of a planned file may ask for its landing.
+func (a *Aggregator) remembersLanding(t *transfer) bool {
+	return !t.Plan.Skipped && !t.Head.IsFolder() && a.options.IfExists != Append
+}
+
+// findLandedVersion looks at a file that has landed, unless its rename has shown its version.
+// If that fails, the file is later recognized by its name and its checksum.
+func (a *Aggregator) findLandedVersion(ctx context.Context, t *transfer) {
+	isKeptUpload := a.options.Destination != nil && t.source().Kept
+	if !a.remembersLanding(t) || (!t.Plan.IsIdentical && !isKeptUpload) {
+		return
+	}
+	if found, _ := a.look(ctx, t, t.Plan.Name); found != nil {
+		t.landedVersion = found.Version
+	}
+}
+
+// recordLanding remembers whose file a name holds now.
+func (a *Aggregator) recordLanding(t *transfer) error {
+	if !a.remembersLanding(t) {
+		return nil
+	}
+	p := t.Plan
+	row := &landing{
+		fingerprint: t.fingerprint(), origin: t.origin(p.Wanted), isKept: t.source().Kept,
+		host: t.Head.SourceHost, started: t.Started, version: t.landedVersion,
+	}
+	if p.IsIdentical {
+		return a.ledger.share(p.Name, row.version, row)
+	}
+	return a.ledger.putLanding(p.Name, p.Name != p.Wanted, row)
 }
 
 // forgetLandings drops the old landings that no version can replace: those whose source

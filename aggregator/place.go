@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"io"
 	"io/fs"
 	"strings"
 	"time"
@@ -53,7 +54,7 @@ func (a *Aggregator) place(ctx context.Context, t *transfer) error {
 	if t.Head.IsFolder() || (a.options.Destination != nil && policy == Append) {
 		return nil
 	}
-	found, err := a.look(ctx, p.Wanted)
+	found, err := a.look(ctx, t, p.Wanted)
 	mayNotLook := a.options.Destination != nil && errors.Is(err, fs.ErrPermission)
 	switch {
 	case mayNotLook && policy == Replace:
@@ -73,7 +74,7 @@ func (a *Aggregator) place(ctx context.Context, t *transfer) error {
 	case policy == Skip:
 		p.Skipped = true
 	case policy == Rename:
-		return a.placeBeside(ctx, p)
+		return a.placeBeside(ctx, t)
 	}
 	return nil
 }
@@ -93,10 +94,11 @@ func (a *Aggregator) placeOver(t *transfer, found *Stored) error {
 }
 
 // placeBeside gives the plan a numbered name that is free.
-func (a *Aggregator) placeBeside(ctx context.Context, p *plan) (err error) {
+func (a *Aggregator) placeBeside(ctx context.Context, t *transfer) (err error) {
+	p := t.Plan
 	p.Exclusive = true
 	p.Name, err = freename.Find(p.Wanted, func(name string) (bool, error) {
-		found, err := a.look(ctx, name)
+		found, err := a.look(ctx, t, name)
 		return found != nil || errors.Is(err, errNotAFile), ignore(err, errNotAFile)
 	})
 	return err
@@ -111,20 +113,39 @@ func (a *Aggregator) inspector() Inspector {
 	return inspector
 }
 
-// look returns nil for a free name. A file that cannot be inspected has no Version.
-func (a *Aggregator) look(ctx context.Context, name string) (*Stored, error) {
-	if inspector := a.inspector(); inspector != nil {
-		found, err := inspector.Inspect(ctx, name)
-		if err != nil {
-			return nil, ignore(err, fs.ErrNotExist)
+// look returns what a name holds, or nil if it is free. A file that cannot be inspected has no Version.
+func (a *Aggregator) look(ctx context.Context, t *transfer, name string) (*Stored, error) {
+	var found Stored
+	var exists bool
+	err := a.callDestination(ctx, t, func() (err error) {
+		inspector := a.inspector()
+		if inspector == nil {
+			exists, err = a.options.Destination.Exists(ctx, name)
+			return err
 		}
-		return &found, nil
-	}
-	exists, err := a.options.Destination.Exists(ctx, name)
+		found, err = inspector.Inspect(ctx, name)
+		exists = err == nil
+		return ignore(err, fs.ErrNotExist)
+	})
 	if err != nil || !exists {
 		return nil, err
 	}
-	return &Stored{}, nil
+	return &found, nil
+}
+
+// compareStored reads what a name holds. A file that cannot be read is taken for somebody else's.
+func (a *Aggregator) compareStored(ctx context.Context, t *transfer, name string, compare func(io.Reader) (bool, error)) (bool, error) {
+	var isSame bool
+	err := a.callDestination(ctx, t, func() error {
+		stored, err := a.inspector().Open(ctx, name)
+		if err != nil {
+			return ignore(ignore(err, fs.ErrPermission), fs.ErrNotExist)
+		}
+		defer stored.Close()
+		isSame, err = compare(stored)
+		return err
+	})
+	return isSame && err == nil, err
 }
 
 func (a *Aggregator) checkNotSuperseded(t *transfer) error {

@@ -99,7 +99,9 @@ func (a *Aggregator) verify(t *transfer) (string, error) {
 	return found, nil
 }
 
-func (a *Aggregator) prepare(ctx context.Context, t *transfer) (*plan, error) {
+// prepare verifies a transfer, runs Options.Prepare, and returns a plan that has no place yet.
+// If Prepare is slow, the files of the round land without waiting for it.
+func (a *Aggregator) prepare(ctx context.Context, r *round, t *transfer) (*plan, error) {
 	sum, err := a.verify(t)
 	if err != nil {
 		return nil, err
@@ -108,7 +110,11 @@ func (a *Aggregator) prepare(ctx context.Context, t *transfer) (*plan, error) {
 	t.checkedVersion = ""
 	file := &File{Properties: t.Head, Name: t.Head.TargetName, Details: map[string]string{}, staged: a.path(t, stagedFile)}
 	if a.options.Prepare != nil {
-		err = a.options.Prepare(ctx, file)
+		finishRound := func() error { return a.finishRound(ctx, r) }
+		err = a.callWithTurn(ctx, t, slowCall, finishRound, func() error { return a.options.Prepare(ctx, file) })
+	}
+	if _, is := errors.AsType[turnError](err); is {
+		return nil, err
 	}
 	// What was made of the staged file, or said against it, holds only if that stayed as it was.
 	if (err != nil || file.rewritten) && versionOf(file.staged) != t.staged.version {

@@ -39,7 +39,7 @@ func (a *Aggregator) MarkStalled(before time.Time) error {
 	err := a.ledger.Each("SELECT id FROM transfers WHERE stage IN (?, ?) AND touched < ? AND NOT stalled LIMIT ?",
 		sqlite.Args{string(incomplete), string(complete), before.UnixNano(), pageSize}, collect, &id)
 	for _, id := range ids {
-		if err == nil && !a.room.isAwaitedBy(id) {
+		if err == nil && !a.room.isAwaitedBy(id) && !a.isBusyWith(id) {
 			err = a.markStalled(id)
 		}
 	}

@@ -20,6 +20,12 @@ import (
 // collected, or was removed by a tidy-up job. That would have taken the witness too.
 const witnessName = "landing"
 
+type witness struct {
+	exists bool
+	// isOurs is false for one that a killed run has left. That may lack its age, so it is placed again.
+	isOurs bool
+}
+
 func (a *Aggregator) witnessPath() string { return filepath.Join(a.stagingFolder(), witnessName) }
 
 // placeWitness makes it older than any file, for jobs that go by age.
@@ -30,15 +36,15 @@ func (a *Aggregator) placeWitness() error {
 		return err
 	}
 	_ = durable.SetModTime(a.witnessPath(), time.Unix(1, 0)) // shares refuse times
-	a.landing.hasWitness = true
-	a.landing.hasPlacedWitness = true
+	a.witness.exists = true
+	a.witness.isOurs = true
 	return file.Close()
 }
 
 func (a *Aggregator) removeWitness() {
-	if a.landing.hasWitness {
-		a.landing.hasWitness = false
-		a.landing.hasPlacedWitness = false
+	if a.witness.exists {
+		a.witness.exists = false
+		a.witness.isOurs = false
 		_ = os.Remove(a.witnessPath()) // one that stays is harmless
 	}
 }
@@ -48,7 +54,7 @@ func (a *Aggregator) recover() error {
 	var failure error
 	err := removeWhere(a.stagingFolder(), func(name string) bool {
 		if name == witnessName {
-			a.landing.hasWitness = true
+			a.witness.exists = true
 			return false
 		}
 		digits, suffix, _ := strings.Cut(name, ".")
@@ -74,6 +80,7 @@ func (a *Aggregator) recover() error {
 func (a *Aggregator) checkStaged(t *transfer) error {
 	if t.stage == complete {
 		a.ledger.lastTouched = max(a.ledger.lastTouched, t.touched)
+		a.room.largestWhole = max(a.room.largestWhole, t.StagedSize)
 	}
 	if t.ParkedSize == 0 {
 		a.obsolete = append(a.obsolete, a.path(t, parkedFile))
@@ -105,7 +112,7 @@ func (a *Aggregator) checkStaged(t *transfer) error {
 	if err := a.unpark(t); err != nil || t.Staged == staged {
 		return err
 	}
-	t.noteIfWhole()
+	a.noteIfWhole(t)
 	return a.Sync()
 }
 
@@ -121,7 +128,7 @@ func (a *Aggregator) checkMoved(t *transfer) {
 		t.Plan.HasMoved = false
 		return
 	}
-	if a.landing.hasWitness || a.isAtItsName(t) {
+	if a.witness.exists || a.isAtItsName(t) {
 		a.change(t)
 		t.Plan.HasMoved = true
 	}

@@ -31,6 +31,10 @@ type room struct {
 	waiting map[string]shortage
 	// hasObsolete says that a transfer which waits is no longer wanted.
 	hasObsolete bool
+	// forLanding is kept free of the pieces that come while Land is at work. It is 0 at other times.
+	forLanding int64
+	// largestWhole is the size of the largest transfer that may be waiting to land.
+	largestWhole int64
 }
 
 type shortage struct {
@@ -59,10 +63,26 @@ func (r *room) isAwaitedBy(id string) bool {
 func (r *room) forget(id string) { r.hasObsolete = r.hasObsolete || r.isAwaitedBy(id) }
 
 func (r *room) holds(s shortage) bool {
-	if s.hasBegun {
-		return s.needed <= r.free
+	available := r.free - r.forLanding
+	if !s.hasBegun {
+		available -= r.promised
 	}
-	return s.needed <= r.free-r.promised
+	return s.needed <= available
+}
+
+// reserveForLanding keeps half of the room that is free at Land's first turn, so that a slow
+// destination does not draw the whole queue onto this disk. A conversion, an append or a
+// table may need more, for a copy that is larger than its original.
+func (a *Aggregator) reserveForLanding() {
+	r := &a.room
+	if r.forLanding == 0 {
+		a.measureRoom()
+		r.forLanding = max(r.free/2, 1)
+	}
+	mayCopy := a.options.Prepare != nil || a.options.IfExists == Append
+	if mayCopy {
+		r.forLanding = max(r.forLanding, 2*r.largestWhole)
+	}
 }
 
 func (a *Aggregator) measureRoom() {
@@ -84,6 +104,9 @@ func (a *Aggregator) measureRoom() {
 
 // Fits reports whether the disk has room for the rest of a piece's transfer. Leave a
 // piece that does not fit in its queue, and offer it again after HasRoomAgain.
+//
+// Called from Options.Meanwhile, it also keeps room for the files that are landing. Keep a
+// piece that does not fit then, and offer it again before any other, once Land has returned.
 func (a *Aggregator) Fits(p *message.Piece) (bool, error) {
 	r := &a.room
 	a.measureRoom()
@@ -118,6 +141,9 @@ func (a *Aggregator) Fits(p *message.Piece) (bool, error) {
 		}
 		r.promised = max(r.promised-size, 0)
 		return true, nil
+	}
+	if a.isInTurn() {
+		return false, nil
 	}
 	s.head = summary(p)
 	s.isTooBig = roomFor(p) > r.total || p.FileSize == nil

@@ -78,7 +78,7 @@ type transfer struct {
 	verified string
 	// checkedVersion is newer than Plan.Version, and is not stored.
 	checkedVersion string
-	// landedVersion is that of the file under its name in the root, if it is known.
+	// landedVersion is that of the file under its name, if it is known.
 	landedVersion string
 	facts         *provenance.Facts // of Head, once they were needed
 	// digest has seen every staged byte, or is nil.

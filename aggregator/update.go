@@ -2,11 +2,9 @@ package aggregator
 
 import (
 	"bytes"
-	"cmp"
 	"context"
 	"errors"
 	"io"
-	"io/fs"
 	"strings"
 )
 
@@ -20,7 +18,7 @@ func (a *Aggregator) placeVersion(ctx context.Context, t *transfer, atWanted *St
 	}
 	isNumberedFree := false
 	if numbered != "" {
-		found, err := a.look(ctx, numbered)
+		found, err := a.look(ctx, t, numbered)
 		if err != nil && !errors.Is(err, errNotAFile) {
 			return err
 		}
@@ -39,7 +37,7 @@ func (a *Aggregator) placeVersion(ctx context.Context, t *transfer, atWanted *St
 	case isNumberedFree:
 		p.Name = numbered
 	default:
-		return a.placeBeside(ctx, p)
+		return a.placeBeside(ctx, t)
 	}
 	return nil
 }
@@ -119,12 +117,7 @@ func (a *Aggregator) otherVersion(ctx context.Context, t *transfer, name string,
 		return last, nil
 	}
 	// A chmod, a restore or another mount changes the version and not the content.
-	stored, err := a.inspector().Open(ctx, name)
-	if err != nil {
-		return nil, unlessUnreadable(err)
-	}
-	defer stored.Close()
-	if isSame, err := last.matches(stored); !isSame {
+	if isSame, err := a.compareStored(ctx, t, name, last.matches); !isSame {
 		return nil, err
 	}
 	return last, nil
@@ -146,9 +139,6 @@ func (a *Aggregator) beginsWith(t *transfer, earlier fingerprint) (bool, error) 
 	return earlier.matches(content)
 }
 
-// unlessUnreadable lets a file that we cannot read pass for somebody else's.
-func unlessUnreadable(err error) error { return ignore(ignore(err, fs.ErrPermission), fs.ErrNotExist) }
-
 // holdsContent compares byte for byte, since a sender may have chosen a weak checksum.
 func (a *Aggregator) holdsContent(ctx context.Context, t *transfer, name string, found *Stored) (bool, error) {
 	if found == nil || found.Version == "" || found.Size != t.Plan.Size {
@@ -162,13 +152,12 @@ func (a *Aggregator) holdsContent(ctx context.Context, t *transfer, name string,
 		return false, err
 	}
 	defer ours.Close()
-	theirs, err := a.inspector().Open(ctx, name)
-	if err != nil {
-		return false, unlessUnreadable(err)
-	}
-	defer theirs.Close()
-	ourBytes := copyBuffer(found.Size)
-	theirBytes := copyBuffer(found.Size)
+	return a.compareStored(ctx, t, name, func(theirs io.Reader) (bool, error) { return haveSameBytes(ours, theirs, found.Size) })
+}
+
+func haveSameBytes(ours, theirs io.Reader, size int64) (bool, error) {
+	ourBytes := copyBuffer(size)
+	theirBytes := copyBuffer(size)
 	for {
 		ourCount, ourErr := io.ReadFull(ours, ourBytes)
 		theirCount, theirErr := io.ReadFull(theirs, theirBytes)
@@ -191,7 +180,7 @@ func (a *Aggregator) checkReplaceable(ctx context.Context, t *transfer) error {
 	if p.Replaces == nil || !p.Replaces.IfUnchanged {
 		return nil
 	}
-	found, err := a.look(ctx, p.Name)
+	found, err := a.look(ctx, t, p.Name)
 	if err != nil || found == nil || found.Version == p.Replaces.Version {
 		return err
 	}
@@ -203,25 +192,4 @@ func (a *Aggregator) checkReplaceable(ctx context.Context, t *transfer) error {
 		return err
 	}
 	return errTargetChanged
-}
-
-// recordLanding remembers whose file a name holds now.
-func (a *Aggregator) recordLanding(ctx context.Context, t *transfer) error {
-	p := t.Plan
-	if p.Skipped || t.Head.IsFolder() || a.options.IfExists == Append {
-		return nil
-	}
-	row := &landing{origin: t.origin(p.Wanted), isKept: t.source().Kept, host: t.Head.SourceHost, started: t.Started}
-	row.fingerprint = t.fingerprint()
-	row.version = t.landedVersion
-	if p.IsIdentical {
-		found, _ := a.look(ctx, p.Name) // without its version, the name alone finds it
-		return a.ledger.share(p.Name, cmp.Or(found, &Stored{}).Version, row)
-	}
-	if a.options.Destination != nil && row.isKept {
-		if found, _ := a.look(ctx, p.Name); found != nil { // without its version, the checksum decides
-			row.version = found.Version
-		}
-	}
-	return a.ledger.putLanding(p.Name, p.Name != p.Wanted, row)
 }

@@ -36,7 +36,7 @@ var exemptions = []exemption{
 		"It follows a truncation. If that is undone, the next start cuts the file to the size in the ledger again.",
 	},
 	{
-		"internal/receive/receiver.go", "probe.Sync()",
+		"internal/receive/room.go", "probe.Sync()",
 		"The probe is thrown away. Its sync makes a disk that allocates late say that it is full, which faultfs says at the write.",
 	},
 	{

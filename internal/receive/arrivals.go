@@ -1,7 +1,6 @@
 package receive
 
 import (
-	"cmp"
 	"context"
 	"strconv"
 	"sync"
@@ -14,60 +13,52 @@ import (
 	"github.com/piecewise-mft/piecewise/internal/retry"
 )
 
-const (
-	// arrivalsName is stored in the ledger.
-	arrivalsName = "arrivals"
-	// A command that fails is tried again after a pause that doubles from the first to the longest.
-	firstArrivalPause   = time.Second
-	longestArrivalPause = 15 * time.Minute
-)
+const arrivalsName = "arrivals"
 
-// arrivals runs the arrival command for each landed file, one at a time, on a goroutine
-// of its own. A file whose command fails holds up no other. A nil arrivals does nothing.
+// arrivalBackoff paces the tries of a command that fails.
+var arrivalBackoff = retry.Backoff{First: time.Second, Longest: 15 * time.Minute}
+
+// arrivals is the subscriber that runs the arrival command for each landed file, one at a
+// time. A file whose command fails holds up no other.
 type arrivals struct {
 	run func(context.Context, aggregator.Outcome) error
 	// retries is false for a one-shot run, which leaves a failure to the next run.
 	retries bool
 
-	mayHaveNews bool
-	lastLook    time.Time
+	mayHavePending bool
+	lastQuery      time.Time
 
-	mu       sync.Mutex
-	isBusy   bool
-	attempts []aggregator.Attempt // not yet recorded
+	mu        sync.Mutex
+	isRunning bool
+	attempts  []aggregator.Attempt // not yet recorded
 }
 
-func (c *arrivals) wants(o aggregator.Outcome) bool {
-	if c == nil || o.Repeat || o.Kind != aggregator.Landed || o.Properties.IsFolder() {
-		return false
+func (c *arrivals) name() string { return arrivalsName }
+
+func (c *arrivals) accept(o aggregator.Outcome) bool {
+	isNewFile := o.Kind == aggregator.Landed && !o.Repeat && !o.Properties.IsFolder()
+	c.mayHavePending = c.mayHavePending || isNewFile
+	return isNewFile
+}
+
+// resume has the commands that failed before tried at once.
+func (c *arrivals) resume(a *aggregator.Aggregator) error {
+	c.mayHavePending = true
+	if err := c.record(a); err != nil {
+		return err
 	}
-	c.mayHaveNews = true
-	return true
+	return a.RetryNow(arrivalsName)
 }
 
-// retryAll has the commands that failed before a start tried at once.
-func (c *arrivals) retryAll(a *aggregator.Aggregator) error {
-	if c == nil {
-		return nil
-	}
-	c.mayHaveNews = true
-	return cmp.Or(c.record(a), a.RetryNow(arrivalsName))
-}
-
-func (c *arrivals) isBehind() bool {
-	return c != nil && (c.mayHaveNews || !c.isIdle())
-}
+func (c *arrivals) isBehind() bool { return c.mayHavePending || !c.isIdle() }
 
 func (c *arrivals) isIdle() bool {
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	return !c.isBusy && len(c.attempts) == 0
+	return !c.isRunning && len(c.attempts) == 0
 }
 
 func (c *arrivals) record(a *aggregator.Aggregator) error {
-	if c == nil {
-		return nil
-	}
 	c.mu.Lock()
 	attempts := c.attempts
 	c.attempts = nil
@@ -78,28 +69,30 @@ func (c *arrivals) record(a *aggregator.Aggregator) error {
 	return a.Tried(attempts...)
 }
 
-// take returns the outcomes to give to runAll, if it is time for any.
-func (c *arrivals) take(a *aggregator.Aggregator) ([]aggregator.Outcome, error) {
-	if c == nil || !c.isIdle() {
+func (c *arrivals) nextJob(a *aggregator.Aggregator) (func(context.Context), error) {
+	mayHaveRetries := c.retries && time.Since(c.lastQuery) >= arrivalBackoff.First/2
+	if !c.isIdle() || (!c.mayHavePending && !mayHaveRetries) {
 		return nil, nil
 	}
-	mayHaveRetries := c.retries && time.Since(c.lastLook) >= firstArrivalPause/2
-	if !c.mayHaveNews && !mayHaveRetries {
-		return nil, nil
-	}
-	c.lastLook = time.Now()
-	dueBy := time.Unix(0, 0)
+	c.lastQuery = time.Now()
+	dueBy := time.Unix(0, 0) // only first tries are due by then
 	if c.retries {
 		dueBy = time.Now()
 	}
 	outcomes, err := a.Due(arrivalsName, dueBy, outcomesAtOnce)
-	c.mayHaveNews = len(outcomes) > 0
-	c.isBusy = c.mayHaveNews
-	return outcomes, err
+	if err != nil {
+		return nil, err
+	}
+	c.mayHavePending = len(outcomes) > 0
+	if !c.mayHavePending {
+		return nil, nil
+	}
+	c.locked(func() { c.isRunning = true })
+	return func(ctx context.Context) { c.runAll(ctx, outcomes) }, nil
 }
 
 func (c *arrivals) runAll(ctx context.Context, outcomes []aggregator.Outcome) {
-	defer c.update(func() { c.isBusy = false })
+	defer c.locked(func() { c.isRunning = false })
 	for _, outcome := range outcomes {
 		attempt := aggregator.Attempt{Sequence: outcome.Sequence}
 		err := c.run(ctx, outcome)
@@ -108,19 +101,19 @@ func (c *arrivals) runAll(ctx context.Context, outcomes []aggregator.Outcome) {
 		}
 		if err != nil {
 			attempt.Failure = err.Error()
-			attempt.RetryAt = time.Now().Add(min(firstArrivalPause<<min(outcome.Attempts, 16), longestArrivalPause))
+			attempt.RetryAt = time.Now().Add(arrivalBackoff.After(outcome.Attempts + 1))
 		}
-		c.update(func() { c.attempts = append(c.attempts, attempt) })
+		c.locked(func() { c.attempts = append(c.attempts, attempt) })
 	}
 }
 
-func (c *arrivals) update(change func()) {
+func (c *arrivals) locked(change func()) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	change()
 }
 
-// runCommand makes an event of a file's first failure alone.
+// runCommand runs the arrival command for one file. Only its first failure goes to the event log.
 func (r *Receiver) runCommand(ctx context.Context, outcome aggregator.Outcome) error {
 	event := r.event(outcome)
 	failure := hook.Run(ctx, r.options.OnArrival, arrivalFacts(event, outcome), r.options.OnArrivalTimeout)
@@ -139,7 +132,10 @@ func (r *Receiver) runCommand(ctx context.Context, outcome aggregator.Outcome) e
 	if outcome.Attempts > 0 {
 		return failure
 	}
-	return cmp.Or(r.Record(ctx, retry.Always, event), failure)
+	if err := r.Record(ctx, retry.Always, event); err != nil {
+		return err
+	}
+	return failure
 }
 
 // arrivalFacts avoids the names of settings, so that the command can run piecewise itself.

@@ -7,7 +7,6 @@ import (
 	"path"
 	"path/filepath"
 	"slices"
-	"time"
 
 	"github.com/piecewise-mft/piecewise/aggregator"
 	"github.com/piecewise-mft/piecewise/internal/fault"
@@ -83,26 +82,17 @@ func isChecksumDetail(name string) bool {
 	return name == step.DetailChecksum || name == step.DetailAlgorithm
 }
 
-// report is called for each outcome once it is on stable storage.
-func (s *session) report(outcome aggregator.Outcome) {
+// report logs an outcome once it is on stable storage.
+func (r *Receiver) report(outcome aggregator.Outcome) {
 	if outcome.Kind == aggregator.Gaps {
 		return
 	}
-	s.Progress.Remove(outcome.Properties.TransferID)
+	r.Progress.Remove(outcome.Properties.TransferID)
 	if outcome.Repeat {
 		return
 	}
-	s.reportOutcome(outcome)
-	// A long row of uploads must not hold back the receipts of the first.
-	if s.place.Destination() != nil && time.Since(s.lastPump) > 100*time.Millisecond {
-		s.lastPump = time.Now()
-		_ = s.outbox.dispatch(s.aggregator) // the next pump meets the same error
-	}
-}
-
-func (r *Receiver) reportOutcome(outcome aggregator.Outcome) {
 	e := r.event(outcome)
-	rejected := filepath.Join(r.root, aggregator.StateFolder, "rejected")
+	rejected := filepath.Join(r.stateFolder(), "rejected")
 	switch {
 	case outcome.Kind == aggregator.Landed:
 		r.reportLanding(e, outcome)
@@ -165,15 +155,4 @@ func describeLanded(outcome aggregator.Outcome) string {
 		}
 	}
 	return description
-}
-
-// reportIncomplete tells of a transfer that a one-shot run leaves behind.
-func (s *session) reportIncomplete(t aggregator.IncompleteTransfer) {
-	e := report.Event{TransferID: t.TransferID, TargetName: t.TargetName, Queue: s.queue.String(), Reason: t.Reason, ReasonCode: fault.Code(t.ReasonCode), Missing: t.Missing}
-	switch {
-	case t.Missing != "":
-		s.Defer(e, "%s is incomplete (TransferId %s): missing pieces %.200s", t.TargetName, t.TransferID, t.Missing)
-	case s.aggregator.Postponed() == nil:
-		s.Defer(e, "%s has not landed (TransferId %s): %s", t.TargetName, t.TransferID, t.Reason)
-	}
 }

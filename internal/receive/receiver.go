@@ -1,19 +1,21 @@
-// Package receive takes pieces from a queue to the aggregator, and tells others what became of them.
+// Package receive takes pieces from a queue to the aggregator, and reports what became of them.
+//
+// A Receiver runs one session after another: a failure of the disk ends one, and the next goes
+// on from the last sync. A session takes a batch of pieces, syncs it, acknowledges it, and lands
+// the files that are whole. While a landing is slow, it goes on taking batches (meanwhile.go).
+// Receipts, events and arrival commands leave the ledger through the outbox.
 package receive
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"fmt"
 	"io/fs"
 	"os"
 	"path/filepath"
-	"time"
 
 	"github.com/piecewise-mft/piecewise/aggregator"
 	"github.com/piecewise-mft/piecewise/internal/carrier"
-	"github.com/piecewise-mft/piecewise/internal/disk/durable"
 	"github.com/piecewise-mft/piecewise/internal/disk/sqlite"
 	"github.com/piecewise-mft/piecewise/internal/option"
 	"github.com/piecewise-mft/piecewise/internal/piece/pack"
@@ -78,30 +80,32 @@ func New(ctx context.Context, options Options, output report.Output) (*Receiver,
 	if r.place, err = options.openPlace(ctx, r.Log); err != nil {
 		return nil, err
 	}
-	r.subscribe()
+	r.outbox.subscribers = r.subscribers()
 	return r, nil
 }
 
 func (r *Receiver) isDaemon() bool { return r.options.Finish == nil }
+
+func (r *Receiver) stateFolder() string { return filepath.Join(r.root, aggregator.StateFolder) }
 
 // Queue returns the queue that the receiver reads.
 func (r *Receiver) Queue() carrier.Queue { return r.queue }
 
 // Place says where the status command finds the receiver's problems.
 func (r *Receiver) Place() health.Place {
-	return health.Place{Folder: filepath.Join(r.root, aggregator.StateFolder), Agent: "receiver " + r.options.Label, IsDaemon: r.isDaemon()}
+	return health.Place{Folder: r.stateFolder(), Agent: "receiver " + r.options.Label, IsDaemon: r.isDaemon()}
 }
 
 func (r *Receiver) aggregatorOptions() aggregator.Options {
 	o := r.options
 	options := aggregator.Options{
 		Host: o.Host, IfExists: o.IfExists, Keys: r.keys.Shared(), Expire: o.Expire, Retain: o.Retain,
-		Hints: hints(o.IfExists), Prepare: r.prepare, Destination: r.place.Destination(), Subscribers: r.outbox.subscribers, Logger: r.Log,
+		Hints: hints(o.IfExists), Prepare: r.prepare, Destination: r.place.Destination(), Subscribers: r.outbox.subscribersOf, Logger: r.Log,
 	}
 	if o.Table != nil {
 		options.IfExists = aggregator.Append // it takes files in the order in which they were sent
 	}
-	if r.outbox.arrivals != nil {
+	if len(o.OnArrival) > 0 {
 		options.Reader = arrivalsName
 	}
 	return options
@@ -120,18 +124,19 @@ func (r *Receiver) Run(ctx context.Context) error {
 		r.isNewQueue = r.queue.Folder != "" && errors.Is(err, os.ErrNotExist)
 	}
 	restartsLeft := oneShotRestarts
-	waits := func(err error) bool {
+	isWorthRestarting := func(err error) bool {
 		if carrier.IsError(err) || report.IsVerdict(err) || errors.Is(err, sqlite.ErrNewer) {
 			return false
 		}
-		if errors.Is(err, fs.ErrNotExist) && r.openedRoot != nil && restartsLeft > 0 {
+		wasStateRemoved := errors.Is(err, fs.ErrNotExist) && r.openedRoot != nil
+		if wasStateRemoved && restartsLeft > 0 {
 			restartsLeft--
 			return true
 		}
 		return retry.WorthWaiting(r.isDaemon())(err)
 	}
-	err := r.waiter.While(ctx, waits, func() error { return r.runSession(ctx) })
-	if err != nil && ctx.Err() != nil && waits(err) {
+	err := r.waiter.While(ctx, isWorthRestarting, func() error { return r.runSession(ctx) })
+	if err != nil && ctx.Err() != nil && isWorthRestarting(err) {
 		return ctx.Err() // it was stopped while it waited, and has said what for
 	}
 	return err
@@ -139,8 +144,11 @@ func (r *Receiver) Run(ctx context.Context) error {
 
 // checkRootStays keeps a receiver off the disk beneath a mount that has gone. A state
 // that was removed from the same folder is made anew.
-func (r *Receiver) checkRootStays(state string) error {
-	if _, err := os.Stat(state); r.openedRoot == nil || !errors.Is(err, os.ErrNotExist) {
+func (r *Receiver) checkRootStays() error {
+	state := r.stateFolder()
+	_, err := os.Stat(state)
+	hasVanished := r.openedRoot != nil && errors.Is(err, os.ErrNotExist)
+	if !hasVanished {
 		return nil
 	}
 	if root, err := os.Stat(r.root); err == nil && os.SameFile(root, r.openedRoot) {
@@ -148,73 +156,6 @@ func (r *Receiver) checkRootStays(state string) error {
 		return nil
 	}
 	return fmt.Errorf("%s has vanished, as when its mount goes away: mount it again, or restart the receiver to start afresh", state)
-}
-
-func (r *Receiver) runSession(ctx context.Context) (err error) {
-	state := filepath.Join(r.root, aggregator.StateFolder)
-	if err := r.checkRootStays(state); err != nil {
-		return err
-	}
-	s := &session{Receiver: r}
-	options := r.aggregatorOptions()
-	options.Report = s.report
-	if s.aggregator, err = aggregator.Open(r.root, options); err != nil {
-		return err
-	}
-	defer s.aggregator.Close()
-	s.began = time.Now()
-	if r.openedRoot, err = os.Stat(r.root); err != nil {
-		return err
-	}
-
-	working, stopWorking := retry.WithGrace(ctx)
-	defer stopWorking()
-	defer r.outbox.start(working)()
-	if err := cmp.Or(s.aggregator.TakeDismissals(false), r.outbox.arrivals.retryAll(s.aggregator), s.land(ctx), s.showProblems()); err != nil {
-		return err
-	}
-	if err := r.checkRoom(state); err != nil {
-		return err
-	}
-	if s.consumer, err = r.queue.Consumer(ctx); err != nil {
-		return carrier.Error{Err: err}
-	}
-	defer s.consumer.Close()
-
-	if err := s.recall(ctx); err != nil {
-		return err
-	}
-	err = s.receive(ctx)
-	switch {
-	case durable.IsFull(err):
-		r.batchLimit = max(min(s.unackedBytes, r.batchLimit)/2, 1)
-	case ctx.Err() != nil && errors.Is(err, ctx.Err()):
-		if err := s.windDown(working); err != nil {
-			r.Log.Warn("the last pieces could not be saved, and stay in the queue: " + err.Error())
-		}
-	}
-	return err
-}
-
-// checkRoom keeps a receiver whose disk was full from taking pieces that it would
-// only hand back: a broker may drop one that is delivered too often.
-func (r *Receiver) checkRoom(state string) error {
-	if r.batchLimit == largestBatch {
-		return nil
-	}
-	probe, err := os.Create(filepath.Join(state, "room"))
-	if err != nil {
-		return err
-	}
-	defer os.Remove(probe.Name())
-	zeros := make([]byte, 64<<10)
-	for left := r.batchLimit + r.lastPieceSize; left > 0 && err == nil; left -= int64(len(zeros)) {
-		_, err = probe.Write(zeros)
-	}
-	if err = errors.Join(err, probe.Sync(), probe.Close()); err != nil {
-		r.batchLimit = max(r.batchLimit/2, 1)
-	}
-	return err
 }
 
 // Dismiss ends a problem of the receiver that has its state in a root.

@@ -4,8 +4,7 @@ import (
 	"cmp"
 	"context"
 	"errors"
-	"fmt"
-	"io/fs"
+	"os"
 	"time"
 
 	"golang.org/x/sync/errgroup"
@@ -15,7 +14,6 @@ import (
 	"github.com/piecewise-mft/piecewise/internal/disk/durable"
 	"github.com/piecewise-mft/piecewise/internal/fault"
 	"github.com/piecewise-mft/piecewise/internal/report"
-	"github.com/piecewise-mft/piecewise/internal/report/health"
 	"github.com/piecewise-mft/piecewise/internal/retry"
 	"github.com/piecewise-mft/piecewise/queue"
 )
@@ -24,64 +22,122 @@ const (
 	// A piece waits this long for another to share its sync, and a batch at most longestBatch.
 	batchLinger  = 2 * time.Millisecond
 	longestBatch = 500 * time.Millisecond
-	upkeepEvery  = time.Second
-	forgetEvery  = time.Hour
-	// Gaps are reported after this long, or after a second if the queue is drained.
-	gapsWhileBusy = 30 * time.Second
-	// A one-shot run waits this long for a store, and for its events and receipts to go.
-	oneShotPatience = 25 * time.Second
+	// A one-shot run checks at least this often whether it is done.
+	oneShotPoll = 15 * time.Millisecond
 )
 
-// session is a receiver's work between two failures of its disk.
+// session is a receiver's work between two failures of its disk. It is for one goroutine at a time.
 type session struct {
 	*Receiver
 	aggregator *aggregator.Aggregator
-	consumer   queue.Consumer
+	consumer   queue.Consumer // nil until connect
+	began      time.Time
 
-	began          time.Time
-	lastRecall     time.Time
-	isRecallDue    bool
-	unacked        int
-	unackedBytes   int64
-	batchBegan     time.Time
-	lastUpkeep     time.Time
-	lastForget     time.Time
-	lastPump       time.Time
-	postponed      retry.Waiter
-	postponedSince time.Time
+	// The batch is what was taken since the last acknowledgement.
+	unacked       int
+	unackedBytes  int64
+	batchBegan    time.Time
+	acknowledging errgroup.Group
+	// held is the batch's last piece, if there is no room for it yet. Nothing may be
+	// acknowledged until it is added or deferred, since that would remove it too.
+	held *queue.Delivery
+
+	// isLanding is set while meanwhile runs, and isEnding once no more pieces are to be taken.
+	isLanding, isEnding bool
+	// queueFailure has happened during a landing, and ends the session after it.
+	queueFailure error
+
+	isRecallDue                        bool
+	lastRecall, lastUpkeep, lastForget time.Time
+	postponed                          retry.Waiter
+	postponedSince                     time.Time
 }
 
-func (s *session) receive(ctx context.Context) error {
-	for {
-		delivery, err := s.consumer.Next(ctx, s.patience())
-		switch {
-		case err == nil:
-			err = s.take(ctx, delivery)
-		case ctx.Err() != nil:
-			return ctx.Err()
-		case !errors.Is(err, queue.ErrIdle):
-			return carrier.Error{Err: err}
-		case s.unacked > 0:
-			err = s.commit(ctx)
-		default:
-			if isOver, err := s.idle(ctx); isOver || err != nil {
-				return err
-			}
-			err = nil
+func (r *Receiver) runSession(ctx context.Context) (err error) {
+	if err := r.checkRootStays(); err != nil {
+		return err
+	}
+	s := &session{Receiver: r, postponed: retry.Waiter{Log: r.Log, For: "a file to land"}}
+	options := r.aggregatorOptions()
+	options.Report = r.report
+	options.Meanwhile = func(call context.Context) error { return s.meanwhile(ctx, call) }
+	if s.aggregator, err = aggregator.Open(r.root, options); err != nil {
+		return err
+	}
+	defer s.aggregator.Close()
+	s.began = time.Now()
+	if r.openedRoot, err = os.Stat(r.root); err != nil {
+		return err
+	}
+	if err := s.aggregator.TakeDismissals(false); err != nil {
+		return err
+	}
+
+	withGrace, cancel := retry.WithGrace(ctx)
+	defer cancel()
+	defer r.outbox.stop()
+	if err := r.outbox.start(withGrace, s.aggregator); err != nil {
+		return err
+	}
+	err = s.run(ctx)
+	if s.consumer == nil {
+		return err
+	}
+	defer s.consumer.Close()
+	switch {
+	case durable.IsFull(err):
+		r.batchLimit = max(min(s.unackedBytes, r.batchLimit)/2, 1)
+	case isStop(ctx, err):
+		if err := s.saveBeforeStop(withGrace); err != nil {
+			r.Log.Warn("the last pieces could not be saved, and stay in the queue: " + err.Error())
 		}
+	}
+	return err
+}
+
+// isStop reports whether an error says no more than that the context has ended.
+func isStop(ctx context.Context, err error) bool {
+	return ctx.Err() != nil && errors.Is(err, ctx.Err())
+}
+
+// run first lands what an earlier session has left, which needs no queue and may free room.
+func (s *session) run(ctx context.Context) error {
+	if err := s.land(ctx); err != nil {
+		return err
+	}
+	if err := s.showProblems(); err != nil {
+		return err
+	}
+	if s.consumer == nil { // a slow landing connects by itself
+		if err := s.checkRoom(); err != nil {
+			return err
+		}
+		if err := s.connect(ctx, ctx); err != nil {
+			return err
+		}
+	}
+	for {
+		isIdle, err := s.advance(ctx, ctx, s.patience())
 		if err != nil {
+			return err
+		}
+		if !isIdle {
+			continue
+		}
+		if isOver, err := s.idle(ctx); isOver || err != nil {
 			return err
 		}
 	}
 }
 
-func (s *session) mayFinish() bool {
-	select {
-	case <-s.options.Finish:
-		return true
-	default:
-		return false
+// connect waits for the queue only until waiting ends.
+func (s *session) connect(ctx, waiting context.Context) error {
+	consumer, err := s.queue.Consumer(waiting)
+	if err != nil {
+		return carrier.Error{Err: err}
 	}
+	s.consumer = consumer
+	return s.recall(ctx)
 }
 
 // patience is how long to wait for a piece before doing something else.
@@ -90,19 +146,39 @@ func (s *session) patience() time.Duration {
 	case s.unacked > 0:
 		return batchLinger
 	case s.mayFinish():
-		return min(max(time.Since(s.batchBegan)/10, time.Millisecond), 15*time.Millisecond)
+		return min(max(time.Since(s.batchBegan)/10, time.Millisecond), oneShotPoll)
 	case !s.isDaemon():
-		return 15 * time.Millisecond
+		return oneShotPoll
 	}
 	return s.outbox.patience(upkeepEvery)
 }
 
-func (s *session) take(ctx context.Context, delivery queue.Delivery) (err error) {
-	s.unacked++
-	if s.unacked == 1 {
-		s.batchBegan = time.Now()
-		s.isNewQueue = false
+// advance takes the next piece, or commits the batch if none comes before the patience or
+// waiting ends. The session is idle if there was neither a piece nor a batch.
+func (s *session) advance(ctx, waiting context.Context, patience time.Duration) (isIdle bool, err error) {
+	if s.held != nil {
+		return false, s.take(ctx, *s.held)
 	}
+	delivery, err := s.consumer.Next(waiting, patience)
+	switch {
+	case err == nil:
+		if s.unacked == 0 {
+			s.batchBegan = time.Now()
+			s.isNewQueue = false
+		}
+		s.unacked++
+		return false, s.take(ctx, delivery)
+	case ctx.Err() != nil:
+		return false, ctx.Err()
+	case !errors.Is(err, queue.ErrIdle) && !isStop(waiting, err):
+		return false, carrier.Error{Err: err}
+	case s.unacked > 0:
+		return false, s.commit(ctx)
+	}
+	return true, nil
+}
+
+func (s *session) take(ctx context.Context, delivery queue.Delivery) (err error) {
 	switch {
 	case delivery.Piece != nil:
 		err = s.takePiece(ctx, delivery)
@@ -112,23 +188,32 @@ func (s *session) take(ctx context.Context, delivery queue.Delivery) (err error)
 		event := report.Event{Kind: report.PieceRefused, Queue: s.queue.String(), Reason: delivery.Err.Error(), ReasonCode: fault.Unreadable}
 		s.Fail(event, "%s in %s: %v", delivery.Origin, s.queue, delivery.Err)
 	}
-	if err == nil && (delivery.AckNow || s.unackedBytes >= s.batchLimit || time.Since(s.batchBegan) >= longestBatch) {
+	if err != nil || s.held != nil {
+		return err
+	}
+	isBatchFull := delivery.AckNow || s.unackedBytes >= s.batchLimit || time.Since(s.batchBegan) >= longestBatch
+	if isBatchFull {
 		return s.commit(ctx)
 	}
-	return err
+	return nil
 }
 
 func (s *session) takePiece(ctx context.Context, delivery queue.Delivery) error {
-	if isDeferred, err := s.deferIfNoRoom(ctx, delivery); isDeferred || err != nil {
+	fits, err := s.aggregator.Fits(delivery.Piece)
+	if err != nil {
 		return err
 	}
+	if !fits {
+		return s.putOff(ctx, delivery)
+	}
+	s.held = nil
 	s.lastPieceSize = int64(len(delivery.Piece.Body))
 	s.unackedBytes += s.lastPieceSize
 	s.Progress.Show(delivery.Piece, 0)
 	return s.aggregator.Add(delivery.Piece)
 }
 
-// commit acknowledges the batch once it is synced, while its files are landing.
+// commit syncs the batch, and acknowledges it while its files are landing.
 func (s *session) commit(ctx context.Context) error {
 	if err := s.aggregator.Sync(); err != nil {
 		return err
@@ -139,159 +224,85 @@ func (s *session) commit(ctx context.Context) error {
 	s.batchLimit = min(2*s.batchLimit, largestBatch)
 	s.waiter.Over()
 
-	var acknowledging errgroup.Group
-	acknowledging.Go(func() error { return s.consumer.Ack(ctx) })
-	err := s.land(ctx)
-	if failure := acknowledging.Wait(); failure != nil && err == nil {
-		return carrier.Error{Err: failure}
+	s.acknowledging.Go(func() error { return s.consumer.Ack(ctx) })
+	landErr := s.land(ctx)
+	ackErr := s.awaitAck()
+	if err := cmp.Or(landErr, ackErr); err != nil {
+		return err
 	}
-	if err == nil && time.Since(s.lastUpkeep) >= upkeepEvery {
+	if time.Since(s.lastUpkeep) >= upkeepEvery {
 		return s.upkeep(ctx, false)
 	}
-	return err
+	return nil
 }
 
+// awaitAck must come before any other use of the consumer.
+func (s *session) awaitAck() error {
+	if err := s.acknowledging.Wait(); err != nil {
+		return carrier.Error{Err: err}
+	}
+	return nil
+}
+
+// land lands the files that are whole, and passes their outcomes on. During a landing it does
+// only the latter, since that landing will come to the new files too.
 func (s *session) land(ctx context.Context) error {
+	if s.isLanding {
+		s.notePostponed()
+		return s.outbox.update()
+	}
 	if err := s.aggregator.Land(ctx); err != nil {
 		return err
 	}
-	s.postponed.Log = s.Log
-	s.postponed.For = "a file to land"
-	if cause := s.aggregator.Postponed(); cause == nil {
-		s.postponed.Over()
-		s.postponedSince = time.Time{}
-	} else {
+	s.notePostponed()
+	if err := s.outbox.update(); err != nil {
+		return err
+	}
+	return s.queueFailure
+}
+
+// notePostponed says why a file cannot land. Only a landing that has ended shows that none is waiting.
+func (s *session) notePostponed() {
+	if cause := s.aggregator.Postponed(); cause != nil {
 		s.postponed.Say(cause)
 		s.postponedSince = cmp.Or(s.postponedSince, time.Now())
+	} else if !s.isLanding {
+		s.postponed.Over()
+		s.postponedSince = time.Time{}
 	}
-	return s.pump()
 }
 
-func (s *session) pump() error {
-	s.lastPump = time.Now()
-	return s.outbox.pump(s.aggregator)
-}
-
-// idle reports whether the run is over, with its verdict.
+// idle does what is due while no piece comes. It reports whether the run is over, with its verdict.
 func (s *session) idle(ctx context.Context) (isOver bool, err error) {
 	if err := s.land(ctx); err != nil {
 		return false, err
 	}
 	mayFinish := s.mayFinish()
-	if !mayFinish && time.Since(s.lastUpkeep) < upkeepEvery*9/10 {
+	// The wait for a piece lasts upkeepEvery, and may end a moment early.
+	isUpkeepDue := time.Since(s.lastUpkeep) >= upkeepEvery*9/10
+	if !mayFinish && !isUpkeepDue {
 		return false, nil
 	}
-	drained, err := s.consumer.Drained(ctx)
+	isDrained, err := s.isDrained(ctx)
+	if err != nil {
+		return false, err
+	}
+	if isDrained {
+		s.waiter.Over()
+	}
+	if isDrained && mayFinish && !s.awaitsLanding() {
+		return true, s.finish(ctx)
+	}
+	return false, s.upkeep(ctx, isDrained)
+}
+
+func (s *session) isDrained(ctx context.Context) (bool, error) {
+	if s.held != nil {
+		return false, nil
+	}
+	isDrained, err := s.consumer.Drained(ctx)
 	if err != nil {
 		return false, carrier.Error{Err: errors.Join(err, ctx.Err())}
 	}
-	if drained {
-		s.waiter.Over()
-	}
-	if drained && mayFinish && !s.awaitsLanding() {
-		return true, s.conclude(ctx)
-	}
-	return false, s.upkeep(ctx, drained)
-}
-
-// awaitsLanding reports whether a one-shot run should stay for a postponed file, or for room.
-func (s *session) awaitsLanding() bool {
-	if _, hopeful := s.aggregator.AwaitsRoom(); hopeful > 0 || s.isRecallDue {
-		return true
-	}
-	cause := s.aggregator.Postponed()
-	return cause != nil && !errors.Is(cause, fs.ErrPermission) && (durable.IsFull(cause) || time.Since(s.postponedSince) < oneShotPatience)
-}
-
-func (s *session) upkeep(ctx context.Context, drained bool) error {
-	s.lastUpkeep = time.Now()
-	idleFor := gapsWhileBusy
-	if drained {
-		idleFor = upkeepEvery / 2
-		if err := s.aggregator.Expire(); err != nil {
-			return err
-		}
-	}
-	if err := cmp.Or(s.aggregator.AskForGaps(idleFor), s.aggregator.TakeDismissals(drained || time.Since(s.began) > upkeepEvery)); err != nil {
-		return err
-	}
-	// Just after a start, the pieces that a transfer lacks may well be in the queue.
-	if drained || time.Since(s.began) > s.options.Overdue {
-		if err := s.aggregator.MarkStalled(time.Now().Add(-s.options.Overdue)); err != nil {
-			return err
-		}
-	}
-	if time.Since(s.lastForget) >= min(forgetEvery, s.options.Retain/2) {
-		s.lastForget = time.Now()
-		if err := s.aggregator.Forget(); err != nil {
-			return err
-		}
-	}
-	if meter := s.Meter(); meter != nil {
-		count, oldest, err := s.aggregator.Backlog()
-		if err != nil {
-			return err
-		}
-		meter.SetIncomplete(count, oldest)
-	}
-	if s.aggregator.HasRoomAgain() || s.isRecallDue || s.mayHaveMissedDeferred() {
-		if err := s.recall(ctx); err != nil {
-			return err
-		}
-	}
-	return cmp.Or(s.showProblems(), s.pump())
-}
-
-// showProblems passes the aggregator's problems on to the health check. The others were
-// logged as outcomes.
-func (s *session) showProblems() error {
-	problems, err := s.aggregator.Problems()
-	for _, p := range problems {
-		if p.Kind == health.NoRoom && s.Problems.Open(p) {
-			s.Log.Warn(p.Text)
-		}
-	}
-	for _, kind := range []health.Kind{health.Stalled, health.NoRoom, health.SetAside, health.ArrivalCommand} {
-		s.Problems.Replace(kind, problems)
-	}
-	return err
-}
-
-// conclude ends a one-shot run whose queue is drained.
-func (s *session) conclude(ctx context.Context) error {
-	awaitingRoom, _ := s.aggregator.AwaitsRoom()
-	if err := cmp.Or(s.showProblems(), s.aggregator.AskForGaps(0), s.upkeep(ctx, true)); err != nil {
-		return err
-	}
-	// An arrival command that ends lets the next file of its name land.
-	if err := s.outbox.drain(ctx, s.aggregator, func() error { return s.aggregator.Land(ctx) }); err != nil {
-		return err
-	}
-	if cause := s.aggregator.Postponed(); cause != nil {
-		s.Fail(report.Event{Kind: report.FileWaiting, Reason: cause.Error(), ReasonCode: fault.Postponed}, "a file could not land, and is kept for the next run: %v", cause)
-	}
-	if s.isNewQueue {
-		s.Log.Warn(fmt.Sprintf("nothing came: the queue folder %s did not exist, and was created. If you expected files, check its path", s.queue))
-	}
-	if awaitingRoom > 0 {
-		s.MarkIncomplete()
-	}
-	if err := s.aggregator.Incomplete(time.Time{}, s.reportIncomplete); err != nil {
-		return err
-	}
-	return s.Verdict()
-}
-
-// windDown saves what a stop has caught under way.
-func (s *session) windDown(ctx context.Context) error {
-	if err := s.aggregator.Sync(); err != nil {
-		return err
-	}
-	// What these leave undone, the next run does.
-	_ = s.consumer.Ack(ctx)
-	if s.place.Destination() == nil {
-		_ = s.aggregator.Land(ctx)
-	}
-	_ = s.outbox.drain(ctx, s.aggregator, func() error { return nil })
-	return nil
+	return isDrained, nil
 }

@@ -20,58 +20,71 @@ import (
 // other. Its sender asks again.
 const receiptPatience = time.Minute
 
-func (r *Receiver) subscribe() {
-	r.outbox.all = []*subscriber{{name: "receipts", wants: receipt.IsOwed, hear: r.sendReceipts}}
+// subscribers returns those that the options ask for.
+func (r *Receiver) subscribers() []subscriber {
+	all := []subscriber{&feed{storedName: "receipts", wants: receipt.IsOwed, send: r.sendReceipts}}
 	if r.Sink() != nil {
-		wants := func(o aggregator.Outcome) bool { return !o.Repeat && eventKinds[o.Kind] != "" }
-		r.outbox.all = append(r.outbox.all, &subscriber{name: "events", wants: wants, hear: r.writeEvents})
+		all = append(all, &feed{storedName: "events", wants: isEvent, send: r.writeEvents})
 	}
 	if len(r.options.OnArrival) > 0 {
-		r.outbox.arrivals = &arrivals{run: r.runCommand, retries: r.isDaemon()}
+		all = append(all, &arrivals{run: r.runCommand, retries: r.isDaemon()})
 	}
+	return all
 }
 
-func (r *Receiver) sendReceipts(ctx context.Context, outcomes []aggregator.Outcome, heard func(aggregator.Outcome)) error {
+func (r *Receiver) sendReceipts(ctx context.Context, outcomes []aggregator.Outcome) error {
 	byToken := map[string][]*message.Piece{}
 	for _, outcome := range outcomes {
-		var url string
-		if r.place.Destination() != nil && r.options.Table == nil && outcome.Kind == aggregator.Landed {
-			url = r.place.Locate(outcome.Name)
-		}
-		piece, err := receipt.Piece(outcome, url, r.keys)
+		piece, err := receipt.Piece(outcome, r.storeURL(outcome), r.keys)
 		if err != nil {
 			r.Remark(r.event(outcome), "no receipt goes out for %s: %v", outcome.Properties.TargetName, err)
 			continue
 		}
-		byToken[outcome.Properties.ReplyTo] = append(byToken[outcome.Properties.ReplyTo], piece)
+		token := outcome.Properties.ReplyTo
+		byToken[token] = append(byToken[token], piece)
 	}
-	for token, pieces := range byToken {
-		began := time.Now()
-		mayPass := func(err error) bool { return !errors.Is(err, fs.ErrPermission) && time.Since(began) < receiptPatience }
-		waiter := retry.Waiter{Log: r.Log, For: "the queue of receipts"}
-		err := waiter.While(ctx, mayPass, func() error { return carrier.PublishOnce(ctx, r.queue.Replies(token), pieces) })
+	for token, receipts := range byToken {
+		r.publishReceipts(ctx, token, receipts)
 		if ctx.Err() != nil {
 			return ctx.Err()
-		} else if err != nil {
-			r.Log.Warn(fmt.Sprintf("%s could not be sent: %v", report.Count(int64(len(pieces)), "receipt"), err))
-			// It stays a problem until a receipt goes out.
-			r.Problems.Open(health.Problem{Kind: health.Waiting, Subject: waiter.For, Text: "receipts cannot be sent: " + err.Error()})
-		} else {
-			r.Problems.Close(health.Waiting, waiter.For)
 		}
 	}
-	heard(outcomes[len(outcomes)-1])
 	return nil
 }
 
-func (r *Receiver) writeEvents(ctx context.Context, outcomes []aggregator.Outcome, heard func(aggregator.Outcome)) error {
-	list := make([]report.Event, len(outcomes))
+// storeURL returns where a file has landed, if that is in a store.
+func (r *Receiver) storeURL(outcome aggregator.Outcome) string {
+	isStore := r.place.Destination() != nil && r.options.Table == nil
+	if isStore && outcome.Kind == aggregator.Landed {
+		return r.place.Locate(outcome.Name)
+	}
+	return ""
+}
+
+// publishReceipts sends one sender's receipts. A failure stays a problem until a receipt goes out.
+func (r *Receiver) publishReceipts(ctx context.Context, token string, receipts []*message.Piece) {
+	began := time.Now()
+	isWorthWaiting := func(err error) bool { return !errors.Is(err, fs.ErrPermission) && time.Since(began) < receiptPatience }
+	waiter := retry.Waiter{Log: r.Log, For: "the queue of receipts"}
+	err := waiter.While(ctx, isWorthWaiting, func() error { return carrier.PublishOnce(ctx, r.queue.Replies(token), receipts) })
+	switch {
+	case ctx.Err() != nil:
+	case err != nil:
+		r.Log.Warn(fmt.Sprintf("%s could not be sent: %v", report.Count(int64(len(receipts)), "receipt"), err))
+		r.Problems.Open(health.Problem{Kind: health.Waiting, Subject: waiter.For, Text: "receipts cannot be sent: " + err.Error()})
+	default:
+		r.Problems.Close(health.Waiting, waiter.For)
+	}
+}
+
+func isEvent(outcome aggregator.Outcome) bool {
+	return !outcome.Repeat && eventKinds[outcome.Kind] != ""
+}
+
+func (r *Receiver) writeEvents(ctx context.Context, outcomes []aggregator.Outcome) error {
+	events := make([]report.Event, len(outcomes))
 	for i, outcome := range outcomes {
-		list[i] = r.event(outcome)
+		events[i] = r.event(outcome)
 	}
-	if err := r.Record(ctx, retry.Always, list...); err != nil {
-		return err
-	}
-	heard(outcomes[len(outcomes)-1])
-	return nil
+	return r.Record(ctx, retry.Always, events...)
 }

@@ -49,6 +49,7 @@ type Options struct {
 }
 
 // Chain returns one step that does all that the options ask for. It leaves folders alone.
+// If they ask for nothing, the step is nil.
 func Chain(o Options, log *slog.Logger) (Step, error) {
 	var steps []Step
 	var failures []error
@@ -72,7 +73,9 @@ func Chain(o Options, log *slog.Logger) (Step, error) {
 	add("owner", o.Owner, func(name string) (Step, error) { return accountStep(owners, name, log) })
 	add("group", o.Group, func(name string) (Step, error) { return accountStep(groups, name, log) })
 	steps = slices.DeleteFunc(steps, func(s Step) bool { return s == nil })
-
+	if err := errors.Join(failures...); err != nil || len(steps) == 0 {
+		return nil, err
+	}
 	return func(ctx context.Context, f *aggregator.File) error {
 		if f.Properties.IsFolder() {
 			return nil
@@ -83,7 +86,7 @@ func Chain(o Options, log *slog.Logger) (Step, error) {
 			}
 		}
 		return nil
-	}, errors.Join(failures...)
+	}, nil
 }
 
 func checksumStep(name string) (Step, error) {
@@ -113,8 +116,7 @@ func textStep(target textconv.Target) Step {
 			f.Details[DetailNotConverted] = "its sender named no encoding, so it may not be text: send it with " + optionname.Of("encoding")
 			return nil
 		}
-		err := f.Rewrite(func(dst io.Writer, src io.Reader) error { return textconv.Convert(dst, src, f.Properties, target) })
-		return err
+		return f.Rewrite(func(dst io.Writer, src io.Reader) error { return textconv.Convert(dst, src, f.Properties, target) })
 	}
 }
 

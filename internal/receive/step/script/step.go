@@ -14,7 +14,7 @@ import (
 func Step(file string, limit time.Duration) (step.Step, error) {
 	compiled, err := Compile(file)
 	return func(ctx context.Context, f *aggregator.File) error {
-		err := f.Rewrite(func(dst io.Writer, src io.Reader) error {
+		return f.Rewrite(func(dst io.Writer, src io.Reader) error {
 			input := Input{Content: src, FileInfo: fileinfo.Get(f.Properties), Name: f.Name, Records: dst, Limit: limit}
 			result, err := compiled.Run(ctx, input)
 			f.Name = result.Name
@@ -23,6 +23,5 @@ func Step(file string, limit time.Duration) (step.Step, error) {
 			}
 			return err
 		})
-		return err
 	}, err
 }
