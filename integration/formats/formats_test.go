@@ -8,6 +8,9 @@
 // In v2, all is sealed. kept.txt has landed twice as kept-1.txt, its arrival command has
 // failed, and a third version is in late. half.txt was archived, and lacks the piece that
 // is in late. gone.txt has landed and its receipt waits. other.txt was set aside.
+// In relayed, a relay has passed a piece on, and the receipt is yet to go back. The files in
+// records have a value in every field of a stored record. Those of the ledger are read by
+// the aggregator's own tests, since their types are not exported.
 package formats_test
 
 import (
@@ -18,13 +21,18 @@ import (
 	"path/filepath"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/piecewise-mft/piecewise/aggregator"
+	"github.com/piecewise-mft/piecewise/internal/carrier"
+	"github.com/piecewise-mft/piecewise/internal/disk/sqlite"
+	"github.com/piecewise-mft/piecewise/internal/piece/checksum"
 	"github.com/piecewise-mft/piecewise/internal/piece/pack"
 	"github.com/piecewise-mft/piecewise/internal/piece/receipt"
 	"github.com/piecewise-mft/piecewise/internal/send/sendstate"
 	"github.com/piecewise-mft/piecewise/internal/testing/testtool"
 	"github.com/piecewise-mft/piecewise/message"
+	"github.com/piecewise-mft/piecewise/queue"
 )
 
 func must(t *testing.T, err error) {
@@ -126,4 +134,29 @@ func TestASenderKnowsItsVersion2State(t *testing.T) {
 	if cut := gone.Cut; cut.RecordSeparator != ";" || cut.Encoding != "UTF-8" || cut.RepeatHeader != 1 || cut.Checksum != "MD5" || half.Cut.Count != 8 {
 		t.Errorf("the cuts are %+v and %+v", cut, half.Cut)
 	}
+}
+
+func TestEveryFieldOfAReceiptIsRead(t *testing.T) {
+	body := testtool.ReadFile(t, "testdata/v2/records/receipt.json")
+	got, err := receipt.Read(message.Single(message.Piece{TransferID: "id", TargetName: ".piecewise/receipt"}, []byte(body)), pack.Keys{})
+	must(t, err)
+	if fmt.Sprint(got) != "{1 id partial pay.csv sftp://host/pay.csv sum 2 a row badRows}" {
+		t.Errorf("the receipt is %+v", got)
+	}
+}
+
+func TestARelayKnowsItsVersion1State(t *testing.T) {
+	dir := sample(t, "v2/relayed")
+	// A route stands for the paths of its queues, and a row expires: both differ from the sample's.
+	db, err := sqlite.Open(filepath.Join(dir, "state", "relay.db"), "")
+	must(t, err)
+	from, fromErr := carrier.Open(filepath.Join(dir, "from"), queue.Options{})
+	to, toErr := carrier.Open(filepath.Join(dir, "to"), queue.Options{})
+	must(t, errors.Join(fromErr, toErr))
+	must(t, db.Exec("UPDATE relayed SET route = ?, touched = ?", checksum.Key(from.Identity, to.Identity), time.Now().UnixMilli()))
+	must(t, errors.Join(db.Commit(), db.Close()))
+	answer := message.Single(message.Piece{TransferID: "734993a2c31f89d5", TargetName: ".piecewise/receipt"}, []byte("{}"))
+	must(t, carrier.PublishOnce(t.Context(), to, nil))
+	must(t, carrier.PublishOnce(t.Context(), to.Replies("857124906bef0fba5f90e6ad274e86b4"), []*message.Piece{answer}))
+	testtool.Run(t, dir, 0, "relay", "--from", "from", "--to", "to", "--state", "state", "--once").Says("relayed 1 receipt back")
 }
