@@ -1,7 +1,6 @@
 package aggregator
 
 import (
-	"cmp"
 	"strings"
 
 	"github.com/piecewise-mft/piecewise/internal/disk/sqlite"
@@ -20,7 +19,7 @@ func (a *Aggregator) dropAbandoned(newer *transfer) error {
 			return err
 		case id == newer.Head.TransferID || len(id) > maxIDLength:
 		case older == nil:
-			a.remember(id, newer)
+			a.rememberAbandoned(id, newer)
 			err = a.stopAwaiting(id)
 		case older.stage == incomplete && older.sender() == newer.sender():
 			err = a.abandon(older)
@@ -32,8 +31,8 @@ func (a *Aggregator) dropAbandoned(newer *transfer) error {
 	return nil
 }
 
-// remember marks an abandoned transfer of which no piece has come, in case some do.
-func (a *Aggregator) remember(id string, newer *transfer) {
+// rememberAbandoned marks an abandoned transfer of which no piece has come, in case some do.
+func (a *Aggregator) rememberAbandoned(id string, newer *transfer) {
 	head := &message.Piece{
 		TransferID: id, PieceNumber: 1, TargetName: newer.Head.TargetName, SourceName: newer.Head.SourceName, SourceHost: newer.Head.SourceHost,
 	}
@@ -42,11 +41,13 @@ func (a *Aggregator) remember(id string, newer *transfer) {
 	a.room.forget(id)
 }
 
-// dropOlderVersions drops the partial transfers that could only replace one that has
-// just landed with something older.
+// dropOlderVersions drops the partial transfers of earlier versions of a file that has just
+// landed. If they were completed, they would only be refused as superseded.
 func (a *Aggregator) dropOlderVersions(newer *transfer) error {
 	policy := a.options.IfExists
-	if (policy != Update && policy != Replace) || !newer.source().Kept || newer.Plan.Wanted != newer.Head.TargetName {
+	replacesVersions := (policy == Update || policy == Replace) && newer.source().Kept
+	wasRenamed := newer.Plan.Wanted != newer.Head.TargetName
+	if !replacesVersions || wasRenamed {
 		return nil
 	}
 	var ids []string
@@ -56,24 +57,25 @@ func (a *Aggregator) dropOlderVersions(newer *transfer) error {
 		}
 		return nil
 	})
-	for _, id := range ids {
-		older, err := a.find(id)
-		if err == nil {
-			err = a.abandon(older)
-		}
-		if err != nil {
-			return err
-		}
+	if err != nil {
+		return err
 	}
-	return err
+	return a.eachOf(ids, a.abandon)
 }
 
+// abandon drops a partial transfer's pieces, and keeps its id so that later ones are dropped too.
 func (a *Aggregator) abandon(t *transfer) error {
 	a.change(t)
 	t.stage = abandoned
 	t.touched = a.ledger.now()
-	t.ask = false
-	a.release(t)
+	t.hasUnreportedGaps = false
+	a.removeFiles(t)
 	a.room.forget(t.Head.TransferID)
-	return cmp.Or(a.ledger.dropPieces(t, 0), a.stopAwaiting(t.Head.TransferID), a.announce(a.finalOutcome(t)))
+	if err := a.ledger.dropPieces(t, 0); err != nil {
+		return err
+	}
+	if err := a.stopAwaiting(t.Head.TransferID); err != nil {
+		return err
+	}
+	return a.addOutcome(a.finalOutcome(t))
 }

@@ -107,13 +107,13 @@ func (a *Aggregator) appendTo(ctx context.Context, t *transfer) error {
 		return err
 	}
 	defer content.Close()
-	found, err := a.look(ctx, t, t.Plan.Name)
+	found, err := a.inspect(ctx, t, t.Plan.Name)
 	if found == nil {
 		return cmp.Or(err, errTargetChanged)
 	}
 	grown, err := a.openToGrow(t, found.Mode)
 	if err != nil {
-		return ownFault(err)
+		return markNameFault(err)
 	}
 	defer grown.Close()
 	if err := checkTail(grown, *t.Plan.AppendAt, content); err != nil {

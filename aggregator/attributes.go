@@ -40,8 +40,9 @@ func (t *transfer) folderLimits() []fs.FileMode {
 	return limits[max(len(limits)-depth, 0):]
 }
 
-// dress gives files their times and modes before they get their names, durably.
-func (a *Aggregator) dress(planned []*transfer) error {
+// setAttributes gives files their times, modes and owners before they get their names, and places the
+// marker. It syncs all of that.
+func (a *Aggregator) setAttributes(planned []*transfer) error {
 	var paths []string
 	var hasNewFiles, renames bool
 	for _, t := range planned {
@@ -50,18 +51,18 @@ func (a *Aggregator) dress(planned []*transfer) error {
 			continue
 		}
 		renames = true
-		if t.isDressed() {
+		if t.hasAttributes() {
 			continue
 		}
 		if info, err := a.checkContent(t); err == nil { // else the rename meets the same error
-			paths = append(paths, a.dressFile(t, info))
+			paths = append(paths, a.setFileAttributes(t, info))
 		}
 	}
-	if renames && !a.witness.isOurs {
-		if err := a.placeWitness(); err != nil {
+	if renames && !a.marker.isOurs {
+		if err := a.placeMarker(); err != nil {
 			return err
 		}
-		paths = append(paths, a.witnessPath())
+		paths = append(paths, a.markerPath())
 		hasNewFiles = true
 	}
 	// The content is synced already, so a mode that shuts us out costs little.
@@ -71,8 +72,8 @@ func (a *Aggregator) dress(planned []*transfer) error {
 	return durable.SyncFolder(a.stagingFolder())
 }
 
-// isDressed reports whether the stager has left a file with the time and the mode that it lands with.
-func (t *transfer) isDressed() bool {
+// hasAttributes reports whether the stager has left a file with the time and the mode that it lands with.
+func (t *transfer) hasAttributes() bool {
 	p := t.Plan
 	left := t.staged
 	if left.modTime.IsZero() || left.version != t.contentVersion() {
@@ -83,15 +84,15 @@ func (t *transfer) isDressed() bool {
 	return hasTime && hasMode
 }
 
-// dressFile returns the file's path.
-func (a *Aggregator) dressFile(t *transfer, info fs.FileInfo) string {
+// setFileAttributes returns the file's path.
+func (a *Aggregator) setFileAttributes(t *transfer, info fs.FileInfo) string {
 	path := a.file(t).path()
 	chmod := func(mode fs.FileMode) error { return os.Chmod(path, mode) }
 	_ = durable.SetModTime(path, t.Head.ModTime) // shares refuse times
 	a.narrow(t, info.Mode(), chmod)
 	a.setAccess(t, func(owner, group int) error { return os.Chown(path, owner, group) }, chmod)
-	if dressed, err := os.Lstat(path); err == nil && os.SameFile(dressed, info) {
-		t.checkedVersion = local.Version(dressed)
+	if after, err := os.Lstat(path); err == nil && os.SameFile(after, info) {
+		t.checkedVersion = local.Version(after)
 	}
 	return path
 }

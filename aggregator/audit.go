@@ -28,7 +28,8 @@ type fileCheck struct {
 	version string
 	mode    fs.FileMode
 	modTime time.Time
-	// isDoubtful asks for a read of the file before it lands, and isBroken for one at once.
+	// isDoubtful says that the file was touched, so it is read before it lands. isBroken says
+	// that its size was changed, so it is read at the next Sync.
 	isDoubtful, isBroken bool
 }
 
@@ -63,24 +64,25 @@ func versionOf(path string) string {
 	return local.Version(info)
 }
 
-// trustsDigest reports whether the digest has seen what the stager last left in the staged
-// file. Whether the file is still as it was left, checkContent sees before it lands.
+// trustsDigest reports whether the digest in memory is that of the staged file, as the stager
+// last left it. A later change is for checkContent to find, just before the file lands.
 func (a *Aggregator) trustsDigest(t *transfer) bool {
-	if t.digest == nil || t.algorithm != algorithmOf(t.Head) || t.staged.isDoubtful || t.staged.version == "" {
+	hasDigest := t.digest != nil && t.algorithm == algorithmOf(t.Head)
+	hasSeenAllWrites := !t.staged.isDoubtful && t.staged.version != ""
+	if !hasDigest || !hasSeenAllWrites {
 		return false
 	}
-	// A cut in the middle of one of our writes leaves no other trace than a hole.
+	// If somebody truncated the file during one of our writes, only a hole shows it.
 	return t.StagedSize <= durable.DirectFrom || !durable.HasHoles(a.path(t, stagedFile), t.StagedSize)
 }
 
-// auditBroken looks into the transfers whose files the stager did not find as it left them.
+// auditBroken audits the transfers whose files the stager found shorter or longer than it left them.
 func (a *Aggregator) auditBroken() error {
 	if err := a.stager.awaitWrites(); err != nil {
 		return err
 	}
 	for _, t := range a.changed {
-		isOpen := t.stage == incomplete || t.stage == complete
-		if isOpen && (t.staged.isBroken || t.parked.isBroken) {
+		if t.isOpen() && (t.staged.isBroken || t.parked.isBroken) {
 			if err := ignore(a.audit(t), errDataLost); err != nil {
 				return err
 			}
@@ -89,7 +91,7 @@ func (a *Aggregator) auditBroken() error {
 	return nil
 }
 
-// audit holds a transfer's files against the hashes of its pieces, and renews its digest.
+// audit checks a transfer's files against the hashes of its pieces, and renews its digest.
 // It forgets the pieces that are not sound, so that they are asked for again, and then
 // fails with errDataLost.
 func (a *Aggregator) audit(t *transfer) error {
@@ -102,7 +104,10 @@ func (a *Aggregator) audit(t *transfer) error {
 	a.noteBegunAppend(t)
 	t.Plan = nil
 	t.verified = ""
-	if err := cmp.Or(a.auditParked(t), a.auditStaged(t)); err != nil {
+	if err := a.auditParked(t); err != nil {
+		return err
+	}
+	if err := a.auditStaged(t); err != nil {
 		return err
 	}
 	if t.Held == heldBefore {
@@ -111,8 +116,8 @@ func (a *Aggregator) audit(t *transfer) error {
 	t.stage = incomplete
 	t.Waiting = ""
 	t.touched = a.ledger.now()
-	t.ask = t.Head.ReplyTo != ""
-	a.mayAsk = true
+	t.hasUnreportedGaps = t.Head.ReplyTo != ""
+	a.mayHaveGaps = true
 	missing, err := a.ledger.missing(t)
 	a.options.Logger.Warn(fmt.Sprintf("%q (TransferId %.100s) lacks pieces %.200s: %v in %s. Keep tidy-up jobs out of that folder",
 		t.Head.TargetName, t.Head.TransferID, missing, errDataLost, a.stagingFolder()))
@@ -128,7 +133,7 @@ func openStaged(path string) (*os.File, error) {
 	return os.OpenFile(path, os.O_RDWR|os.O_CREATE, 0o666)
 }
 
-// isSound reads a piece's content, and copies it to a writer.
+// isSound reports whether a piece's content is whole and has its hash. It copies what it reads to a writer.
 func (p heldPiece) isSound(from io.ReaderAt, offset int64, copyTo io.Writer, buffer []byte) (bool, error) {
 	digest := xxhash.New()
 	count, err := io.CopyBuffer(io.MultiWriter(digest, copyTo), io.NewSectionReader(from, offset, p.size), buffer)
@@ -175,9 +180,11 @@ func (a *Aggregator) auditStaged(t *transfer) error {
 	if info, err := file.Stat(); err != nil || info.Size() == soundSize {
 		return err
 	}
-	err = file.Truncate(soundSize)
+	if err := file.Truncate(soundSize); err != nil {
+		return err
+	}
 	t.staged.version = versionOf(path)
-	return cmp.Or(err, file.Sync())
+	return file.Sync()
 }
 
 // auditParked keeps each parked piece that is sound.
@@ -199,7 +206,10 @@ func (a *Aggregator) auditParked(t *transfer) error {
 		}
 		return true, err
 	})
-	return cmp.Or(err, file.Truncate(t.ParkedSize))
+	if err != nil {
+		return err
+	}
+	return file.Truncate(t.ParkedSize)
 }
 
 // checkContent makes sure that the file which a plan is about to land is the one that

@@ -34,21 +34,10 @@ func Dismiss(root, id string) error {
 	}
 	defer l.Close()
 	state := filepath.Join(root, StateFolder)
-	problems, err := l.problems(filepath.Join(state, rejectedName))
-	published, unread := health.Read(state)
-	if err := cmp.Or(err, unread); err != nil {
-		return err
-	}
-	problems = append(problems, published...)
-	isIncomplete, err := l.Get("SELECT 1 FROM transfers WHERE id = ? AND stage = ?", sqlite.Args{id, string(incomplete)}, new(int))
-	isAwaited := false
-	if err == nil && l.Version >= 2 {
-		isAwaited, err = l.Get("SELECT 1 FROM appends_due WHERE id = ?", sqlite.Args{id}, new(int))
-	}
-	if !isIncomplete && !isAwaited && !slices.ContainsFunc(problems, func(p Problem) bool { return p.Subject == id }) {
+	if isKnown, err := l.canDismiss(state, id); err != nil || !isKnown {
 		return cmp.Or(err, ErrNothingToDismiss)
 	}
-	// The receiver may be another user. The folder keeps the rest out.
+	// The receiver may run as another user, so all may read the file. The folder's mode keeps others out.
 	return durable.WriteFile(filepath.Join(state, dismissPrefix+tagOf(id)), durable.FileOptions{Mode: new(fs.FileMode(0o644))}, func(w io.Writer) error {
 		_, err := io.WriteString(w, id)
 		return err
@@ -103,7 +92,7 @@ func (a *Aggregator) dismiss(id string) error {
 	case hasNoRoom && atSourceOf(shortage.head) == sourceUnknown:
 		a.options.Logger.Warn(fmt.Sprintf("the transfer %.100s stays in the queue, since that may hold its last copy: make room, or relay it elsewhere", id))
 	case hasNoRoom && t == nil:
-		a.remember(id, &transfer{Head: shortage.head})
+		a.rememberAbandoned(id, &transfer{Head: shortage.head})
 	case hasNoRoom:
 		err = a.abandon(t)
 	case t == nil:
@@ -115,11 +104,48 @@ func (a *Aggregator) dismiss(id string) error {
 	if err != nil {
 		return err
 	}
+	if err := a.dropFailingOutcomes(id); err != nil {
+		return err
+	}
+	if err := a.stopAwaiting(id); err != nil {
+		return err
+	}
+	return a.ledger.Exec("UPDATE refusals SET open = 0 WHERE id = ?", id)
+}
+
+// dropFailingOutcomes ends the tries of a transfer's arrival command.
+func (a *Aggregator) dropFailingOutcomes(id string) error {
 	failing, err := a.ledger.outcomes("WHERE attempts > 0")
+	if err != nil {
+		return err
+	}
 	for _, outcome := range failing {
-		if err == nil && outcome.Properties.TransferID == id {
-			err = a.dropPending(outcome.Sequence)
+		if outcome.Properties.TransferID != id {
+			continue
+		}
+		if err := a.dropPending(outcome.Sequence); err != nil {
+			return err
 		}
 	}
-	return cmp.Or(err, a.stopAwaiting(id), a.ledger.Exec("UPDATE refusals SET open = 0 WHERE id = ?", id))
+	return nil
+}
+
+// canDismiss reports whether an id is that of an incomplete or awaited transfer, or of a problem.
+func (l *ledger) canDismiss(state, id string) (bool, error) {
+	isIncomplete, err := l.Get("SELECT 1 FROM transfers WHERE id = ? AND stage = ?", sqlite.Args{id, string(incomplete)}, new(int))
+	if isIncomplete || err != nil {
+		return isIncomplete, err
+	}
+	if l.Version >= 2 {
+		isAwaited, err := l.Get("SELECT 1 FROM appends_due WHERE id = ?", sqlite.Args{id}, new(int))
+		if isAwaited || err != nil {
+			return isAwaited, err
+		}
+	}
+	problems, err := l.problems(filepath.Join(state, rejectedName))
+	if err != nil {
+		return false, err
+	}
+	published, err := health.Read(state)
+	return slices.ContainsFunc(slices.Concat(problems, published), func(p Problem) bool { return p.Subject == id }), err
 }

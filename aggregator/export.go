@@ -44,7 +44,7 @@ func (a *Aggregator) exportRefused() error {
 func (a *Aggregator) exportPage(page []*transfer) error {
 	var exported []*transfer
 	for _, t := range page {
-		err := cmp.Or(a.exportFile(t, parkedFile), a.exportFile(t, stagedFile))
+		err := a.exportTransfer(t)
 		if durable.IsFull(err) {
 			a.exportAt = time.Now().Add(exportRetry)
 			continue
@@ -71,6 +71,16 @@ func (a *Aggregator) exportPage(page []*transfer) error {
 	return nil
 }
 
+// exportTransfer tries the second file even if the disk was too full for the first, since that may free room.
+func (a *Aggregator) exportTransfer(t *transfer) error {
+	parkedErr := a.exportFile(t, parkedFile)
+	if parkedErr != nil && !durable.IsFull(parkedErr) {
+		return parkedErr
+	}
+	stagedErr := a.exportFile(t, stagedFile)
+	return cmp.Or(parkedErr, stagedErr)
+}
+
 // exportFile works from the end of one of a transfer's files, and cuts off what it has
 // done. So it needs room for one piece, not for a second copy.
 func (a *Aggregator) exportFile(t *transfer, suffix string) error {
@@ -82,6 +92,7 @@ func (a *Aggregator) exportFile(t *transfer, suffix string) error {
 		return err
 	}
 	defer file.Close()
+	// The file is exported from offset undone on, and uncut bytes of that are still in it.
 	var undone, uncut int64
 	cut := func() error {
 		uncut = 0
@@ -113,24 +124,7 @@ func (a *Aggregator) exportFile(t *transfer, suffix string) error {
 	})
 }
 
-// eachPieceFromEnd visits the pieces in one of a transfer's files, with their offsets, the last first.
-func (l *ledger) eachPieceFromEnd(t *transfer, suffix string, visit func(p heldPiece, offset int64) error) error {
-	var p heldPiece
-	if suffix == parkedFile {
-		return l.Each("SELECT number, size, hash, parked_at FROM pieces WHERE transfer = ? AND number > ? ORDER BY parked_at DESC, size DESC",
-			sqlite.Args{t.key, t.Staged}, func() error { return visit(p, p.parkedAt) }, &p.number, &p.size, &p.hash, &p.parkedAt)
-	}
-	if t.Head.TotalPieceCount == 1 {
-		return l.eachPiece(t, 0, func(p heldPiece) (bool, error) { return false, visit(p, 0) })
-	}
-	offset := t.StagedSize
-	return l.Each("SELECT number, size, hash FROM pieces WHERE transfer = ? AND number <= ? ORDER BY number DESC", sqlite.Args{t.key, t.Staged}, func() error {
-		offset -= p.size
-		return visit(p, offset)
-	}, &p.number, &p.size, &p.hash)
-}
-
-// exportPiece sets aside a piece that stands for the one that came, and is as secret.
+// exportPiece sets aside a piece with the content of the one that came, sealed if that was.
 func (a *Aggregator) exportPiece(t *transfer, held heldPiece, content *io.SectionReader) error {
 	p := *t.Head
 	p.PieceNumber = held.number

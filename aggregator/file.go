@@ -2,12 +2,10 @@ package aggregator
 
 import (
 	"bufio"
-	"context"
 	"errors"
 	"io"
 	"io/fs"
 	"os"
-	"time"
 
 	"github.com/piecewise-mft/piecewise/internal/disk/durable"
 	"github.com/piecewise-mft/piecewise/internal/fault"
@@ -89,36 +87,6 @@ func (f *File) Rewrite(rewrite func(dst io.Writer, src io.Reader) error) error {
 	f.rewritten = true
 	f.checksum = checksum.Hex(digest)
 	return durable.Rename(dst.Name(), f.path(), false)
-}
-
-// Destination takes files in place of the root, which then holds only the state.
-// An error that is no refusal postpones the file, and under Append those after it.
-type Destination interface {
-	// Exists reports whether a name is taken. Append never asks.
-	Exists(ctx context.Context, name string) (bool, error)
-	// Deliver stores a file durably, and may add to its Details. It is called again
-	// for a file if a crash comes between its return and the record of that. If
-	// exclusive, it fails with fs.ErrExist where the name holds other content.
-	Deliver(ctx context.Context, file *File, exclusive bool) error
-}
-
-// Inspector is a Destination that shows what a name holds. Without that, Update never
-// replaces a file, and takes none for identical.
-type Inspector interface {
-	// Inspect fails with fs.ErrNotExist for a free name.
-	Inspect(ctx context.Context, name string) (Stored, error)
-	// Open reads what Inspect described.
-	Open(ctx context.Context, name string) (io.ReadCloser, error)
-}
-
-// Stored describes a file at a destination.
-type Stored struct {
-	Size    int64
-	ModTime time.Time
-	// Mode is 0 where files have none.
-	Mode fs.FileMode
-	// Version changes whenever the content may have.
-	Version string
 }
 
 // Refuse marks an error from Prepare or a Destination as the file's own fault. The

@@ -13,7 +13,7 @@ import (
 	"github.com/piecewise-mft/piecewise/internal/piece/checksum"
 )
 
-// fingerprint tells some content again. It is part of a plan's stored form.
+// fingerprint recognizes some content. It is part of a plan's stored form.
 type fingerprint struct {
 	Size      int64              `msgpack:"Size,omitempty"`
 	Algorithm checksum.Algorithm `msgpack:"Algorithm,omitempty"`
@@ -94,7 +94,7 @@ func (a *Aggregator) findLandedVersion(ctx context.Context, t *transfer) {
 	if !a.remembersLanding(t) || (!t.Plan.IsIdentical && !isKeptUpload) {
 		return
 	}
-	if found, _ := a.look(ctx, t, t.Plan.Name); found != nil {
+	if found, _ := a.inspect(ctx, t, t.Plan.Name); found != nil {
 		t.landedVersion = found.Version
 	}
 }

@@ -1,14 +1,12 @@
 package aggregator
 
 import (
-	"cmp"
 	"fmt"
 	"path/filepath"
 	"strings"
 	"time"
 
 	"github.com/piecewise-mft/piecewise/internal/disk/sqlite"
-	"github.com/piecewise-mft/piecewise/internal/piece/ranges"
 )
 
 const ledgerName = "ledger.db"
@@ -89,16 +87,19 @@ func openLedger(state string) (*ledger, error) {
 	return l, err
 }
 
-// commit fails if what it has written is not where a restart would look for it.
+// commit also fails if somebody has removed the database, since a restart would not find what it wrote.
 func (l *ledger) commit() error {
 	if !l.IsWriting() {
 		return nil
 	}
 	l.commits++
-	return cmp.Or(l.Commit(), l.CheckInPlace())
+	if err := l.Commit(); err != nil {
+		return err
+	}
+	return l.CheckInPlace()
 }
 
-// now never repeats, so that it orders transfers.
+// now returns the time in Unix nanoseconds. It never repeats, so it can order transfers.
 func (l *ledger) now() int64 {
 	l.lastTouched = max(l.lastTouched+1, time.Now().UnixNano())
 	return l.lastTouched
@@ -117,10 +118,10 @@ func (l *ledger) each(rest string, args sqlite.Args, visit func(*transfer) error
 		t.key = row.key
 		t.stage = row.stage
 		t.touched = row.touched
-		t.ask = row.ask
+		t.hasUnreportedGaps = row.hasUnreportedGaps
 		t.isStalled = row.isStalled
 		return visit(t)
-	}, &row.key, &row.stage, &row.touched, &row.ask, &row.isStalled, &record)
+	}, &row.key, &row.stage, &row.touched, &row.hasUnreportedGaps, &row.isStalled, &record)
 }
 
 func (l *ledger) load(id string) (found *transfer, err error) {
@@ -159,12 +160,12 @@ func (l *ledger) save(t *transfer) error {
 			origin = t.origin(t.Head.TargetName)
 		}
 		return l.Exec("INSERT INTO transfers (key, id, stage, touched, ask, origin, record) VALUES (?, ?, ?, ?, ?, ?, ?)",
-			t.key, t.Head.TransferID, string(t.stage), t.touched, t.ask, origin, record)
+			t.key, t.Head.TransferID, string(t.stage), t.touched, t.hasUnreportedGaps, origin, record)
 	case t.stage == complete && t.Plan != nil:
 		return l.Exec("UPDATE transfers SET stalled = ?, record = ? WHERE key = ?", t.isStalled, record, t.key)
 	}
 	return l.Exec("UPDATE transfers SET stage = ?, touched = ?, ask = ?, stalled = ?, record = ? WHERE key = ?",
-		string(t.stage), t.touched, t.ask, t.isStalled, record, t.key)
+		string(t.stage), t.touched, t.hasUnreportedGaps, t.isStalled, record, t.key)
 }
 
 // saveFinished writes little, since the record was stored with its plan. Only its details can be new.
@@ -198,97 +199,4 @@ func (l *ledger) drop(t *transfer) error {
 		return err
 	}
 	return l.Exec("DELETE FROM transfers WHERE key = ?", t.key)
-}
-
-func (l *ledger) dropPieces(t *transfer, keep int64) error {
-	if t.Highest <= keep {
-		return nil
-	}
-	return l.Exec("DELETE FROM pieces WHERE transfer = ? AND number > ?", t.key, keep)
-}
-
-// forgetPieces takes a stretch of held pieces from a transfer.
-func (l *ledger) forgetPieces(t *transfer, first, last int64) error {
-	t.Held -= last - first + 1
-	if last == t.Head.TotalPieceCount {
-		t.LastHash = ""
-	}
-	return l.Exec("DELETE FROM pieces WHERE transfer = ? AND number BETWEEN ? AND ?", t.key, first, last)
-}
-
-type heldPiece struct {
-	number, size, parkedAt int64
-	hash                   string
-}
-
-func (l *ledger) addPiece(t *transfer, p heldPiece) error {
-	if t.Head.TotalPieceCount == 1 {
-		return nil
-	}
-	return l.Exec("INSERT INTO pieces VALUES (?, ?, ?, ?, ?)", t.key, p.number, p.size, p.hash, p.parkedAt)
-}
-
-// hashOf returns the hash of a piece's content, or "" if none is on record.
-func (l *ledger) hashOf(t *transfer, number int64) (hash string, err error) {
-	switch {
-	case number == t.Head.TotalPieceCount && t.LastHash != "":
-		return t.LastHash, nil
-	case number <= t.Highest:
-		_, err = l.Get("SELECT hash FROM pieces WHERE transfer = ? AND number = ?", sqlite.Args{t.key, number}, &hash)
-	}
-	return hash, err
-}
-
-// eachPiece visits the held pieces after a number, in order, while visit returns true.
-func (l *ledger) eachPiece(t *transfer, after int64, visit func(heldPiece) (bool, error)) error {
-	if t.Head.TotalPieceCount == 1 && after == 0 && t.Held == 1 {
-		_, err := visit(heldPiece{number: 1, size: t.StagedSize, hash: t.LastHash})
-		return err
-	}
-	// Most visits stop at once, so pages start small.
-	for limit := 1; ; limit = min(8*limit, pageSize) {
-		var page []heldPiece
-		var p heldPiece
-		err := l.Each("SELECT number, size, hash, parked_at FROM pieces WHERE transfer = ? AND number > ? ORDER BY number LIMIT ?",
-			sqlite.Args{t.key, after, limit}, func() error { page = append(page, p); return nil }, &p.number, &p.size, &p.hash, &p.parkedAt)
-		if err != nil || len(page) == 0 {
-			return err
-		}
-		for _, p := range page {
-			if more, err := visit(p); err != nil || !more {
-				return err
-			}
-			after = p.number
-		}
-	}
-}
-
-// gaps returns the pieces that are missing below the highest one that came.
-func (l *ledger) gaps(t *transfer) (gaps ranges.Set, err error) {
-	next := t.Staged + 1
-	err = l.eachPiece(t, t.Staged, func(p heldPiece) (bool, error) {
-		if p.number > next {
-			gaps = append(gaps, ranges.Range{First: next, Last: p.number - 1})
-		}
-		next = p.number + 1
-		return true, nil
-	})
-	if next <= t.Highest { // it came, and was lost here
-		gaps = append(gaps, ranges.Range{First: next, Last: t.Highest})
-	}
-	return gaps, err
-}
-
-// missing returns every piece that an incomplete transfer lacks.
-func (l *ledger) missing(t *transfer) (ranges.Set, error) {
-	set, err := l.gaps(t)
-	end := cmp.Or(t.Head.TotalPieceCount, ranges.Open)
-	switch last := len(set) - 1; {
-	case t.Highest >= end:
-	case last >= 0 && set[last].Last == t.Highest:
-		set[last].Last = end
-	default:
-		set = append(set, ranges.Range{First: t.Highest + 1, Last: end})
-	}
-	return set, err
 }

@@ -18,9 +18,9 @@ import (
 	"github.com/piecewise-mft/piecewise/internal/store/local"
 )
 
-// moveIn lands planned transfers in the root. It gives each one's result to settle while
+// moveIn lands planned transfers in the root. It gives each one's result to takeResult while
 // it goes on with the next, so a result is durable only once it has returned.
-func (a *Aggregator) moveIn(ctx context.Context, planned []*transfer, settle func(*transfer, error) error) error {
+func (a *Aggregator) moveIn(ctx context.Context, planned []*transfer, takeResult func(*transfer, error) error) error {
 	clear(a.target.resolved)
 	folderErrors := make([]error, len(planned))
 	if err := a.target.makeFolders(planned, folderErrors); err != nil {
@@ -31,7 +31,7 @@ func (a *Aggregator) moveIn(ctx context.Context, planned []*transfer, settle fun
 		return err
 	}
 	defer staging.Close()
-	// Replacing a file may need the ledger, which is settle's.
+	// Replacing a file may read the ledger, which takeResult writes, so then the two take turns.
 	needsLedger := slices.ContainsFunc(planned, func(t *transfer) bool { return t.Plan.Replaces != nil })
 	results := make(chan error, len(planned))
 	var moving errgroup.Group
@@ -41,14 +41,18 @@ func (a *Aggregator) moveIn(ctx context.Context, planned []*transfer, settle fun
 	if needsLedger {
 		err = moving.Wait()
 	}
-	// A stop must not leave a file that has moved unrecorded.
+	// Every result is taken, even after an error, so that a stop leaves no moved file unrecorded.
 	for _, t := range planned {
-		err = cmp.Or(err, settle(t, <-results))
+		resultErr := takeResult(t, <-results)
+		err = cmp.Or(err, resultErr)
 	}
-	return cmp.Or(a.ledger.Spoil(moving.Wait()), err)
+	if syncErr := moving.Wait(); syncErr != nil {
+		return a.ledger.Spoil(syncErr)
+	}
+	return err
 }
 
-// moveAll touches a transfer no more once it has sent its result.
+// moveAll moves the files, and then syncs their folders. It leaves a transfer alone once it has sent its result.
 func (m *mover) moveAll(ctx context.Context, planned []*transfer, folderErrors []error, results chan<- error) error {
 	defer func() { _ = m.folder.Close() }() // it is only read, and may be nil
 	folders := map[string]bool{}
@@ -97,7 +101,8 @@ func (r rootOrNamed) OpenFile(name string, flag int, perm fs.FileMode) (*os.File
 	return file, err
 }
 
-// makeFolders syncs every folder on the way, since a killed run may have made it.
+// makeFolders makes the folders that the files land in. It also syncs those above them that
+// exist already, since a killed run may have made them.
 func (t *target) makeFolders(planned []*transfer, results []error) error {
 	made := map[string]error{".": nil}
 	above := map[string]bool{}
@@ -133,21 +138,24 @@ func (t *target) makeFolder(name string, limits []fs.FileMode) error {
 	}
 	// In a folder that is set up for a group, those who may read files are to collect them too.
 	const shared = fs.ModeSetgid | 0o020
-	if parent, err := t.root.Stat(path.Dir(name)); err == nil && parent.Mode()&shared == shared && mode&0o050 == 0o050 {
+	parent, err := t.root.Stat(path.Dir(name))
+	isInSharedFolder := err == nil && parent.Mode()&shared == shared
+	groupMayRead := mode&0o050 == 0o050
+	if isInSharedFolder && groupMayRead {
 		mode |= 0o020
 	}
-	return t.blame(t.root.MkdirAll(name, mode), path.Dir(name))
+	return t.markCreateFault(t.root.MkdirAll(name, mode), path.Dir(name))
 }
 
-// blame is ownFault for an error in making a name in a folder. Some disks answer that a
-// name which they cannot hold does not exist.
-func (t *target) blame(err error, folder string) error {
+// markCreateFault is markNameFault for an error in making a name in a folder. If the folder exists, "does
+// not exist" is a fault too: some disks say that of a name which they cannot hold.
+func (t *target) markCreateFault(err error, folder string) error {
 	if errors.Is(err, fs.ErrNotExist) {
 		if _, missing := t.root.Stat(folder); missing == nil {
 			return fault.Errorf(fault.BadName, "it cannot land under its name, which this disk does not allow: %w", err)
 		}
 	}
-	return ownFault(err)
+	return markNameFault(err)
 }
 
 // mover renames staged files, and keeps the last folder that it used open.
@@ -163,7 +171,7 @@ func (m *mover) rename(ctx context.Context, t *transfer) (err error) {
 		_ = m.folder.Close() // it is only read, and may be nil
 		m.folderName = ""
 		if m.folder, err = m.target.root.Open(t.folder()); err != nil {
-			return ownFault(err)
+			return markNameFault(err)
 		}
 		m.folderName = t.folder()
 	}
@@ -177,7 +185,7 @@ func (m *mover) rename(ctx context.Context, t *transfer) (err error) {
 	err = durable.RenameAt(m.staging, filepath.Base(content), m.folder, path.Base(t.Plan.Name), t.Plan.Exclusive)
 	switch {
 	case err == nil:
-		// A consumer may have been quicker than this look.
+		// A consumer may have taken or replaced the file already.
 		if version := versionOf(filepath.Join(m.target.path, t.Plan.Name)); local.IsSameFile(version, t.contentVersion()) {
 			t.landedVersion = version
 		}
@@ -187,5 +195,5 @@ func (m *mover) rename(ctx context.Context, t *transfer) (err error) {
 	case errors.Is(err, fs.ErrExist) && t.Plan.Exclusive:
 		return err
 	}
-	return m.target.blame(err, t.folder())
+	return m.target.markCreateFault(err, t.folder())
 }

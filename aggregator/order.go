@@ -39,7 +39,9 @@ func (a *Aggregator) noteOrder(t *transfer) error {
 		return err
 	}
 	facts := t.source()
-	if facts.Follows == "" || facts.FollowsTime >= started || facts.FollowsTime <= a.ledger.forgottenUpTo {
+	followsEarlier := facts.Follows != "" && facts.FollowsTime < started
+	mayBeForgotten := facts.FollowsTime <= a.ledger.forgottenUpTo
+	if !followsEarlier || mayBeForgotten {
 		return nil
 	}
 	if earlier, err := a.find(facts.Follows); earlier != nil || err != nil {
@@ -61,8 +63,8 @@ func (a *Aggregator) stopAwaiting(id string) error {
 	return a.ledger.Exec("DELETE FROM appends_due WHERE id = ?", id)
 }
 
-// checkIsNext holds a transfer back for an earlier one that may go to the same file.
-// If this one was renamed, any may.
+// checkIsNext holds a transfer back for an earlier one that may go to the same file. If
+// Prepare has renamed this one, it may rename any other to that name too.
 func (a *Aggregator) checkIsNext(t *transfer) error {
 	if !t.isOrdered() {
 		return nil

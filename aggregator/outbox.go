@@ -8,8 +8,8 @@ import (
 	"github.com/piecewise-mft/piecewise/internal/disk/sqlite"
 )
 
-// announce takes effect with the next commit.
-func (a *Aggregator) announce(outcome Outcome) error {
+// addOutcome queues an outcome for Options.Report and for its subscribers, as of the next commit.
+func (a *Aggregator) addOutcome(outcome Outcome) error {
 	outcome.ID = rand.Text()
 	outcome.Time = time.Now().UTC()
 	a.outcomes = append(a.outcomes, outcome)
@@ -52,7 +52,7 @@ func (a *Aggregator) Pending(subscriber string, after int64, limit int) ([]Outco
 	return a.ledger.outcomes("WHERE subscriber = ? AND sequence > ? ORDER BY sequence LIMIT ?", subscriber, after, limit)
 }
 
-// Heard drops a subscriber's outcomes up to a Sequence, and syncs.
+// Heard records that a subscriber has dealt with its outcomes up to a Sequence, and syncs.
 func (a *Aggregator) Heard(subscriber string, sequence int64) error {
 	if err := a.ledger.Exec("DELETE FROM outbox WHERE subscriber = ? AND sequence <= ?", subscriber, sequence); err != nil {
 		return err
@@ -98,7 +98,7 @@ func (a *Aggregator) Tried(attempts ...Attempt) (err error) {
 	return a.Sync()
 }
 
-// dropPending lets the next file of the outcome's name land.
+// dropPending removes a pending outcome. If that held back a file of the same name, it can now land.
 func (a *Aggregator) dropPending(sequence int64) error {
 	var name string
 	if _, err := a.ledger.Get("SELECT coalesce(holds, '') FROM outbox WHERE sequence = ?", sqlite.Args{sequence}, &name); err != nil {

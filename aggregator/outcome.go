@@ -26,12 +26,12 @@ const (
 	Expired    Kind = "expired"
 )
 
-// Outcome is something that the world should hear of.
+// Outcome says what became of a piece or a transfer.
 type Outcome struct {
-	ID   string // the same however often it is heard
+	ID   string // the same however often it is reported
 	Time time.Time
 	Kind Kind
-	// Repeat marks old news, for a sender that has asked again.
+	// Repeat says that this was reported before, and a sender has asked again.
 	Repeat bool
 	// Properties describe the transfer, as far as it is known. They are never nil.
 	Properties *message.Piece
@@ -136,5 +136,5 @@ func (a *Aggregator) repeatOutcome(t *transfer, in *pack.Unpacked) error {
 	outcome.Repeat = true
 	outcome.Properties = headOf(in)
 	outcome.KeyID = in.KeyID
-	return a.announce(outcome)
+	return a.addOutcome(outcome)
 }

@@ -1,11 +1,9 @@
 package aggregator
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"fmt"
-	"io"
 	"io/fs"
 	"strings"
 	"time"
@@ -22,9 +20,9 @@ type heldBack struct {
 	behind string
 }
 
-// settlePlace keeps the place that a plan has, unless a newer transfer took it
-// while this one was postponed.
-func (a *Aggregator) settlePlace(ctx context.Context, t *transfer) error {
+// ensurePlace gives a plan its place. One that has a place from an earlier try keeps it,
+// unless a newer transfer has landed there since.
+func (a *Aggregator) ensurePlace(ctx context.Context, t *transfer) error {
 	p := t.Plan
 	switch {
 	case p.HasMoved:
@@ -54,7 +52,7 @@ func (a *Aggregator) place(ctx context.Context, t *transfer) error {
 	if t.Head.IsFolder() || (a.options.Destination != nil && policy == Append) {
 		return nil
 	}
-	found, err := a.look(ctx, t, p.Wanted)
+	found, err := a.inspect(ctx, t, p.Wanted)
 	mayNotLook := a.options.Destination != nil && errors.Is(err, fs.ErrPermission)
 	switch {
 	case mayNotLook && policy == Replace:
@@ -86,11 +84,14 @@ func (a *Aggregator) placeOver(t *transfer, found *Stored) error {
 		description = fmt.Sprintf("a file of %d bytes, modified %s", found.Size, found.ModTime.UTC().Format(time.RFC3339))
 	}
 	last, err := a.ledger.landingAt(t.Plan.Name, found.Version)
+	if err != nil {
+		return err
+	}
 	if last != nil && last.version == found.Version && last.host != "" {
 		description += ", from " + last.host
 	}
 	t.Plan.Replaces = &replaced{Version: found.Version, Mode: found.Mode, Description: description}
-	return cmp.Or(err, a.checkNotSuperseded(t))
+	return a.checkNotSuperseded(t)
 }
 
 // placeBeside gives the plan a numbered name that is free.
@@ -98,54 +99,10 @@ func (a *Aggregator) placeBeside(ctx context.Context, t *transfer) (err error) {
 	p := t.Plan
 	p.Exclusive = true
 	p.Name, err = freename.Find(p.Wanted, func(name string) (bool, error) {
-		found, err := a.look(ctx, t, name)
+		found, err := a.inspect(ctx, t, name)
 		return found != nil || errors.Is(err, errNotAFile), ignore(err, errNotAFile)
 	})
 	return err
-}
-
-// inspector returns nil for a destination that cannot show its files.
-func (a *Aggregator) inspector() Inspector {
-	if a.options.Destination == nil {
-		return a.target
-	}
-	inspector, _ := a.options.Destination.(Inspector)
-	return inspector
-}
-
-// look returns what a name holds, or nil if it is free. A file that cannot be inspected has no Version.
-func (a *Aggregator) look(ctx context.Context, t *transfer, name string) (*Stored, error) {
-	var found Stored
-	var exists bool
-	err := a.callDestination(ctx, t, func() (err error) {
-		inspector := a.inspector()
-		if inspector == nil {
-			exists, err = a.options.Destination.Exists(ctx, name)
-			return err
-		}
-		found, err = inspector.Inspect(ctx, name)
-		exists = err == nil
-		return ignore(err, fs.ErrNotExist)
-	})
-	if err != nil || !exists {
-		return nil, err
-	}
-	return &found, nil
-}
-
-// compareStored reads what a name holds. A file that cannot be read is taken for somebody else's.
-func (a *Aggregator) compareStored(ctx context.Context, t *transfer, name string, compare func(io.Reader) (bool, error)) (bool, error) {
-	var isSame bool
-	err := a.callDestination(ctx, t, func() error {
-		stored, err := a.inspector().Open(ctx, name)
-		if err != nil {
-			return ignore(ignore(err, fs.ErrPermission), fs.ErrNotExist)
-		}
-		defer stored.Close()
-		isSame, err = compare(stored)
-		return err
-	})
-	return isSame && err == nil, err
 }
 
 func (a *Aggregator) checkNotSuperseded(t *transfer) error {
@@ -163,7 +120,8 @@ func supersededBy(name string) error {
 // checkNotBeingRead holds a file back while Options.Reader has yet to read the one
 // that had its name before.
 func (a *Aggregator) checkNotBeingRead(t *transfer) error {
-	if a.options.Reader == "" || a.options.IfExists == Append || t.Plan.Skipped || t.Head.IsFolder() {
+	takesName := a.options.IfExists != Append && !t.Plan.Skipped && !t.Head.IsFolder()
+	if a.options.Reader == "" || !takesName {
 		return nil
 	}
 	isRead, err := a.ledger.Get("SELECT 1 FROM outbox WHERE holds = ? AND subscriber = ?", sqlite.Args{fold(t.Plan.Name), a.options.Reader}, new(int))

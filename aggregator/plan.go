@@ -1,7 +1,6 @@
 package aggregator
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"io/fs"
@@ -116,9 +115,12 @@ func (a *Aggregator) prepare(ctx context.Context, r *round, t *transfer) (*plan,
 	if _, is := errors.AsType[turnError](err); is {
 		return nil, err
 	}
-	// What was made of the staged file, or said against it, holds only if that stayed as it was.
-	if (err != nil || file.rewritten) && versionOf(file.staged) != t.staged.version {
-		err = cmp.Or(a.audit(t), err)
+	// A conversion or a refusal counts only if nobody has altered the staged file meanwhile.
+	dependsOnContent := err != nil || file.rewritten
+	if dependsOnContent && versionOf(file.staged) != t.staged.version {
+		if err := a.audit(t); err != nil {
+			return nil, err
+		}
 	}
 	if err != nil {
 		return nil, err

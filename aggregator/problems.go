@@ -1,7 +1,6 @@
 package aggregator
 
 import (
-	"cmp"
 	"errors"
 	"fmt"
 	"io/fs"
@@ -18,6 +17,7 @@ import (
 // a Text that gives the cause and the cure, and the time Since when.
 type Problem = health.Problem
 
+// problemCache is valid while the ledger and the folder of rejected pieces stay as they were.
 type problemCache struct {
 	commits  int64
 	rejected string // the folder's version
@@ -38,25 +38,30 @@ func (a *Aggregator) MarkStalled(before time.Time) error {
 	}
 	err := a.ledger.Each("SELECT id FROM transfers WHERE stage IN (?, ?) AND touched < ? AND NOT stalled LIMIT ?",
 		sqlite.Args{string(incomplete), string(complete), before.UnixNano(), pageSize}, collect, &id)
-	for _, id := range ids {
-		if err == nil && !a.room.isAwaitedBy(id) && !a.isBusyWith(id) {
-			err = a.markStalled(id)
-		}
+	if err != nil {
+		return err
 	}
-	return cmp.Or(err, a.commit())
+	if err := a.eachOf(ids, a.markStalled); err != nil {
+		return err
+	}
+	return a.commit()
 }
 
-func (a *Aggregator) markStalled(id string) error {
-	t, err := a.find(id)
-	if err != nil || (t.stage == complete && t.Waiting == "") {
-		return err
+func (a *Aggregator) markStalled(t *transfer) error {
+	id := t.Head.TransferID
+	isAboutToLand := (t.stage == complete && t.Waiting == "") || a.isBusyWith(id)
+	if isAboutToLand || a.room.isAwaitedBy(id) {
+		return nil
 	}
 	a.change(t)
 	t.isStalled = true
 	entry, err := a.ledger.describe(t)
+	if err != nil {
+		return err
+	}
 	outcome := a.withReason(t.outcome(Stalled), fault.Code(entry.ReasonCode), entry.stallReason())
 	outcome.Missing = entry.Missing
-	return cmp.Or(err, a.announce(outcome))
+	return a.addOutcome(outcome)
 }
 
 func (t IncompleteTransfer) stallReason() string {

@@ -1,7 +1,35 @@
 package aggregator
 
-import "context"
+import (
+	"context"
+	"time"
 
+	"github.com/piecewise-mft/piecewise/internal/retry"
+)
+
+// landingProgress lets Land pass over postponed transfers until they are due.
+type landingProgress struct {
+	tried   cursor // the last whole transfer that was tried
+	cause   error  // why the last postponed transfer could not land
+	backoff retry.Backoff
+	pause   time.Duration // between the last failure and retryAt
+	retryAt time.Time
+	// held has the ids of the tried transfers that are held back, in order. Its keys are what
+	// they wait for: see heldBack. released lists the keys that have ended since.
+	held     map[string][]string
+	released []string
+}
+
+// restartIfDue has all whole transfers tried again, if it is time for a postponed one.
+func (p *landingProgress) restartIfDue() bool {
+	isDue := p.cause != nil && time.Now().After(p.retryAt)
+	if isDue {
+		*p = landingProgress{backoff: p.backoff}
+	}
+	return isDue
+}
+
+// hold notes that transfers must wait for a name to be read, or for a transfer to land.
 func (p *landingProgress) hold(behind string, ids ...string) {
 	if p.held == nil {
 		p.held = map[string][]string{}
@@ -9,14 +37,15 @@ func (p *landingProgress) hold(behind string, ids ...string) {
 	p.held[behind] = append(p.held[behind], ids...)
 }
 
+// release has the transfers that wait for something tried again.
 func (p *landingProgress) release(behind string) {
 	if len(p.held[behind]) > 0 {
 		p.released = append(p.released, behind)
 	}
 }
 
-// landReleased tries the transfers behind one thing that has ended. Once one is held
-// back there again, those after it would be too.
+// landReleased tries, in order, the transfers that waited for one thing which has ended. If one
+// has to wait for the same thing again, the rest wait behind it without a try.
 func (a *Aggregator) landReleased(ctx context.Context) error {
 	progress := &a.landing
 	behind := progress.released[0]

@@ -6,7 +6,6 @@ import (
 	"io/fs"
 	"math"
 	"os"
-	"path/filepath"
 	"strconv"
 	"strings"
 	"time"
@@ -15,46 +14,12 @@ import (
 	"github.com/piecewise-mft/piecewise/internal/disk/sqlite"
 )
 
-// witnessName is a file that lies in the staging folder while files are being renamed
-// out of it. After a crash, a planned file that is missing has either landed and been
-// collected, or was removed by a tidy-up job. That would have taken the witness too.
-const witnessName = "landing"
-
-type witness struct {
-	exists bool
-	// isOurs is false for one that a killed run has left. That may lack its age, so it is placed again.
-	isOurs bool
-}
-
-func (a *Aggregator) witnessPath() string { return filepath.Join(a.stagingFolder(), witnessName) }
-
-// placeWitness makes it older than any file, for jobs that go by age.
-func (a *Aggregator) placeWitness() error {
-	// Truncating one that is there would make it young for a moment.
-	file, err := os.OpenFile(a.witnessPath(), os.O_WRONLY|os.O_CREATE, 0o600)
-	if err != nil {
-		return err
-	}
-	_ = durable.SetModTime(a.witnessPath(), time.Unix(1, 0)) // shares refuse times
-	a.witness.exists = true
-	a.witness.isOurs = true
-	return file.Close()
-}
-
-func (a *Aggregator) removeWitness() {
-	if a.witness.exists {
-		a.witness.exists = false
-		a.witness.isOurs = false
-		_ = os.Remove(a.witnessPath()) // one that stays is harmless
-	}
-}
-
 // recover brings the staging folder back to what the ledger says.
 func (a *Aggregator) recover() error {
 	var failure error
 	err := removeWhere(a.stagingFolder(), func(name string) bool {
-		if name == witnessName {
-			a.witness.exists = true
+		if name == markerName {
+			a.marker.exists = true
 			return false
 		}
 		digits, suffix, _ := strings.Cut(name, ".")
@@ -128,7 +93,7 @@ func (a *Aggregator) checkMoved(t *transfer) {
 		t.Plan.HasMoved = false
 		return
 	}
-	if a.witness.exists || a.isAtItsName(t) {
+	if a.marker.exists || a.isAtItsName(t) {
 		a.change(t)
 		t.Plan.HasMoved = true
 	}

@@ -14,7 +14,7 @@ import (
 const (
 	// The ledger needs room too: a sixteenth of a small disk, and at most this.
 	largestReserve = 16 << 20
-	// What has no known end leaves half of its size free for the others, and at most this.
+	// A stream must leave free half of its size so far, and at most this.
 	largestHeadroom = 4 << 30
 	// A transfer that has been idle this long no longer has room held for it.
 	roomHeldFor = time.Minute
@@ -25,7 +25,7 @@ type room struct {
 	isMeasured bool
 	// free is what may be written. Of that, promised is held for the transfers under way.
 	free, promised int64
-	// total is 0 for a disk that does not tell.
+	// total is 0 if the size of the disk is unknown.
 	total int64
 	// waiting has the transfers that did not fit, by id.
 	waiting map[string]shortage
@@ -37,12 +37,13 @@ type room struct {
 	largestWhole int64
 }
 
+// shortage is the room that a transfer needs, and maybe lacks.
 type shortage struct {
 	head     *message.Piece
 	needed   int64
 	hasBegun bool
-	isTooBig bool // for the empty disk too
-	freeThen int64
+	isTooBig bool  // for the empty disk too
+	freeThen int64 // when it did not fit
 }
 
 func (r *room) reserve() int64 {
@@ -60,6 +61,7 @@ func (r *room) isAwaitedBy(id string) bool {
 	return waits
 }
 
+// forget notes that a transfer is no longer wanted. If it waited, its pieces are recalled to be dropped.
 func (r *room) forget(id string) { r.hasObsolete = r.hasObsolete || r.isAwaitedBy(id) }
 
 func (r *room) holds(s shortage) bool {
@@ -96,7 +98,8 @@ func (a *Aggregator) measureRoom() {
 	r.promised = 0
 	recently := time.Now().Add(-roomHeldFor).UnixNano()
 	for id, t := range a.cached {
-		if t.stage == incomplete && t.Head.FileSize != nil && t.touched > recently && !r.isAwaitedBy(id) {
+		isUnderWay := t.stage == incomplete && t.touched > recently && !r.isAwaitedBy(id)
+		if isUnderWay && t.Head.FileSize != nil {
 			r.promised += min(*t.Head.FileSize-t.heldSize(), r.total)
 		}
 	}
@@ -189,13 +192,13 @@ func (a *Aggregator) HasRoomAgain() bool {
 
 // AwaitsRoom counts the transfers that did not fit, and those of them that would fit
 // if files were taken off the disk.
-func (a *Aggregator) AwaitsRoom() (all, hopeful int) {
+func (a *Aggregator) AwaitsRoom() (all, curable int) {
 	for _, s := range a.room.waiting {
 		if !s.isTooBig {
-			hopeful++
+			curable++
 		}
 	}
-	return len(a.room.waiting), hopeful
+	return len(a.room.waiting), curable
 }
 
 func (r *room) problems(folder string) (problems []Problem) {

@@ -44,11 +44,12 @@ type block struct {
 
 // segment is a part of a block that belongs at one place in one file.
 type segment struct {
-	place
+	position
 	start, end int
 }
 
-type place struct {
+// position is where in a file some data belongs.
+type position struct {
 	path   string
 	offset int64
 	digest hash.Hash // may be nil
@@ -74,19 +75,19 @@ func newStager() *stager {
 // stagedWriter writes on from a place. It never fails: flush reports errors.
 type stagedWriter struct {
 	stager *stager
-	place
+	position
 }
 
 // at returns a writer, and creates the file even if nothing is written.
-func (s *stager) at(p place) *stagedWriter {
+func (s *stager) at(p position) *stagedWriter {
 	s.unsynced[p.path] = true
 	s.segmentAt(p)
-	return &stagedWriter{stager: s, place: p}
+	return &stagedWriter{stager: s, position: p}
 }
 
 func (w *stagedWriter) Write(data []byte) (int, error) {
 	for rest := data; len(rest) > 0; {
-		last := w.stager.segmentAt(w.place)
+		last := w.stager.segmentAt(w.position)
 		b := w.stager.filling
 		count := copy(b.buffer[b.used:], rest)
 		b.used += count
@@ -101,7 +102,7 @@ func (w *stagedWriter) Write(data []byte) (int, error) {
 }
 
 // segmentAt returns the filling block's last segment, which ends at p and has room.
-func (s *stager) segmentAt(p place) *segment {
+func (s *stager) segmentAt(p position) *segment {
 	if b := s.filling; b != nil {
 		last := &b.segments[len(b.segments)-1]
 		if last.path == p.path && last.offset+int64(last.end-last.start) == p.offset {
@@ -117,7 +118,7 @@ func (s *stager) segmentAt(p place) *segment {
 	b := s.filling
 	// Direct I/O needs the data aligned in memory as it is in its file.
 	b.used += int(uint64(p.offset-int64(b.used)) % durable.Alignment)
-	b.segments = append(b.segments, segment{place: p, start: b.used, end: b.used})
+	b.segments = append(b.segments, segment{position: p, start: b.used, end: b.used})
 	return &b.segments[len(b.segments)-1]
 }
 
@@ -144,7 +145,7 @@ func (s *stager) writeBlocks() {
 	for b := range s.toWrite {
 		for _, part := range b.segments {
 			if s.failure == nil {
-				s.failure = writeSegment(part.place, b.buffer[part.start:part.end])
+				s.failure = writeSegment(part.position, b.buffer[part.start:part.end])
 			}
 		}
 		s.toHash <- b
@@ -152,7 +153,7 @@ func (s *stager) writeBlocks() {
 	}
 }
 
-func writeSegment(p place, data []byte) error {
+func writeSegment(p position, data []byte) error {
 	// O_NONBLOCK means nothing to a file, and spares os four calls to set and clear it.
 	flags := os.O_WRONLY | os.O_CREATE | syscall.O_NONBLOCK
 	if p.offset == 0 {
@@ -164,7 +165,7 @@ func writeSegment(p place, data []byte) error {
 	}
 	err = p.check.around(file, p.offset, func() error {
 		err := durable.WriteAt(file, data, p.offset)
-		_ = durable.SetModTime(p.path, p.modTime) // dress tries again
+		_ = durable.SetModTime(p.path, p.modTime) // setAttributes tries again
 		return err
 	})
 	return errors.Join(err, file.Close())

@@ -95,6 +95,7 @@ func ReadStatus(root string, limit int) (*Status, error) {
 	defer l.Close()
 	_, err = l.Get("SELECT (SELECT count(*) FROM transfers WHERE stage = ?), count(*) FROM refusals",
 		sqlite.Args{string(finished)}, &status.LandedCount, &status.RefusedCount)
+	// A part that is damaged does not hide the others.
 	return status, errors.Join(err, l.readIncomplete(status), l.readLanded(status, limit), l.readRefused(status, limit), l.readProblems(status, state))
 }
 

@@ -51,7 +51,7 @@ func (t *target) resolve(name string, isFolder bool) (string, error) {
 	}
 	real, err := t.resolveFolder(folder)
 	if err != nil {
-		return "", ownFault(err)
+		return "", markNameFault(err)
 	}
 	real = path.Join(real, base)
 	if real != name && real != "." {
@@ -89,7 +89,7 @@ func (t *target) Inspect(_ context.Context, name string) (Stored, error) {
 	info, err := os.Lstat(filepath.Join(t.path, name))
 	switch {
 	case err != nil:
-		return Stored{}, ownFault(err)
+		return Stored{}, markNameFault(err)
 	case !info.Mode().IsRegular():
 		return Stored{}, fault.Errorf(fault.NotAFile, "the target %q %w, but a folder, a symlink or the like: move it away, then replay the pieces", name, errNotAFile)
 	}
@@ -101,8 +101,8 @@ func (t *target) Open(_ context.Context, name string) (io.ReadCloser, error) {
 	return t.root.OpenFile(name, os.O_RDONLY|syscall.O_NONBLOCK, 0)
 }
 
-// ownFault refuses a transfer for the errors that concern its name, not the disk.
-func ownFault(err error) error {
+// markNameFault makes a fault of an error that concerns the name of a file, and not the disk.
+func markNameFault(err error) error {
 	for _, cause := range []error{
 		fs.ErrPermission, syscall.ENOTDIR, syscall.EISDIR, syscall.ENOTEMPTY, syscall.EEXIST, syscall.ENAMETOOLONG,
 		syscall.EINVAL, syscall.EILSEQ, syscall.ELOOP, syscall.EMLINK, syscall.EFBIG,

@@ -62,10 +62,10 @@ type transfer struct {
 	// Begun is an append that was under way when its staged data was lost.
 	Begun *begunAppend
 
-	key     int64
-	stage   stage
-	touched int64 // the last piece's arrival, or the finish, in Unix nanoseconds
-	ask     bool  // a piece came since the sender was last told of gaps
+	key               int64
+	stage             stage
+	touched           int64 // the last piece's arrival, or the finish, in Unix nanoseconds
+	hasUnreportedGaps bool  // it has gaps, and a piece came since they were last reported
 
 	isStalled bool // that was announced, and no piece has come since
 
@@ -86,6 +86,13 @@ type transfer struct {
 	algorithm checksum.Algorithm
 }
 
+// isOpen reports whether the transfer is still to land.
+func (t *transfer) isOpen() bool { return t.stage == incomplete || t.stage == complete }
+
+// isOver reports whether the transfer takes no more pieces.
+func (t *transfer) isOver() bool { return t.stage == finished || t.stage == abandoned }
+
+// source returns what the sender has said of the file.
 func (t *transfer) source() provenance.Facts {
 	if t.facts == nil {
 		t.facts = new(provenance.Of(t.Head))
@@ -93,7 +100,8 @@ func (t *transfer) source() provenance.Facts {
 	return *t.facts
 }
 
-// origin stands for the host, the key and the path that a transfer comes from, and a name for it here.
+// origin is the same for all versions of one file: it is a hash of the sender's host, key and
+// path, and of the name that the file asks for here.
 func (t *transfer) origin(name string) []byte {
 	parts := []string{strings.ToLower(t.Head.SourceHost), t.KeyID, t.Head.SourceName, name}
 	digest := sha256.Sum256([]byte(strings.Join(parts, "\x00")))
@@ -114,7 +122,7 @@ func (a *Aggregator) find(id string) (*transfer, error) {
 	return a.ledger.load(id)
 }
 
-// change must come before a transfer is changed.
+// change has a transfer saved by the next commit. Call it before changing one.
 func (a *Aggregator) change(t *transfer) {
 	if !t.isChanged {
 		t.isChanged = true
@@ -123,7 +131,7 @@ func (a *Aggregator) change(t *transfer) {
 	}
 }
 
-// evict runs after a commit. It keeps what has just changed, for Land to find.
+// evict shrinks the cache after a commit. It keeps what has just changed, for Land to find.
 func (a *Aggregator) evict() {
 	if len(a.cached) > cacheSize+len(a.changed) {
 		for id, t := range a.cached {
@@ -134,15 +142,16 @@ func (a *Aggregator) evict() {
 	}
 	for _, t := range a.changed {
 		t.isChanged = false
-		isIdle := (t.stage != incomplete && t.stage != complete) || t.Waiting != "" || len(a.cached) > 2*maxChanged
-		if isIdle && a.cached[t.Head.TransferID] == t {
+		isAboutToBeNeeded := t.isOpen() && t.Waiting == ""
+		isCacheFull := len(a.cached) > 2*maxChanged
+		if (!isAboutToBeNeeded || isCacheFull) && a.cached[t.Head.TransferID] == t {
 			delete(a.cached, t.Head.TransferID)
 		}
 	}
 }
 
-// release removes a transfer's files after the next commit.
-func (a *Aggregator) release(t *transfer) {
+// removeFiles removes a transfer's files after the next commit.
+func (a *Aggregator) removeFiles(t *transfer) {
 	a.obsolete = append(a.obsolete, a.path(t, stagedFile), a.path(t, rewrittenFile))
 	if t.ParkedSize > 0 {
 		a.obsolete = append(a.obsolete, a.path(t, parkedFile))

@@ -18,7 +18,7 @@ func (a *Aggregator) placeVersion(ctx context.Context, t *transfer, atWanted *St
 	}
 	isNumberedFree := false
 	if numbered != "" {
-		found, err := a.look(ctx, t, numbered)
+		found, err := a.inspect(ctx, t, numbered)
 		if err != nil && !errors.Is(err, errNotAFile) {
 			return err
 		}
@@ -67,19 +67,20 @@ func (a *Aggregator) placeOnto(ctx context.Context, t *transfer, name string, fo
 	return false, err
 }
 
-// placeOnIdentical counts a file with the same content as the transfer's landing. But one
-// with the same time may be the very source that a receipt is about to have deleted.
+// placeOnIdentical handles a name that holds the transfer's content already, which mostly
+// counts as a landing. The exception is a file that also has the source's time: it may be the
+// source itself, which the sender would delete on the receipt.
 func (a *Aggregator) placeOnIdentical(t *transfer, name string, found *Stored) (isPlaced bool, err error) {
 	p := t.Plan
 	mayBeSource := !t.source().Kept && a.options.Destination == nil && found.ModTime.Unix() == t.Head.ModTime.Unix()
 	switch {
-	case !mayBeSource: // or it is in a store, where the receipt's URL tells the sender
+	case !mayBeSource: // in a store, the URL in the receipt shows the sender its own source
 		p.IsIdentical = true
 	case !strings.Contains(t.Head.SourceName, "://"):
-		// The sender sees that another file has taken the name, and keeps that.
+		// Replace it. A local sender then sees a new file under that name, and does not delete it.
 		p.Replaces = &replaced{Version: found.Version, Mode: found.Mode, Description: "a file with the same content", IfUnchanged: true}
 	default:
-		// Through a file server it would see no difference.
+		// A sender that reads through a file server would not see that, so only our own landing counts.
 		last, err := a.ledger.landingAt(name, found.Version)
 		if last == nil || !bytes.Equal(last.origin, t.origin(p.Wanted)) {
 			return false, err
@@ -123,7 +124,7 @@ func (a *Aggregator) otherVersion(ctx context.Context, t *transfer, name string,
 	return last, nil
 }
 
-// beginsWith reports whether the file that is to land is some content and more.
+// beginsWith reports whether the file that is to land starts with some earlier content, and is longer.
 func (a *Aggregator) beginsWith(t *transfer, earlier fingerprint) (bool, error) {
 	if earlier.Size >= t.Plan.Size {
 		return false, nil
@@ -139,7 +140,8 @@ func (a *Aggregator) beginsWith(t *transfer, earlier fingerprint) (bool, error) 
 	return earlier.matches(content)
 }
 
-// holdsContent compares byte for byte, since a sender may have chosen a weak checksum.
+// holdsContent reports whether a name holds the file that is to land. It compares byte for
+// byte, since a sender may have chosen a weak checksum.
 func (a *Aggregator) holdsContent(ctx context.Context, t *transfer, name string, found *Stored) (bool, error) {
 	if found == nil || found.Version == "" || found.Size != t.Plan.Size {
 		return false, nil
@@ -167,7 +169,7 @@ func haveSameBytes(ours, theirs io.Reader, size int64) (bool, error) {
 		if !bytes.Equal(ourBytes[:ourCount], theirBytes[:theirCount]) {
 			return false, nil
 		}
-		if ourErr != nil {
+		if isEnd := ourCount < len(ourBytes); isEnd {
 			return true, nil
 		}
 	}
@@ -180,11 +182,11 @@ func (a *Aggregator) checkReplaceable(ctx context.Context, t *transfer) error {
 	if p.Replaces == nil || !p.Replaces.IfUnchanged {
 		return nil
 	}
-	found, err := a.look(ctx, t, p.Name)
+	found, err := a.inspect(ctx, t, p.Name)
 	if err != nil || found == nil || found.Version == p.Replaces.Version {
 		return err
 	}
-	// It may be our own upload from before a crash, or have a version that never holds still.
+	// It may be our own upload from before a crash, or be in a store whose versions change by themselves.
 	if isOurs, err := a.holdsContent(ctx, t, p.Name, found); isOurs || err != nil {
 		return err
 	}

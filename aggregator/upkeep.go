@@ -1,7 +1,6 @@
 package aggregator
 
 import (
-	"cmp"
 	"fmt"
 	"math"
 	"time"
@@ -19,14 +18,8 @@ func (a *Aggregator) eachAt(s stage, before int64, visit func(*transfer) error) 
 		if err != nil || len(ids) == 0 {
 			return err
 		}
-		for _, id := range ids {
-			t, err := a.find(id)
-			if err == nil {
-				err = visit(t)
-			}
-			if err != nil {
-				return err
-			}
+		if err := a.eachOf(ids, visit); err != nil {
+			return err
 		}
 		if err := a.commit(); err != nil {
 			return err
@@ -34,16 +27,31 @@ func (a *Aggregator) eachAt(s stage, before int64, visit func(*transfer) error) 
 	}
 }
 
+// eachOf visits the transfers with these ids, which must all be known.
+func (a *Aggregator) eachOf(ids []string, visit func(*transfer) error) error {
+	for _, id := range ids {
+		t, err := a.find(id)
+		if err != nil {
+			return err
+		}
+		if err := visit(t); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
 // AskForGaps makes a Gaps outcome for each transfer whose sender wants receipts,
 // that has been idle this long, and that got a piece since it was last asked for.
 func (a *Aggregator) AskForGaps(idle time.Duration) error {
-	if !a.mayAsk {
+	if !a.mayHaveGaps {
 		return nil
 	}
-	a.mayAsk = false
+	a.mayHaveGaps = false
 	return a.eachAt(incomplete, math.MaxInt64, func(t *transfer) error {
-		if !t.ask || (idle > 0 && time.Since(time.Unix(0, t.touched)) < idle) {
-			a.mayAsk = a.mayAsk || t.ask
+		isActive := idle > 0 && time.Since(time.Unix(0, t.touched)) < idle
+		if !t.hasUnreportedGaps || isActive {
+			a.mayHaveGaps = a.mayHaveGaps || t.hasUnreportedGaps
 			return nil
 		}
 		gaps, err := a.ledger.gaps(t)
@@ -51,11 +59,11 @@ func (a *Aggregator) AskForGaps(idle time.Duration) error {
 			return err
 		}
 		a.change(t)
-		t.ask = false
+		t.hasUnreportedGaps = false
 		outcome := t.outcome(Gaps)
 		outcome.ReasonCode = string(fault.MissingPieces)
 		outcome.Missing = gaps.String()
-		return a.announce(outcome)
+		return a.addOutcome(outcome)
 	})
 }
 
@@ -92,7 +100,10 @@ func (a *Aggregator) Forget() error {
 		return err
 	}
 	before := time.Now().Add(-a.options.Retain)
-	if err := cmp.Or(a.forgetRefusals(before), a.forgetLandings(before)); err != nil {
+	if err := a.forgetRefusals(before); err != nil {
+		return err
+	}
+	if err := a.forgetLandings(before); err != nil {
 		return err
 	}
 	const old = "FROM transfers WHERE stage IN ('finished', 'abandoned') AND touched < ?"

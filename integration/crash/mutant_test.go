@@ -44,10 +44,10 @@ func init() {
 	simple, deep := receptions["rename"].losePower, receptions["in order"].losePower
 	setAside := receptions["set aside"].losePower
 	mutations = append(mutations, []mutation{
-		{"staged data", "aggregator/aggregator.go", "durable.SyncFiles(durable.Paths{}, written)", withoutIt, deep},
-		{"staged names", "aggregator/aggregator.go", "durable.SyncFolder(a.stagingFolder())", withoutIt, deep},
-		{"times and modes", "aggregator/access.go", "durable.SyncFiles(durable.Paths{}, paths)", withoutIt, deep},
-		{"the witness", "aggregator/access.go", "durable.SyncFolder(a.stagingFolder())", withoutIt, simple},
+		{"staged data", "aggregator/commit.go", "durable.SyncFiles(durable.Paths{}, written)", withoutIt, deep},
+		{"staged names", "aggregator/commit.go", "durable.SyncFolder(a.stagingFolder())", withoutIt, deep},
+		{"times and modes", "aggregator/attributes.go", "durable.SyncFiles(durable.Paths{}, paths)", withoutIt, deep},
+		{"the marker", "aggregator/attributes.go", "durable.SyncFolder(a.stagingFolder())", withoutIt, simple},
 		{"the target's folders", "aggregator/move.go", "durable.SyncFolders(m.target.syncer(), slices.Collect(maps.Keys(folders))...)", withoutIt, simple},
 		{"the folders above those", "aggregator/move.go", "durable.SyncFolders(t.syncer(), slices.Collect(maps.Keys(above))...)", withoutIt, landOnUnsyncedCopy},
 		{"an identical file", "aggregator/move.go", "durable.SyncFiles(m.target.syncer(), identical)", withoutIt, landOnUnsyncedCopy},

@@ -30,7 +30,7 @@ func TestADeliveryAfterAKillAmidDeletionsIsSent(t *testing.T) {
 	sender := testtool.Start(t, dir, "run", "job.yaml").Says("deleted ")
 	sender.Kill()
 	_, deleted, _ := strings.Cut(sender.Stdout(), "deleted ")
-	path, _, _ := strings.Cut(deleted, "\n")
+	path := strings.Fields(deleted)[0]
 
 	deliver(path)
 	testtool.Run(t, dir, 0, "run", "--once", "job.yaml")

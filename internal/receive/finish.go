@@ -28,7 +28,7 @@ func (s *session) mayFinish() bool {
 
 // awaitsLanding reports whether a one-shot run should stay for a postponed file, or for room.
 func (s *session) awaitsLanding() bool {
-	if _, hopeful := s.aggregator.AwaitsRoom(); hopeful > 0 || s.isRecallDue {
+	if _, curable := s.aggregator.AwaitsRoom(); curable > 0 || s.isRecallDue {
 		return true
 	}
 	cause := s.aggregator.Postponed()

@@ -24,7 +24,7 @@ func TestPiecesReceiptsAndUpkeepGoOnDuringASlowLanding(t *testing.T) {
 	secondHalf := file("half")
 	secondHalf.PieceNumber, secondHalf.TotalPieceCount = 2, 2
 	r.publish(file("next"), secondHalf, file("last"))
-	r.awaitQueued(0)
+	r.awaitEmptyQueue()
 	r.awaitReceipt("before")
 	if gaps := r.awaitReceipt("half"); gaps.Missing != "1" {
 		t.Errorf("the receipt is %+v", gaps)
@@ -45,7 +45,7 @@ func TestWhatCameDuringAStoppedLandingLandsInTheNextRun(t *testing.T) {
 		stop := r.start()
 		<-place.began
 		r.publish(file(name))
-		r.awaitQueued(0)
+		r.awaitEmptyQueue()
 		stop()
 	}
 	close(place.resume)
@@ -108,7 +108,7 @@ func TestALargeFileWaitsForTheEndOfALanding(t *testing.T) {
 	r.publish(file("slow"))
 	r.start()
 	<-place.began
-	r.awaitQueued(0)
+	r.awaitEmptyQueue()
 	r.publish(r.firstPieceOf(3))
 	awaitDelivered(2)
 	time.Sleep(100 * time.Millisecond)
@@ -116,7 +116,7 @@ func TestALargeFileWaitsForTheEndOfALanding(t *testing.T) {
 		t.Error("the piece was taken")
 	}
 	close(place.resume)
-	r.awaitQueued(0)
+	r.awaitEmptyQueue()
 }
 
 func TestAStopAcknowledgesNoPieceThatWaitsForRoom(t *testing.T) {

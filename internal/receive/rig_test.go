@@ -3,7 +3,6 @@ package receive
 import (
 	"context"
 	"errors"
-	"fmt"
 	"io"
 	"log/slog"
 	"os"
@@ -70,9 +69,9 @@ func (r *rig) queued() int {
 	return len(pieces)
 }
 
-func (r *rig) awaitQueued(count int) {
+func (r *rig) awaitEmptyQueue() {
 	r.Helper()
-	testtool.Eventually(r, fmt.Sprint(count, " pieces are queued"), func() bool { return r.queued() == count })
+	testtool.Eventually(r, "the queue is empty", func() bool { return r.queued() == 0 })
 }
 
 func (r *rig) receipts() map[string]receipt.Receipt {
