@@ -33,6 +33,8 @@ var shortcuts = map[excerpt]string{
 	{"internal/disk/durable/system_linux.go", "unix.Syncfs(int(file.Fd()))"}:          fmt.Sprintf("unix.IoctlSetInt(int(file.Fd()), %d, 0)", faultfs.SyncfsRequest),
 	// What is set aside is cut off its staged file piece by piece.
 	{"aggregator/export.go", "exportStep = 32 << 20"}: "exportStep = 1",
+	// Every conversion and upload counts as slow, so that pieces are taken beside it.
+	{"aggregator/meanwhile.go", "slowCall = 20 * time.Millisecond"}: "slowCall = 0",
 }
 
 var errNoSyncfs = errors.New("the run never called syncfs")

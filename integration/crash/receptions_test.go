@@ -39,7 +39,8 @@ var one, two, three, four = text("one", 6000), text("two", 3000), text("three", 
 
 var receptions = func() map[string]reception {
 	a, b, c := cut("a", "deep/er/a", one, 4), dated(cut("b", "b", two, 2)), dated(cut("c", "c", three, 1))
-	for _, piece := range b {
+	e := dated(cut("e", "e", four, 1))
+	for _, piece := range slices.Concat(b, e) {
 		piece.SourceEncoding = "UTF-8"
 	}
 	logA, logB, logC := cut("a", "log", one, 2), cut("b", "log", two, 1), cut("c", "log", three, 1)
@@ -128,6 +129,16 @@ var receptions = func() map[string]reception {
 		"converted": {
 			flags: []string{"--target-newline", "crlf"}, batches: []pieces{b},
 			want: files{"b": strings.ReplaceAll(two, "\n", "\r\n")}, sources: files{"b": two},
+		},
+		// In the overlay build, b lands while e is being converted.
+		"converted beside intake": {
+			isOverlaid: true, flags: []string{"--target-newline", "crlf"}, batches: []pieces{slices.Concat(b, e)},
+			want:    files{"b": strings.ReplaceAll(two, "\n", "\r\n"), "e": strings.ReplaceAll(four, "\n", "\r\n")},
+			sources: files{"b": two, "e": four},
+		},
+		"uploaded beside intake": {
+			isOverlaid: true, isOverSFTP: true, batches: []pieces{slices.Concat(c, e)},
+			before: files{"c": "old"}, passing: map[string][]string{}, want: files{"c": "old", "c-1": three, "e": four}, sources: files{"c": three, "e": four},
 		},
 		"converted over SFTP": {
 			isOverSFTP: true, flags: []string{"--target-newline", "crlf", "--if-exists", "rename"}, batches: []pieces{b},
