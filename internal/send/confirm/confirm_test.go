@@ -3,6 +3,7 @@ package confirm_test
 import (
 	"context"
 	"errors"
+	"sync/atomic"
 	"testing"
 
 	"github.com/piecewise-mft/piecewise/aggregator"
@@ -17,13 +18,13 @@ import (
 type rig struct {
 	*testjob.Rig
 	recorder  *confirm.Recorder
-	delivered []*sendstate.Transfer
+	delivered atomic.Int64
 }
 
 func deleting(t *testing.T) *rig {
 	r := &rig{Rig: testjob.New(t, func(o *job.Options) { o.After = source.Delete })}
 	onDelivered := func(_ context.Context, delivered []*sendstate.Transfer) error {
-		r.delivered = append(r.delivered, delivered...)
+		r.delivered.Add(int64(len(delivered)))
 		return nil
 	}
 	r.recorder = confirm.Start(t.Context(), r.Job, onDelivered, func(err error) { t.Error(err) })
@@ -31,11 +32,11 @@ func deleting(t *testing.T) *rig {
 	return r
 }
 
-func (r *rig) expect(t *testing.T, transfer *sendstate.Transfer, stage sendstate.Stage, delivered int, receipts ...receipt.Receipt) {
+func (r *rig) expect(t *testing.T, transfer *sendstate.Transfer, stage sendstate.Stage, delivered int64, receipts ...receipt.Receipt) {
 	t.Helper()
 	r.Must(r.recorder.Record(t.Context(), receipts...))
-	if got := r.Reread(transfer).Stage; got != stage || len(r.delivered) != delivered {
-		t.Errorf("it is %s, and %d are delivered", got, len(r.delivered))
+	if got := r.Reread(transfer).Stage; got != stage || r.delivered.Load() != delivered {
+		t.Errorf("it is %s, and %d are delivered", got, r.delivered.Load())
 	}
 }
 
