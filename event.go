@@ -94,6 +94,8 @@ const (
 	ReasonPostponed        = ReasonCode(fault.Postponed)
 	ReasonHeldBack         = ReasonCode(fault.HeldBack)
 	ReasonConversionFailed = ReasonCode(fault.ConversionFailed)
+	ReasonScriptRefused    = ReasonCode(fault.ScriptRefused)
+	ReasonTableRefused     = ReasonCode(fault.TableRefused)
 	ReasonBadRows          = ReasonCode(fault.BadRows)
 	ReasonBadName          = ReasonCode(fault.BadName)
 	ReasonChecksumMismatch = ReasonCode(fault.ChecksumMismatch)
