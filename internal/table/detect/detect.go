@@ -252,7 +252,7 @@ func (s sampler) sample(text *schema.Schema) (fields rows.Fields, values [][]str
 		if fields == nil {
 			fields = source.Fields()
 			values = make([][]string, len(fields))
-		} else if !slices.Equal(fields, source.Fields()) {
+		} else if !fields.Equal(source.Fields()) {
 			return errors.New("its header differs from that of the files before it")
 		}
 		batch, err := s.firstRows(source, rows.Size{Rows: min(s.size.Rows, 20*s.size.Rows/len(fields)+1), Bytes: s.size.Bytes})

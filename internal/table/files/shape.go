@@ -4,7 +4,6 @@ import (
 	"encoding/json"
 	"fmt"
 	"regexp"
-	"slices"
 	"strconv"
 
 	"github.com/piecewise-mft/piecewise/internal/disk/sqlite"
@@ -125,7 +124,7 @@ func (t *Table) checkColumns(fields rows.Fields) error {
 	switch {
 	case err != nil:
 		return err
-	case found && !slices.Equal(stored, fields):
+	case found && !stored.Equal(fields):
 		return rows.Refusef("%s; load it into another folder, or empty the table with piecewise table clear", difference(stored, fields))
 	case found:
 		return nil
@@ -148,7 +147,7 @@ func difference(table, source rows.Fields) string {
 		return fmt.Sprintf("%q (%s)", fields[at].Name, fields[at].Type)
 	}
 	at := 0
-	for at < min(len(table), len(source)) && table[at] == source[at] {
+	for at < min(len(table), len(source)) && table[at:at+1].Equal(source[at:at+1]) {
 		at++
 	}
 	return fmt.Sprintf("as column %d it has %s, but the table has %s", at+1, describe(source, at), describe(table, at))

@@ -2,7 +2,6 @@ package rows
 
 import (
 	"cmp"
-	"encoding/binary"
 	"slices"
 )
 
@@ -94,71 +93,4 @@ func (b *Batch) DropFaulty() {
 	for _, column := range b.Varying {
 		column.keep(kept)
 	}
-}
-
-// Pack appends some rows in a form for Unpack. It never outlives the process.
-func (b *Batch) Pack(dst []byte, chosen []int32) []byte {
-	dst = binary.LittleEndian.AppendUint32(dst, uint32(len(chosen)))
-	for _, column := range b.Columns {
-		if column.Constant {
-			continue
-		}
-		for _, row := range chosen {
-			dst = append(dst, column.Present[row])
-		}
-		if !column.Variable() {
-			dst = packWords(dst, column.Words, chosen)
-			if column.Wide() {
-				dst = packWords(dst, column.High, chosen)
-			}
-			continue
-		}
-		for _, row := range chosen {
-			text := column.Text(int(row))
-			dst = append(binary.AppendUvarint(dst, uint64(len(text))), text...)
-		}
-	}
-	return dst
-}
-
-func packWords(dst []byte, words []int64, chosen []int32) []byte {
-	for _, row := range chosen {
-		dst = binary.LittleEndian.AppendUint64(dst, uint64(words[row]))
-	}
-	return dst
-}
-
-// Unpack adds packed rows, without their lines.
-func (b *Batch) Unpack(src []byte) {
-	count := int(binary.LittleEndian.Uint32(src))
-	src = src[4:]
-	b.Lines = append(b.Lines, make([]int64, count)...)
-	for _, column := range b.Columns {
-		if column.Constant {
-			continue
-		}
-		column.Present = append(column.Present, src[:count]...)
-		src = src[count:]
-		if !column.Variable() {
-			column.Words, src = unpackWords(column.Words, src, count)
-			if column.Wide() {
-				column.High, src = unpackWords(column.High, src, count)
-			}
-			continue
-		}
-		for range count {
-			length, start := binary.Uvarint(src)
-			end := start + int(length)
-			column.Bytes = append(column.Bytes, src[start:end]...)
-			src = src[end:]
-			column.Offsets = append(column.Offsets, uint32(len(column.Bytes)))
-		}
-	}
-}
-
-func unpackWords(words []int64, src []byte, count int) (longer []int64, rest []byte) {
-	for i := range count {
-		words = append(words, int64(binary.LittleEndian.Uint64(src[8*i:])))
-	}
-	return words, src[8*count:]
 }

@@ -4,10 +4,14 @@ import "math"
 
 // AppendJSON appends a row's varying columns, which the fields name, as a JSON object.
 func (b *Batch) AppendJSON(dst []byte, fields Fields, row int) []byte {
+	return appendObject(dst, fields, b.Varying, row)
+}
+
+func appendObject(dst []byte, fields Fields, columns []*Vector, slot int) []byte {
 	before := byte('{')
-	for i, column := range b.Varying {
+	for i, column := range columns {
 		dst = append(AppendJSONString(append(dst, before), []byte(fields[i].Name)), ':')
-		dst = column.AppendJSON(dst, row)
+		dst = column.AppendJSON(dst, slot)
 		before = ','
 	}
 	return append(dst, '}')
@@ -23,8 +27,24 @@ func (v *Vector) AppendJSON(dst []byte, slot int) []byte {
 	case v.Kind == Integer, v.Kind == Decimal, v.Kind == Boolean,
 		v.Kind == Float && math.Abs(v.Float(slot)) <= math.MaxFloat64:
 		return v.AppendText(dst, slot)
+	case v.Kind == List:
+		return v.appendArray(dst, slot)
+	case v.Kind == Struct:
+		return appendObject(dst, v.Fields, v.Children, slot)
 	}
 	return append(v.AppendText(append(dst, '"'), slot), '"')
+}
+
+func (v *Vector) appendArray(dst []byte, slot int) []byte {
+	dst = append(dst, '[')
+	start, end := v.Range(slot)
+	for at := start; at < end; at++ {
+		if at > start {
+			dst = append(dst, ',')
+		}
+		dst = v.Elements().AppendJSON(dst, at)
+	}
+	return append(dst, ']')
 }
 
 // AppendJSONString appends valid UTF-8 in quotes, without allocating.

@@ -16,7 +16,7 @@ const (
 )
 
 // AppendText appends a value that is not null as text: numbers with a point,
-// dates and times in ISO 8601, and binary in base64.
+// dates and times in ISO 8601, binary in base64, and a List or a Struct as JSON.
 func (v *Vector) AppendText(dst []byte, slot int) []byte {
 	switch v.Kind {
 	case String:
@@ -33,6 +33,8 @@ func (v *Vector) AppendText(dst []byte, slot int) []byte {
 		return appendDate(dst, v.Words[slot])
 	case Timestamp:
 		return appendTimestamp(dst, v.Words[slot], v.UTC)
+	case List, Struct:
+		return v.AppendJSON(dst, slot)
 	default:
 		return base64.StdEncoding.AppendEncode(dst, v.Text(slot))
 	}

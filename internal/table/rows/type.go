@@ -21,9 +21,11 @@ const (
 	Date
 	Timestamp
 	Binary
+	List
+	Struct
 )
 
-var kindNames = [...]string{"string", "integer", "decimal", "float", "boolean", "date", "timestamp", "binary"}
+var kindNames = [...]string{"string", "integer", "decimal", "float", "boolean", "date", "timestamp", "binary", "list", "struct"}
 
 func (k Kind) String() string { return kindNames[k] }
 
@@ -52,6 +54,14 @@ type Type struct {
 	Precision int  `json:"precision,omitempty"` // of a Decimal
 	Scale     int  `json:"scale,omitempty"`
 	UTC       bool `json:"utc,omitempty"` // a Timestamp is an instant, not a reading of some clock
+	// Fields are those of a Struct. A List has one, for its elements.
+	Fields Fields `json:"fields,omitempty"`
+}
+
+// Equal reports whether two types are the same, to any depth.
+func (t Type) Equal(other Type) bool {
+	return t.Kind == other.Kind && t.Precision == other.Precision && t.Scale == other.Scale &&
+		t.UTC == other.UTC && t.Fields.Equal(other.Fields)
 }
 
 // Wide reports whether values need 128 bits.
@@ -66,6 +76,14 @@ func (t Type) String() string {
 		return fmt.Sprintf("decimal(%d,%d)", t.Precision, t.Scale)
 	case t.UTC:
 		return "timestamp(UTC)"
+	case t.Kind == List:
+		return fmt.Sprintf("list<%v>", t.Element())
+	case t.Kind == Struct:
+		fields := make([]string, len(t.Fields))
+		for i, field := range t.Fields {
+			fields[i] = fmt.Sprintf("%s: %v", field.Name, field.Type)
+		}
+		return "struct<" + strings.Join(fields, ", ") + ">"
 	}
 	return t.Kind.String()
 }
@@ -78,6 +96,11 @@ type Field struct {
 
 // Fields are a table's columns, in order.
 type Fields []Field
+
+// Equal reports whether both have the same names and types, in the same order.
+func (f Fields) Equal(other Fields) bool {
+	return slices.EqualFunc(f, other, func(x, y Field) bool { return x.Name == y.Name && x.Type.Equal(y.Type) })
+}
 
 // Index returns the position of the named column, or -1.
 func (f Fields) Index(name string) int {
@@ -98,7 +121,7 @@ func (f Fields) Like(model Fields) Fields {
 	places := f.Places()
 	lacks := func(field Field) bool {
 		at, found := places[field.Name]
-		return !found || f[at] != field
+		return !found || !f[at].Type.Equal(field.Type)
 	}
 	if len(model) != len(f) || len(places) != len(f) || slices.ContainsFunc(model, lacks) {
 		return f

@@ -15,11 +15,22 @@ type Vector struct {
 	Words    []int64  // values of fixed size; a Float's bits; a wide Decimal's low half
 	High     []int64  // a wide Decimal's high half
 	Bytes    []byte   // variable values, end to end
-	Offsets  []uint32 // where each starts in Bytes, and where the last ends
+	Offsets  []uint32 // where each starts in Bytes, and where the last ends; for a List, in Elements
+	// Children has a vector for each of Fields. A null Struct has a null in each.
+	Children []*Vector
 }
 
 // NewVector returns an empty vector.
-func NewVector(t Type) *Vector { return &Vector{Type: t, Offsets: []uint32{0}} }
+func NewVector(t Type) *Vector {
+	v := &Vector{Type: t, Offsets: []uint32{0}}
+	for _, field := range t.Fields {
+		v.Children = append(v.Children, NewVector(field.Type))
+	}
+	return v
+}
+
+// Len returns the number of slots.
+func (v *Vector) Len() int { return len(v.Present) }
 
 // Reset empties the vector and keeps its memory.
 func (v *Vector) Reset() {
@@ -28,16 +39,26 @@ func (v *Vector) Reset() {
 	v.High = v.High[:0]
 	v.Bytes = v.Bytes[:0]
 	v.Offsets = v.Offsets[:1]
+	for _, child := range v.Children {
+		child.Reset()
+	}
 }
 
 // Reserve makes room for count more values, of about size bytes in all if they
 // are variable. Growing bit by bit would leave several times that as garbage.
 func (v *Vector) Reserve(count, size int) {
 	v.Present = slices.Grow(v.Present, count)
-	if v.Variable() {
+	switch {
+	case v.Kind == List:
+		v.Offsets = slices.Grow(v.Offsets, count)
+	case v.Kind == Struct:
+		for _, child := range v.Children {
+			child.Reserve(count, size/len(v.Children))
+		}
+	case v.Variable():
 		v.Offsets = slices.Grow(v.Offsets, count)
 		v.Bytes = slices.Grow(v.Bytes, size)
-	} else {
+	default:
 		v.Words = slices.Grow(v.Words, count)
 	}
 }
@@ -123,11 +144,14 @@ func (v *Vector) AppendBytes(value []byte) {
 	v.Offsets = append(v.Offsets, uint32(len(v.Bytes)))
 }
 
-// AppendNull adds a null.
+// AppendNull adds a null. It drops a List or a Struct that was begun and not ended.
 func (v *Vector) AppendNull() {
-	if v.Variable() {
+	switch {
+	case v.Variable():
 		v.AppendBytes(nil)
-	} else {
+	case v.Nested():
+		v.appendNestedNull()
+	default:
 		v.AppendUnscaled(Int128{})
 	}
 	v.Present[len(v.Present)-1] = 0
@@ -135,6 +159,10 @@ func (v *Vector) AppendNull() {
 
 // keep drops all rows but the given ones, which rise.
 func (v *Vector) keep(kept []int32) {
+	if v.Nested() {
+		v.keepNested(kept)
+		return
+	}
 	old := *v
 	v.Reset()
 	for _, row := range kept {
