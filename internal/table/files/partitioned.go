@@ -22,7 +22,7 @@ type sortingSink struct {
 func (s *sortingSink) NewWriter() rows.Writer { return checkedWriter{s.Spill.NewWriter(), s.load} }
 
 func (s *sortingSink) BatchSize() rows.Size {
-	return rows.Size{Rows: (1 << 19) / len(s.fields), Bytes: 4 << 20}
+	return rows.Size{Rows: (1 << 19) / len(s.fields), Bytes: 4 << 20}.Within(s.fields)
 }
 
 func (s *sortingSink) Finish(ctx context.Context) (err error) {

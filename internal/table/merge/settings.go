@@ -33,7 +33,7 @@ func (s Settings) roles(db database.Database, fields rows.Fields) (r database.Ro
 	r.Order = -1
 	r.Marker = -1
 	for _, name := range s.Key {
-		at, err := fields.Find("key", name)
+		at, err := fields.FindScalar("key", name)
 		if err != nil {
 			return r, err
 		}
@@ -42,7 +42,7 @@ func (s Settings) roles(db database.Database, fields rows.Fields) (r database.Ro
 		}
 	}
 	if s.OrderBy != "" {
-		if r.Order, err = fields.Find("order-by", s.OrderBy); err != nil {
+		if r.Order, err = fields.FindScalar("order-by", s.OrderBy); err != nil {
 			return r, err
 		}
 	}
@@ -57,7 +57,7 @@ func (s Settings) roles(db database.Database, fields rows.Fields) (r database.Ro
 // marker returns the value as its column prints it.
 func (s Settings) marker(fields rows.Fields) (at int, value []byte, err error) {
 	name, typed, hasValue := strings.Cut(s.DeleteMarker, "=")
-	if at, err = fields.Find("delete-marker", strings.TrimSpace(name)); err != nil {
+	if at, err = fields.FindScalar("delete-marker", strings.TrimSpace(name)); err != nil {
 		return 0, nil, err
 	}
 	column := rows.NewVector(fields[at].Type)

@@ -54,7 +54,7 @@ type Scheme struct {
 
 // Find returns the position of the column, if it suits the layout.
 func (s Scheme) Find(fields rows.Fields) (int, error) {
-	at, err := fields.Find("partition-by", s.Column)
+	at, err := fields.FindScalar("partition-by", s.Column)
 	if err != nil {
 		return 0, err
 	}

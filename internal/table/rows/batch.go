@@ -28,6 +28,16 @@ type Constants map[int]*Vector
 // Size bounds a batch.
 type Size struct{ Rows, Bytes int }
 
+// Within lowers a size for nested columns. A number of rows does not bound their
+// values, and each byte of a source may become one.
+func (s Size) Within(fields Fields) Size {
+	const nestedBytes = 2 << 20
+	if slices.ContainsFunc(fields, func(field Field) bool { return field.Type.Nested() }) {
+		s.Bytes = min(s.Bytes, nestedBytes)
+	}
+	return s
+}
+
 // NewBatch returns an empty batch.
 func NewBatch(fields Fields, constants Constants) *Batch {
 	batch := &Batch{}

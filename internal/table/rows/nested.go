@@ -23,6 +23,14 @@ func StructOf(fields Fields) Type { return Type{Kind: Struct, Fields: fields} }
 // Nested reports whether values hold other values.
 func (t Type) Nested() bool { return t.Kind == List || t.Kind == Struct }
 
+// Depth counts the Lists and Structs around the innermost value.
+func (t Type) Depth() (depth int) {
+	for _, field := range t.Fields {
+		depth = max(depth, 1+field.Type.Depth())
+	}
+	return depth
+}
+
 // Element returns the type of a List's elements.
 func (t Type) Element() Type { return t.Fields[0].Type }
 

@@ -140,3 +140,12 @@ func (f Fields) Find(setting, name string) (int, error) {
 	}
 	return 0, Refusef("%s: there is no column %q; the columns are %s", setting, name, strings.Join(names, ", "))
 }
+
+// FindScalar is Find for a setting that needs one value in each row.
+func (f Fields) FindScalar(setting, name string) (int, error) {
+	index, err := f.Find(setting, name)
+	if err == nil && f[index].Type.Nested() {
+		return 0, Refusef("%s: the column %q is a %s; choose one with a single value in each row", setting, name, f[index].Type.Kind)
+	}
+	return index, err
+}

@@ -5,6 +5,7 @@ import (
 	"crypto/sha256"
 	"encoding/binary"
 	"errors"
+	"fmt"
 	"strings"
 
 	"github.com/klauspost/compress/flate"
@@ -29,22 +30,9 @@ func newCodec(fields rows.Fields, _ format.WriteOptions) (*format.Codec, error) 
 
 // fileHeader derives the sync marker from the schema, so that all blocks of a table fit all its files.
 func fileHeader(fields rows.Fields) (header []byte, marker [16]byte, err error) {
-	record := avro.SchemaNode{Type: "record", Name: "Row"}
-	owners := map[string]string{}
-	for _, field := range fields {
-		name := fieldName(field.Name)
-		if owner, taken := owners[name]; taken {
-			return nil, marker, rows.Refusef("the columns %q and %q would both be %s in Avro, whose names hold only ASCII letters, digits and _; rename one, or use another format", owner, field.Name, name)
-		}
-		owners[name] = field.Name
-		member := avro.SchemaField{
-			Name: name, HasDefault: true,
-			Type: avro.SchemaNode{Type: "union", Branches: []avro.SchemaNode{{Type: "null"}, schemaOf(field.Type)}},
-		}
-		if name != field.Name {
-			member.Doc = field.Name
-		}
-		record.Fields = append(record.Fields, member)
+	record, err := recordOf("Row", fields)
+	if err != nil {
+		return nil, marker, err
 	}
 	schema, err := record.Schema()
 	if err != nil {
@@ -58,6 +46,43 @@ func fileHeader(fields rows.Fields) (header []byte, marker [16]byte, err error) 
 		err = writer.Close()
 	}
 	return buffer.Bytes(), marker, err
+}
+
+// recordOf names the records inside a record by their places in it, since no two may share a name.
+func recordOf(recordName string, fields rows.Fields) (record avro.SchemaNode, err error) {
+	record = avro.SchemaNode{Type: "record", Name: recordName}
+	owners := map[string]string{}
+	for i, field := range fields {
+		name := fieldName(field.Name)
+		if owner, taken := owners[name]; taken {
+			return record, rows.Refusef("the columns %q and %q would both be %s in Avro, whose names hold only ASCII letters, digits and _; rename one, or use another format", owner, field.Name, name)
+		}
+		owners[name] = field.Name
+		member := avro.SchemaField{Name: name, HasDefault: true}
+		if member.Type, err = nullable(fmt.Sprint(recordName, "_", i+1), field.Type); err != nil {
+			return record, err
+		}
+		if name != field.Name {
+			member.Doc = field.Name
+		}
+		record.Fields = append(record.Fields, member)
+	}
+	return record, nil
+}
+
+// nullable returns the union of null and a type.
+func nullable(recordName string, t rows.Type) (union avro.SchemaNode, err error) {
+	var node avro.SchemaNode
+	switch t.Kind {
+	case rows.Struct:
+		node, err = recordOf(recordName, t.Fields)
+	case rows.List:
+		node = avro.SchemaNode{Type: "array", Items: new(avro.SchemaNode)}
+		*node.Items, err = nullable(recordName, t.Element())
+	default:
+		node = schemaOf(t)
+	}
+	return avro.SchemaNode{Type: "union", Branches: []avro.SchemaNode{{Type: "null"}, node}}, err
 }
 
 func fieldName(name string) string {
@@ -139,8 +164,27 @@ func appendEncoded(dst []byte, column *rows.Vector, slot int) []byte {
 			digits = digits[1:]
 		}
 		return appendBytes(dst, digits)
+	case rows.List:
+		return appendList(dst, column, slot)
+	case rows.Struct:
+		for _, child := range column.Children {
+			dst = appendEncoded(dst, child, slot)
+		}
+		return dst
 	}
 	return binary.AppendVarint(dst, column.Words[slot])
+}
+
+// appendList writes all elements as one block. An empty block ends the array.
+func appendList(dst []byte, column *rows.Vector, slot int) []byte {
+	start, end := column.Range(slot)
+	if end > start {
+		dst = binary.AppendVarint(dst, int64(end-start))
+	}
+	for at := start; at < end; at++ {
+		dst = appendEncoded(dst, column.Elements(), at)
+	}
+	return binary.AppendVarint(dst, 0)
 }
 
 func appendBytes(dst, value []byte) []byte {

@@ -25,6 +25,7 @@ type encoder struct {
 	guard   bool
 	guarded int64 // in this batch
 	data    []byte
+	json    []byte // of one nested value
 	// plain marks the text columns of this batch that need no quotes.
 	plain []bool
 }
@@ -51,6 +52,9 @@ func (e *encoder) Encode(batch *rows.Batch) (format.Block, error) {
 			slot := column.Slot(row)
 			switch {
 			case column.IsNull(slot):
+			case column.Nested():
+				e.json = column.AppendJSON(e.json[:0], slot)
+				data = e.appendText(data, e.json)
 			case column.Kind != rows.String:
 				data = column.AppendText(data, slot)
 			case e.plain[i] && len(column.Text(slot)) > 0 && !mayStartFormula[column.Text(slot)[0]]:

@@ -16,24 +16,39 @@ const (
 	groupBytes  = 6 << 20
 )
 
+// maxDepth keeps a definition level within a byte, since each list takes two levels.
+const maxDepth = 127
+
 func newCodec(fields rows.Fields, _ format.WriteOptions) (*format.Codec, error) {
-	var nodes []parquetfile.Node
 	for _, field := range fields {
-		nodes = append(nodes, nodeOf(field.Type).Optional().Named(field.Name))
+		if field.Type.Depth() > maxDepth {
+			return nil, rows.Refusef("the column %q is nested over %d deep, which is too much for Parquet; use another format", field.Name, maxDepth)
+		}
 	}
-	schema := parquetfile.NewSchema(nodes...)
+	schema := parquetfile.NewSchema(nodesOf(fields)...)
 	return &format.Codec{
 		Header:     []byte(parquetfile.Magic),
-		NewEncoder: func() format.Encoder { return &encoder{encoder: parquetfile.NewEncoder(schema)} },
+		NewEncoder: func() format.Encoder { return newEncoder(schema, fields) },
 		NewFooter:  func() format.Footer { return &footer{schema: schema} },
 		BatchSize: func(rows.Constants) rows.Size {
-			return rows.Size{Rows: min(groupRows, groupValues/len(fields)), Bytes: groupBytes}
+			return rows.Size{Rows: min(groupRows, groupValues/len(fields)), Bytes: groupBytes}.Within(fields)
 		},
 	}, nil
 }
 
+func nodesOf(fields rows.Fields) (nodes []parquetfile.Node) {
+	for _, field := range fields {
+		nodes = append(nodes, nodeOf(field.Type).Optional().Named(field.Name))
+	}
+	return nodes
+}
+
 func nodeOf(t rows.Type) parquetfile.Node {
 	switch {
+	case t.Kind == rows.List:
+		return parquetfile.List(nodeOf(t.Element()).Optional())
+	case t.Kind == rows.Struct:
+		return parquetfile.Group(nodesOf(t.Fields)...)
 	case t.Kind == rows.Timestamp:
 		return parquetfile.Timestamp(time.Microsecond, t.UTC)
 	case t.Wide():
@@ -47,18 +62,25 @@ func nodeOf(t rows.Type) parquetfile.Node {
 	}[t.Kind]
 }
 
-// encoder makes a row group of a batch, whose vectors it does not copy.
+// encoder makes a row group of a batch, whose flat vectors it does not copy.
 type encoder struct {
-	encoder *parquetfile.Encoder
-	columns []parquetfile.Column
+	encoder   *parquetfile.Encoder
+	shredders []shredder
+	columns   []parquetfile.Column
+}
+
+func newEncoder(schema *parquetfile.Schema, fields rows.Fields) *encoder {
+	e := &encoder{encoder: parquetfile.NewEncoder(schema)}
+	for _, field := range fields {
+		e.shredders = append(e.shredders, newShredder(field.Type))
+	}
+	return e
 }
 
 func (e *encoder) Encode(batch *rows.Batch) (format.Block, error) {
 	e.columns = e.columns[:0]
-	for _, v := range batch.Columns {
-		e.columns = append(e.columns, parquetfile.Column{
-			Definitions: v.Present, Words: v.Words, High: v.High, Bytes: v.Bytes, Offsets: v.Offsets, Constant: v.Constant,
-		})
+	for i, v := range batch.Columns {
+		e.columns = e.shredders[i].appendColumns(e.columns, v)
 	}
 	data, group, err := e.encoder.Encode(e.columns, batch.Len())
 	return format.Block{Data: data, Summary: group}, err

@@ -166,6 +166,7 @@ func (server) ColumnType(t rows.Type) string {
 	return map[rows.Kind]string{
 		rows.String: "text", rows.Integer: "bigint", rows.Float: "double precision", rows.Boolean: "boolean",
 		rows.Date: "date", rows.Timestamp: "timestamp", rows.Binary: "bytea",
+		rows.List: "text", rows.Struct: "text", // jsonb cannot hold a text with NUL
 	}[t.Kind]
 }
 
