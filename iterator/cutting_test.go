@@ -166,7 +166,7 @@ func TestBadOptionsNameTheirCause(t *testing.T) {
 		"limit of 512 MiB":          {Count: message.MaxBodySize + 1},
 		"a record length of":        {RecordLength: message.MaxBodySize + 1},
 		"lower the count":           {RecordLength: 1 << 20, Count: 1 << 50},
-		`unknown encoding "ibm500"`: {Encoding: "ibm500"},
+		`unknown encoding "ibm930"`: {Encoding: "ibm930"},
 		"stateful":                  {Encoding: "ISO-2022-JP", RecordLength: 4},
 		`type '\r\n'`:               {RecordSeparator: "CR-LF"},
 		"cannot be written in":      {RecordSeparator: `\x2028`, Encoding: "cp1252"},

@@ -19,7 +19,7 @@ import (
 
 var (
 	testEncodings = []string{
-		"UTF-8", "UTF-16", "UTF-16LE", "UTF-16BE", "UTF-32", "UTF-32LE", "IBM037", "cp1252",
+		"UTF-8", "UTF-16", "UTF-16LE", "UTF-16BE", "UTF-32", "UTF-32LE", "IBM037", "IBM273", "cp1252",
 		"Shift_JIS", "EUC-JP", "EUC-KR", "GBK", "GB18030", "Big5",
 	}
 	testSeparators = []string{`\n`, `\r\n`, `\n\r`, `\n\n`, `\r\n\r\n`, `|`, `\\`, `1`, `aba`, `A|`, `\x2028`, `é`, `表`, `\x85`}
@@ -210,7 +210,7 @@ func TestCutsMatchTheReference(t *testing.T) {
 
 func FuzzCut(f *testing.F) {
 	for i := range testEncodings {
-		f.Add([]byte("\xff\xfea\r\n\x83|\x81\x30\x81\x31\n\x00\n\n\x15\xc3\xa9|1"), testSeparators[i], uint8(i), uint8(i), uint8(i), uint8(i))
+		f.Add([]byte("\xff\xfea\r\n\x83|\x81\x30\x81\x31\n\x00\n\n\x15\xc3\xa9|1"), testSeparators[i%len(testSeparators)], uint8(i), uint8(i), uint8(i), uint8(i))
 	}
 	path := filepath.Join(f.TempDir(), "source")
 	f.Fuzz(func(t *testing.T, source []byte, separator string, encoding, shape, size, readSize uint8) {

@@ -86,7 +86,7 @@ func TestNames(t *testing.T) {
 }
 
 func TestUnknownNamesAreRefused(t *testing.T) {
-	for _, name := range []string{"ibm500", "cp273", "ebcdic", "ansi", "utf-7", "iso-2022-kr", "ISO-8859-12", "-", "ENC_", "cp0"} {
+	for _, name := range []string{"ibm930", "cp875", "ebcdic", "ansi", "utf-7", "iso-2022-kr", "ISO-8859-12", "-", "ENC_", "cp0"} {
 		if c, err := Lookup(name); err == nil || !strings.Contains(err.Error(), name) {
 			t.Errorf("%q: got %v, %v", name, c, err)
 		}

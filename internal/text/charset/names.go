@@ -17,7 +17,7 @@ import (
 )
 
 const knownNames = "UTF-8, UTF-16LE or BE, UTF-32LE or BE, US-ASCII, ISO-8859-N, windows-N, a DOS page such as cp850, " +
-	"EBCDIC as IBM037, IBM1047 or IBM1140, KOI8-R, Shift_JIS, EUC-JP, EUC-KR, GBK, GB18030 or Big5"
+	"an EBCDIC page such as IBM037, IBM500, IBM1047 or IBM1141, KOI8-R, Shift_JIS, EUC-JP, EUC-KR, GBK, GB18030 or Big5"
 
 var (
 	// UTF8 is the default charset everywhere but on Windows.
@@ -48,6 +48,7 @@ var byName = sync.OnceValue(func() table {
 	names.addUnicode()
 	names.addISO()
 	names.addCodePages()
+	names.addEBCDIC()
 	names.addEastAsian()
 	return names
 })
@@ -132,9 +133,18 @@ func (t table) addCodePages() {
 	t.addSingleByte("KOI8-U", charmap.KOI8U, "21866")
 	t.addSingleByte("macintosh", charmap.Macintosh, "mac macroman 10000")
 	t.addSingleByte("x-mac-cyrillic", charmap.MacintoshCyrillic, "maccyrillic 10007")
+}
+
+func (t table) addEBCDIC() {
 	t.add(&Charset{Name: "IBM037", Encoding: charmap.CodePage037, EBCDIC: true}, "ebcdiccpus ebcdiccpca")
 	t.add(&Charset{Name: "IBM1047", Encoding: charmap.CodePage1047, EBCDIC: true}, "")
 	t.add(&Charset{Name: "IBM1140", Encoding: charmap.CodePage1140, EBCDIC: true}, "")
+	for _, page := range ebcdicPages {
+		t.add(&Charset{Name: page.name, Encoding: newEBCDIC(page.graphic), EBCDIC: true}, page.aliases)
+		if page.withEuro != "" {
+			t.add(&Charset{Name: page.withEuro, Encoding: newEBCDIC(strings.Replace(page.graphic, "¤", "€", 1)), EBCDIC: true}, "")
+		}
+	}
 }
 
 func (t table) addEastAsian() {
