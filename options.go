@@ -155,7 +155,7 @@ type ReceiveOptions struct {
 	Name string
 	// Permissions, such as "0444", Owner and Group are given to the files. Each may be "source".
 	Permissions, Owner, Group string
-	// TargetEncoding and TargetNewline, "lf" or "crlf", convert text.
+	// TargetEncoding and TargetNewline, "lf", "crlf" or EBCDIC's "nl", convert text.
 	TargetEncoding, TargetNewline string
 	// Prepare sees each verified file before it lands, and may rename or rewrite it. An error from
 	// [aggregator.Refuse] sets the file aside, and any other has it tried again.

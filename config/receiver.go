@@ -64,7 +64,7 @@ func (r *Receiver) Settings() []Setting {
 		),
 		about("Converting",
 			single("target-encoding", &r.TargetEncoding, targetEncoding, "", "convert text to the encoding of this `NAME`"),
-			single("target-newline", &r.TargetNewline, oneOf("lf", "crlf"), "", "end the lines and records of text with `lf|crlf`"),
+			single("target-newline", &r.TargetNewline, oneOf("lf", "crlf", "nl"), "", "end the lines and records of text with `lf|crlf|nl`, where nl is EBCDIC's"),
 			single("convert", &r.ToParquet, conversion, "", "turn Avro container files into `parquet`"),
 			single("script", &r.Script, checked(os.Stat), "", "run the JavaScript in this `FILE` on each verified file").asPath(),
 			single("script-timeout", &r.ScriptTimeout, positiveDuration, spell(option.DefaultTimeout), "the `TIME` that the script has for one file"),

@@ -10,6 +10,7 @@ import (
 	"time"
 
 	"github.com/piecewise-mft/piecewise/internal/text/charset"
+	"github.com/piecewise-mft/piecewise/internal/text/descriptor"
 )
 
 const checkpointVersion = 1
@@ -51,15 +52,17 @@ type checkpoint struct {
 
 // cutting is all that decides where the cuts fall and what the checksum is.
 type cutting struct {
-	Records   bool   `json:"records"`
-	Count     int64  `json:"count"`
-	Length    int64  `json:"length"`
-	Separator string `json:"separator"`
-	Encoding  string `json:"encoding"`
-	Binary    bool   `json:"binary"`
-	Header    int64  `json:"header"`
-	PieceSize int64  `json:"pieceSize"`
-	Algorithm string `json:"algorithm"`
+	Records    bool              `json:"records"`
+	Count      int64             `json:"count"`
+	Length     int64             `json:"length"`
+	Separator  string            `json:"separator"`
+	Encoding   string            `json:"encoding"`
+	Binary     bool              `json:"binary"`
+	Header     int64             `json:"header"`
+	PieceSize  int64             `json:"pieceSize"`
+	Algorithm  string            `json:"algorithm"`
+	Format     descriptor.Format `json:"format,omitempty"`
+	Descriptor descriptor.Kind   `json:"descriptor,omitempty"`
 }
 
 func (it *Iterator) cutting() cutting {
@@ -68,6 +71,7 @@ func (it *Iterator) cutting() cutting {
 	return cutting{
 		Records: r.records, Count: r.count, Length: r.length, Binary: r.binary, Header: r.header, PieceSize: r.pieceSize,
 		Separator: p.SourceRecordSeparator, Encoding: p.SourceEncoding, Algorithm: p.ChecksumAlgorithm,
+		Format: r.framing.Format, Descriptor: r.framing.Kind,
 	}
 }
 

@@ -20,6 +20,9 @@ func CountRecords(r io.Reader, options Options) (int64, error) {
 	if err != nil {
 		return 0, err
 	}
+	if rule.framing.Format.HasWords() {
+		return rule.countVariable(r)
+	}
 	rule.count = 1
 	rule.maxBody = math.MaxInt64 / 2 // nothing is kept, so no record is too large
 	s := newSplitter(rule, r, 0, unknownSize)

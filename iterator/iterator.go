@@ -2,8 +2,8 @@
 //
 // Call [Open] for a file or [New] for any reader, call [Iterator.Next] until it
 // returns [io.EOF], then [Iterator.Close]. The zero [Options] cut by bytes into
-// pieces of [DefaultPieceSize]; a separator or a record length cuts between
-// records instead. Bodies are the source's own bytes, in any encoding, and the
+// pieces of [DefaultPieceSize]; a separator, a record length or a record format
+// cuts between records instead. Bodies are the source's own bytes, in any encoding, and the
 // same bytes and options always give the same pieces.
 //
 // Reading and the whole-file checksum run a few pieces ahead of the caller, in

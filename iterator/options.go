@@ -14,7 +14,7 @@ import (
 // Options say how to cut a source. The zero value cuts by bytes.
 type Options struct {
 	// Unit is message.UnitBytes or message.UnitRecords, in any letter case. Empty
-	// means records if RecordSeparator, RecordLength or RepeatHeader is set.
+	// means records if RecordSeparator, RecordLength, RecordFormat or RepeatHeader is set.
 	Unit string
 	// Count is the units in a piece. 0 means as many as fit DefaultPieceSize.
 	Count int64
@@ -23,6 +23,15 @@ type Options struct {
 	RecordSeparator string
 	// RecordLength, unless 0, is the characters in a record and overrides the separator.
 	RecordLength int64
+	// RecordFormat, unless empty, says that the source is a mainframe file, and refuses one that is not:
+	//
+	//   - "fixed": each record has RecordLength bytes.
+	//   - "variable": each starts with a descriptor word, which gives its length.
+	//   - "blocked": so does each block of records. A piece goes on to the end of its last block.
+	RecordFormat string
+	// RecordDescriptor is the kind of those words: "zos" (the default), "non-counting",
+	// "little-endian" or "little-endian-non-counting".
+	RecordDescriptor string
 	// Encoding names the source's charset. The default is the system's: the OEM
 	// code page on Windows, and UTF-8 elsewhere.
 	Encoding string
@@ -51,25 +60,44 @@ func (o Options) Validate() error {
 	return err
 }
 
-func (o Options) rule() (r rule, err error) {
+func (o Options) rule() (rule, error) {
+	r, err := o.cuttingRule()
+	if err != nil {
+		return r, err
+	}
+	r.fileInfo, err = r.variable.ReplaceIn(o.Template.FileInfo)
+	if err != nil {
+		return r, fmt.Errorf("the template's FileInfo is no JSON object of strings: %w", err)
+	}
+	return r, nil
+}
+
+func (o Options) cuttingRule() (r rule, err error) {
 	r = rule{
 		count:     o.Count,
 		length:    1,
 		header:    int64(o.RepeatHeader),
 		pieceSize: cmp.Or(o.pieceSize, DefaultPieceSize),
 		maxBody:   cmp.Or(o.maxBody, message.MaxBodySize),
-		binary:    o.Binary,
 	}
 	r.records, err = o.byRecords()
 	if err != nil {
 		return r, err
 	}
+	r.framing, err = o.framing()
+	if err != nil {
+		return r, err
+	}
+	r.binary = o.Binary || r.framing.Format != ""
 	if err := o.checkRanges(r); err != nil {
 		return r, err
 	}
 	r.algorithm, err = checksum.Parse(o.Checksum)
 	if err != nil {
 		return r, err
+	}
+	if r.framing.Format.HasWords() {
+		return o.variableRule(r)
 	}
 	r.scanner = charset.Bytes
 	if !r.records {
@@ -93,7 +121,7 @@ func (o Options) recordRule(r rule) (rule, error) {
 	if err != nil {
 		return r, err
 	}
-	r.text = !o.Binary
+	r.text = !r.binary
 	if o.RecordLength > 0 {
 		r.length = o.RecordLength
 	} else {
@@ -105,7 +133,7 @@ func (o Options) recordRule(r rule) (rule, error) {
 }
 
 func (o Options) byRecords() (bool, error) {
-	recordOption := o.RecordSeparator != "" || o.RecordLength != 0 || o.RepeatHeader != 0
+	recordOption := o.RecordSeparator != "" || o.RecordLength != 0 || o.RecordFormat != "" || o.RepeatHeader != 0
 	switch {
 	case o.Unit == "":
 		return recordOption, nil
@@ -114,7 +142,7 @@ func (o Options) byRecords() (bool, error) {
 	case !strings.EqualFold(o.Unit, message.UnitBytes):
 		return false, fmt.Errorf("unknown unit %.40q: use bytes or records", o.Unit)
 	case recordOption:
-		return false, errors.New("the unit is bytes, but a record separator, record length or repeated header is given: drop one or the other")
+		return false, errors.New("the unit is bytes, but a record separator, record length, record format or repeated header is given: drop one or the other")
 	}
 	return false, nil
 }

@@ -4,7 +4,9 @@ import (
 	"fmt"
 
 	"github.com/piecewise-mft/piecewise/internal/piece/checksum"
+	"github.com/piecewise-mft/piecewise/internal/piece/provenance"
 	"github.com/piecewise-mft/piecewise/internal/text/charset"
+	"github.com/piecewise-mft/piecewise/internal/text/descriptor"
 	"github.com/piecewise-mft/piecewise/internal/text/optionname"
 	"github.com/piecewise-mft/piecewise/message"
 )
@@ -24,7 +26,7 @@ type scanner interface {
 // rule is Options resolved. A piece is count records of length units each. A cut
 // by bytes is one by records of one byte.
 type rule struct {
-	scanner scanner
+	scanner scanner // nil if records start with descriptor words
 	length  int64
 	count   int64 // 0 means as many as fit pieceSize
 	header  int64
@@ -36,6 +38,10 @@ type rule struct {
 	separator *charset.Separator // nil unless it ends the records
 	matcher   *charset.Matcher   // likewise
 	algorithm checksum.Algorithm
+
+	framing  descriptor.Framing
+	variable provenance.Records // if records start with descriptor words
+	fileInfo string             // the template's, with those
 
 	pieceSize, maxBody int64
 }
@@ -130,7 +136,10 @@ func (r *rule) describe(p *message.Piece) {
 	p.SourceEncoding = r.encodingName()
 	p.Priority = 0
 	p.RepeatedHeaderSize = 0
+	p.FileInfo = r.fileInfo
 	switch {
+	case r.framing.Format.HasWords():
+		p.TransferUnitType = message.UnitVariableRecords
 	case r.separator != nil:
 		p.TransferUnitType = message.UnitRecords
 		p.SourceRecordSeparator = r.separator.Spelling

@@ -36,9 +36,38 @@ func newSplitter(r rule, source io.Reader, offset, size int64) *splitter {
 func (s *splitter) next() (c cut, err error) {
 	s.window.keep = s.start
 	s.units = 0
+	if s.rule.framing.Format.HasWords() {
+		c, err = s.variableCut()
+	} else {
+		c, err = s.scannedCut()
+	}
+	if err != nil {
+		return c, err
+	}
+	// Only the byte after a piece tells that it is not the last.
+	if err := s.window.reach(c.end, c.end+1); err != nil {
+		return c, err
+	}
+	c.last = s.window.end() == c.end
+	if c.last {
+		if err := s.checkFixed(c.end); err != nil {
+			return c, err
+		}
+	}
+	c.lacksSeparator = s.start == 0 && s.rule.separator != nil && s.units == 0
+	s.start = c.end
+	s.window.lastPiece = c.end - c.start
+	return c, nil
+}
+
+// scannedCut finds a piece by the rule's scanner.
+func (s *splitter) scannedCut() (c cut, err error) {
 	c.start = s.start
 	c.end = s.start
 	if s.start == 0 {
+		if err := s.checkFixed(s.window.size); err != nil {
+			return c, err
+		}
 		c.header, err = s.front()
 		if err != nil {
 			return c, err
@@ -46,24 +75,10 @@ func (s *splitter) next() (c cut, err error) {
 		c.end = c.header.end
 	}
 	c.end, err = s.skip(c.end, max(s.rule.count, 1))
-	if err != nil {
-		return c, err
-	}
-	if s.rule.count == 0 {
+	if err == nil && s.rule.count == 0 {
 		c.end, err = s.fillUp(c.end)
-		if err != nil {
-			return c, err
-		}
 	}
-	// Only the byte after a piece tells that it is not the last.
-	if err := s.window.reach(c.end, c.end+1); err != nil {
-		return c, err
-	}
-	c.last = s.window.end() == c.end
-	c.lacksSeparator = s.start == 0 && s.rule.separator != nil && s.units == 0
-	s.start = c.end
-	s.window.lastPiece = c.end - c.start
-	return c, nil
+	return c, err
 }
 
 // front passes the byte order mark and returns the header records after it.

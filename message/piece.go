@@ -30,6 +30,8 @@ const (
 const (
 	UnitBytes   = "Bytes"
 	UnitRecords = "Records"
+	// UnitVariableRecords start with descriptor words. FileInfo says which kind: see docs/piece-format.md.
+	UnitVariableRecords = "VariableRecords"
 )
 
 // timeLayout is RFC 3339 with all nine digits, so that times sort as text.

@@ -6,14 +6,15 @@ type Code string
 
 // Reasons that a sender finds.
 const (
-	Unreadable      Code = "unreadable"
-	Changed         Code = "changed"
-	BeingWritten    Code = "beingWritten"
-	AwaitsControl   Code = "awaitsControlFile"
-	ControlMismatch Code = "controlFileMismatch"
-	QueueRefused    Code = "queueRefused"
-	NoReceipt       Code = "noReceipt"
-	DisposalFailed  Code = "disposalFailed"
+	Unreadable        Code = "unreadable"
+	Changed           Code = "changed"
+	BeingWritten      Code = "beingWritten"
+	AwaitsControl     Code = "awaitsControlFile"
+	ControlMismatch   Code = "controlFileMismatch"
+	WrongRecordFormat Code = "wrongRecordFormat"
+	QueueRefused      Code = "queueRefused"
+	NoReceipt         Code = "noReceipt"
+	DisposalFailed    Code = "disposalFailed"
 )
 
 // Reasons that a receiver finds.

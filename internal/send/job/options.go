@@ -146,7 +146,8 @@ func (o *Options) KeepsWatching() bool { return o.Watch && o.IsDaemon }
 // CutsRecords reports whether pieces hold whole records.
 func (o *Options) CutsRecords() bool {
 	cut := o.Cut
-	return strings.EqualFold(cut.Unit, message.UnitRecords) || cut.RecordSeparator != "" || cut.RecordLength != 0 || cut.RepeatHeader != 0
+	hasRecordOption := cut.RecordSeparator != "" || cut.RecordLength != 0 || cut.RecordFormat != "" || cut.RepeatHeader != 0
+	return hasRecordOption || strings.EqualFold(cut.Unit, message.UnitRecords)
 }
 
 // ReceiptTime is how long a receipt may take before it is overdue.

@@ -59,6 +59,9 @@ type storedCut struct {
 	Binary          bool   `msgpack:"Binary,omitempty"`
 	RepeatHeader    int    `msgpack:"RepeatHeader,omitempty"`
 	Checksum        string `msgpack:"Checksum,omitempty"`
+
+	RecordFormat     string `msgpack:"RecordFormat,omitempty"`
+	RecordDescriptor string `msgpack:"RecordDescriptor,omitempty"`
 }
 
 func (r *Record) encode() ([]byte, error) {

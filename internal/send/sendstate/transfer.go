@@ -98,6 +98,8 @@ type Cut struct {
 	Binary          bool
 	RepeatHeader    int
 	Checksum        string
+
+	RecordFormat, RecordDescriptor string
 }
 
 // CutOf returns the part of the options that is stored.
@@ -105,6 +107,7 @@ func CutOf(o iterator.Options) Cut {
 	return Cut{
 		Unit: o.Unit, Count: o.Count, RecordSeparator: o.RecordSeparator, RecordLength: o.RecordLength,
 		Encoding: o.Encoding, Binary: o.Binary, RepeatHeader: o.RepeatHeader, Checksum: o.Checksum,
+		RecordFormat: o.RecordFormat, RecordDescriptor: o.RecordDescriptor,
 	}
 }
 
@@ -114,6 +117,7 @@ func (r *Record) Options() iterator.Options {
 	return iterator.Options{
 		Unit: c.Unit, Count: c.Count, RecordSeparator: c.RecordSeparator, RecordLength: c.RecordLength,
 		Encoding: c.Encoding, Binary: c.Binary, RepeatHeader: c.RepeatHeader, Checksum: c.Checksum, Template: *r.Template,
+		RecordFormat: c.RecordFormat, RecordDescriptor: c.RecordDescriptor,
 	}
 }
 

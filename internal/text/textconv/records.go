@@ -36,6 +36,9 @@ func newConverter(p *message.Piece, t Target, head []byte) (*converter, error) {
 		to = from
 		bom = head[:bomSize]
 	}
+	if err := checkNewline(newline, to); err != nil {
+		return nil, faultAt(0, "%v", err)
+	}
 	c := &converter{text: newTranscoder(from, to, newline, bomSize)}
 	if len(head) > 0 {
 		c.text.output = append(c.text.output, bom...)

@@ -12,6 +12,7 @@ import (
 	"strings"
 
 	"github.com/piecewise-mft/piecewise/internal/fault"
+	"github.com/piecewise-mft/piecewise/internal/piece/provenance"
 	"github.com/piecewise-mft/piecewise/internal/text/charset"
 	"github.com/piecewise-mft/piecewise/message"
 )
@@ -23,7 +24,7 @@ type Target struct {
 	// Encoding is a charset's name. UTF-16 and UTF-32 with no byte order, and a
 	// name that ends in -BOM, start the file with a byte order mark.
 	Encoding string
-	// Newline is lf or crlf. It also turns records into lines.
+	// Newline is lf, crlf or, for EBCDIC, nl. It also turns records into lines.
 	Newline string
 }
 
@@ -34,15 +35,26 @@ func faultAt(offset int64, format string, args ...any) error {
 
 // Validate reports an unknown encoding or line end.
 func (t Target) Validate() error {
-	_, newlineErr := t.newline()
-	_, _, encodingErr := t.charset()
+	newline, newlineErr := t.newline()
+	to, _, encodingErr := t.charset()
+	if to != nil && newlineErr == nil {
+		newlineErr = checkNewline(newline, to)
+	}
 	return errors.Join(encodingErr, newlineErr)
+}
+
+// checkNewline keeps NL to EBCDIC. Elsewhere hardly a program takes it for a line end.
+func checkNewline(newline string, to *charset.Charset) error {
+	if newline == string(nextLine) && !to.EBCDIC {
+		return fmt.Errorf("the target newline nl is for EBCDIC, and not for %s: use lf or crlf, or a target encoding such as IBM1047", to.Name)
+	}
+	return nil
 }
 
 // Applies reports whether the target asks for a conversion, and the piece's
 // sender named the file's encoding or cut it by records.
 func (t Target) Applies(p *message.Piece) bool {
-	isText := p.SourceEncoding != "" || byRecords(p)
+	isText := p.SourceEncoding != "" || byRecords(p) || provenance.HasRecords(p)
 	return t != Target{} && !p.IsFolder() && isText
 }
 
@@ -64,8 +76,10 @@ func (t Target) newline() (string, error) {
 		return "\n", nil
 	case "crlf", "cr-lf", `\r\n`, "\r\n":
 		return "\r\n", nil
+	case "nl":
+		return string(nextLine), nil
 	}
-	return "", fmt.Errorf("unknown target newline %.40q: use lf or crlf", t.Newline)
+	return "", fmt.Errorf("unknown target newline %.40q: use lf, crlf or nl", t.Newline)
 }
 
 var bomSuffix = regexp.MustCompile(`(?i)[-_ ]*(bom|sig)$`)
@@ -93,6 +107,9 @@ func (t Target) charset() (c *charset.Charset, bom []byte, err error) {
 // its pieces. A fault in the text has the code ConversionFailed; errors of dst and src
 // are returned as they are. After an error dst holds part of the text.
 func Convert(dst io.Writer, src io.Reader, p *message.Piece, t Target) error {
+	if provenance.HasRecords(p) {
+		return convertVariable(dst, src, provenance.RecordsOf(p), t)
+	}
 	source := bufio.NewReaderSize(src, blockSize)
 	var c *converter
 	for {

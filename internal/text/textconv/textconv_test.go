@@ -54,6 +54,9 @@ func TestConvert(t *testing.T) {
 		{"NL leaves EBCDIC as LF", "\xc1\x15\xc2\x0d\x25", named("IBM037"), toUTF8, "A\nB\r\n"},
 		{"NL stays in EBCDIC", "\xba\x15", named("IBM037"), Target{Encoding: "IBM1047"}, "\xad\x15"},
 		{"into EBCDIC", "A€\r\n", named("UTF-8"), Target{"IBM1140", "LF"}, "\xc1\x9f\x25"},
+		{"into EBCDIC with NL", "Ä€\r\n\n", named("UTF-8"), Target{"IBM1141", "NL"}, "\x4a\x9f\x15\x15"},
+		{"EBCDIC records get NL", "\xc1\xc2", fixed("IBM500", 1), Target{Newline: "nl"}, "\xc1\x15\xc2\x15"},
+		{"a national page", "\x5b\x7c\x15", named("IBM277"), toUTF8, "ÅØ\n"},
 		{"CRLF is not doubled", "a\nb\r\nc\rd\r\r\ne\r", named("UTF-8"), Target{Newline: "crlf"}, "a\r\nb\r\nc\rd\r\r\ne\r"},
 		{"NEL is text outside EBCDIC", "a\x85b", named("latin1"), toLF, "a\u0085b"},
 		{"no line end is added", "a\r\nb", separated("", `\r\n`), toLF, "a\nb"},
@@ -104,6 +107,8 @@ func TestFaultsNameTheirOffset(t *testing.T) {
 		says   string
 	}{
 		{"ab\x81", named("cp1252"), toUTF8, 2, "0x81 is not a character of windows-1252"},
+		{"a\n", named("UTF-8"), Target{Newline: "nl"}, 0, "nl is for EBCDIC"},
+		{"a€", named("UTF-8"), Target{Encoding: "IBM273"}, 1, "IBM273 has no character U+20AC"},
 		{"ab\xe9", named("ascii"), toUTF8, 2, "0xe9"},
 		{long + "\xff", named("UTF-8"), toLF, len(long), "0xff"},
 		{"\ufeffa\xe2\x82", named("UTF-8"), toUTF8, 4, "0xe2"},
@@ -120,7 +125,7 @@ func TestFaultsNameTheirOffset(t *testing.T) {
 		{"abc\r\ndef\r\n", fixed("UTF-8", 3), toLF, 3, "a record holds a line end"},
 		{"\xc1\x25\xc2\xc3", fixed("IBM037", 4), toLF, 1, "a record holds a line end"},
 		{"a|b\r\nc|", separated("UTF-8", "|"), toLF, 3, "a record holds a line end"},
-		{"a", named("ibm500"), toUTF8, 0, `unknown encoding "ibm500"`},
+		{"a", named("ibm930"), toUTF8, 0, `unknown encoding "ibm930"`},
 		{"a", separated("UTF-8", "CRLF"), toLF, 0, "separator"},
 		{"a", fixed("ISO-2022-JP", 1), toLF, 0, "stateful"},
 	} {
@@ -158,7 +163,8 @@ func TestAppliesOnlyToDeclaredText(t *testing.T) {
 
 func TestValidateNamesTheValue(t *testing.T) {
 	for target, says := range map[Target]string{
-		{Encoding: "klingon"}: `"klingon"`, {Newline: "cr"}: `"cr": use lf or crlf`, {Encoding: "latin1-bom"}: "no byte order mark",
+		{Encoding: "klingon"}: `"klingon"`, {Newline: "cr"}: `"cr": use lf, crlf or nl`, {"UTF-8", "nl"}: "not for UTF-8",
+		{Encoding: "latin1-bom"}: "no byte order mark",
 	} {
 		if err := target.Validate(); err == nil || !strings.Contains(err.Error(), says) {
 			t.Errorf("%+v: got %v, want %q", target, err, says)
