@@ -81,7 +81,11 @@ func open(in format.Input, s *schema.Schema, note format.NoteFunc) (format.Sourc
 }
 
 func (l *layout) newField(column schema.Column) field {
-	return field{column: column, parse: l.schema.Parser(column, false)}
+	f := field{column: column, parse: l.schema.Parser(column, false)}
+	if column.Type == schema.Zoned {
+		f.parse = withSignedZeros(f.parse, l.schema.Encoding)
+	}
+	return f
 }
 
 // columnsByOrder takes the schema's columns as they stand, or makes as many as the first row has.

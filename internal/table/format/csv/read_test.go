@@ -126,3 +126,12 @@ func TestCSVAsPeopleSaveIt(t *testing.T) {
 		}
 	}
 }
+
+func TestZonedDecimalsOnEveryNationalPage(t *testing.T) {
+	for _, page := range []int{37, 273, 277, 278, 280, 284, 285, 297, 500, 870, 871, 1025, 1026, 1141, 1149} {
+		schema := fmt.Sprintf("encoding: IBM%d\nheader-rows: 0\ndelimiter: ','\ncolumns: [{name: n, type: zoned}]", page)
+		formattest.Check(t, "a.csv", map[string]formattest.Example{
+			fmt.Sprint(page): {schema, "\xf1\xc0\x15\xf1\xd0\x15\xf1\xd2\x15", `{"n":10} {"n":-10} {"n":-12}`},
+		})
+	}
+}
