@@ -32,6 +32,8 @@ type Source struct {
 	Encoding, RecordSeparator string
 	RecordLength              int
 	Binary                    bool // the length and the separator are in bytes
+	// RecordFormat is variable or blocked if the sender cut it by descriptor words, and RecordDescriptor their kind.
+	RecordFormat, RecordDescriptor string
 
 	// The rest tells whether the file was loaded before.
 	Stamp        string // the store's version of it

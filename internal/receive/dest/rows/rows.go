@@ -81,13 +81,15 @@ func (d *tableDestination) Deliver(ctx context.Context, f *aggregator.File, _ bo
 	if err != nil {
 		return err
 	}
+	variable := provenance.RecordsOf(head)
 	result, err := d.table.Load(ctx, table.Source{
 		FileName: name, Open: func() (io.ReadCloser, error) { return f.Open() }, Limit: f.Limit,
 		Host: head.SourceHost, KeyID: f.KeyID, Sent: head.StartTime, Leaving: !f.IsKept, HasGrown: provenance.Of(head).Grown,
 		Size: size, ModTime: cmp.Or(head.ModTime, head.StartTime),
 		// A table remembers longer than a receiver, so a sender may use an id again.
 		TransferID: strings.Join([]string{head.TransferID, head.TargetName, head.StartTime.UTC().Format(time.RFC3339Nano), head.Checksum}, "\x00"),
-		Encoding:   head.SourceEncoding, RecordSeparator: head.SourceRecordSeparator, RecordLength: int(head.RecordLength), Binary: head.BinaryIndicator,
+		Encoding:   cmp.Or(head.SourceEncoding, variable.Encoding), RecordSeparator: head.SourceRecordSeparator, RecordLength: int(head.RecordLength), Binary: head.BinaryIndicator,
+		RecordFormat: variable.Format, RecordDescriptor: variable.Descriptor,
 	})
 	if err != nil {
 		return err
