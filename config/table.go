@@ -42,14 +42,14 @@ type Table struct {
 func (t *Table) Settings() []Setting {
 	return []Setting{
 		tableIntoSetting(&t.Into),
-		single("schema", &t.Schema, verbatim, "", "the `FILE` that describes the columns; CSV, Avro and Parquet need none").asPath(),
+		single("schema", &t.Schema, verbatim, "", "the `FILE` that describes the columns; CSV, Avro, Parquet and ORC need none").asPath(),
 		encodingSetting(&t.Encoding),
 		sourceFormatSetting(&t.SourceFormat),
 		filenameColumnSetting(&t.FilenameColumn),
 		single("rejects", &t.Rejects, verbatim, "", "put files of bad rows in this `DIR` (default: .piecewise/table/rejects)").asPath(),
 		single("on-change", &t.OnChange, oneOf("add", "replace"), "", "a file that changed in place: `add|replace` its rows (default: refuse it)"),
 		single("on-repeat", &t.OnRepeat, oneOf("skip", "add"), "skip", "a file with a name and content that the table has: `skip|add` it"),
-		single("format", &t.Format, trimmed, "", "write `csv|jsonl|parquet|avro` (default csv)"),
+		single("format", &t.Format, trimmed, "", "write `csv|jsonl|parquet|avro|orc` (default csv)"),
 		t.guardSetting(),
 		single("partition-by", &t.PartitionBy, trimmed, "", "keep the rows of each value of this `COLUMN` apart"),
 		single("partition-layout", &t.PartitionLayout, trimmed, "", "as COLUMN=value/, one file a value, or year/month/day: `hive|flat|date` (default hive)"),
@@ -94,7 +94,7 @@ func encodingSetting(field *string) Setting {
 }
 
 func sourceFormatSetting(field *string) Setting {
-	return single("source-format", field, trimmed, "", "read the sources as `fixed|csv|avro|parquet` (default: by content and extension)")
+	return single("source-format", field, trimmed, "", "read the sources as `fixed|csv|avro|parquet|orc` (default: by content and extension)")
 }
 
 // commaList binds a key that may be repeated, or hold several values with commas between.

@@ -12,7 +12,7 @@ import (
 func ingestCommand() *cobra.Command {
 	command := &cobra.Command{
 		Use:   "ingest SOURCE... --into TABLE",
-		Short: "Load fixed-width, CSV, Avro or Parquet files into a typed table",
+		Short: "Load fixed-width, CSV, Avro, Parquet or ORC files into a typed table",
 		Long: `Load the rows of files into a folder of data files, SQLite or PostgreSQL, where --key
 merges them. A file's rows are loaded once: a second run takes only new files. Bad rows
 go to a rejects file, and make the run fail unless the schema has an error-threshold.
