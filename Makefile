@@ -72,12 +72,8 @@ soak: build
 	$(MAKE) fuzz
 
 fuzz:
-	go test ./message -run '^$$' -fuzz FuzzDecode -fuzztime $(FUZZ_TIME)
+	scripts/fuzz $(FUZZ_TIME)
 	go test ./iterator -run '^$$' -fuzz 'FuzzCut$$' -fuzztime $(FUZZ_TIME)
-	go test ./iterator -run '^$$' -fuzz FuzzCutVariable -fuzztime $(FUZZ_TIME)
-	go test ./seal -run '^$$' -fuzz FuzzUnseal -fuzztime $(FUZZ_TIME)
-	go test ./internal/table/format/registry -run '^$$' -fuzz FuzzText -fuzztime $(FUZZ_TIME)
-	go test ./queue/amqp -run '^$$' -fuzz FuzzURL -fuzztime $(FUZZ_TIME)
 
 dist:
 	scripts/dist $(DIST)
