@@ -8,6 +8,8 @@ import (
 	"github.com/piecewise-mft/piecewise/seal"
 )
 
+func keyCommands() []*cobra.Command { return []*cobra.Command{keygenCommand()} }
+
 func keygenCommand() *cobra.Command {
 	return &cobra.Command{
 		Use:   "keygen FILE",

@@ -101,13 +101,24 @@ configuration; 3 nothing failed, but something is incomplete.`,
 		SilenceErrors: true,
 		SilenceUsage:  true,
 	}
-	root.AddCommand(
-		sendCommand(), receiveCommand(), runCommand(), statusCommand(), dismissCommand(), resendCommand(), relayCommand(),
-		inspectCommand(), keygenCommand(), ingestCommand(), schemaCommand(), tableCommand(), versionCommand(), manCommand(),
-	)
+	addGroup(root, "Moving files", sendCommand(), receiveCommand(), runCommand(), relayCommand(), resendCommand())
+	addGroup(root, "Looking", append(reportCommands(), inspectCommand())...)
+	addGroup(root, "Stepping in", dismissCommand())
+	addGroup(root, "Keys", keyCommands()...)
+	addGroup(root, "Tables", ingestCommand(), schemaCommand(), tableCommand())
+	root.AddCommand(versionCommand(), manCommand())
 	root.SetVersionTemplate(versionLine())
 	refuseUnknownTopics(root)
 	return root
+}
+
+// addGroup lists commands under one heading of the help page.
+func addGroup(root *cobra.Command, heading string, commands ...*cobra.Command) {
+	root.AddGroup(&cobra.Group{ID: heading, Title: heading + ":"})
+	for _, command := range commands {
+		command.GroupID = heading
+		root.AddCommand(command)
+	}
 }
 
 // tuneRuntime yields to the runtime's own variables.

@@ -17,6 +17,8 @@ import (
 	"github.com/piecewise-mft/piecewise/internal/send"
 )
 
+func reportCommands() []*cobra.Command { return []*cobra.Command{statusCommand()} }
+
 func statusCommand() *cobra.Command {
 	command := &cobra.Command{
 		Use:   "status --into DIR | --state DIR",

@@ -33,6 +33,14 @@ const (
 	CommandFailed      Kind = "arrivalCommandFailed"
 
 	FileIngested Kind = "fileIngested"
+
+	TransferCancelled Kind = "transferCancelled"
+	// OperatorActed has the details "action" and "user".
+	OperatorActed Kind = "operatorActed"
+
+	FileDueSoon     Kind = "fileDueSoon"
+	FileLate        Kind = "fileLate"
+	LateFileArrived Kind = "lateFileArrived"
 )
 
 // The kinds of event that are only reported, and not written to the event log.
@@ -62,6 +70,7 @@ type Event struct {
 	TargetName        string               `json:"targetName,omitempty"`
 	SourceHost        string               `json:"sourceHost,omitempty"`
 	KeyID             string               `json:"keyId,omitempty"`
+	Partner           string               `json:"partner,omitempty"`
 	Queue             string               `json:"queue,omitempty"`
 	SourceFileInfo    *expression.FileInfo `json:"sourceFileInfo,omitempty"`
 	TargetFileInfo    *Target              `json:"targetFileInfo,omitempty"`
@@ -71,6 +80,8 @@ type Event struct {
 	ReasonCode        fault.Code           `json:"reasonCode,omitempty"`
 	Missing           string               `json:"missing,omitempty"`
 	Details           map[string]Detail    `json:"details,omitempty"`
+	// Receipt is the signed proof of a delivery between key pairs.
+	Receipt string `json:"receipt,omitempty"`
 
 	// Message is the event in one line, for people. Level is slog.LevelError for a failure.
 	// The Reporter sets both.

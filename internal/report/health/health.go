@@ -31,10 +31,12 @@ const (
 	SetAside Kind = "set-aside"
 	// ArrivalCommand is a landed file whose command keeps failing.
 	ArrivalCommand Kind = "arrival-command"
+	// Late is an expected file that has missed its deadline.
+	Late Kind = "late"
 )
 
 // Kinds lists every kind.
-var Kinds = []Kind{Waiting, Stopped, NotSent, NoReceipt, Stalled, NoRoom, SetAside, ArrivalCommand}
+var Kinds = []Kind{Waiting, Stopped, NotSent, NoReceipt, Stalled, NoRoom, SetAside, ArrivalCommand, Late}
 
 // Problem is something that is wrong now. Its JSON form is that of status --json.
 type Problem struct {
