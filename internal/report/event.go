@@ -43,7 +43,7 @@ const (
 	LateFileArrived Kind = "lateFileArrived"
 )
 
-// The kinds of event that are only reported, and not written to the event log.
+// The kinds of event that are not written to the event log. Some go to the history: see historyOnly.
 const (
 	// FileDelivered is the receipt of a file whose FileSent came when the queue had it.
 	FileDelivered Kind = "fileDelivered"
@@ -67,6 +67,7 @@ type Event struct {
 	ID                string               `json:"id"`
 	Time              time.Time            `json:"time"`
 	TransferID        string               `json:"transferId,omitempty"`
+	StartTime         time.Time            `json:"startTime,omitzero"` // of the transfer
 	TargetName        string               `json:"targetName,omitempty"`
 	SourceHost        string               `json:"sourceHost,omitempty"`
 	KeyID             string               `json:"keyId,omitempty"`
@@ -132,4 +133,13 @@ func (d Detail) MarshalJSON() ([]byte, error) {
 		return []byte(d), nil
 	}
 	return json.Marshal(string(d))
+}
+
+// UnmarshalJSON implements json.Unmarshaler. It keeps what is no string as it is spelled.
+func (d *Detail) UnmarshalJSON(data []byte) error {
+	if data[0] == '"' {
+		return json.Unmarshal(data, (*string)(d))
+	}
+	*d = Detail(data)
+	return nil
 }

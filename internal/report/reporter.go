@@ -1,5 +1,5 @@
 // Package report carries what agents did to those who listen: the log, the event log,
-// the metrics and a program that embeds Piecewise. All of them get the same Event.
+// the history, the metrics and a program that embeds Piecewise. All of them get the same Event.
 package report
 
 import (
@@ -9,11 +9,11 @@ import (
 	"fmt"
 	"io"
 	"log/slog"
+	"slices"
 	"sync/atomic"
 	"time"
 
 	"github.com/piecewise-mft/piecewise/internal/report/health"
-	"github.com/piecewise-mft/piecewise/internal/retry"
 	"github.com/piecewise-mft/piecewise/message"
 )
 
@@ -70,6 +70,7 @@ type Reporter struct {
 
 	output       Output
 	sink         *Sink
+	kept         keptHistory
 	hasFailed    atomic.Bool
 	isIncomplete atomic.Bool
 }
@@ -89,8 +90,8 @@ func New(output Output, events string) (*Reporter, error) {
 	return r, err
 }
 
-// Close releases the event log.
-func (r *Reporter) Close() error { return r.sink.Close() }
+// Close releases the event log and the history.
+func (r *Reporter) Close() error { return errors.Join(r.sink.Close(), r.kept.close()) }
 
 // Done reports a result, with its message.
 func (r *Reporter) Done(e Event, format string, args ...any) {
@@ -136,6 +137,12 @@ func (r *Reporter) report(log *slog.Logger, level slog.Level, e Event, message s
 	if r.output.OnEvent != nil {
 		r.output.OnEvent(e)
 	}
+	if !slices.Contains(stateless, e.Kind) {
+		return
+	}
+	if err := r.kept.writeOrKeep(e); err != nil {
+		r.Remark(e, "that is not in the history yet: %v", err)
+	}
 }
 
 // Remark logs a warning that adds to an event, and is none of its own.
@@ -159,15 +166,8 @@ func (r *Reporter) AddBytes(count int64) {
 // Meter returns nil if no metrics are kept.
 func (r *Reporter) Meter() Meter { return r.output.Meter }
 
-// Sink returns the event log, which is nil if there is none. Reporting an event does not write
-// it there: each role does that in step with its own state, so that a crash loses none.
+// Sink returns the event log, which is nil if there is none.
 func (r *Reporter) Sink() *Sink { return r.sink }
-
-// Record writes events to the event log, and waits out the errors that isWorthWaiting picks.
-func (r *Reporter) Record(ctx context.Context, isWorthWaiting func(error) bool, events ...Event) error {
-	waiter := retry.Waiter{Log: r.Log, For: "the events to be written"}
-	return waiter.While(ctx, isWorthWaiting, func() error { return r.sink.Write(ctx, events...) })
-}
 
 // Verdict returns ErrFailed, ErrIncomplete or nil, for what was reported so far.
 func (r *Reporter) Verdict() error {

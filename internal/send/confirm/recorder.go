@@ -29,6 +29,7 @@ type Recorder struct {
 	isAborted   func() bool
 	// endedEarly has the transfers whose receipt overtook their last confirm.
 	endedEarly map[string]bool
+	refusals   refusals
 
 	wake, hurry chan struct{}
 	receiptCame chan struct{}

@@ -43,11 +43,9 @@ func (r *Recorder) runRound(ctx context.Context, work backlog, updates []update)
 	events := make([]report.Event, len(this.endings))
 	for i, e := range this.endings {
 		events[i] = r.eventOf(e)
-		if !e.wasSent && r.job.Sink() != nil {
-			work.events = append(work.events, events[i])
-		}
 	}
-	if err := r.job.Record(ctx, work.events...); err != nil {
+	r.refusals.identify(work.events, events)
+	if err := r.job.Record(ctx, append(work.events, events...)...); err != nil {
 		return err
 	}
 	if err := r.job.State.Do(ctx, this.apply); err != nil {

@@ -68,8 +68,11 @@ func (d *Disposer) Dispose(ctx context.Context, delivered []*sendstate.Transfer)
 	var gone, staying []string
 	disposal := d.job.Files.NewDisposal()
 	for _, r := range removals {
-		if event, hasGone := d.remove(ctx, disposal, r.Transfer); hasGone {
+		event, hasGone := d.remove(ctx, disposal, r.Transfer)
+		if event.Kind != "" {
 			events = append(events, event)
+		}
+		if hasGone {
 			gone = append(gone, r.ids...)
 		} else if ctx.Err() == nil {
 			staying = append(staying, r.ID)
@@ -139,7 +142,7 @@ func (d *Disposer) deliveredEverywhere(ctx context.Context, t *sendstate.Transfe
 	return ids, nil
 }
 
-// remove deletes or archives one source, and reports on it.
+// remove deletes or archives one source, and reports on it. The event has no kind if there is nothing to say.
 func (d *Disposer) remove(ctx context.Context, disposal *source.Disposal, t *sendstate.Transfer) (event report.Event, hasGone bool) {
 	j := d.job
 	var archivedAs string
@@ -156,9 +159,9 @@ func (d *Disposer) remove(ctx context.Context, disposal *source.Disposal, t *sen
 	})
 	if err != nil {
 		if !errors.Is(err, fs.ErrNotExist) && ctx.Err() == nil {
-			d.reportKept(t, err)
+			event = d.reportKept(t, err)
 		}
-		return report.Event{}, false
+		return event, false
 	}
 	event = eventOf(t, archivedAs)
 	if archivedAs == "" {
@@ -170,7 +173,7 @@ func (d *Disposer) remove(ctx context.Context, disposal *source.Disposal, t *sen
 	return event, true
 }
 
-func (d *Disposer) reportKept(t *sendstate.Transfer, err error) {
+func (d *Disposer) reportKept(t *sendstate.Transfer, err error) report.Event {
 	j := d.job
 	name := j.Input.URL(t.File)
 	event := j.TransferEvent(report.FileKept, t, err)
@@ -184,6 +187,7 @@ func (d *Disposer) reportKept(t *sendstate.Transfer, err error) {
 		j.FailFile(t.File, job.StepDispose, event, "%s was sent, but %s %s failed: %s", name, optionname.Of("after"), j.Options.After, report.WithoutPath(err, name))
 		j.RetryLater(t.File)
 	}
+	return event
 }
 
 // eventOf needs only the record, so that any later run can write the event too.

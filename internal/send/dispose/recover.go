@@ -80,9 +80,9 @@ func (d *Disposer) hasGone(ctx context.Context, t *sendstate.Transfer) bool {
 	return source.HasGone(t.File.Version, now, err)
 }
 
-// findArchived returns the URL of a source's copy, or "" if it cannot be found or no event needs it.
+// findArchived returns the URL of a source's copy, or "" if it cannot be found.
 func (d *Disposer) findArchived(ctx context.Context, t *sendstate.Transfer) string {
-	if t.Archive == "" || d.job.Sink() == nil {
+	if t.Archive == "" {
 		return ""
 	}
 	archive, object, err := input.OpenArchived(ctx, t)

@@ -2,10 +2,12 @@ package job
 
 import (
 	"context"
+	"crypto/rand"
 	"time"
 
 	"github.com/piecewise-mft/piecewise/internal/piece/checksum"
 	"github.com/piecewise-mft/piecewise/internal/report"
+	"github.com/piecewise-mft/piecewise/internal/report/history"
 	"github.com/piecewise-mft/piecewise/internal/retry"
 	"github.com/piecewise-mft/piecewise/internal/send/sendstate"
 	"github.com/piecewise-mft/piecewise/internal/source"
@@ -29,10 +31,15 @@ func (j *Job) TransferEvent(kind report.Kind, t *sendstate.Transfer, problem err
 	e := report.Event{
 		Kind: kind, ID: checksum.Key(string(kind), t.ID), Time: time.Now().UTC(), TransferID: t.ID, KeyID: t.KeyID,
 		TargetName: t.Template.TargetName, SourceHost: j.Options.SourceHost, SourceFileInfo: &info, Queue: j.Queue(t.Queue).String(),
+		StartTime: t.Template.StartTime.UTC(),
+	}
+	if kind == report.PiecesResent { // each time is a happening of its own
+		e.ID = rand.Text()
 	}
 	if problem != nil {
 		e.Reason = problem.Error()
 		e.ReasonCode = source.CodeOf(problem)
+		e.ID = checksum.Key(e.ID, string(e.ReasonCode))
 	} else {
 		e.Checksum = t.Checksum
 		e.ChecksumAlgorithm = t.Cut.Checksum
@@ -40,8 +47,10 @@ func (j *Job) TransferEvent(kind report.Kind, t *sendstate.Transfer, problem err
 	return e
 }
 
-// Record writes to the event log. It waits for one that is away if the sender is a daemon, or the disk is full.
+// Record writes to the history and the event log. It waits for one that is away if the sender
+// is a daemon, or the disk is full.
 func (j *Job) Record(ctx context.Context, events ...report.Event) error {
+	j.KeepHistory(history.Of(j.Options.State, history.Sender, j.Options.Label))
 	return j.Reporter.Record(ctx, retry.WorthWaiting(j.Options.IsDaemon), events...)
 }
 
