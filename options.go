@@ -12,6 +12,7 @@ import (
 
 	"github.com/piecewise-mft/piecewise/aggregator"
 	"github.com/piecewise-mft/piecewise/internal/option"
+	"github.com/piecewise-mft/piecewise/internal/piece/pack"
 	"github.com/piecewise-mft/piecewise/internal/receive"
 	"github.com/piecewise-mft/piecewise/internal/receive/step"
 	"github.com/piecewise-mft/piecewise/internal/send/job"
@@ -74,6 +75,9 @@ type SendOptions struct {
 	// The first of Keys and those in KeyFile seals the pieces.
 	Keys    []seal.Key
 	KeyFile string
+	// Identity signs the pieces, which are then sealed to the Recipients in place of a shared key.
+	Identity   *seal.Identity
+	Recipients []*seal.PublicKey
 	// Rate is the most bytes a second, and MaxQueued the most bytes in a queue. 0 is no limit.
 	Rate, MaxQueued int64
 
@@ -113,7 +117,8 @@ func (o SendOptions) forJob() job.Options {
 		},
 		Stream: o.Reader, Label: "send", To: o.To, Set: assignments(o.Set), Properties: assignments(o.Properties),
 		TargetName: o.TargetName, TargetHost: o.TargetHost, SourceHost: o.SourceHost,
-		Cut: o.Cut, Compress: o.Compress, Keys: o.Keys, KeyFile: o.KeyFile, Rate: o.Rate, MaxQueued: o.MaxQueued,
+		Cut: o.Cut, Compress: o.Compress, Rate: o.Rate, MaxQueued: o.MaxQueued,
+		Keys: pack.SenderKeys{Shared: o.Keys, SharedFile: o.KeyFile, Identity: o.Identity, Recipients: o.Recipients},
 		Wait: o.Wait, WaitTimeout: orDefault(o.WaitTimeout, option.DefaultWaitTimeout), Overdue: orDefault(o.Overdue, option.DefaultOverdue),
 		TrustQueue: o.TrustQueue, ChangedOnly: o.ChangedOnly, Events: o.Events,
 		Watch: o.Watch, IsDaemon: o.Watch, Settle: orDefault(o.Settle, option.DefaultSettle), Rescan: orDefault(o.Rescan, option.DefaultRescan),
@@ -145,9 +150,12 @@ type ReceiveOptions struct {
 	Once bool
 	// Host is this receiver's name, for pieces that name their host. The default is the machine's.
 	Host string
-	// With Keys or a KeyFile, only pieces that are sealed with one of those keys are taken.
+	// With any key, only sealed pieces are taken. Keys and KeyFile have the shared ones.
 	Keys    []seal.Key
 	KeyFile string
+	// Identities open what the Partners have sealed. A partner's files land in the folder of its name.
+	Identities []*seal.Identity
+	Partners   []seal.Partner
 
 	// IfExists is the policy for a name that is taken. The default is [aggregator.Update].
 	IfExists aggregator.Policy
@@ -175,7 +183,8 @@ type ReceiveOptions struct {
 
 func (o ReceiveOptions) forReceiver() receive.Options {
 	options := receive.Options{
-		Label: "receive", From: o.From, Into: o.Into, Host: o.Host, Keys: o.Keys, IfExists: o.IfExists, Events: o.Events,
+		Label: "receive", From: o.From, Into: o.Into, Host: o.Host, IfExists: o.IfExists, Events: o.Events,
+		Keys:    pack.ReceiverKeys{Shared: o.Keys, Identities: o.Identities, Partners: o.Partners},
 		Overdue: orDefault(o.Overdue, option.DefaultOverdue), Expire: cmp.Or(o.Expire, option.DefaultExpire), Retain: cmp.Or(o.Retain, option.DefaultRetain),
 		Steps: step.Options{
 			TargetEncoding: o.TargetEncoding, TargetNewline: o.TargetNewline, Name: o.Name, Script: o.Prepare,
@@ -183,7 +192,7 @@ func (o ReceiveOptions) forReceiver() receive.Options {
 		},
 	}
 	if o.KeyFile != "" {
-		options.KeyFiles = []string{o.KeyFile}
+		options.Keys.SharedFiles = []string{o.KeyFile}
 	}
 	if o.Once {
 		options.Finish = receive.AtOnce()

@@ -17,7 +17,7 @@ func (a *Aggregator) dropAbandoned(newer *transfer) error {
 		switch {
 		case err != nil:
 			return err
-		case id == newer.Head.TransferID || len(id) > maxIDLength:
+		case id == newer.Head.TransferID || len(id) > maxIDLength || !a.keys.MayUse(newer.Partner, id):
 		case older == nil:
 			a.rememberAbandoned(id, newer)
 			err = a.stopAwaiting(id)
@@ -37,7 +37,7 @@ func (a *Aggregator) rememberAbandoned(id string, newer *transfer) {
 		TransferID: id, PieceNumber: 1, TargetName: newer.Head.TargetName, SourceName: newer.Head.SourceName, SourceHost: newer.Head.SourceHost,
 	}
 	a.ledger.lastKey++
-	a.change(&transfer{Head: head, KeyID: newer.KeyID, key: a.ledger.lastKey, stage: abandoned, touched: a.ledger.now()})
+	a.change(&transfer{Head: head, Origin: newer.Origin, key: a.ledger.lastKey, stage: abandoned, touched: a.ledger.now()})
 	a.room.forget(id)
 }
 
@@ -46,12 +46,12 @@ func (a *Aggregator) rememberAbandoned(id string, newer *transfer) {
 func (a *Aggregator) dropOlderVersions(newer *transfer) error {
 	policy := a.options.IfExists
 	replacesVersions := (policy == Update || policy == Replace) && newer.source().Kept
-	wasRenamed := newer.Plan.Wanted != newer.Head.TargetName
+	wasRenamed := newer.Plan.Wanted != newer.sentName()
 	if !replacesVersions || wasRenamed {
 		return nil
 	}
 	var ids []string
-	err := a.ledger.each("WHERE origin = ? AND stage = 'incomplete'", sqlite.Args{newer.origin(newer.Head.TargetName)}, func(t *transfer) error {
+	err := a.ledger.each("WHERE origin = ? AND stage = 'incomplete'", sqlite.Args{newer.origin(newer.sentName())}, func(t *transfer) error {
 		if t.Started < newer.Started {
 			ids = append(ids, t.Head.TransferID)
 		}

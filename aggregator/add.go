@@ -8,7 +8,10 @@ import (
 )
 
 // Add takes a piece as it came from a queue, and keeps no reference to it.
-func (a *Aggregator) Add(p *message.Piece) error { return a.ledger.Spoil(a.add(p)) }
+func (a *Aggregator) Add(p *message.Piece) error {
+	defer func() { a.latest = unpacked{} }()
+	return a.ledger.Spoil(a.add(p))
+}
 
 func (a *Aggregator) add(p *message.Piece) error {
 	if len(a.changed) >= maxChanged || len(a.rejected.unsynced) >= maxChanged {
@@ -16,7 +19,7 @@ func (a *Aggregator) add(p *message.Piece) error {
 			return err
 		}
 	}
-	in, reason := a.unpack(p)
+	in, reason := a.unpackOnce(p)
 	if reason != nil {
 		return a.refusePiece(p, in, reason)
 	}

@@ -50,6 +50,8 @@ type Aggregator struct {
 
 	unpacker *pack.Unpacker
 	packer   *pack.Packer
+	// latest is the piece that is about to be added, if it had to be opened before that.
+	latest unpacked
 
 	cached      map[string]*transfer
 	changed     []*transfer

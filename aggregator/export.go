@@ -9,7 +9,6 @@ import (
 
 	"github.com/piecewise-mft/piecewise/internal/disk/durable"
 	"github.com/piecewise-mft/piecewise/internal/disk/sqlite"
-	"github.com/piecewise-mft/piecewise/internal/piece/pack"
 )
 
 const (
@@ -131,11 +130,7 @@ func (a *Aggregator) exportPiece(t *transfer, held heldPiece, content *io.Sectio
 	if p.IsLast() {
 		p.Priority = 1
 	}
-	options := pack.Options{Compress: t.Compressed, KeyID: t.KeyID}
-	if t.KeyID != "" && !a.keys.Has(t.KeyID) {
-		options.KeyID = a.keys.First()
-	}
-	if err := a.packer.Repack(&p, content, options); err != nil {
+	if err := a.packer.Repack(&p, content, t.Compressed, t.Origin); err != nil {
 		return err
 	}
 	// The name sorts by piece number, and is the same if the export is done twice.

@@ -21,10 +21,13 @@ const (
 )
 
 // File is a verified transfer that is about to land. Options.Prepare may change
-// all but its Properties.
+// all but its Properties and Partner.
 type File struct {
 	Properties *message.Piece
-	// Name has forward slashes, and must stay inside the root.
+	// Partner has signed the file, if any did.
+	Partner string
+	// Name has forward slashes, and must stay inside the root. For Prepare, a partner's
+	// folder is the root.
 	Name string
 	// Mode is nil for the destination's default, less what Limit lacks.
 	Mode *fs.FileMode

@@ -38,7 +38,7 @@ func (a *Aggregator) begin(in *pack.Unpacked) (*transfer, error) {
 			in.StartTime.Format(time.RFC3339), remembered.UTC().Format(time.RFC3339))
 	}
 	a.ledger.lastKey++
-	t := &transfer{Head: headOf(in), KeyID: in.KeyID, Started: a.ledger.now(), key: a.ledger.lastKey, stage: incomplete}
+	t := &transfer{Head: headOf(in), Origin: in.Origin, Started: a.ledger.now(), key: a.ledger.lastKey, stage: incomplete}
 	if !in.StartTime.IsZero() && in.StartTime.Before(now) {
 		t.Started = max(in.StartTime.Unix(), 0)*int64(time.Second) + int64(in.StartTime.Nanosecond())
 	}
@@ -102,6 +102,8 @@ func (t *transfer) disagreement(in *pack.Unpacked, heldHash string) error {
 	head := t.Head
 	total := cmp.Or(t.Head.TotalPieceCount, in.TotalPieceCount)
 	switch {
+	case in.Partner != t.Partner:
+		return errors.New("it is from another sender")
 	case in.TargetName != head.TargetName:
 		return fmt.Errorf("its TargetName is %.300q, not %.300q", in.TargetName, head.TargetName)
 	case differ(in.TotalPieceCount, total):

@@ -157,7 +157,7 @@ func (l *ledger) save(t *transfer) error {
 		t.isStored = true
 		var origin []byte
 		if t.stage == incomplete && t.source().Kept {
-			origin = t.origin(t.Head.TargetName)
+			origin = t.origin(t.sentName())
 		}
 		return l.Exec("INSERT INTO transfers (key, id, stage, touched, ask, origin, record) VALUES (?, ?, ?, ?, ?, ?, ?)",
 			t.key, t.Head.TransferID, string(t.stage), t.touched, t.hasUnreportedGaps, origin, record)

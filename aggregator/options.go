@@ -54,6 +54,10 @@ type Options struct {
 	// Keys, and those in KeyFiles, open sealed pieces. With any, unsealed pieces are refused.
 	Keys     []seal.Key
 	KeyFiles []string
+	// Identities open what the Partners have sealed, and have unsealed pieces refused too.
+	// A partner's files land in the folder of its name, and nobody else's do.
+	Identities []*seal.Identity
+	Partners   []seal.Partner
 	// Expire is how long a transfer may be idle, and Retain is how long finished
 	// ids are kept, and those pieces that were set aside and are known to be spare.
 	Expire, Retain time.Duration
@@ -96,7 +100,7 @@ func (a *Aggregator) completeOptions() (err error) {
 	o.Expire = cmp.Or(o.Expire, DefaultExpire)
 	o.Retain = cmp.Or(o.Retain, DefaultRetain)
 	o.Logger = cmp.Or(o.Logger, slog.New(slog.DiscardHandler))
-	a.keys, err = pack.LoadKeys(o.Keys, o.KeyFiles...)
+	a.keys, err = pack.ReceiverKeys{Shared: o.Keys, SharedFiles: o.KeyFiles, Identities: o.Identities, Partners: o.Partners}.Load()
 	a.unpacker = pack.NewUnpacker(a.keys)
 	a.packer = pack.NewPacker(a.keys)
 	return err

@@ -9,6 +9,7 @@ import (
 	"github.com/piecewise-mft/piecewise/internal/disk/sqlite"
 	"github.com/piecewise-mft/piecewise/internal/fault"
 	"github.com/piecewise-mft/piecewise/message"
+	"github.com/piecewise-mft/piecewise/seal"
 )
 
 // Appends from one host keep the order in which they were sent. The ledger's appends_due
@@ -24,7 +25,7 @@ func (t *transfer) isOrdered() bool {
 	return t.Head.SourceHost != "" && !t.Head.StartTime.IsZero() && !t.Head.IsFolder()
 }
 
-func (t *transfer) sender() string { return t.KeyID + " " + strings.ToLower(t.Head.SourceHost) }
+func (t *transfer) sender() string { return t.signer() + " " + strings.ToLower(t.Head.SourceHost) }
 
 func nameHash(name string) string { return message.HashBody([]byte(name)) }
 
@@ -39,7 +40,7 @@ func (a *Aggregator) noteOrder(t *transfer) error {
 		return err
 	}
 	facts := t.source()
-	followsEarlier := facts.Follows != "" && facts.FollowsTime < started
+	followsEarlier := facts.Follows != "" && facts.FollowsTime < started && a.keys.MayUse(t.Partner, facts.Follows)
 	mayBeForgotten := facts.FollowsTime <= a.ledger.forgottenUpTo
 	if !followsEarlier || mayBeForgotten {
 		return nil
@@ -47,11 +48,29 @@ func (a *Aggregator) noteOrder(t *transfer) error {
 	if earlier, err := a.find(facts.Follows); earlier != nil || err != nil {
 		return err
 	}
-	wasRefused, err := a.ledger.Get("SELECT 1 FROM refusals WHERE id = ? AND kind != ?", sqlite.Args{facts.Follows, string(Damaged)}, new(int))
+	wasRefused, err := a.wasRefused(facts.Follows)
 	if wasRefused || err != nil {
 		return err
 	}
 	return a.ledger.Exec(insert, facts.Follows, t.sender(), facts.FollowsName, facts.FollowsTime, a.ledger.now())
+}
+
+// wasRefused reports whether a transfer is not to be waited for.
+func (a *Aggregator) wasRefused(id string) (found bool, err error) {
+	var kind Kind
+	var keyID string
+	err = a.ledger.Each("SELECT kind, key_id FROM refusals WHERE id = ?", sqlite.Args{id}, func() error {
+		found = found || a.endsTransfer(kind, a.keys.PartnerOf(keyID), id)
+		return nil
+	}, &kind, &keyID)
+	return found, err
+}
+
+// endsTransfer reports whether a refusal means that its transfer will not land. Anybody can
+// send a bad piece under a partner's id, so only the partner's own count.
+func (a *Aggregator) endsTransfer(kind Kind, partner, id string) bool {
+	isForeign := a.keys.PartnerOf(seal.OwnerOf(id)) != "" && !a.keys.MayUse(partner, id)
+	return kind == Expired || (kind != Damaged && !isForeign)
 }
 
 // stopAwaiting lets the appends that were sent after a transfer go on.
@@ -69,7 +88,7 @@ func (a *Aggregator) checkIsNext(t *transfer) error {
 	if !t.isOrdered() {
 		return nil
 	}
-	isRenamed := t.Plan.Wanted != path.Clean(t.Head.TargetName)
+	isRenamed := t.Plan.Wanted != path.Clean(t.sentName())
 	var id string
 	isLater, err := a.ledger.Get("SELECT id FROM appends_due WHERE host = ? AND started < ? AND (name = ? OR ?) ORDER BY started LIMIT 1",
 		sqlite.Args{t.sender(), t.Head.StartTime.UnixNano(), nameHash(t.Head.TargetName), isRenamed}, &id)

@@ -35,8 +35,13 @@ type Outcome struct {
 	Repeat bool
 	// Properties describe the transfer, as far as it is known. They are never nil.
 	Properties *message.Piece
-	// KeyID names the key that the transfer was sealed with.
-	KeyID  string
+	// KeyID names the key that the transfer was sealed or signed with.
+	KeyID string
+	// Partner has that key, and IdentityID names the key of this end that it sealed to.
+	Partner    string
+	IdentityID string
+	// Proof is signed by both ends, once all of a partner's file has landed: see seal.ParseProof.
+	Proof  string
 	Reason string
 	// ReasonCode names the Reason for programs, such as "checksumMismatch". Every outcome
 	// has one, except a landing without a Shortfall.
@@ -91,8 +96,12 @@ func (a *Aggregator) withReason(outcome Outcome, code fault.Code, reason string)
 	return outcome
 }
 
+func newOutcome(kind Kind, properties *message.Piece, origin pack.Origin) Outcome {
+	return Outcome{Kind: kind, Properties: properties, KeyID: origin.KeyID, Partner: origin.Partner, IdentityID: origin.IdentityID}
+}
+
 func (t *transfer) outcome(kind Kind) Outcome {
-	outcome := Outcome{Kind: kind, Properties: t.Head, KeyID: t.KeyID}
+	outcome := newOutcome(kind, t.Head, t.Origin)
 	if t.stage != finished {
 		return outcome
 	}
@@ -127,14 +136,17 @@ func (a *Aggregator) finalOutcome(t *transfer) Outcome {
 	outcome := t.outcome(Landed)
 	if outcome.Shortfall != "" {
 		outcome.ReasonCode = string(fault.BadRows)
+	} else if t.Partner != "" {
+		outcome.Proof = a.proofOf(t)
 	}
 	return outcome
 }
 
 func (a *Aggregator) repeatOutcome(t *transfer, in *pack.Unpacked) error {
-	outcome := a.finalOutcome(t)
+	asked := *t
+	asked.Origin = in.Origin // the answer is for the keys that its sender has now
+	outcome := a.finalOutcome(&asked)
 	outcome.Repeat = true
 	outcome.Properties = headOf(in)
-	outcome.KeyID = in.KeyID
 	return a.addOutcome(outcome)
 }

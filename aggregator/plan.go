@@ -8,7 +8,6 @@ import (
 
 	"github.com/piecewise-mft/piecewise/internal/fault"
 	"github.com/piecewise-mft/piecewise/internal/piece/checksum"
-	"github.com/piecewise-mft/piecewise/internal/piece/targetname"
 	"github.com/piecewise-mft/piecewise/internal/store/local"
 )
 
@@ -75,7 +74,7 @@ func (a *Aggregator) isRenamed(t *transfer) bool {
 func (a *Aggregator) file(t *transfer) *File {
 	p := t.Plan
 	return &File{
-		Properties: t.Head, Name: p.Name, Mode: p.Mode, Owner: p.Owner, Group: p.Group, Details: p.Details,
+		Properties: t.Head, Partner: t.Partner, Name: p.Name, Mode: p.Mode, Owner: p.Owner, Group: p.Group, Details: p.Details,
 		staged: a.path(t, stagedFile), rewritten: p.Rewritten,
 	}
 }
@@ -107,7 +106,7 @@ func (a *Aggregator) prepare(ctx context.Context, r *round, t *transfer) (*plan,
 	}
 	t.verified = sum
 	t.checkedVersion = ""
-	file := &File{Properties: t.Head, Name: t.Head.TargetName, Details: map[string]string{}, staged: a.path(t, stagedFile)}
+	file := &File{Properties: t.Head, Partner: t.Partner, Name: t.Head.TargetName, Details: map[string]string{}, staged: a.path(t, stagedFile)}
 	if a.options.Prepare != nil {
 		finishRound := func() error { return a.finishRound(ctx, r) }
 		err = a.callWithTurn(ctx, t, slowCall, finishRound, func() error { return a.options.Prepare(ctx, file) })
@@ -129,7 +128,7 @@ func (a *Aggregator) prepare(ctx context.Context, r *round, t *transfer) (*plan,
 	if file.Mode != nil {
 		p.Mode = new(file.Mode.Perm())
 	}
-	if p.Wanted, err = targetname.Clean(file.Name); err != nil {
+	if p.Wanted, err = t.wantedName(file.Name); err != nil {
 		return nil, fault.Mark(fault.BadName, err)
 	}
 	if file.rewritten {
@@ -138,9 +137,11 @@ func (a *Aggregator) prepare(ctx context.Context, r *round, t *transfer) (*plan,
 		}
 	}
 	if a.options.Destination == nil {
-		p.Wanted, err = a.target.resolve(p.Wanted, t.Head.IsFolder())
+		if p.Wanted, err = a.target.resolve(p.Wanted, t.Head.IsFolder()); err != nil {
+			return nil, err
+		}
 	}
-	return p, err
+	return p, a.checkFolder(t, p.Wanted)
 }
 
 func (p *plan) takeRewritten(file *File) error {

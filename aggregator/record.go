@@ -7,6 +7,7 @@ import (
 	"github.com/vmihailenco/msgpack/v5"
 
 	"github.com/piecewise-mft/piecewise/internal/fault"
+	"github.com/piecewise-mft/piecewise/internal/piece/pack"
 	"github.com/piecewise-mft/piecewise/message"
 )
 
@@ -23,6 +24,8 @@ type record struct {
 	Unparked    int64        `msgpack:"Unparked,omitempty"`
 	LastHash    string       `msgpack:"LastHash"`
 	KeyID       string       `msgpack:"KeyID,omitempty"`
+	IdentityID  string       `msgpack:"IdentityID,omitempty"`
+	Partner     string       `msgpack:"Partner,omitempty"`
 	Compressed  bool         `msgpack:"Compressed,omitempty"`
 	Started     int64        `msgpack:"Started"`
 	Plan        *plan        `msgpack:"Plan,omitempty"`
@@ -44,8 +47,8 @@ func (t *transfer) encode() (encoded []byte, err error) {
 	encoder.UseCompactInts(true)
 	err = encoder.Encode(&record{
 		Head: t.encodedHead, Held: t.Held, Staged: t.Staged, Highest: t.Highest, StagedSize: t.StagedSize, ParkedSize: t.ParkedSize,
-		Unparked: t.Unparked, LastHash: t.LastHash, KeyID: t.KeyID, Compressed: t.Compressed, Started: t.Started,
-		Plan: t.Plan, Waiting: t.Waiting, WaitingCode: t.WaitingCode, Begun: t.Begun,
+		Unparked: t.Unparked, LastHash: t.LastHash, Compressed: t.Compressed, Started: t.Started,
+		Plan: t.Plan, Waiting: t.Waiting, WaitingCode: t.WaitingCode, Begun: t.Begun, KeyID: t.KeyID, IdentityID: t.IdentityID, Partner: t.Partner,
 	})
 	return buffer.Bytes(), err
 }
@@ -57,8 +60,9 @@ func decodeTransfer(encoded []byte) (*transfer, error) {
 	}
 	t := &transfer{
 		Head: new(message.Piece), Held: r.Held, Staged: r.Staged, Highest: r.Highest, StagedSize: r.StagedSize, ParkedSize: r.ParkedSize,
-		Unparked: r.Unparked, LastHash: r.LastHash, KeyID: r.KeyID, Compressed: r.Compressed, Started: r.Started,
+		Unparked: r.Unparked, LastHash: r.LastHash, Compressed: r.Compressed, Started: r.Started,
 		Plan: r.Plan, Waiting: r.Waiting, WaitingCode: r.WaitingCode, Begun: r.Begun, isStored: true,
+		Origin: pack.Origin{KeyID: r.KeyID, IdentityID: r.IdentityID, Partner: r.Partner},
 	}
 	return t, t.Head.UnmarshalBinary(r.Head)
 }
@@ -72,6 +76,9 @@ type outcomeRecord struct {
 	Repeat            bool              `msgpack:"Repeat,omitempty"`
 	Properties        *message.Piece    `msgpack:"Properties"`
 	KeyID             string            `msgpack:"KeyID,omitempty"`
+	Partner           string            `msgpack:"Partner,omitempty"`
+	IdentityID        string            `msgpack:"IdentityID,omitempty"`
+	Proof             string            `msgpack:"Proof,omitempty"`
 	Reason            string            `msgpack:"Reason,omitempty"`
 	ReasonCode        string            `msgpack:"ReasonCode,omitempty"`
 	Missing           string            `msgpack:"Missing,omitempty"`

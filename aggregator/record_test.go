@@ -10,15 +10,16 @@ import (
 
 	"github.com/vmihailenco/msgpack/v5"
 
+	"github.com/piecewise-mft/piecewise/internal/piece/pack"
 	"github.com/piecewise-mft/piecewise/internal/testing/testtool"
 	"github.com/piecewise-mft/piecewise/message"
 )
 
-// The samples in this folder have a value in every field. They never change: a new field needs a new sample.
-var samples = filepath.Join(testtool.Checkout(), "integration", "formats", "testdata", "v2", "records")
+// The newest samples have a value in every field. Samples never change: a new field needs a new sample.
+var samples = filepath.Join(testtool.Checkout(), "integration", "formats", "testdata")
 
-func readSample(t *testing.T, name string) []byte {
-	stored, err := os.ReadFile(filepath.Join(samples, name))
+func readSample(t *testing.T, version, name string) []byte {
+	stored, err := os.ReadFile(filepath.Join(samples, version, "records", name))
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -41,7 +42,8 @@ func wantEveryField(t *testing.T, value reflect.Value) {
 func TestEveryFieldOfAStoredTransferIsReadAndWritten(t *testing.T) {
 	want := &transfer{
 		Head: &message.Piece{TransferID: "id", PieceNumber: 1, TargetName: "pay.csv"},
-		Held: 1, Staged: 2, Highest: 3, StagedSize: 4, ParkedSize: 5, Unparked: 6, LastHash: "last", KeyID: "key", Compressed: true, Started: 7,
+		Held: 1, Staged: 2, Highest: 3, StagedSize: 4, ParkedSize: 5, Unparked: 6, LastHash: "last", Compressed: true, Started: 7,
+		Origin:  pack.Origin{KeyID: "key", IdentityID: "own", Partner: "branch"},
 		Waiting: "an outage", WaitingCode: "postponed", Begun: &begunAppend{Name: "begun", At: 8},
 		Plan: &plan{
 			Checksum: "sum", Wanted: "wanted", Rewritten: true, Size: 9, Mode: new(fs.FileMode(0o640)), Owner: new(10), Group: new(11),
@@ -57,7 +59,7 @@ func TestEveryFieldOfAStoredTransferIsReadAndWritten(t *testing.T) {
 	}
 	want.encodedHead = nil
 	want.isStored = true
-	for _, stored := range [][]byte{readSample(t, "transfer.msgpack"), written} {
+	for _, stored := range [][]byte{readSample(t, "v3", "transfer.msgpack"), written} {
 		var fields record
 		if err := msgpack.Unmarshal(stored, &fields); err != nil {
 			t.Fatal(err)
@@ -72,6 +74,15 @@ func TestEveryFieldOfAStoredTransferIsReadAndWritten(t *testing.T) {
 			t.Errorf("got %+v with the plan %+v", got, got.Plan)
 		}
 	}
+	older, err := decodeTransfer(readSample(t, "v2", "transfer.msgpack"))
+	if err != nil {
+		t.Fatal(err)
+	}
+	older.Head = want.Head
+	want.Origin = pack.Origin{KeyID: "key"}
+	if !reflect.DeepEqual(older, want) {
+		t.Errorf("the older sample gave %+v with the plan %+v", older, older.Plan)
+	}
 }
 
 func TestEveryFieldOfAStoredOutcomeIsReadAndWritten(t *testing.T) {
@@ -79,12 +90,13 @@ func TestEveryFieldOfAStoredOutcomeIsReadAndWritten(t *testing.T) {
 		ID: "event", Time: time.Unix(1e9, 1), Kind: Landed, Repeat: true, Properties: &message.Piece{TransferID: "id", PieceNumber: 1, TargetName: "pay.csv"},
 		KeyID: "key", Reason: "why", ReasonCode: "badRows", Missing: "2", Name: "name", Size: 3, Checksum: "sum", ChecksumAlgorithm: "MD5",
 		Details: map[string]string{"goodRows": "4"}, Wanted: "wanted", Replaced: "a file", IsIdentical: true, Shortfall: "a row", IsNewEnd: true, IsDropped: true,
+		Partner: "branch", IdentityID: "own", Proof: "proof",
 	}
 	written, err := encodeOutcome(want)
 	if err != nil {
 		t.Fatal(err)
 	}
-	for _, stored := range [][]byte{readSample(t, "outcome.msgpack"), written} {
+	for _, stored := range [][]byte{readSample(t, "v3", "outcome.msgpack"), written} {
 		got, err := decodeOutcome(stored)
 		if err != nil || !reflect.DeepEqual(got.Properties.Properties(), want.Properties.Properties()) {
 			t.Fatalf("got %+v, %v", got, err)
@@ -94,5 +106,11 @@ func TestEveryFieldOfAStoredOutcomeIsReadAndWritten(t *testing.T) {
 		if !reflect.DeepEqual(got, want) {
 			t.Errorf("got %+v", got)
 		}
+	}
+	older, err := decodeOutcome(readSample(t, "v2", "outcome.msgpack"))
+	older.Properties = want.Properties
+	want.Partner, want.IdentityID, want.Proof = "", "", ""
+	if err != nil || !reflect.DeepEqual(older, want) {
+		t.Errorf("the older sample gave %+v, %v", older, err)
 	}
 }

@@ -45,9 +45,9 @@ func (a *Aggregator) recordRefusal(outcome Outcome, pieces int64, mayBeAsking bo
 	a.ledger.hasOpenRefusals = a.ledger.hasOpenRefusals || isOpen
 	err := a.ledger.Exec(`INSERT INTO refusals VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, '', 0)
 		ON CONFLICT DO UPDATE SET pieces = pieces + excluded.pieces, touched = excluded.touched, open = excluded.open`,
-		key.id, key.reason, string(outcome.Kind), head.TargetName, pieces, a.ledger.now(), head.SourceHost, outcome.KeyID, atSourceOf(head), isOpen,
+		key.id, key.reason, string(outcome.Kind), inFolderOf(outcome.Partner, head.TargetName), pieces, a.ledger.now(), head.SourceHost, outcome.KeyID, atSourceOf(head), isOpen,
 		sourceVersion(head))
-	if err == nil && outcome.Kind != Damaged {
+	if err == nil && a.endsTransfer(outcome.Kind, outcome.Partner, key.id) {
 		err = a.stopAwaiting(key.id)
 	}
 	if err != nil {
@@ -79,7 +79,7 @@ func (l *ledger) closeRefusalsOf(landed *transfer) error {
 	head := landed.Head
 	return l.Exec(`UPDATE refusals SET open = 0, spare = checksum = ? WHERE open AND name = ? AND host = ?
 		AND (at_source = ? OR (at_source = ? AND source_version = ?))`,
-		landed.Plan.Checksum, head.TargetName, head.SourceHost, sourceKept, sourceAwaitsReceipt, sourceVersion(head))
+		landed.Plan.Checksum, landed.sentName(), head.SourceHost, sourceKept, sourceAwaitsReceipt, sourceVersion(head))
 }
 
 // forgetRefusals purges the old pieces that are spare: damaged ones of a transfer that has

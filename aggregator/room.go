@@ -7,6 +7,7 @@ import (
 	"github.com/dustin/go-humanize"
 
 	"github.com/piecewise-mft/piecewise/internal/disk/durable"
+	"github.com/piecewise-mft/piecewise/internal/fault"
 	"github.com/piecewise-mft/piecewise/internal/report/health"
 	"github.com/piecewise-mft/piecewise/message"
 )
@@ -110,7 +111,28 @@ func (a *Aggregator) measureRoom() {
 //
 // Called from Options.Meanwhile, it also keeps room for the files that are landing. Keep a
 // piece that does not fit then, and offer it again before any other, once Land has returned.
+// Do not change a piece between Fits and Add.
 func (a *Aggregator) Fits(p *message.Piece) (bool, error) {
+	a.latest = unpacked{}
+	if a.keys.IsEmpty() {
+		return a.fits(p)
+	}
+	if a.room.isAwaitedBy(p.TransferID) {
+		return false, nil
+	}
+	// Only a piece that is its sender's own may hold up a transfer. Add refuses the others.
+	in, reason := a.unpackOnce(p)
+	if fault.Is(reason) {
+		return true, nil
+	}
+	fits, err := a.fits(&in.Piece)
+	if !fits {
+		a.latest = unpacked{}
+	}
+	return fits, err
+}
+
+func (a *Aggregator) fits(p *message.Piece) (bool, error) {
 	r := &a.room
 	a.measureRoom()
 	if r.total == 0 {

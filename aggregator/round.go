@@ -16,6 +16,9 @@ type round struct {
 
 // addToRound plans a transfer, where that is still to do, and adds it to the round.
 func (a *Aggregator) addToRound(ctx context.Context, r *round, t *transfer) error {
+	if err := a.checkSigned(t); err != nil {
+		return a.refuseOrPostpone(ctx, t, err)
+	}
 	p := t.Plan
 	if p == nil {
 		var err error

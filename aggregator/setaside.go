@@ -12,6 +12,7 @@ import (
 	"github.com/piecewise-mft/piecewise/internal/piece/provenance"
 	"github.com/piecewise-mft/piecewise/internal/piece/targetname"
 	"github.com/piecewise-mft/piecewise/message"
+	"github.com/piecewise-mft/piecewise/seal"
 )
 
 // SetAside keeps something from a queue that is no piece at all, as it was
@@ -30,11 +31,11 @@ func (a *Aggregator) refusePiece(p *message.Piece, in *pack.Unpacked, reason err
 	if code == fault.DamagedPiece {
 		text = fmt.Sprintf("piece %d: %s", p.PieceNumber, text)
 	}
-	outcome := a.withReason(Outcome{Kind: refusalKind(code), Properties: summary(p), KeyID: in.KeyID}, code, text)
+	outcome := a.withReason(newOutcome(refusalKind(code), summary(&in.Piece), in.Origin), code, text)
 	if err := a.rejectPiece(a.rejected.newName(outcome.Properties.TransferID), p, outcome.Reason); err != nil {
 		return err
 	}
-	return a.recordRefusal(outcome, 1, p.IsLast())
+	return a.recordRefusal(outcome, 1, in.IsLast())
 }
 
 // summary returns the few properties by which people can find a piece. It bounds their size,
@@ -45,6 +46,9 @@ func summary(p *message.Piece) *message.Piece {
 		TransferID: clip(p.TransferID), PieceNumber: p.PieceNumber, TotalPieceCount: p.TotalPieceCount,
 		TargetName: clip(p.TargetName), SourceName: clip(p.SourceName), SourceHost: clip(p.SourceHost),
 		FileSize: p.FileSize, ModTime: p.ModTime,
+	}
+	if p.Sealing != "" && p.TargetName == seal.TargetName {
+		short.TargetName = "" // it could not be opened
 	}
 	provenance.Facts{Kept: provenance.Of(p).Kept}.AddTo(short)
 	if message.IsReplyToken(p.ReplyTo) {
@@ -87,7 +91,7 @@ func (a *Aggregator) setAside(t *transfer, outcome Outcome) error {
 	head := t.Head
 	err := a.ledger.Exec(`UPDATE refusals SET open = 0, spare = 1, touched = 0
 		WHERE open AND name = ? AND host = ? AND source_version = ? AND checksum = ? AND id != ?`,
-		head.TargetName, head.SourceHost, sourceVersion(head), t.verified, head.TransferID)
+		t.sentName(), head.SourceHost, sourceVersion(head), t.verified, head.TransferID)
 	if err != nil {
 		return err
 	}

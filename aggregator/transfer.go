@@ -9,6 +9,7 @@ import (
 
 	"github.com/piecewise-mft/piecewise/internal/fault"
 	"github.com/piecewise-mft/piecewise/internal/piece/checksum"
+	"github.com/piecewise-mft/piecewise/internal/piece/pack"
 	"github.com/piecewise-mft/piecewise/internal/piece/provenance"
 	"github.com/piecewise-mft/piecewise/message"
 )
@@ -42,7 +43,9 @@ const (
 // transfer is a row of the ledger. Its exported fields are those of its record.
 type transfer struct {
 	// Head has the properties of the transfer as a whole, unsealed.
-	Head       *message.Piece
+	Head *message.Piece
+	// Origin is that of its first piece to arrive.
+	pack.Origin
 	Held       int64 // pieces, staged or parked
 	Staged     int64
 	Highest    int64
@@ -51,7 +54,6 @@ type transfer struct {
 	// Unparked counts the bytes of ParkedSize that have been staged since.
 	Unparked   int64
 	LastHash   string // of the last piece's content
-	KeyID      string
 	Compressed bool
 	// Started is StartTime, or the arrival if that was earlier, in Unix nanoseconds.
 	Started int64
@@ -100,10 +102,10 @@ func (t *transfer) source() provenance.Facts {
 	return *t.facts
 }
 
-// origin is the same for all versions of one file: it is a hash of the sender's host, key and
+// origin is the same for all versions of one file: it is a hash of the sender's host, signer and
 // path, and of the name that the file asks for here.
 func (t *transfer) origin(name string) []byte {
-	parts := []string{strings.ToLower(t.Head.SourceHost), t.KeyID, t.Head.SourceName, name}
+	parts := []string{strings.ToLower(t.Head.SourceHost), t.signer(), t.Head.SourceName, name}
 	digest := sha256.Sum256([]byte(strings.Join(parts, "\x00")))
 	return digest[:16]
 }

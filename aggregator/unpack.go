@@ -15,11 +15,40 @@ import (
 
 const maxIDLength = 1024
 
+// unpacked is the result of unpack for a piece.
+type unpacked struct {
+	piece  *message.Piece
+	in     *pack.Unpacked
+	reason error
+}
+
+// Opened returns a piece that Fits has just taken, without its seal if that could be opened.
+// The result is valid until Add.
+func (a *Aggregator) Opened(p *message.Piece) *message.Piece {
+	if a.latest.piece != p {
+		return p
+	}
+	return &a.latest.in.Piece
+}
+
+// unpackOnce spares Add the work that Fits has done for the same piece.
+func (a *Aggregator) unpackOnce(p *message.Piece) (*pack.Unpacked, error) {
+	if a.latest.piece != p {
+		in, reason := a.unpack(p)
+		a.latest = unpacked{piece: p, in: in, reason: reason}
+	}
+	return a.latest.in, a.latest.reason
+}
+
 // unpack opens a piece, and checks all that can be checked without the ledger. Its result
 // is never nil: after an error it holds what is known.
-func (a *Aggregator) unpack(p *message.Piece) (*pack.Unpacked, error) {
-	in, err := a.unpacker.Unpack(p)
+func (a *Aggregator) unpack(sealed *message.Piece) (*pack.Unpacked, error) {
+	in, err := a.unpacker.Unpack(sealed)
 	if err != nil {
+		return in, err
+	}
+	p := &in.Piece
+	if err := a.keys.CheckClaims(in.Origin, p); err != nil {
 		return in, err
 	}
 	if p.TargetHostSystem != "" && !strings.EqualFold(p.TargetHostSystem, a.options.Host) {
@@ -35,7 +64,7 @@ func (a *Aggregator) unpack(p *message.Piece) (*pack.Unpacked, error) {
 	if p.IsFolder() && (in.Size > 0 || p.TotalPieceCount != 1) {
 		return in, errors.New("TargetName ends in a slash, which marks an empty folder, but the transfer has content")
 	}
-	return in, normalizeChecksum(&in.Piece)
+	return in, normalizeChecksum(p)
 }
 
 // normalizeChecksum gives a piece's checksum and its algorithm their usual spellings.

@@ -26,6 +26,9 @@ type Receiver struct {
 	Host     string
 	IfExists aggregator.Policy
 	KeyFiles []string
+	// Identities are files of private keys.
+	Identities []string
+	Partners   []Partner
 
 	Overdue, Expire, Retain time.Duration
 
@@ -53,6 +56,8 @@ func (r *Receiver) Settings() []Setting {
 			single("into", &r.Into, outputFolder, "", "the `DIR` or store URL that files land in").asPath(),
 			single("host", &r.Host, trimmed, "", "this receiver's `NAME`, for pieces that name their host (default: the machine's)"),
 			list("key-file", &r.KeyFiles, keyFile, "take only pieces sealed with a key in this `FILE` (repeatable)").asPath(),
+			list("identity", &r.Identities, identityFile, "open what partners seal to the private key in this `FILE`, and sign receipts (repeatable)").asPath(),
+			partnerSetting(&r.Partners),
 			tableSection(&r.Table),
 		),
 		about("Names and access",
@@ -96,6 +101,9 @@ func (r *Receiver) Validate() error {
 	o := r.Options()
 	err := o.Validate()
 	r.State = o.State
+	if err == nil && len(r.Partners) > 0 {
+		_, err = o.Keys.Load() // two partners may have one key
+	}
 	return err
 }
 
@@ -103,7 +111,7 @@ func (r *Receiver) Validate() error {
 // script, the conversion and the table, whose libraries this package does not link.
 func (r *Receiver) Options() receive.Options {
 	return receive.Options{
-		Label: r.Label, From: r.From, Into: r.Into, State: r.State, Host: r.Host, IfExists: r.IfExists, KeyFiles: r.KeyFiles,
+		Label: r.Label, From: r.From, Into: r.Into, State: r.State, Host: r.Host, IfExists: r.IfExists, Keys: r.keys(),
 		Overdue: r.Overdue, Expire: r.Expire, Retain: r.Retain,
 		Events: r.Events, OnArrival: r.OnArrival, OnArrivalTimeout: r.OnArrivalTimeout,
 		Steps: step.Options{

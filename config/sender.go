@@ -15,7 +15,6 @@ import (
 	"github.com/piecewise-mft/piecewise/internal/source"
 	"github.com/piecewise-mft/piecewise/internal/text/expression"
 	"github.com/piecewise-mft/piecewise/iterator"
-	"github.com/piecewise-mft/piecewise/seal"
 )
 
 // Stdin is the source that stands for standard input.
@@ -36,6 +35,9 @@ type Sender struct {
 	Cut      iterator.Options
 	Compress bool
 	KeyFile  string
+	// Identity is the file of a private key, and Recipients are files of public keys.
+	Identity   string
+	Recipients []string
 	// Set changes fields of fileInfo, and Properties adds properties to the pieces.
 	Set, Properties []Assignment
 
@@ -99,6 +101,8 @@ func (s *Sender) Settings() []Setting {
 		about("On the way",
 			single("compress", &s.Compress, compression, "", "compress each piece that shrinks, with `zstd`"),
 			keyFileSetting(&s.KeyFile),
+			identitySetting(&s.Identity),
+			recipientSetting(&s.Recipients),
 			single("rate", &s.Rate, expression.ParseRate, "", "send at most this many `BYTES` a second, such as 10MB"),
 			single("max-queued", &s.MaxQueued, expression.ParseSize, "", "pause while the queue holds this `SIZE`, such as 1GiB"),
 			pairs("set", &s.Set, route.CheckField, "set a fileInfo field: `FIELD=TEMPLATE` (repeatable)"),
@@ -151,7 +155,7 @@ func (s *Sender) Options() job.Options {
 	o := job.Options{
 		Settings: source.Settings(s.Selection), FromCommand: s.FromCommand, Label: s.Label,
 		To: s.To, TargetName: s.TargetName, TargetHost: s.TargetHost, SourceHost: s.SourceHost,
-		Cut: s.Cut, Compress: s.Compress, KeyFile: s.KeyFile, Rate: s.Rate, MaxQueued: s.MaxQueued,
+		Cut: s.Cut, Compress: s.Compress, Keys: s.keys(), Rate: s.Rate, MaxQueued: s.MaxQueued,
 		Wait: s.Wait, WaitTimeout: s.WaitTimeout, TrustQueue: s.TrustQueue, Overdue: s.Overdue,
 		Watch: s.Watch, Settle: s.Settle, Rescan: s.Rescan, ChangedOnly: s.ChangedOnly, DryRun: s.DryRun, Events: s.Events,
 	}
@@ -224,12 +228,6 @@ func pairs(key string, field *[]Assignment, checkName func(string) error, help s
 	}, help)
 	setting.isPairs = true
 	return setting
-}
-
-var keyFile = checked(func(path string) ([]seal.Key, error) { return seal.Load(path) })
-
-func keyFileSetting(field *string) Setting {
-	return single("key-file", field, keyFile, "", "seal the pieces with the first key in this `FILE`").asPath()
 }
 
 func eventsSetting(field *string) Setting {

@@ -18,8 +18,10 @@ import (
 )
 
 const (
-	// FormatVersion is the newest piece format that this package reads and writes.
+	// FormatVersion is the format of a piece whose properties can be read.
 	FormatVersion = 1
+	// SealedFormatVersion is that of a piece whose body holds another piece, sealed: see package seal.
+	SealedFormatVersion = 2
 	// MaxBodySize limits a body, before and after decompression.
 	MaxBodySize = 512 << 20
 	// MaxPropertiesSize limits the encoded properties.

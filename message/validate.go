@@ -28,11 +28,19 @@ func IsReplyToken(token string) bool {
 }
 
 func (p *Piece) checkVersion() error {
-	if p.FormatVersion > FormatVersion {
-		return fmt.Errorf("FormatVersion is %d and this Piecewise reads up to %d: upgrade it, then replay the piece",
-			p.FormatVersion, FormatVersion)
+	if p.IsOfLaterFormat() {
+		return fmt.Errorf("FormatVersion is %d and this Piecewise reads up to %d, or %d if sealed: upgrade it, then replay the piece",
+			p.FormatVersion, FormatVersion, SealedFormatVersion)
 	}
 	return nil
+}
+
+// IsOfLaterFormat reports whether only a later release can read the piece.
+func (p *Piece) IsOfLaterFormat() bool {
+	if p.Sealing != "" {
+		return p.FormatVersion > SealedFormatVersion
+	}
+	return p.FormatVersion > FormatVersion
 }
 
 func (p *Piece) checkTypes() error {

@@ -28,13 +28,17 @@ var eventKinds = map[aggregator.Kind]report.Kind{
 
 // hints names the option that bears on each reason. The aggregator adds it to the reason, so it
 // reaches the log, the event, the receipt and the status command alike.
-func hints(policy aggregator.Policy) map[string]string {
+func (r *Receiver) hints() map[string]string {
+	keyOptions := optionname.Of("key-file")
+	if len(r.keys.Identities()) > 0 {
+		keyOptions = optionname.Of("partner") + " and " + optionname.Of("identity")
+	}
 	return map[string]string{
 		string(fault.WrongHost):      "see " + optionname.Of("host"),
-		string(fault.WrongKey):       "see " + optionname.Of("key-file"),
+		string(fault.WrongKey):       "see " + keyOptions,
 		string(fault.PossibleReplay): "see " + optionname.Of("retain"),
 		string(fault.Expired):        "see " + optionname.Of("expire"),
-		string(fault.NameTaken):      optionname.Of("if-exists") + " is " + string(policy),
+		string(fault.NameTaken):      optionname.Of("if-exists") + " is " + string(r.options.IfExists),
 	}
 }
 
@@ -46,7 +50,7 @@ func (r *Receiver) event(outcome aggregator.Outcome) report.Event {
 		TargetName: head.TargetName, SourceHost: head.SourceHost, KeyID: outcome.KeyID, Reason: cmp.Or(outcome.Reason, outcome.Shortfall), Missing: outcome.Missing,
 		Checksum:          cmp.Or(outcome.Details[step.DetailChecksum], outcome.Checksum),
 		ChecksumAlgorithm: cmp.Or(outcome.Details[step.DetailAlgorithm], outcome.ChecksumAlgorithm),
-		Queue:             r.queue.String(), ReasonCode: fault.Code(outcome.ReasonCode),
+		Queue:             r.queue.String(), ReasonCode: fault.Code(outcome.ReasonCode), Partner: outcome.Partner, Receipt: outcome.Proof,
 		Details: map[string]report.Detail{},
 	}
 	if head.TargetName != "" {
@@ -122,7 +126,7 @@ func (r *Receiver) reportLanding(e report.Event, outcome aggregator.Outcome) {
 	r.Done(e, "landed %s (%s)", shown, describeLanded(outcome))
 	hasNewNumber := outcome.Wanted != "" && outcome.Replaced == "" && !outcome.IsIdentical
 	if hasNewNumber && r.options.IfExists == aggregator.Update {
-		from := cmp.Or(e.SourceHost, "an unnamed host")
+		from := cmp.Or(e.Partner, e.SourceHost, "an unnamed host")
 		r.Remark(e, "%s from %s has landed as %s: its name is taken by a file that is no earlier version of it", outcome.Wanted, from, shown)
 	}
 	if why := outcome.Details[step.DetailNotConverted]; why != "" {

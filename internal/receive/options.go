@@ -10,13 +10,13 @@ import (
 
 	"github.com/piecewise-mft/piecewise/aggregator"
 	"github.com/piecewise-mft/piecewise/internal/option"
+	"github.com/piecewise-mft/piecewise/internal/piece/pack"
 	"github.com/piecewise-mft/piecewise/internal/receive/dest"
 	"github.com/piecewise-mft/piecewise/internal/receive/step"
 	"github.com/piecewise-mft/piecewise/internal/report/hook"
 	"github.com/piecewise-mft/piecewise/internal/store/locate"
 	"github.com/piecewise-mft/piecewise/internal/text/redact"
 	"github.com/piecewise-mft/piecewise/internal/text/textconv"
-	"github.com/piecewise-mft/piecewise/seal"
 )
 
 // Options are the settings of a receiver. Most are the flag of the receive command that has their name.
@@ -27,9 +27,7 @@ type Options struct {
 	State    string // used where Into is no folder on this host
 	Host     string
 	IfExists aggregator.Policy
-	// KeyFiles and Keys together are the keys of sealed pieces.
-	KeyFiles []string
-	Keys     []seal.Key
+	Keys     pack.ReceiverKeys
 
 	Overdue, Expire, Retain time.Duration
 

@@ -39,7 +39,7 @@ func TestARefusalNamesItsOptionInTheLogTheEventAndTheReceipt(t *testing.T) {
 		setUp func(*rig, *message.Piece)
 	}{
 		"host":     {fault.WrongHost, func(_ *rig, p *message.Piece) { p.TargetHostSystem = "elsewhere" }},
-		"key-file": {fault.WrongKey, func(r *rig, _ *message.Piece) { r.options.Keys = []seal.Key{seal.NewKey()} }},
+		"key-file": {fault.WrongKey, func(r *rig, _ *message.Piece) { r.options.Keys.Shared = []seal.Key{seal.NewKey()} }},
 		"name":     {fault.ExpressionFailed, func(r *rig, _ *message.Piece) { r.options.Steps.Name = "${fileInfo.filename}/" }},
 		"if-exists": {fault.NameTaken, func(r *rig, _ *message.Piece) {
 			r.options.IfExists = aggregator.Fail

@@ -71,8 +71,8 @@ func New(ctx context.Context, options Options, output report.Output) (*Receiver,
 	if events, err := carrier.Open(options.Events, queue.Options{}); err == nil && events.Is(r.queue) {
 		return nil, option.Errorf("events", "", "it is the receiver's own queue, where each event would land and cause another: use a second queue")
 	}
-	if r.keys, err = pack.LoadKeys(options.Keys, options.KeyFiles...); err != nil {
-		return nil, &option.Error{Key: "key-file", Err: err}
+	if r.keys, err = options.Keys.Load(); err != nil {
+		return nil, err
 	}
 	if r.prepare, err = step.Chain(options.Steps, r.Log); err != nil {
 		return nil, err
@@ -99,8 +99,9 @@ func (r *Receiver) Place() health.Place {
 func (r *Receiver) aggregatorOptions() aggregator.Options {
 	o := r.options
 	options := aggregator.Options{
-		Host: o.Host, IfExists: o.IfExists, Keys: r.keys.Shared(), Expire: o.Expire, Retain: o.Retain,
-		Hints: hints(o.IfExists), Prepare: r.prepare, Destination: r.place.Destination(), Subscribers: r.outbox.subscribersOf, Logger: r.Log,
+		Host: o.Host, IfExists: o.IfExists, Expire: o.Expire, Retain: o.Retain,
+		Keys: r.keys.Shared(), Identities: r.keys.Identities(), Partners: r.keys.Partners(),
+		Hints: r.hints(), Prepare: r.prepare, Destination: r.place.Destination(), Subscribers: r.outbox.subscribersOf, Logger: r.Log,
 	}
 	if o.Table != nil {
 		options.IfExists = aggregator.Append // it takes files in the order in which they were sent

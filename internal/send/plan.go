@@ -187,11 +187,11 @@ func (p *planner) newTransfer(f source.File, template message.Piece, q *job.Queu
 	}
 	template.StartTime = p.lastStart
 	template.ReplyTo = p.replyTo(f)
-	template.TransferID = template.NewTransferID()
+	template.TransferID = p.Keys.NewTransferID(&template)
 	t := &sendstate.Transfer{ID: template.TransferID, Run: p.Stored.Run, Stage: sendstate.Sending}
 	t.Record = sendstate.Record{
 		File: f, Location: p.Input.Location(f), Queue: q.Identity,
-		Cut: p.Policy.Cut, Template: &template, Compress: p.Options.Compress, KeyID: p.Policy.KeyID,
+		Cut: p.Policy.Cut, Template: &template, Compress: p.Options.Compress, KeyID: p.Policy.KeyID, Recipients: p.Policy.Recipients,
 	}
 	p.noteDisposal(&t.Record)
 	return t

@@ -3,20 +3,22 @@ package pack
 import (
 	"errors"
 	"slices"
+	"strings"
 
 	"github.com/piecewise-mft/piecewise/internal/fault"
 	"github.com/piecewise-mft/piecewise/message"
 	"github.com/piecewise-mft/piecewise/seal"
 )
 
-// Keys are the secrets of one end. Other packages know a key only by its id, so a new kind
+// Keys are those of one end. Other packages know a key only by its id, so a new kind
 // of key is added here. The zero value has none. Keys are safe for concurrent use.
 type Keys struct {
-	shared []seal.Key
-	ids    []string
+	shared    []seal.Key
+	sharedIDs []string
+	pairs     *pairs // nil without an identity
 }
 
-// LoadKeys returns some keys, followed by those in some files.
+// LoadKeys returns some shared keys, followed by those in some files.
 func LoadKeys(keys []seal.Key, files ...string) (Keys, error) {
 	loaded, err := seal.Load(files...)
 	if err != nil {
@@ -27,69 +29,99 @@ func LoadKeys(keys []seal.Key, files ...string) (Keys, error) {
 		if key == (seal.Key{}) {
 			return Keys{}, errors.New("a key is all zeros, which is no secret: make one with seal.NewKey")
 		}
-		all.ids = append(all.ids, key.ID())
+		all.sharedIDs = append(all.sharedIDs, key.ID())
 	}
 	return all, nil
 }
 
 // IsEmpty reports whether there is no key. An end that has one takes only sealed pieces.
-func (k Keys) IsEmpty() bool { return len(k.ids) == 0 }
+func (k Keys) IsEmpty() bool { return len(k.shared) == 0 && k.pairs == nil }
 
-// Has reports whether a key has this id.
-func (k Keys) Has(id string) bool { return slices.Contains(k.ids, id) }
+// IsShared reports whether a shared key has this id.
+func (k Keys) IsShared(id string) bool { return slices.Contains(k.sharedIDs, id) }
 
 // First returns the id of the key that a sender seals with, or "" if there is none.
 func (k Keys) First() string {
-	if k.IsEmpty() {
+	switch {
+	case len(k.shared) > 0:
+		return k.sharedIDs[0]
+	case k.pairs != nil:
+		return k.pairs.identities[0].ID()
+	}
+	return ""
+}
+
+// Recipients returns the ids of the keys that a sender seals to, as one text.
+func (k Keys) Recipients() string {
+	if k.pairs == nil {
 		return ""
 	}
-	return k.ids[0]
+	var ids []string
+	for _, key := range k.pairs.recipients {
+		ids = append(ids, key.ID())
+	}
+	return strings.Join(ids, " ")
 }
 
-// Shared returns the keys in the form that the public packages take.
+// NewTransferID returns the id for a sender's new transfer.
+func (k Keys) NewTransferID(template *message.Piece) string {
+	switch {
+	case k.pairs != nil:
+		return k.pairs.identities[0].NewTransferID()
+	case len(k.shared) > 0:
+		return seal.NewTransferID()
+	}
+	return template.NewTransferID()
+}
+
+// Shared returns the shared keys in the form that the public packages take.
 func (k Keys) Shared() []seal.Key { return k.shared }
 
-// sealer is one way of sealing, for one goroutine.
-type sealer interface {
-	Seal(p *message.Piece, keyID string) error
-	// Overhead is how many bytes Seal adds to a body.
-	Overhead() int
+// Identities returns the private keys in the form that the public packages take.
+func (k Keys) Identities() []*seal.Identity {
+	if k.pairs == nil {
+		return nil
+	}
+	return k.pairs.identities
 }
 
-// opener undoes what a sealer did, for one goroutine. Its errors are faults.
-type opener interface {
-	Open(p *message.Piece) (keyID string, err error)
-}
-
-func (k Keys) sealer() sealer { return &sharedKeys{keys: k} }
-
-func (k Keys) opener() opener { return &sharedKeys{keys: k} }
-
-// sharedKeys seals and opens with keys that both ends hold.
-type sharedKeys struct {
-	keys   Keys
-	sealer seal.Sealer
-}
-
-func (s *sharedKeys) Overhead() int { return seal.Overhead }
-
-func (s *sharedKeys) Seal(p *message.Piece, keyID string) error {
-	index := slices.Index(s.keys.ids, keyID)
+func (k Keys) sharedKey(id string) (seal.Key, error) {
+	index := slices.Index(k.sharedIDs, id)
 	if index < 0 {
-		return fault.Errorf(fault.WrongKey, "this end lacks the key %s", keyID)
+		return seal.Key{}, fault.Errorf(fault.WrongKey, "this end lacks the key %s", id)
 	}
-	return s.sealer.Seal(p, s.keys.shared[index])
+	return k.shared[index], nil
 }
 
-func (s *sharedKeys) Open(p *message.Piece) (keyID string, err error) {
-	key, err := s.sealer.Open(p, s.keys.shared)
-	switch {
-	case err == nil:
-		return s.keys.ids[slices.Index(s.keys.shared, key)], nil
-	case errors.Is(err, seal.ErrNotSealed), errors.Is(err, seal.ErrUnknownKey):
-		return "", fault.Mark(fault.WrongKey, err)
-	case errors.Is(err, seal.ErrUnknownScheme):
-		return "", fault.Mark(fault.Unsupported, err)
+// Origin says who has sealed a piece. Its zero value is that of a piece that is not sealed.
+type Origin struct {
+	// KeyID names the shared key, or the key pair that signed.
+	KeyID string
+	// IdentityID names the key pair of this end that the piece is sealed to, if any.
+	IdentityID string
+	// Partner is a receiver's name for the signer.
+	Partner string
+}
+
+// open replaces a piece with what is sealed in it.
+func (k Keys) open(sealer *seal.Sealer, p *message.Piece) (Origin, error) {
+	if p.Sealing == seal.PairScheme && k.pairs != nil {
+		return k.pairs.open(sealer, p)
 	}
-	return "", markInvalid(err)
+	key, err := sealer.Open(p, k.shared)
+	if err != nil {
+		return Origin{}, err
+	}
+	return Origin{KeyID: k.sharedIDs[slices.Index(k.shared, key)]}, nil
+}
+
+// markUnopened makes a fault of an error of open.
+func markUnopened(err error) error {
+	switch {
+	case errors.Is(err, seal.ErrNotSealed), errors.Is(err, seal.ErrUnknownKey):
+		return fault.Mark(fault.WrongKey, err)
+	case errors.Is(err, seal.ErrUnknownScheme):
+		return fault.Mark(fault.Unsupported, err)
+	}
+	return markInvalid(err)
 }

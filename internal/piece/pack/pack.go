@@ -3,11 +3,13 @@
 package pack
 
 import (
+	"errors"
 	"io"
 
 	"github.com/piecewise-mft/piecewise/internal/fault"
 	"github.com/piecewise-mft/piecewise/internal/piece/compression"
 	"github.com/piecewise-mft/piecewise/message"
+	"github.com/piecewise-mft/piecewise/seal"
 )
 
 // Options say how a piece is packed. The zero value leaves it as it is.
@@ -21,11 +23,12 @@ type Options struct {
 // Packer is for one goroutine. A body that it sets is valid until its next call.
 type Packer struct {
 	compressor compression.Compressor
-	sealer     sealer
+	keys       Keys
+	sealer     seal.Sealer
 }
 
 // NewPacker returns a packer that can seal with these keys.
-func NewPacker(keys Keys) *Packer { return &Packer{sealer: keys.sealer()} }
+func NewPacker(keys Keys) *Packer { return &Packer{keys: keys} }
 
 // Pack replaces a piece's body with its packed form, and keeps its PieceHash right.
 // A body that is too large to be sealed is the fault QueueRefused.
@@ -41,23 +44,64 @@ func (k *Packer) Pack(p *message.Piece, o Options) error {
 	if o.KeyID == "" {
 		return nil
 	}
-	if len(p.Body)+k.sealer.Overhead() > message.MaxBodySize {
-		return fault.Errorf(fault.QueueRefused, "a sealed piece would exceed %d MiB", message.MaxBodySize>>20)
+	err := k.seal(p, o.KeyID)
+	if errors.Is(err, seal.ErrTooLarge) {
+		return fault.Mark(fault.QueueRefused, err)
 	}
-	return k.sealer.Seal(p, o.KeyID)
+	return err
 }
 
-// Repack gives a piece a body made from content that was unpacked before. What it compresses
-// it does not hold in memory. It refuses no size, since the content may be a last copy.
-func (k *Packer) Repack(p *message.Piece, content *io.SectionReader, o Options) error {
-	if err := readBody(p, content, o.Compress); err != nil {
+func (k *Packer) seal(p *message.Piece, keyID string) error {
+	if pairs := k.keys.pairs; pairs != nil && pairs.identities[0].ID() == keyID {
+		return pairs.sealToRecipients(&k.sealer, p)
+	}
+	key, err := k.keys.sharedKey(keyID)
+	if err != nil {
+		return err
+	}
+	return k.sealer.Seal(p, key)
+}
+
+// Repack gives a piece a body made from content that was unpacked before, and seals it so that
+// this end can open it again. What it compresses it does not hold in memory. It refuses
+// nothing, since the content may be a last copy: without a key of its kind, it stays unsealed.
+func (k *Packer) Repack(p *message.Piece, content *io.SectionReader, compress bool, origin Origin) error {
+	if err := readBody(p, content, compress); err != nil {
 		return err
 	}
 	p.PieceHash = message.HashBody(p.Body)
-	if o.KeyID == "" {
-		return nil
+	if err := k.reseal(p, origin); !errors.Is(err, seal.ErrTooLarge) {
+		return err
 	}
-	return k.sealer.Seal(p, o.KeyID)
+	return nil
+}
+
+func (k *Packer) reseal(p *message.Piece, origin Origin) error {
+	keys := k.keys
+	switch {
+	case origin.Partner != "" && keys.pairs != nil:
+		own := keys.pairs.identity(origin.IdentityID)
+		return keys.pairs.sealTo(&k.sealer, p, own, own.Public())
+	case origin.Partner != "" || origin.KeyID == "" || len(keys.shared) == 0:
+		return nil
+	case keys.IsShared(origin.KeyID):
+		return k.seal(p, origin.KeyID)
+	}
+	return k.seal(p, keys.First())
+}
+
+// SealAnswer seals a receipt for whoever sealed its transfer. It fails with the fault
+// WrongKey if this end no longer has that key.
+func (k Keys) SealAnswer(p *message.Piece, origin Origin) error {
+	var sealer seal.Sealer
+	if partner, found := k.partners().byKey[origin.KeyID]; found {
+		return k.pairs.sealTo(&sealer, p, k.pairs.identity(origin.IdentityID), partner.Key)
+	}
+	key, err := k.sharedKey(origin.KeyID)
+	if err != nil {
+		return err
+	}
+	return sealer.SealBody(p, key)
 }
 
 func readBody(p *message.Piece, content *io.SectionReader, compress bool) error {

@@ -41,7 +41,7 @@ func TestUnpackUndoesPackAndRepack(t *testing.T) {
 			packed := piece(body)
 			must(t, pack.NewPacker(keys).Pack(packed, o))
 			repacked := piece("")
-			must(t, pack.NewPacker(keys).Repack(repacked, io.NewSectionReader(strings.NewReader(body), 0, int64(len(body))), o))
+			must(t, pack.NewPacker(keys).Repack(repacked, io.NewSectionReader(strings.NewReader(body), 0, int64(len(body))), o.Compress, pack.Origin{KeyID: o.KeyID}))
 			for _, p := range []*message.Piece{packed, repacked} {
 				in, err := pack.NewUnpacker(keys).Unpack(p)
 				must(t, err)
@@ -50,8 +50,8 @@ func TestUnpackUndoesPackAndRepack(t *testing.T) {
 				if content.String() != body || in.Size != int64(len(body)) || in.Hash != message.HashBody([]byte(body)) || in.KeyID != o.KeyID {
 					t.Errorf("%+v: %d bytes came back as %d, with the key %q", o, len(body), content.Len(), in.KeyID)
 				}
-				if wantsCompression := o.Compress && len(body) > 1; (p.Compression != "") != wantsCompression {
-					t.Errorf("%+v: %d bytes have the Compression %q", o, len(body), p.Compression)
+				if wantsCompression := o.Compress && len(body) > 1; (in.Compression != "") != wantsCompression {
+					t.Errorf("%+v: %d bytes have the Compression %q", o, len(body), in.Compression)
 				}
 			}
 		}
@@ -68,7 +68,7 @@ func TestEachFaultHasItsCode(t *testing.T) {
 		"no key":        {sealedWith: keys, want: fault.WrongKey},
 		"another key":   {sealedWith: keys, openedWith: keysOf(t, seal.NewKey()), want: fault.WrongKey},
 		"no seal":       {openedWith: keys, want: fault.WrongKey},
-		"renamed":       {keys, keys, func(p *message.Piece) { p.TargetName = "g" }, fault.DamagedPiece},
+		"another id":    {keys, keys, func(p *message.Piece) { p.TransferID = "g" }, fault.DamagedPiece},
 		"a later seal":  {keys, keys, func(p *message.Piece) { p.Sealing = "v9" }, fault.Unsupported},
 		"damaged":       {change: func(p *message.Piece) { p.Body[0]++ }, want: fault.DamagedPiece},
 		"a later form":  {change: func(p *message.Piece) { p.FormatVersion = 99 }, want: fault.Unsupported},

@@ -11,26 +11,24 @@ import (
 	"github.com/piecewise-mft/piecewise/internal/piece/checksum"
 	"github.com/piecewise-mft/piecewise/internal/piece/compression"
 	"github.com/piecewise-mft/piecewise/message"
+	"github.com/piecewise-mft/piecewise/seal"
 )
 
 // Unpacker is for one goroutine.
 type Unpacker struct {
-	needsSeal bool
-	opener    opener
-	expander  compression.Expander
+	keys     Keys
+	sealer   seal.Sealer
+	expander compression.Expander
 }
 
 // NewUnpacker returns an unpacker that, if it has a key, takes only sealed pieces.
-func NewUnpacker(keys Keys) *Unpacker {
-	return &Unpacker{needsSeal: !keys.IsEmpty(), opener: keys.opener()}
-}
+func NewUnpacker(keys Keys) *Unpacker { return &Unpacker{keys: keys} }
 
 // Unpacked is a piece that was opened. Its content is its share of the file: the body,
 // expanded and without any repeated header. It is valid until the next Unpack.
 type Unpacked struct {
 	message.Piece
-	// KeyID names the key that the piece was sealed with.
-	KeyID string
+	Origin
 	// Size and Hash are those of the content.
 	Size int64
 	Hash string
@@ -44,19 +42,30 @@ type Unpacked struct {
 // holds what is known.
 func (u *Unpacker) Unpack(p *message.Piece) (*Unpacked, error) {
 	in := &Unpacked{Piece: *p, expander: &u.expander}
-	err := p.Validate()
-	switch {
-	case err != nil && p.FormatVersion > message.FormatVersion:
-		return in, fault.Mark(fault.Unsupported, err)
-	case err != nil:
-		return in, markInvalid(err)
+	if err := validate(p); err != nil {
+		return in, err
 	}
-	if p.Sealing != "" || u.needsSeal {
-		if in.KeyID, err = u.opener.Open(&in.Piece); err != nil {
+	if p.Sealing != "" || !u.keys.IsEmpty() {
+		if err := u.open(in); err != nil {
 			return in, err
 		}
 	}
 	return in, fault.Mark(fault.BadPiece, in.expand())
+}
+
+func (u *Unpacker) open(in *Unpacked) (err error) {
+	if in.Origin, err = u.keys.open(&u.sealer, &in.Piece); err != nil {
+		return markUnopened(err)
+	}
+	return validate(&in.Piece)
+}
+
+func validate(p *message.Piece) error {
+	err := p.Validate()
+	if p.IsOfLaterFormat() {
+		return fault.Mark(fault.Unsupported, err)
+	}
+	return markInvalid(err)
 }
 
 // markInvalid tells damage, which a second copy of the piece can cure, from a broken rule.

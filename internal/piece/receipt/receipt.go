@@ -3,6 +3,7 @@
 package receipt
 
 import (
+	"bytes"
 	"encoding/json"
 	"errors"
 	"fmt"
@@ -19,6 +20,8 @@ const (
 	// The name is sealed along with the body, so no piece can pass for a receipt.
 	targetName = aggregator.StateFolder + "/receipt"
 	version    = 1
+	// A sealed receipt is padded to a multiple of this, so that its size does not give away a name's.
+	paddingUnit = 1024
 )
 
 // Partial is the outcome of a file of which only a part has landed, as when a table has
@@ -37,6 +40,8 @@ type Receipt struct {
 	Missing    string     `json:"missing,omitempty"`
 	Reason     string     `json:"reason,omitempty"`
 	ReasonCode fault.Code `json:"reasonCode,omitempty"`
+	// Proof is that of a landing between key pairs. Read has checked it.
+	Proof string `json:"proof,omitempty"`
 }
 
 // IsOwed reports whether an outcome gets a receipt. Damage and a stall get none, since
@@ -51,40 +56,59 @@ func IsOwed(outcome aggregator.Outcome) bool {
 // Piece returns an outcome's receipt, sealed if its transfer was.
 func Piece(outcome aggregator.Outcome, url string, keys pack.Keys) (*message.Piece, error) {
 	r := Receipt{
-		Version: version, Outcome: outcome.Kind, Name: outcome.Name, URL: url,
+		Version: version, TransferID: outcome.Properties.TransferID, Outcome: outcome.Kind, Name: outcome.Name, URL: url, Proof: outcome.Proof,
 		Checksum: outcome.Checksum, Missing: outcome.Missing, Reason: outcome.Reason, ReasonCode: fault.Code(outcome.ReasonCode),
 	}
 	if outcome.Shortfall != "" {
 		r.Outcome = Partial
 		r.Reason = outcome.Shortfall
 	}
+	if outcome.KeyID == "" {
+		return r.piece(1)
+	}
+	p, err := r.piece(paddingUnit)
+	if err != nil {
+		return nil, err
+	}
+	err = keys.SealAnswer(p, pack.Origin{KeyID: outcome.KeyID, IdentityID: outcome.IdentityID})
+	if fault.CodeOf(err) != fault.WrongKey || outcome.Kind != aggregator.Refused {
+		return p, err
+	}
+	// It cannot be sealed, so it must not tell the carrier anything of the file.
+	r.Reason = "the receiver no longer has the key " + outcome.KeyID
+	return r.piece(1)
+}
+
+// piece pads the body with blanks, to a multiple of some bytes.
+func (r Receipt) piece(unit int) (*message.Piece, error) {
 	body, err := json.Marshal(r)
 	if err != nil {
 		return nil, err
 	}
-	p := message.Single(message.Piece{TransferID: outcome.Properties.TransferID, TargetName: targetName, StartTime: time.Now()}, body)
-	if !keys.Has(outcome.KeyID) {
-		return p, nil
-	}
-	return p, pack.NewPacker(keys).Pack(p, pack.Options{KeyID: outcome.KeyID})
+	body = append(body, bytes.Repeat([]byte(" "), (unit-len(body)%unit)%unit)...)
+	return message.Single(message.Piece{TransferID: r.TransferID, TargetName: targetName, StartTime: time.Now()}, body), nil
 }
 
 // Read checks a receipt. With keys, it takes an unsealed one only for a refusal,
 // since a receiver that lacks the key has no other way to say so.
 func Read(p *message.Piece, keys pack.Keys) (r Receipt, err error) {
+	keyOption := "key-file"
+	if len(keys.Identities()) > 0 {
+		keyOption = "recipient"
+	}
 	isUnproven := !keys.IsEmpty() && p.Sealing == ""
 	if isUnproven {
 		keys = pack.Keys{}
 	}
 	in, err := pack.NewUnpacker(keys).Unpack(p)
 	if fault.CodeOf(err) == fault.WrongKey {
-		return r, fmt.Errorf("%w (see %s)", err, optionname.Of("key-file"))
+		return r, fmt.Errorf("%w (see %s)", err, optionname.Of(keyOption))
 	} else if err != nil {
 		return r, err
 	}
 	err = json.Unmarshal(in.Content, &r)
 	switch {
-	case err != nil || p.TargetName != targetName:
+	case err != nil || in.TargetName != targetName:
 		return r, errors.New("it is no receipt")
 	case r.Version != version:
 		return r, fmt.Errorf("it has version %d: upgrade Piecewise on this end", r.Version)
@@ -93,6 +117,22 @@ func Read(p *message.Piece, keys pack.Keys) (r Receipt, err error) {
 	case isUnproven:
 		r.Reason += " (this receipt is not sealed, so it may be forged)"
 	}
-	r.TransferID = p.TransferID
-	return r, nil
+	r.TransferID = in.TransferID
+	if in.IdentityID == "" || r.Outcome != aggregator.Landed {
+		r.Proof = ""
+		return r, nil
+	}
+	return r, r.checkProof(keys, in.KeyID)
+}
+
+// checkProof makes sure that a source never goes on a receipt that its receiver could deny.
+func (r Receipt) checkProof(keys pack.Keys, signerID string) error {
+	proof, err := keys.CheckProof(r.Proof)
+	if err != nil {
+		return fmt.Errorf("it has no sound proof: %w", err)
+	}
+	if proof.ReceiverID != signerID || proof.TransferID != r.TransferID || proof.Checksum != r.Checksum {
+		return errors.New("its proof is that of another delivery")
+	}
+	return nil
 }

@@ -120,10 +120,17 @@ func textStep(target textconv.Target) Step {
 	}
 }
 
+// Env returns what expressions can read of a file.
+func Env(f *aggregator.File) expression.Env {
+	env := fileinfo.Env(f.Properties)
+	env.Partner = f.Partner
+	return env
+}
+
 func nameStep(text string) (Step, error) {
 	template, err := expression.CompileTemplate(text)
 	return func(_ context.Context, f *aggregator.File) (err error) {
-		env := fileinfo.Env(f.Properties)
+		env := Env(f)
 		env.TargetName = f.Name
 		if f.Name, err = template.Render(env); err == nil && strings.HasSuffix(f.Name, "/") {
 			err = fmt.Errorf("%q names no file", f.Name)
@@ -153,7 +160,7 @@ func CompileMode(text string) (*expression.Template, error) {
 func modeStep(text string) (Step, error) {
 	template, err := CompileMode(text)
 	return func(_ context.Context, f *aggregator.File) error {
-		env := fileinfo.Env(f.Properties)
+		env := Env(f)
 		// A source's setuid and setgid bits are dropped, not held against it.
 		if bits, err := strconv.ParseUint(env.FileInfo.Permissions, 8, 32); err == nil {
 			env.FileInfo.Permissions = fmt.Sprintf("%04o", bits&0o777)

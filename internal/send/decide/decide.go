@@ -23,6 +23,7 @@ type Policy struct {
 	// AnyPieceSize says that the user has left the size of a piece to us.
 	AnyPieceSize bool
 	KeyID        string
+	Recipients   string
 }
 
 // File is a source as it is now.
@@ -129,7 +130,7 @@ func (p Policy) packsLike(t *sendstate.Transfer) bool {
 	if p.AnyPieceSize {
 		cut.Count = p.Cut.Count
 	}
-	return cut == p.Cut && t.KeyID == p.KeyID
+	return cut == p.Cut && t.KeyID == p.KeyID && t.Recipients == p.Recipients
 }
 
 type likeness int

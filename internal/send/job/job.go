@@ -86,13 +86,10 @@ func New(ctx context.Context, options Options, output report.Output) (j *Job, er
 }
 
 func (j *Job) loadKeys() (err error) {
-	var files []string
-	if j.Options.KeyFile != "" {
-		files = append(files, j.Options.KeyFile)
+	if j.Keys, err = j.Options.Keys.Load(); err != nil {
+		return err
 	}
-	if j.Keys, err = pack.LoadKeys(j.Options.Keys, files...); err != nil {
-		return &option.Error{Key: "key-file", Err: err}
-	}
+	j.Policy.Recipients = j.Keys.Recipients()
 	j.Policy.KeyID = j.Keys.First()
 	return nil
 }
@@ -118,7 +115,7 @@ func (j *Job) setUpRoutes() (err error) {
 
 func (j *Job) selectFiles(ctx context.Context) error {
 	o := j.Options
-	options := source.Options{TargetName: o.TargetName, Avoid: []string{o.KeyFile}, Log: j.Log}
+	options := source.Options{TargetName: o.TargetName, Avoid: o.Keys.Secrets(), Log: j.Log}
 	options.CountRecords = func(r io.Reader) (int64, error) { return iterator.CountRecords(r, o.Cut) }
 	if o.Events != report.Stdout && !redact.IsURL(o.Events) {
 		options.Avoid = append(options.Avoid, o.Events)

@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"github.com/piecewise-mft/piecewise/internal/option"
+	"github.com/piecewise-mft/piecewise/internal/piece/pack"
 	"github.com/piecewise-mft/piecewise/internal/piece/targetname"
 	"github.com/piecewise-mft/piecewise/internal/report/hook"
 	"github.com/piecewise-mft/piecewise/internal/send/decide"
@@ -39,9 +40,7 @@ type Options struct {
 
 	Cut      iterator.Options
 	Compress bool
-	// The first of Keys and those in KeyFile seals the pieces. All of them open receipts.
-	Keys    []seal.Key
-	KeyFile string
+	Keys     pack.SenderKeys
 
 	Rate        int64 // bytes a second, or 0
 	MaxQueued   int64
@@ -70,9 +69,13 @@ func (o *Options) Validate() error {
 		o.Settings.Validate(),
 		option.Require("to", hasDefault, "the default queue, a folder or an amqp:// URL"),
 		o.Cut.Validate(),
+		o.Keys.Validate(),
 	)
 	if err != nil {
 		return err
+	}
+	if err := seal.CheckAlgorithm(o.Cut.Checksum); err != nil && o.Keys.HasIdentity() {
+		return &option.Error{Key: "checksum", Err: err}
 	}
 	if err := CheckTargetName(o.TargetName); err != nil {
 		return &option.Error{Key: "target-name", Value: o.TargetName, Err: err}

@@ -21,11 +21,12 @@ type storedRecord struct {
 	AllSeries []string   `msgpack:"Slots"`
 	Cut       storedCut  `msgpack:"Cut"`
 	// Template is stored as a piece file.
-	Template *message.Piece `msgpack:"Template"`
-	Compress bool           `msgpack:"Compress,omitempty"`
-	KeyID    string         `msgpack:"KeyID,omitempty"`
-	Archive  string         `msgpack:"Archive,omitempty"`
-	Events   string         `msgpack:"Events,omitempty"`
+	Template   *message.Piece `msgpack:"Template"`
+	Compress   bool           `msgpack:"Compress,omitempty"`
+	KeyID      string         `msgpack:"KeyID,omitempty"`
+	Recipients string         `msgpack:"Recipients,omitempty"`
+	Archive    string         `msgpack:"Archive,omitempty"`
+	Events     string         `msgpack:"Events,omitempty"`
 }
 
 type storedFile struct {
@@ -69,7 +70,7 @@ func (r *Record) encode() ([]byte, error) {
 	return msgpack.Marshal(&storedRecord{
 		File:     storedFile{storedObject: storedObject(f.Object), Root: f.Root, Relative: f.Relative, TargetName: f.TargetName, Control: (*storedObject)(f.Control)},
 		Location: r.Location, Queue: r.Queue, AllSeries: r.AllSeries, Cut: storedCut(r.Cut), Template: r.Template,
-		Compress: r.Compress, KeyID: r.KeyID, Archive: r.Archive, Events: r.Events,
+		Compress: r.Compress, KeyID: r.KeyID, Recipients: r.Recipients, Archive: r.Archive, Events: r.Events,
 	})
 }
 
@@ -82,7 +83,7 @@ func (r *Record) decode(encoded []byte) error {
 	*r = Record{
 		File:     source.File{Object: store.Object(f.storedObject), Root: f.Root, Relative: f.Relative, TargetName: f.TargetName, Control: (*store.Object)(f.Control)},
 		Location: s.Location, Queue: s.Queue, AllSeries: s.AllSeries, Cut: Cut(s.Cut), Template: s.Template,
-		Compress: s.Compress, KeyID: s.KeyID, Archive: s.Archive, Events: s.Events,
+		Compress: s.Compress, KeyID: s.KeyID, Recipients: s.Recipients, Archive: s.Archive, Events: s.Events,
 	}
 	return nil
 }

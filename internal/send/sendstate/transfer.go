@@ -82,6 +82,8 @@ type Record struct {
 	Template  *message.Piece
 	Compress  bool
 	KeyID     string
+	// Recipients has the ids of the public keys that it is sealed to.
+	Recipients string
 	// Archive is where the source goes once it is sent, without a password.
 	Archive string
 	// Events stands for the sink that is to hear of the source's removal.

@@ -223,7 +223,7 @@ func (x *Transmitter) pack(t *sendstate.Transfer, piece *message.Piece) error {
 	options := pack.Options{Compress: t.Compress}
 	if t.KeyID != "" {
 		if x.keys.IsEmpty() {
-			return fault.Errorf(fault.WrongKey, "it was sent sealed: give --key-file")
+			return fault.Errorf(fault.WrongKey, "it was sent sealed: give --key-file, or --identity and --recipient")
 		}
 		options.KeyID = x.keys.First()
 	}

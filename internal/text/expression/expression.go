@@ -21,6 +21,8 @@ type Env struct {
 	FileInfo   FileInfo
 	TargetName string
 	SourceHost string
+	// Partner is empty, except on a receiver that has one for the file.
+	Partner    string
 	TransferID string
 	Properties map[string]any
 }
@@ -30,6 +32,7 @@ func (e Env) variables() map[string]any {
 		"fileInfo":   e.FileInfo.view(),
 		"targetName": e.TargetName,
 		"sourceHost": e.SourceHost,
+		"partner":    e.Partner,
 		"transferId": e.TransferID,
 		"properties": e.Properties,
 	}
