@@ -45,7 +45,10 @@ type state struct {
 	lastFile               time.Time
 	incomplete             int
 	oldest                 time.Time
+	deadlineEvents         [len(deadlineKinds)]int64
 }
+
+var deadlineKinds = [...]report.Kind{report.FileDueSoon, report.FileLate, report.LateFileArrived}
 
 // Agent returns the metrics with these labels, which start at zero. The agent is
 // healthy while the set that it was first given is empty.
@@ -88,6 +91,13 @@ func (a *Agent) register(registry *prometheus.Registry) {
 		}
 		registry.MustRegister(prometheus.NewGaugeFunc(options, func() float64 { return float64(a.problems.Count(kind)) }))
 	}
+	for i, kind := range deadlineKinds {
+		options := prometheus.CounterOpts{
+			Namespace: "piecewise", Name: "deadline_events_total", Help: "Early warnings, missed deadlines and late arrivals.",
+			ConstLabels: prometheus.Labels{"role": a.role, "name": a.name, "event": string(kind)},
+		}
+		registry.MustRegister(prometheus.NewCounterFunc(options, func() float64 { return float64(a.snapshot().deadlineEvents[i]) }))
+	}
 }
 
 func (s state) oldestAge() float64 {
@@ -111,9 +121,12 @@ func (a *Agent) healthy(state) float64 {
 // AddBytes counts bytes that were sent or received.
 func (a *Agent) AddBytes(count int64) { a.update(func(s *state) { s.bytes += count }) }
 
-// Count counts a failure, or a file that was sent or has landed.
+// Count counts an event of a deadline, a failure, or a file that was sent or has landed.
 func (a *Agent) Count(e report.Event) {
+	deadline := slices.Index(deadlineKinds[:], e.Kind)
 	switch {
+	case deadline >= 0:
+		a.update(func(s *state) { s.deadlineEvents[deadline]++ })
 	case e.Level >= slog.LevelError:
 		a.update(func(s *state) { s.refusals++ })
 	case slices.Contains([]report.Kind{report.FileSent, report.FileLanded, report.FolderCreated, report.FileIngested}, e.Kind):

@@ -53,12 +53,15 @@ func TestMetricsShowEachAgent(t *testing.T) {
 	agent.Count(report.Event{Kind: report.FileLanded})
 	agent.Count(report.Event{Kind: report.FileDeleted})
 	agent.Count(report.Event{Kind: report.TransferRefused, Level: slog.LevelError})
+	agent.Count(report.Event{Kind: report.FileLate, Level: slog.LevelWarn})
 	agent.SetIncomplete(3, time.Now().Add(-2000*time.Second))
 	body := get(t, serve(t.Context(), t, r), "/metrics", http.StatusOK)
 	for _, line := range []string{
 		`bytes_total{name="out",role="receiver"} 42`,
 		`files_total{name="out",role="receiver"} 1`,
 		`refusals_total{name="out",role="receiver"} 1`,
+		`deadline_events_total{event="fileLate",name="out",role="receiver"} 1`,
+		`deadline_events_total{event="lateFileArrived",name="out",role="receiver"} 0`,
 		`incomplete_transfers{name="out",role="receiver"} 3`,
 		`oldest_incomplete_transfer_age_seconds{name="out",role="receiver"} 2\d\d\d(\.\d+)?`,
 		`last_file_timestamp_seconds{name="out",role="receiver"} \d\.\d+e\+09`,
