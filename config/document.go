@@ -71,6 +71,7 @@ func (d document) read(mapping *yaml.Node, group Group) error {
 		isMissing := errors.Is(err, option.ErrMissing)
 		switch {
 		case hasKey && nodes[rejected.Key] != nil && (!isMissing || unreadable == nil):
+			hideVariables(rejected, nodes[rejected.Key])
 			failures = append(failures, d.at(nodes[rejected.Key], err))
 		case unknown == nil && unreadable == nil: // else it may only follow from those
 			failures = append(failures, d.at(mapping, err))
@@ -159,7 +160,7 @@ func (d document) values(setting Setting, node *yaml.Node) ([]string, error) {
 		item = dealias(item)
 		switch {
 		case item.Kind == yaml.ScalarNode:
-			values = append(values, setting.resolve(d.folder, item.Value, len(values) == 0))
+			values = append(values, item.Value)
 		case item.Kind == yaml.MappingNode && setting.isPairs && !slices.ContainsFunc(item.Content, isNested):
 			for pair := range slices.Chunk(item.Content, 2) {
 				values = append(values, dealias(pair[0]).Value+"="+dealias(pair[1]).Value)
@@ -168,7 +169,23 @@ func (d document) values(setting Setting, node *yaml.Node) ([]string, error) {
 			return nil, d.at(item, option.Errorf(setting.Key, "", "it takes plain text: put a value with brackets, braces or a colon in single quotes"))
 		}
 	}
+	for i, typed := range values {
+		value, err := expandVariables(typed)
+		if err != nil {
+			return nil, d.at(node, &Error{Key: setting.Key, Err: err})
+		}
+		values[i] = setting.resolve(d.folder, value, i == 0)
+	}
 	return values, nil
+}
+
+// hideVariables has an error show a value as it was typed, since a variable may hold a password.
+func hideVariables(rejected *Error, node *yaml.Node) {
+	for _, item := range items(node) {
+		if typed := dealias(item).Value; variableUse.MatchString(typed) {
+			rejected.Value = typed
+		}
+	}
 }
 
 func isNested(node *yaml.Node) bool { return dealias(node).Kind != yaml.ScalarNode }

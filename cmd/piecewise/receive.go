@@ -39,7 +39,7 @@ with its reason, in DIR/.piecewise/rejected.`,
 		if err != nil {
 			return err
 		}
-		return s.serve(command.Context(), receiver.Run)
+		return s.serveAgent(command.Context(), receiver)
 	}
 	return command
 }

@@ -1,6 +1,7 @@
 package main
 
 import (
+	"context"
 	"errors"
 	"fmt"
 
@@ -21,7 +22,8 @@ send or receive, and relative paths start from the file's folder:
   senders:   [{source: [in], to: queue, watch: true}]
   receivers: [{from: queue, into: out}]
 
-With --once each sender makes one pass, and each receiver then empties its queue.`,
+With --once each sender makes one pass, and each receiver then empties its queue.
+Otherwise SIGHUP reloads the file and its keys, and restarts only the agents that changed.`,
 		Example: `  piecewise run --once examples/quickstart.yaml
   piecewise run --check /etc/piecewise/piecewise.yaml
   piecewise run /etc/piecewise/piecewise.yaml --metrics 127.0.0.1:9464`,
@@ -35,15 +37,19 @@ With --once each sender makes one pass, and each receiver then empties its queue
 		if err := load(); err != nil {
 			return err
 		}
-		file, invalid := config.Load(args[0])
+		loadFile := func() (*config.File, error) {
+			file, invalid := config.Load(args[0])
+			if file != nil && command.Flags().Changed("log-format") {
+				file.LogFormat = process.LogFormat
+			}
+			if file != nil && command.Flags().Changed("metrics") {
+				file.Metrics = process.Metrics
+			}
+			return file, invalid
+		}
+		file, invalid := loadFile()
 		if file == nil {
 			return invalid
-		}
-		if command.Flags().Changed("log-format") {
-			file.LogFormat = process.LogFormat
-		}
-		if command.Flags().Changed("metrics") {
-			file.Metrics = process.Metrics
 		}
 		useLogFormat(file.LogFormat)
 		s := newSession(file.Process, !mode.Once && !*check)
@@ -55,7 +61,8 @@ With --once each sender makes one pass, and each receiver then empties its queue
 			s.Results.Info(fmt.Sprintf("%s is valid (senders: %d, receivers: %d)", args[0], len(file.Senders), len(file.Receivers)))
 			return nil
 		}
-		return s.serve(command.Context(), group.Run)
+		reload := run.Reload{Asked: s.hangups(), Load: loadFile}
+		return s.serve(command.Context(), func(ctx context.Context) error { return group.Run(ctx, reload) })
 	}
 	return command
 }

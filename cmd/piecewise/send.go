@@ -39,7 +39,7 @@ and otherwise in the next.`,
 		if err != nil {
 			return err
 		}
-		return s.serve(command.Context(), sender.Run)
+		return s.serveAgent(command.Context(), sender)
 	}
 	return command
 }

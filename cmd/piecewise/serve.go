@@ -61,6 +61,22 @@ func (s *session) serve(ctx context.Context, work func(context.Context) error) e
 	return ran(err)
 }
 
+// serveAgent is serve for one agent.
+func (s *session) serveAgent(ctx context.Context, agent *run.Agent) error {
+	hangups := s.hangups()
+	return s.serve(ctx, func(ctx context.Context) error { return agent.RunAndReload(ctx, hangups) })
+}
+
+// hangups asks a daemon to reload. Any other command is ended by that signal, as usual.
+func (s *session) hangups() <-chan os.Signal {
+	if !s.isDaemon {
+		return nil
+	}
+	signals := make(chan os.Signal, 1)
+	signal.Notify(signals, syscall.SIGHUP)
+	return signals
+}
+
 // useLogFormat has even the errors of a command line written as JSON, if that is asked for.
 func useLogFormat(format string) {
 	isJSON := strings.EqualFold(strings.TrimSpace(format), "json")

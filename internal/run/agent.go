@@ -7,8 +7,10 @@ import (
 	"context"
 	"io"
 	"log/slog"
+	"reflect"
 
 	"github.com/piecewise-mft/piecewise/config"
+	"github.com/piecewise-mft/piecewise/internal/operator/pause"
 	"github.com/piecewise-mft/piecewise/internal/option"
 	"github.com/piecewise-mft/piecewise/internal/receive"
 	"github.com/piecewise-mft/piecewise/internal/receive/dest"
@@ -45,38 +47,64 @@ func (p Process) Output(role, label, events string) report.Output {
 
 // attempt is a sender or a receiver, which can run once.
 type attempt interface {
-	Run(context.Context) error
+	pause.Attempt
 	Place() health.Place
 }
 
-// Agent is a sender or a receiver, across its restarts.
+// Agent is a sender or a receiver, across its restarts and pauses.
 type Agent struct {
-	label  string
+	role, label string
+	settings    settings
+	// files is what settings.digestFiles gave when the agent was made.
+	files  string
 	output report.Output
-	// first was made to check the settings, and renew makes each later attempt.
-	first attempt
-	renew func(context.Context) (attempt, error)
-	// isOnlyOnce is set for standard input, of which a second attempt would send the rest.
-	isOnlyOnce bool
+	place  health.Place
+	// unused was made to check the settings, and is nil once it has run. renew makes the later attempts.
+	unused attempt
+	renew  func(context.Context) (attempt, error)
+	// isStream is set for a source that is no file, and isOnlyOnce for standard input, of which a
+	// second attempt would send the rest.
+	isStream, isOnlyOnce bool
+
+	// companions has the settings of what runs beside the agent, and newCompanions those of a reload.
+	companions    companions
+	newCompanions chan companions
+}
+
+// companions are the settings that can change without interrupting an agent.
+type companions struct{}
+
+func newAgent(role, label, events string, s settings, p Process) *Agent {
+	return &Agent{
+		role: role, label: label, settings: s, files: s.digestFiles(),
+		output: p.Output(role, label, events), newCompanions: make(chan companions, 1),
+	}
+}
+
+// check makes the first attempt.
+func (a *Agent) check(ctx context.Context) (err error) {
+	if a.unused, err = a.renew(ctx); err == nil {
+		a.place = a.unused.Place()
+	}
+	return err
 }
 
 // NewSender checks a sender's settings. A daemon waits for what is away.
-func NewSender(ctx context.Context, settings *config.Sender, p Process, isDaemon bool) (a *Agent, err error) {
+func NewSender(ctx context.Context, settings *config.Sender, p Process, isDaemon bool) (*Agent, error) {
 	options := settings.Options()
 	options.Label = cmp.Or(options.Label, "send")
 	options.Stream = p.Stdin
 	options.IsDaemon = isDaemon
-	a = &Agent{label: options.Label, output: p.Output("sender", options.Label, options.Events)}
-	a.isOnlyOnce = options.IsStream() && len(options.FromCommand) == 0
+	a := newAgent("sender", options.Label, options.Events, senderSettings(settings), p)
+	a.isStream = options.IsStream()
+	a.isOnlyOnce = a.isStream && len(options.FromCommand) == 0
 	a.renew = func(ctx context.Context) (attempt, error) { return send.New(ctx, options, a.output) }
-	a.first, err = a.renew(ctx)
-	return a, err
+	return a, a.check(ctx)
 }
 
 // NewReceiver checks a receiver's settings. finish is that of receive.Options.
-func NewReceiver(ctx context.Context, settings *config.Receiver, p Process, finish <-chan struct{}) (a *Agent, err error) {
-	a = &Agent{label: cmp.Or(settings.Label, "receive")}
-	a.output = p.Output("receiver", a.label, settings.Events)
+func NewReceiver(ctx context.Context, settings *config.Receiver, p Process, finish <-chan struct{}) (*Agent, error) {
+	a := newAgent("receiver", cmp.Or(settings.Label, "receive"), settings.Events, receiverSettings(settings), p)
 	a.renew = func(ctx context.Context) (attempt, error) {
 		options, err := receiverOptions(settings)
 		if err != nil {
@@ -86,8 +114,7 @@ func NewReceiver(ctx context.Context, settings *config.Receiver, p Process, fini
 		options.Finish = finish
 		return receive.New(ctx, options, a.output)
 	}
-	a.first, err = a.renew(ctx)
-	return a, err
+	return a, a.check(ctx)
 }
 
 // receiverOptions adds the parts that only the command links.
@@ -109,9 +136,52 @@ func receiverOptions(settings *config.Receiver) (options receive.Options, err er
 	return options, nil
 }
 
-// Run makes one attempt.
-func (a *Agent) Run(ctx context.Context) error {
-	return a.output.Problems.Show(ctx, a.first.Place(), a.first.Run)
+// Run runs the agent until it is done, fails or is stopped.
+func (a *Agent) Run(ctx context.Context) error { return a.live(ctx, a.work) }
+
+// live runs the agent's work with its companions beside it, and its problems on show.
+func (a *Agent) live(ctx context.Context, work func(context.Context) error) error {
+	return a.output.Problems.Show(ctx, a.place, func(ctx context.Context) error {
+		ended := make(chan error, 1)
+		stop := a.beside(ctx)
+		go func() { ended <- work(ctx) }()
+		for {
+			select {
+			case err := <-ended:
+				stop()
+				return err
+			case next := <-a.newCompanions:
+				if !reflect.DeepEqual(next, a.companions) {
+					stop()
+					a.companions = next
+					stop = a.beside(ctx)
+				}
+			}
+		}
+	})
+}
+
+// takeCompanionsOf passes a reload's settings to an agent that may be running.
+func (a *Agent) takeCompanionsOf(newer *Agent) {
+	select {
+	case <-a.newCompanions: // it has not got round to the last reload's
+	default:
+	}
+	a.newCompanions <- newer.companions
+}
+
+// work makes one attempt, and another after each pause.
+func (a *Agent) work(ctx context.Context) error {
+	agent := pause.Agent{Place: a.place, Problems: a.output.Problems, Log: a.output.Log, IsStream: a.isStream, Next: a.next}
+	return agent.Run(ctx)
+}
+
+func (a *Agent) next(ctx context.Context) (pause.Attempt, error) {
+	if first := a.unused; first != nil {
+		a.unused = nil
+		return first, nil
+	}
+	return a.renew(ctx)
 }
 
 // fail reports an error that has ended an attempt.

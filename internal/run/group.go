@@ -1,65 +1,91 @@
 package run
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"fmt"
+	"path/filepath"
 	"slices"
-	"sync"
 
 	"github.com/piecewise-mft/piecewise/config"
 	"github.com/piecewise-mft/piecewise/internal/carrier"
 	"github.com/piecewise-mft/piecewise/internal/option"
 	"github.com/piecewise-mft/piecewise/internal/receive"
-	"github.com/piecewise-mft/piecewise/internal/receive/dest"
 	"github.com/piecewise-mft/piecewise/internal/report"
+	"github.com/piecewise-mft/piecewise/internal/report/health"
 	"github.com/piecewise-mft/piecewise/internal/send"
 	"github.com/piecewise-mft/piecewise/internal/send/job"
 )
 
 // Group is the senders and receivers of one config file.
 type Group struct {
-	senders   []sender
-	receivers []receiver
-	once      bool
-	// sent is closed once every sender has ended.
-	sent   chan struct{}
-	labels map[string]bool
+	file    *config.File
+	process Process
+	once    bool
+	members []*member
+	// sent is closed once every sender of a group that runs once has ended.
+	sent chan struct{}
+	// anEnd is ready when a member has ended.
+	anEnd chan struct{}
+	// problems has each agent's, by role and label. The metrics keep a set for good, so an agent
+	// that a reload starts takes over its predecessor's.
+	problems map[string]*health.Set
 }
 
-type sender struct {
+// member is an agent in a group.
+type member struct {
 	*Agent
-	job *job.Job
+	// A sender has a job, and a receiver a queue.
+	job   *job.Job
+	queue carrier.Queue
+
+	// These are set once it has started. result is valid once ended is closed.
+	stop   context.CancelCauseFunc
+	ended  chan struct{}
+	result error
 }
 
-type receiver struct {
-	*Agent
-	settings *config.Receiver
-	queue    carrier.Queue
-}
+func (m *member) isSender() bool { return m.job != nil }
 
 // NewGroup checks every agent before any starts, and joins their errors. It passes over entries
 // that are nil. With once, each sender makes one pass, and each receiver then empties its queue.
 func NewGroup(ctx context.Context, file *config.File, p Process, once bool) (*Group, error) {
-	g := &Group{once: once, sent: make(chan struct{}), labels: map[string]bool{}}
+	g := &Group{file: file, process: p, once: once, sent: make(chan struct{}), anEnd: make(chan struct{}, 1), problems: map[string]*health.Set{}}
 	if hasEventsOnStdout(file) { // it carries nothing else
 		p.Results = nil
 	}
+	giveLabels("sender", file.Senders, func(s *config.Sender) *string { return &s.Label })
+	giveLabels("receiver", file.Receivers, func(r *config.Receiver) *string { return &r.Label })
 	var failures []error
-	for i, settings := range file.Senders {
+	for _, settings := range file.Senders {
 		if settings != nil {
-			settings.Label = cmp.Or(settings.Label, fmt.Sprint("sender-", i+1))
 			failures = append(failures, option.At(settings.Label, g.addSender(ctx, settings, p.of(settings.Label))))
 		}
 	}
-	for i, settings := range file.Receivers {
+	for _, settings := range file.Receivers {
 		if settings != nil {
-			settings.Label = cmp.Or(settings.Label, fmt.Sprint("receiver-", i+1))
 			failures = append(failures, option.At(settings.Label, g.addReceiver(ctx, settings, p.of(settings.Label))))
 		}
 	}
 	return g, errors.Join(failures...)
+}
+
+// giveLabels names each entry that has no label by its place in the list, or the next that is free.
+func giveLabels[T config.Sender | config.Receiver](role string, entries []*T, labelOf func(*T) *string) {
+	isTaken := map[string]bool{}
+	for _, entry := range entries {
+		if entry != nil {
+			isTaken[*labelOf(entry)] = true
+		}
+	}
+	for i, entry := range entries {
+		for number := i + 1; entry != nil && *labelOf(entry) == ""; number++ {
+			if label := fmt.Sprint(role, "-", number); !isTaken[label] {
+				isTaken[label] = true
+				*labelOf(entry) = label
+			}
+		}
+	}
 }
 
 func hasEventsOnStdout(file *config.File) bool {
@@ -76,30 +102,15 @@ func (p Process) of(label string) Process {
 	return p
 }
 
-func (g *Group) claimLabel(role, label string) error {
-	if g.labels[role+label] {
-		return option.Errorf("label", label, "two %ss have it", role)
-	}
-	g.labels[role+label] = true
-	return nil
-}
-
 func (g *Group) addSender(ctx context.Context, settings *config.Sender, p Process) error {
-	if err := g.claimLabel("sender", settings.Label); err != nil {
-		return err
-	}
 	agent, err := NewSender(ctx, settings, p, !g.once)
 	if err != nil {
 		return err
 	}
-	g.senders = append(g.senders, sender{agent, agent.first.(*send.Sender).Job()})
-	return nil
+	return g.add(&member{Agent: agent, job: agent.unused.(*send.Sender).Job()})
 }
 
 func (g *Group) addReceiver(ctx context.Context, settings *config.Receiver, p Process) error {
-	if err := g.claimLabel("receiver", settings.Label); err != nil {
-		return err
-	}
 	var finish <-chan struct{}
 	if g.once {
 		finish = g.sent
@@ -108,102 +119,57 @@ func (g *Group) addReceiver(ctx context.Context, settings *config.Receiver, p Pr
 	if err != nil {
 		return err
 	}
-	r := receiver{agent, settings, agent.first.(*receive.Receiver).Queue()}
-	err = errors.Join(g.checkApart(r), g.checkNoCircle(r))
-	g.receivers = append(g.receivers, r)
-	return err
+	r := &member{Agent: agent, queue: agent.unused.(*receive.Receiver).Queue()}
+	return errors.Join(g.checkApart(r), g.checkNoCircle(r), g.add(r))
+}
+
+func (g *Group) add(m *member) error {
+	if g.problems[m.role+m.label] != nil {
+		return option.Errorf("label", m.label, "two %ss have it", m.role)
+	}
+	g.problems[m.role+m.label] = m.output.Problems
+	g.members = append(g.members, m)
+	return nil
 }
 
 // checkApart refuses a receiver that would wait for ever for another one's lock.
-func (g *Group) checkApart(r receiver) error {
-	root := func(r receiver) string { return dest.StateRoot(r.settings.Into, r.settings.State) }
-	for _, other := range g.receivers {
+func (g *Group) checkApart(r *member) error {
+	settings := r.settings.receiver
+	for _, other := range g.members {
 		switch {
-		case carrier.IsSameFolder(root(r), root(other)):
-			return option.Errorf("into", r.settings.Into, "%s lands there too: give each receiver a folder of its own", other.label)
+		case other.isSender():
+		case carrier.IsSameFolder(filepath.Dir(r.place.Folder), filepath.Dir(other.place.Folder)):
+			return option.Errorf("into", settings.Into, "%s lands there too: give each receiver a folder of its own", other.label)
 		case r.queue.Folder != "" && r.queue.Is(other.queue):
-			return option.Errorf("from", r.settings.From, "%s reads it too: give each receiver a queue of its own", other.label)
+			return option.Errorf("from", settings.From, "%s reads it too: give each receiver a queue of its own", other.label)
 		}
 	}
 	return nil
 }
 
 // checkNoCircle refuses a receiver whose files would come back to it for ever.
-func (g *Group) checkNoCircle(r receiver) error {
-	for _, s := range g.senders {
-		o := s.job.Options
-		takesAll := o.Watch && o.Recursive && len(o.Include)+len(o.Exclude)+len(o.Routes) == 0
-		if !takesAll || !s.feeds(r) {
+func (g *Group) checkNoCircle(r *member) error {
+	into := r.settings.receiver.Into
+	for _, s := range g.members {
+		if !s.feeds(r) {
 			continue
 		}
-		if around, found := s.job.Files.Containing(r.settings.Into); found {
-			return option.Errorf("into", r.settings.Into, "%s watches %s, and would send each file again as it lands: land elsewhere", s.label, around)
+		o := s.job.Options
+		if takesAll := o.Watch && o.Recursive && len(o.Include)+len(o.Exclude)+len(o.Routes) == 0; !takesAll {
+			continue
+		}
+		if around, found := s.job.Files.Containing(into); found {
+			return option.Errorf("into", into, "%s watches %s, and would send each file again as it lands: land elsewhere", s.label, around)
 		}
 	}
 	return nil
 }
 
-func (s sender) feeds(r receiver) bool {
-	return slices.ContainsFunc(s.job.Queues, func(q *job.Queue) bool { return q.Is(r.queue) })
+func (m *member) feeds(r *member) bool {
+	return m.isSender() && !r.isSender() && slices.ContainsFunc(m.job.Queues, func(q *job.Queue) bool { return q.Is(r.queue) })
 }
 
 // waitsFor reports whether a sender cannot end without a receiver.
-func (s sender) waitsFor(r receiver) bool {
-	return s.feeds(r) && (s.job.Options.Wait || s.job.Options.MaxQueued > 0)
-}
-
-// Run runs all the agents side by side. One that fails stops no other. It is restarted,
-// unless each is to run once.
-func (g *Group) Run(ctx context.Context) error {
-	results := make(chan error, len(g.senders)+len(g.receivers))
-	aborts := make([]context.CancelCauseFunc, len(g.senders))
-	var sending, receiving sync.WaitGroup
-	for i, s := range g.senders {
-		own, abort := context.WithCancelCause(ctx)
-		defer abort(nil)
-		aborts[i] = abort
-		sending.Go(func() { results <- g.runAgent(own, s.Agent, func() {}) })
-	}
-	for _, r := range g.receivers {
-		endWaits := func() {
-			for i, s := range g.senders {
-				if s.waitsFor(r) {
-					aborts[i](fmt.Errorf("%s has failed, so there is nobody to wait for: mend that, then run the same command again", r.label))
-				}
-			}
-		}
-		receiving.Go(func() { results <- g.runAgent(ctx, r.Agent, endWaits) })
-	}
-	sending.Wait()
-	close(g.sent)
-	receiving.Wait()
-	close(results)
-
-	var all error
-	for err := range results {
-		all = errors.Join(all, err)
-	}
-	for _, verdict := range []error{context.Canceled, report.ErrFailed, report.ErrIncomplete} {
-		if errors.Is(all, verdict) {
-			return verdict
-		}
-	}
-	return nil
-}
-
-// runAgent calls onFailure if an agent that is to run once is cut short.
-func (g *Group) runAgent(ctx context.Context, a *Agent, onFailure func()) error {
-	if !g.once {
-		return a.keepRunning(ctx)
-	}
-	err := a.Run(ctx)
-	if err != nil && ctx.Err() != nil {
-		err = context.Cause(ctx)
-	}
-	if err == nil || report.IsVerdict(err) || errors.Is(err, context.Canceled) {
-		return err
-	}
-	a.fail(err, "%v", err)
-	onFailure()
-	return report.ErrFailed
+func (m *member) waitsFor(r *member) bool {
+	return m.feeds(r) && (m.job.Options.Wait || m.job.Options.MaxQueued > 0)
 }

@@ -22,15 +22,14 @@ const (
 
 // keepRunning starts the agent anew until it succeeds or is stopped.
 func (a *Agent) keepRunning(ctx context.Context) error {
-	return a.output.Problems.Show(ctx, a.first.Place(), a.restartUntilDone)
+	return a.live(ctx, a.restartUntilDone)
 }
 
 func (a *Agent) restartUntilDone(ctx context.Context) error {
 	backoff := retry.Backoff{First: firstPause}
-	next := func(context.Context) (attempt, error) { return a.first, nil }
 	for {
 		began := time.Now()
-		err := a.try(ctx, next)
+		err := a.try(ctx)
 		if err == nil || ctx.Err() != nil {
 			return cmp.Or(ctx.Err(), err)
 		}
@@ -50,20 +49,15 @@ func (a *Agent) restartUntilDone(ctx context.Context) error {
 		if err := retry.Sleep(ctx, pause); err != nil {
 			return err
 		}
-		next = a.renew
 	}
 }
 
-func (a *Agent) try(ctx context.Context, next func(context.Context) (attempt, error)) error {
-	current, err := next(ctx)
-	if err != nil {
-		return err
-	}
+func (a *Agent) try(ctx context.Context) error {
 	problems := a.output.Problems
 	cure := time.AfterFunc(curedAfter, func() { problems.Close(health.Stopped, "") })
 	defer cure.Stop()
 	// Its waits end with it, and the next attempt finds the rest again.
 	defer problems.Replace(health.Waiting, nil)
 	defer problems.Replace(health.NotSent, nil)
-	return current.Run(ctx)
+	return a.work(ctx)
 }

@@ -42,7 +42,7 @@ func TestASenderDoesNotWaitForAReceiverThatHasFailed(t *testing.T) {
 	if err != nil {
 		t.Fatal(err)
 	}
-	if err := g.Run(t.Context()); !errors.Is(err, report.ErrFailed) {
+	if err := g.Run(t.Context(), Reload{}); !errors.Is(err, report.ErrFailed) {
 		t.Errorf("got %v", err)
 	}
 }
@@ -53,8 +53,8 @@ func TestAnAgentThatFailsIsRestartedUntilItSucceeds(t *testing.T) {
 		t.Fatal(err)
 	}
 	ended := make(chan error)
-	go func() { ended <- g.Run(t.Context()) }()
-	problems := g.senders[0].output.Problems
+	go func() { ended <- g.Run(t.Context(), Reload{}) }()
+	problems := g.members[0].output.Problems
 	testtool.Eventually(t, "its failure is a problem", func() bool { return problems.Count(health.Stopped) == 1 })
 	testtool.WriteFile(t, "late", "data")
 	if err := <-ended; err != nil || problems.Count(health.Stopped) != 0 {

@@ -57,6 +57,9 @@ func New(ctx context.Context, options job.Options, output report.Output) (*Sende
 // Job returns what the sender was made from.
 func (s *Sender) Job() *job.Job { return s.job }
 
+// Verdict judges what the sender has reported so far.
+func (s *Sender) Verdict() error { return s.job.Verdict() }
+
 // Place says where the status command finds the sender's problems.
 func (s *Sender) Place() health.Place {
 	o := s.job.Options

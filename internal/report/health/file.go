@@ -28,7 +28,7 @@ const (
 
 // inMemory are the kinds that only a running agent knows. The others follow from
 // its ledger or its state.
-var inMemory = []Kind{Waiting, Stopped, NotSent, NoRoom}
+var inMemory = []Kind{Waiting, Stopped, NotSent, NoRoom, Paused}
 
 // agentFile is the content of an agent's file.
 type agentFile struct {

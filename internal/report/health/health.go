@@ -33,10 +33,12 @@ const (
 	ArrivalCommand Kind = "arrival-command"
 	// Late is an expected file that has missed its deadline.
 	Late Kind = "late"
+	// Paused is an agent that an operator has paused.
+	Paused Kind = "paused"
 )
 
 // Kinds lists every kind.
-var Kinds = []Kind{Waiting, Stopped, NotSent, NoReceipt, Stalled, NoRoom, SetAside, ArrivalCommand, Late}
+var Kinds = []Kind{Waiting, Stopped, NotSent, NoReceipt, Stalled, NoRoom, SetAside, ArrivalCommand, Late, Paused}
 
 // Problem is something that is wrong now. Its JSON form is that of status --json.
 type Problem struct {

@@ -1,0 +1,5 @@
+package operator
+
+import "io/fs"
+
+func ownerOf(fs.FileInfo) int { return -1 }
