@@ -34,10 +34,13 @@ const (
 	Archive After = "archive"
 )
 
-// Route sends the files for which a condition holds, such as "fileInfo.size < 2 * MB", to its own queues.
+// Route applies to the files for which a condition holds, such as "fileInfo.size < 2 * MB".
 type Route struct {
 	When string
-	To   []string
+	// To has their queues, if those are not the sender's own.
+	To []string
+	// Priority has them sent before files with a lower one.
+	Priority int
 }
 
 // SendOptions need a To, and either a Source or a Reader.
@@ -45,6 +48,8 @@ type SendOptions struct {
 	// Source has files and folders. A file lands under its base name, and a folder under its own name.
 	Source []string
 	// Reader is sent as one file, which needs a TargetName. It lands only if the reader ends with io.EOF.
+	// It cannot be resumed, so each call needs a new one. If it is an io.Closer, a call that ends
+	// before its end closes it, since a Read may still be under way.
 	Reader io.Reader
 	// Include and Exclude pick files by their path under a source folder.
 	Include, Exclude []*regexp.Regexp
@@ -94,6 +99,8 @@ type SendOptions struct {
 
 	// Watch keeps running, and sends files as they appear or change.
 	Watch bool
+	// InOrder lets no small file overtake a large one while watching.
+	InOrder bool
 	// Settle is how long a watched file must be still. The default is 2 seconds, and below 0 is none.
 	Settle time.Duration
 	// Rescan is the least time between full listings. The default is 5 seconds.
@@ -121,7 +128,7 @@ func (o SendOptions) forJob() job.Options {
 		Keys: pack.SenderKeys{Shared: o.Keys, SharedFile: o.KeyFile, Identity: o.Identity, Recipients: o.Recipients},
 		Wait: o.Wait, WaitTimeout: orDefault(o.WaitTimeout, option.DefaultWaitTimeout), Overdue: orDefault(o.Overdue, option.DefaultOverdue),
 		TrustQueue: o.TrustQueue, ChangedOnly: o.ChangedOnly, Events: o.Events,
-		Watch: o.Watch, IsDaemon: o.Watch, Settle: orDefault(o.Settle, option.DefaultSettle), Rescan: orDefault(o.Rescan, option.DefaultRescan),
+		Watch: o.Watch, InOrder: o.InOrder, IsDaemon: o.Watch, Settle: orDefault(o.Settle, option.DefaultSettle), Rescan: orDefault(o.Rescan, option.DefaultRescan),
 	}
 	if o.Reader != nil {
 		options.Source = append(slices.Clip(o.Source), option.Stdin)

@@ -18,15 +18,18 @@
 //   - nil: all is done.
 //   - an [*OptionError]: nothing was begun.
 //   - an [*Error]: the run has completed, but for the files that the error lists.
-//   - [ErrTimeout], or the context's error: the same call goes on where this one stopped.
+//   - [ErrTimeout], or the context's error: the same call goes on where this one stopped, unless it
+//     has a Reader.
 //   - any other error, such as that of a queue that cannot be reached.
 package piecewise
 
 import (
 	"context"
 
+	"github.com/piecewise-mft/piecewise/internal/operator/pause"
 	"github.com/piecewise-mft/piecewise/internal/receive"
 	"github.com/piecewise-mft/piecewise/internal/relay"
+	"github.com/piecewise-mft/piecewise/internal/report"
 	"github.com/piecewise-mft/piecewise/internal/send"
 )
 
@@ -35,11 +38,8 @@ import (
 func Send(ctx context.Context, options SendOptions) (Result, error) {
 	c := &collector{onEvent: options.OnEvent, listsFiles: !options.Watch}
 	output := c.output(options.Logger)
-	sender, err := send.New(ctx, options.forJob(), output)
-	if err != nil {
-		return Result{}, optionErrors(err)
-	}
-	return c.end(output.Problems.Show(ctx, sender.Place(), sender.Run))
+	next := func(ctx context.Context) (pause.Attempt, error) { return send.New(ctx, options.forJob(), output) }
+	return c.run(ctx, output, pause.Agent{Next: next, IsStream: options.Reader != nil})
 }
 
 // Receive puts pieces together, verifies the files and lands them. It runs until ctx ends,
@@ -47,11 +47,19 @@ func Send(ctx context.Context, options SendOptions) (Result, error) {
 func Receive(ctx context.Context, options ReceiveOptions) (Result, error) {
 	c := &collector{onEvent: options.OnEvent, listsFiles: options.Once}
 	output := c.output(options.Logger)
-	receiver, err := receive.New(ctx, options.forReceiver(), output)
-	if err != nil {
+	next := func(ctx context.Context) (pause.Attempt, error) {
+		return receive.New(ctx, options.forReceiver(), output)
+	}
+	return c.run(ctx, output, pause.Agent{Next: next})
+}
+
+// run checks an agent's options, and then runs it whenever no operator has paused it.
+func (c *collector) run(ctx context.Context, output report.Output, agent pause.Agent) (Result, error) {
+	if err := agent.Check(ctx); err != nil {
 		return Result{}, optionErrors(err)
 	}
-	return c.end(output.Problems.Show(ctx, receiver.Place(), receiver.Run))
+	work := func(ctx context.Context) error { return agent.Run(ctx, output) }
+	return c.end(output.Problems.Show(ctx, agent.Place, work))
 }
 
 // Relay moves pieces from one queue to another as they are, and their receipts back. It runs
@@ -69,7 +77,7 @@ func Relay(ctx context.Context, options RelayOptions) (RelayResult, error) {
 // Result is what a call has done. It is valid beside an error too.
 type Result struct {
 	// Files has an event for each file that was sent or has landed. A sender has one for each
-	// of a file's queues. A call that runs until ctx ends lists none: use OnEvent.
+	// of a file's queues. It lacks what an earlier call did, so it may be empty. A call that runs until ctx ends lists none: use OnEvent.
 	Files []Event
 }
 

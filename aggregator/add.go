@@ -3,6 +3,7 @@ package aggregator
 import (
 	"io"
 
+	"github.com/piecewise-mft/piecewise/internal/piece/notice"
 	"github.com/piecewise-mft/piecewise/internal/piece/pack"
 	"github.com/piecewise-mft/piecewise/message"
 )
@@ -23,6 +24,9 @@ func (a *Aggregator) add(p *message.Piece) error {
 	if reason != nil {
 		return a.refusePiece(p, in, reason)
 	}
+	if notice.IsCancel(&in.Piece) {
+		return a.takeNotice(in)
+	}
 	t, err := a.find(in.TransferID)
 	if err != nil {
 		return err
@@ -39,7 +43,7 @@ func (a *Aggregator) add(p *message.Piece) error {
 	switch {
 	case reason != nil:
 		return a.refusePiece(p, in, reason)
-	case t.isOver() && in.IsLast() && in.ReplyTo != "":
+	case t.isOver() && in.ReplyTo != "" && (in.IsLast() || (t.isCancelled() && in.PieceNumber == 1)):
 		return a.repeatOutcome(t, in)
 	case t.stage != incomplete:
 		return nil

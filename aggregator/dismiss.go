@@ -4,21 +4,14 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
-	"io"
-	"io/fs"
-	"os"
 	"path/filepath"
 	"slices"
-	"strings"
 
-	"github.com/piecewise-mft/piecewise/internal/disk/durable"
 	"github.com/piecewise-mft/piecewise/internal/disk/sqlite"
 	"github.com/piecewise-mft/piecewise/internal/fault"
+	"github.com/piecewise-mft/piecewise/internal/operator"
 	"github.com/piecewise-mft/piecewise/internal/report/health"
 )
-
-// A request to dismiss is a file in the state folder that holds the id.
-const dismissPrefix = "dismiss-"
 
 // ErrNothingToDismiss says that no problem has an id.
 var ErrNothingToDismiss = errors.New("no problem has this id")
@@ -37,51 +30,8 @@ func Dismiss(root, id string) error {
 	if isKnown, err := l.canDismiss(state, id); err != nil || !isKnown {
 		return cmp.Or(err, ErrNothingToDismiss)
 	}
-	// The receiver may run as another user, so all may read the file. The folder's mode keeps others out.
-	return durable.WriteFile(filepath.Join(state, dismissPrefix+tagOf(id)), durable.FileOptions{Mode: new(fs.FileMode(0o644))}, func(w io.Writer) error {
-		_, err := io.WriteString(w, id)
-		return err
-	})
-}
-
-// dismissals returns the ids that were dismissed and not yet seen to, by their files' paths.
-func dismissals(state string) (map[string]string, error) {
-	entries, err := os.ReadDir(state)
-	ids := map[string]string{}
-	for _, entry := range entries {
-		if strings.HasPrefix(entry.Name(), dismissPrefix) {
-			path := filepath.Join(state, entry.Name())
-			if id, err := os.ReadFile(path); err == nil {
-				ids[path] = string(id)
-			}
-		}
-	}
-	return ids, err
-}
-
-// TakeDismissals carries out what Dismiss has asked for. Before the queue was read, it
-// keeps the requests: they may be about pieces that wait there.
-func (a *Aggregator) TakeDismissals(wasQueueRead bool) error {
-	ids, err := dismissals(a.state)
-	if err != nil || len(ids) == 0 {
-		return err
-	}
-	if err := a.Sync(); err != nil {
-		return err
-	}
-	for path, id := range ids {
-		if a.isBusyWith(id) {
-			continue // the request stays for a later call
-		}
-		if err := a.dismiss(id); err != nil {
-			return err
-		}
-		if wasQueueRead {
-			a.options.Logger.Info(fmt.Sprintf("the transfer %.100s was dismissed", id))
-			a.obsolete = append(a.obsolete, path)
-		}
-	}
-	return a.commit()
+	request := operator.Request{Action: operator.Dismiss, Subject: id, User: operator.CurrentUser()}
+	return request.Store(state)
 }
 
 func (a *Aggregator) dismiss(id string) error {
@@ -115,19 +65,21 @@ func (a *Aggregator) dismiss(id string) error {
 
 // dropFailingOutcomes ends the tries of a transfer's arrival command.
 func (a *Aggregator) dropFailingOutcomes(id string) error {
-	failing, err := a.ledger.outcomes("WHERE attempts > 0")
+	failing, err := a.ledger.failingOutcomes(id)
 	if err != nil {
 		return err
 	}
 	for _, outcome := range failing {
-		if outcome.Properties.TransferID != id {
-			continue
-		}
 		if err := a.dropPending(outcome.Sequence); err != nil {
 			return err
 		}
 	}
 	return nil
+}
+
+func (l *ledger) failingOutcomes(id string) ([]Outcome, error) {
+	failing, err := l.outcomes("WHERE attempts > 0")
+	return slices.DeleteFunc(failing, func(o Outcome) bool { return o.Properties.TransferID != id }), err
 }
 
 // canDismiss reports whether an id is that of an incomplete or awaited transfer, or of a problem.

@@ -53,7 +53,8 @@ func algorithmOf(head *message.Piece) checksum.Algorithm {
 
 // join checks a piece against its transfer, and adds what is new in its properties.
 func (a *Aggregator) join(t *transfer, in *pack.Unpacked, heldHash string) error {
-	if t.stage == abandoned && strings.EqualFold(in.SourceHost, t.Head.SourceHost) {
+	isFromAnyHost := t.isCancelled() && t.Head.SourceHost == ""
+	if t.stage == abandoned && (isFromAnyHost || strings.EqualFold(in.SourceHost, t.Head.SourceHost)) {
 		return nil // all that is known of it may be its id
 	}
 	if err := t.disagreement(in, heldHash); err != nil {

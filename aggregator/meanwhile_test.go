@@ -159,7 +159,7 @@ func TestAFailureOfMeanwhileEndsLandAndLosesNothing(t *testing.T) {
 
 func TestAFileIsNotDismissedWhileItIsLanding(t *testing.T) {
 	r := newSlowRig(t, "Prepare f", func(r *slowRig) error {
-		return errors.Join(aggregator.Dismiss(r.root, "1"), r.a.TakeDismissals(true))
+		return errors.Join(aggregator.Dismiss(r.root, "1"), r.a.TakeRequests(true))
 	})
 	slowPrepare := r.options.Prepare
 	r.options.Prepare = func(context.Context, *aggregator.File) error { return errors.New("not now") }

@@ -67,6 +67,8 @@ type Options struct {
 	Prepare func(context.Context, *File) error
 	// Destination, if set, takes the files in place of the root.
 	Destination Destination
+	// InOrder has a Destination, under Append, get each host's files in the order in which they were sent.
+	InOrder bool
 	// Meanwhile lets pieces be taken while Land waits for a slow Prepare or Destination. It runs
 	// on a goroutine of its own, beside that one call, and may use every method but Land and
 	// Close. Its context ends with the call, and Land goes on once it has returned. Files still

@@ -17,7 +17,7 @@ import (
 // known only because a later one names them.
 
 func (a *Aggregator) ordersAppends() bool {
-	return a.options.IfExists == Append && a.options.Destination == nil
+	return a.options.IfExists == Append && (a.options.Destination == nil || a.options.InOrder)
 }
 
 // isOrdered reports whether a transfer says who sent it, and when.
@@ -85,15 +85,15 @@ func (a *Aggregator) stopAwaiting(id string) error {
 // checkIsNext holds a transfer back for an earlier one that may go to the same file. If
 // Prepare has renamed this one, it may rename any other to that name too.
 func (a *Aggregator) checkIsNext(t *transfer) error {
-	if !t.isOrdered() {
+	if !a.ordersAppends() || !t.isOrdered() {
 		return nil
 	}
-	isRenamed := t.Plan.Wanted != path.Clean(t.sentName())
+	isRenamed := a.options.InOrder || t.Plan.Wanted != path.Clean(t.sentName())
 	var id string
 	isLater, err := a.ledger.Get("SELECT id FROM appends_due WHERE host = ? AND started < ? AND (name = ? OR ?) ORDER BY started LIMIT 1",
 		sqlite.Args{t.sender(), t.Head.StartTime.UnixNano(), nameHash(t.Head.TargetName), isRenamed}, &id)
 	if isLater {
-		return heldBack{fmt.Errorf("it is appended after the transfer %.100s, which was sent before it and has not landed: send that again, or dismiss it", id), id}
+		return heldBack{fmt.Errorf("it goes after the transfer %.100s, which was sent before it and has not landed: send that again, or dismiss it", id), id}
 	}
 	return err
 }

@@ -24,6 +24,7 @@ const (
 	Refused    Kind = "refused"
 	Superseded Kind = "superseded"
 	Expired    Kind = "expired"
+	Cancelled  Kind = "cancelled"
 )
 
 // Outcome says what became of a piece or a transfer.
@@ -67,7 +68,7 @@ type Outcome struct {
 	Shortfall string
 	// IsNewEnd says that only what a source had grown by was appended.
 	IsNewEnd bool
-	// IsDropped says that the pieces of a superseded transfer were not kept: it could never land.
+	// IsDropped says that the pieces of a superseded or cancelled transfer were not kept.
 	IsDropped bool
 
 	// Sequence is set by Pending and Due, and Attempts by Due.
@@ -125,6 +126,11 @@ func (t *transfer) outcome(kind Kind) Outcome {
 
 // finalOutcome is that of a transfer that is over.
 func (a *Aggregator) finalOutcome(t *transfer) Outcome {
+	if t.isCancelled() {
+		outcome := t.outcome(Cancelled)
+		outcome.IsDropped = true
+		return a.withReason(outcome, fault.Cancelled, t.Waiting)
+	}
 	if t.stage == abandoned {
 		outcome := t.outcome(Superseded)
 		outcome.IsDropped = true

@@ -56,8 +56,7 @@ func (a *Aggregator) checkFolder(t *transfer, name string) error {
 // checkSigned refuses a partner's transfer whose signature does not hold, or whose key
 // was revoked while it was staged. A landing that has reached its target is finished all the same.
 func (a *Aggregator) checkSigned(t *transfer) error {
-	hasBegunToLand := t.Begun != nil || (t.Plan != nil && (t.Plan.HasMoved || t.Plan.AppendAt != nil))
-	if t.Partner == "" || hasBegunToLand {
+	if t.Partner == "" || t.hasBegunToLand() {
 		return nil
 	}
 	return a.keys.CheckSigned(t.Origin, t.Head)

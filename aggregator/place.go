@@ -49,8 +49,11 @@ func (a *Aggregator) place(ctx context.Context, t *transfer) error {
 	policy := a.options.IfExists
 	p.Name = p.Wanted
 	p.Policy = policy
-	if t.Head.IsFolder() || (a.options.Destination != nil && policy == Append) {
+	switch {
+	case t.Head.IsFolder():
 		return nil
+	case a.options.Destination != nil && policy == Append:
+		return a.checkIsNext(t)
 	}
 	found, err := a.inspect(ctx, t, p.Wanted)
 	mayNotLook := a.options.Destination != nil && errors.Is(err, fs.ErrPermission)

@@ -35,7 +35,7 @@ func TestEveryOutcomeHasItsReasonCode(t *testing.T) {
 	dismiss := func(r *rig, a *aggregator.Aggregator) error {
 		r.check(stall(r, a))
 		r.check(aggregator.Dismiss(r.root, "id"))
-		return a.TakeDismissals(true)
+		return a.TakeRequests(true)
 	}
 	for name, c := range map[string]struct {
 		options options

@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"errors"
 	"io/fs"
-	"maps"
 	"os"
 	"path/filepath"
 	"slices"
@@ -12,6 +11,7 @@ import (
 
 	"github.com/piecewise-mft/piecewise/internal/disk/sqlite"
 	"github.com/piecewise-mft/piecewise/internal/fault"
+	"github.com/piecewise-mft/piecewise/internal/operator"
 	"github.com/piecewise-mft/piecewise/internal/report/health"
 )
 
@@ -101,8 +101,10 @@ func ReadStatus(root string, limit int) (*Status, error) {
 
 func (l *ledger) readProblems(status *Status, state string) error {
 	problems, err := l.problems(filepath.Join(state, rejectedName))
-	dismissed, _ := dismissals(state) // the folder was listed just now
-	ids := slices.Collect(maps.Values(dismissed))
+	var ids []string
+	for _, request := range operator.Pending(state, operator.Dismiss, operator.Cancel) {
+		ids = append(ids, request.Subject)
+	}
 	for _, p := range problems {
 		if !slices.Contains(ids, p.Subject) {
 			status.Problems = append(status.Problems, p)

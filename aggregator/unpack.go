@@ -8,6 +8,7 @@ import (
 
 	"github.com/piecewise-mft/piecewise/internal/fault"
 	"github.com/piecewise-mft/piecewise/internal/piece/checksum"
+	"github.com/piecewise-mft/piecewise/internal/piece/notice"
 	"github.com/piecewise-mft/piecewise/internal/piece/pack"
 	"github.com/piecewise-mft/piecewise/internal/piece/targetname"
 	"github.com/piecewise-mft/piecewise/message"
@@ -58,7 +59,7 @@ func (a *Aggregator) unpack(sealed *message.Piece) (*pack.Unpacked, error) {
 	if len(p.TransferID) > maxIDLength {
 		return in, fmt.Errorf("TransferId is longer than %d bytes", maxIDLength)
 	}
-	if _, err := targetname.Clean(p.TargetName); err != nil {
+	if _, err := targetname.Clean(p.TargetName); err != nil && !notice.IsCancel(p) {
 		return in, fault.Mark(fault.BadName, err)
 	}
 	if p.IsFolder() && (in.Size > 0 || p.TotalPieceCount != 1) {

@@ -70,7 +70,7 @@ func TestMistakesAreNamed(t *testing.T) {
 		"":                       "is empty",
 		"metrics: :9464":         "no senders and no receivers",
 		"sender: []":             `:1: unknown key "sender": did you mean senders?`,
-		"source: in":             `unknown key "source": the keys here are senders, receivers, log-format, metrics`,
+		"source: in":             `unknown key "source": the keys here are senders, receivers, notify, log-format, metrics`,
 		clean + "    once: true": `unknown key "once": the keys here are from, into,`,
 		"senders:\n- source: a\n  to: q\n  encoding: ebcdic": `:4: encoding "ebcdic"`,
 		"- a":                                     "keys with values are expected",

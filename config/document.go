@@ -182,8 +182,12 @@ func (d document) values(setting Setting, node *yaml.Node) ([]string, error) {
 // hideVariables has an error show a value as it was typed, since a variable may hold a password.
 func hideVariables(rejected *Error, node *yaml.Node) {
 	for _, item := range items(node) {
-		if typed := dealias(item).Value; variableUse.MatchString(typed) {
+		typed := dealias(item).Value
+		for _, use := range variableUse.FindAllString(typed, -1) {
 			rejected.Value = typed
+			if value, _ := expandVariables(use); value != "" && strings.Contains(rejected.Err.Error(), value) {
+				rejected.Err = errors.New(strings.ReplaceAll(rejected.Err.Error(), value, use))
+			}
 		}
 	}
 }

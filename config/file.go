@@ -19,6 +19,7 @@ type File struct {
 	Process
 	Senders   []*Sender
 	Receivers []*Receiver
+	Notify    *Notify // nil if nobody is told
 }
 
 // Settings implements Group.
@@ -26,6 +27,7 @@ func (f *File) Settings() []Setting {
 	return slices.Concat([]Setting{
 		{Key: "senders", Form: Section, section: entries("senders", &f.Senders)},
 		{Key: "receivers", Form: Section, section: entries("receivers", &f.Receivers)},
+		notifySection(&f.Notify),
 	}, f.Process.Settings())
 }
 

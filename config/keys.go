@@ -32,7 +32,7 @@ func recipientSetting(field *[]string) Setting {
 func partnerSetting(field *[]Partner) Setting {
 	setting := list("partner", field, partner, "take files signed with this public key, into the folder NAME: `NAME=FILE` (repeatable)")
 	setting.isPairs = true
-	return setting
+	return setting.asPath()
 }
 
 func partner(value string) (Partner, error) {

@@ -46,6 +46,7 @@ type Receiver struct {
 	EventChecksum    string
 	OnArrival        []string
 	OnArrivalTimeout time.Duration
+	Expect           []*Expect
 }
 
 // Settings implements Group.
@@ -84,6 +85,7 @@ func (r *Receiver) Settings() []Setting {
 			overdueSetting(&r.Overdue, "a transfer that gets no piece for this `TIME` has stalled"),
 			single("expire", &r.Expire, positiveDuration, spell(option.DefaultExpire), "set a transfer aside once it has been idle for this `TIME`"),
 			single("retain", &r.Retain, positiveDuration, spell(option.DefaultRetain), "remember finished transfers for this `TIME`"),
+			expectSection(&r.Expect),
 			stateFolder(&r.State, "where files land at a URL, keep the state in this `DIR`"),
 			labelSetting(&r.Label),
 		),

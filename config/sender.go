@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"errors"
 	"slices"
+	"strconv"
 	"strings"
 	"time"
 
@@ -11,6 +12,7 @@ import (
 
 	"github.com/piecewise-mft/piecewise/internal/option"
 	"github.com/piecewise-mft/piecewise/internal/send/job"
+	"github.com/piecewise-mft/piecewise/internal/send/pace"
 	"github.com/piecewise-mft/piecewise/internal/send/route"
 	"github.com/piecewise-mft/piecewise/internal/source"
 	"github.com/piecewise-mft/piecewise/internal/text/expression"
@@ -42,6 +44,8 @@ type Sender struct {
 	Set, Properties []Assignment
 
 	Rate        int64 // bytes a second, or 0
+	RateDuring  []RatePeriod
+	InOrder     bool
 	MaxQueued   int64
 	Wait        bool
 	WaitTimeout time.Duration
@@ -58,10 +62,14 @@ type Sender struct {
 	countText string
 }
 
-// Route sends the files for which When holds to its own queues.
+// RatePeriod is a part of the day with a rate of its own.
+type RatePeriod = pace.Period
+
+// Route gives the files for which When holds their own queues, or a priority.
 type Route struct {
-	When string // empty for every file
-	To   []string
+	When     string   // empty for every file
+	To       []string // empty for the sender's own
+	Priority int
 }
 
 // Assignment gives a name the value of a template.
@@ -72,7 +80,7 @@ func (s *Sender) Settings() []Setting {
 	return slices.Concat(
 		about("Where to",
 			list("to", &s.To, queueAddress, "the `QUEUE`: a folder or an amqp:// URL (repeatable: each gets every file)").asPath(),
-			Setting{Key: "routes", Form: Section, Help: "a list of when and to; the first that holds picks the queue", section: s.readRoutes},
+			Setting{Key: "routes", Form: Section, Help: "a list of when, to and priority; the first that holds applies", section: s.readRoutes},
 			single("target-name", &s.TargetName, targetName, "", "land under this `NAME`; . is the root, and a final / a folder in it"),
 			single("target-host", &s.TargetHost, trimmed, "", "only the receiver on this `HOST` may land the files"),
 			single("source-host", &s.SourceHost, trimmed, "", "this sender's `NAME`, which must stay the same from run to run (default: the machine's)"),
@@ -87,6 +95,7 @@ func (s *Sender) Settings() []Setting {
 			toggle("watch", &s.Watch, "", "keep running, and send files as they appear or change"),
 			single("settle", &s.Settle, duration, spell(option.DefaultSettle), "with --watch, or to dispose of a file on a share or a server, it must be still for this `TIME`"),
 			single("rescan", &s.Rescan, positiveDuration, spell(option.DefaultRescan), "with --watch, the least `TIME` between full listings"),
+			toggle("in-order", &s.InOrder, "", "with --watch, let no small file overtake a large one"),
 		),
 		about("Receipts",
 			toggle("wait", &s.Wait, "", "wait until the receiver has verified and landed each file, and repair gaps"),
@@ -104,6 +113,7 @@ func (s *Sender) Settings() []Setting {
 			identitySetting(&s.Identity),
 			recipientSetting(&s.Recipients),
 			single("rate", &s.Rate, expression.ParseRate, "", "send at most this many `BYTES` a second, such as 10MB"),
+			list("rate-during", &s.RateDuring, pace.ParsePeriod, "another rate for a `PERIOD`, such as 'mon-fri 08:00-18:00=2MB' (repeatable)"),
 			single("max-queued", &s.MaxQueued, expression.ParseSize, "", "pause while the queue holds this `SIZE`, such as 1GiB"),
 			pairs("set", &s.Set, route.CheckField, "set a fileInfo field: `FIELD=TEMPLATE` (repeatable)"),
 			pairs("property", &s.Properties, route.CheckProperty, "add a property to every piece: `NAME=TEMPLATE` (repeatable)"),
@@ -155,9 +165,9 @@ func (s *Sender) Options() job.Options {
 	o := job.Options{
 		Settings: source.Settings(s.Selection), FromCommand: s.FromCommand, Label: s.Label,
 		To: s.To, TargetName: s.TargetName, TargetHost: s.TargetHost, SourceHost: s.SourceHost,
-		Cut: s.Cut, Compress: s.Compress, Keys: s.keys(), Rate: s.Rate, MaxQueued: s.MaxQueued,
+		Cut: s.Cut, Compress: s.Compress, Keys: s.keys(), Rate: s.Rate, RateDuring: s.RateDuring, MaxQueued: s.MaxQueued,
 		Wait: s.Wait, WaitTimeout: s.WaitTimeout, TrustQueue: s.TrustQueue, Overdue: s.Overdue,
-		Watch: s.Watch, Settle: s.Settle, Rescan: s.Rescan, ChangedOnly: s.ChangedOnly, DryRun: s.DryRun, Events: s.Events,
+		Watch: s.Watch, InOrder: s.InOrder, Settle: s.Settle, Rescan: s.Rescan, ChangedOnly: s.ChangedOnly, DryRun: s.DryRun, Events: s.Events,
 	}
 	for _, r := range s.Routes {
 		o.Routes = append(o.Routes, route.Rule(r))
@@ -192,12 +202,23 @@ func (s *Sender) readRoutes(d document, node *yaml.Node) error {
 func (r *Route) Settings() []Setting {
 	return []Setting{
 		single("when", &r.When, checked(expression.CompileCondition), "", "a condition, such as fileInfo.size < 2 * MB"),
-		list("to", &r.To, queueAddress, "the queues").asPath(),
+		list("to", &r.To, queueAddress, "the queues (default: the sender's)").asPath(),
+		single("priority", &r.Priority, priority, "", "files with a higher one go first (default 0)"),
 	}
 }
 
 // Validate implements Group.
-func (r *Route) Validate() error { return option.Require("to", len(r.To) > 0, "the route's queue") }
+func (r *Route) Validate() error {
+	return option.Require("to", len(r.To) > 0 || r.Priority != 0, "the route's queue, or a priority")
+}
+
+func priority(value string) (int, error) {
+	parsed, err := strconv.ParseInt(strings.TrimSpace(value), 10, 8)
+	if err != nil || parsed < -100 || parsed > 100 {
+		return 0, errors.New("use a whole number from -100 to 100: the higher goes first")
+	}
+	return int(parsed), nil
+}
 
 func targetName(value string) (string, error) {
 	if placeholder.MatchString(value) {

@@ -149,6 +149,10 @@ func (s Setting) asCommand() Setting {
 // resolve makes a path in a config file start from that file's folder, or with ~/
 // from the user's home.
 func (s Setting) resolve(folder, value string, isFirst bool) string {
+	if name, path, isPair := strings.Cut(value, "="); isPair && s.isPairs && s.isPath {
+		s.isPairs = false
+		return name + "=" + s.resolve(folder, path, isFirst)
+	}
 	isProgram := s.isCommand && isFirst && filepath.Base(value) != value
 	if !s.isPath && !isProgram {
 		return value

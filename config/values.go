@@ -129,7 +129,7 @@ var template = checked(expression.CompileTemplate)
 
 // placeholder matches what a shell or a template would have replaced. Left as it is, it
 // would become the name of a folder or a queue.
-var placeholder = regexp.MustCompile(`\$\{[^}]*\}`)
+var placeholder = regexp.MustCompile(`\$\{[^}]*\}|(^|/)\$[A-Z_]+(/|$)`)
 
 // checkNoPlaceholder passes over the password of a URL, which may hold anything.
 func checkNoPlaceholder(value string) error {
@@ -137,7 +137,7 @@ func checkNoPlaceholder(value string) error {
 		value = value[strings.LastIndex(value, "@")+1:]
 	}
 	if placeholder.MatchString(value) {
-		return errors.New("${...} is not replaced here: write the value itself, or leave the key out and set its PIECEWISE_ variable")
+		return errors.New("this variable was not replaced: in a config file write ${env:NAME}, and on a command line use no single quotes")
 	}
 	return nil
 }

@@ -8,9 +8,7 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/piecewise-mft/piecewise/config"
 	"github.com/piecewise-mft/piecewise/internal/receive"
-	"github.com/piecewise-mft/piecewise/internal/receive/dest"
 	"github.com/piecewise-mft/piecewise/internal/report/terminal"
 	"github.com/piecewise-mft/piecewise/internal/send"
 )
@@ -26,24 +24,19 @@ its source. No last copy is deleted. The agent may be running or not.`,
   piecewise dismiss 8c1f0e2d5b7a9c34 --state ~/.local/state/piecewise`,
 		Args: exactlyOne("the id that status shows"),
 	}
-	var settings config.Dismiss
-	load := bind(command, &settings)
-	command.RunE = func(command *cobra.Command, args []string) error {
-		if err := load(); err != nil {
-			return err
+	return withEnd(command, func(ctx context.Context, at end, args []string) error {
+		if err := dismiss(ctx, at, args[0]); err != nil {
+			return fmt.Errorf("%.100q was not dismissed (see piecewise status): %w", args[0], err)
 		}
-		if err := dismiss(command.Context(), settings, args[0]); err != nil {
-			return runError{fmt.Errorf("%.100q was not dismissed (see piecewise status): %w", args[0], err)}
-		}
+		at.record("dismiss", args[0])
 		terminal.Line(os.Stdout, "dismissed %s", args[0])
 		return nil
-	}
-	return command
+	})
 }
 
-func dismiss(ctx context.Context, settings config.Dismiss, id string) error {
-	if settings.Into != "" {
-		return receive.Dismiss(dest.StateRoot(settings.Into, settings.State), id)
+func dismiss(ctx context.Context, at end, id string) error {
+	if at.isReceiver() {
+		return receive.Dismiss(at.root, id)
 	}
-	return send.Dismiss(ctx, settings.State, id, slog.Default())
+	return send.Dismiss(ctx, at.folder, id, slog.Default())
 }

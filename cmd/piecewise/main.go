@@ -103,7 +103,7 @@ configuration; 3 nothing failed, but something is incomplete.`,
 	}
 	addGroup(root, "Moving files", sendCommand(), receiveCommand(), runCommand(), relayCommand(), resendCommand())
 	addGroup(root, "Looking", append(reportCommands(), inspectCommand())...)
-	addGroup(root, "Stepping in", dismissCommand())
+	addGroup(root, "Stepping in", pauseCommand(), resumeCommand(), cancelCommand(), retryCommand(), dismissCommand())
 	addGroup(root, "Keys", keyCommands()...)
 	addGroup(root, "Tables", ingestCommand(), schemaCommand(), tableCommand())
 	root.AddCommand(versionCommand(), manCommand())

@@ -28,6 +28,7 @@ const (
 	NameTaken        Code = "nameTaken"
 	Superseded       Code = "superseded"
 	Expired          Code = "expired"
+	Cancelled        Code = "cancelled"
 	Dismissed        Code = "dismissed"
 	Postponed        Code = "postponed"
 	HeldBack         Code = "heldBack"

@@ -46,6 +46,8 @@ type Request struct {
 	Subject string    `json:"subject"`
 	User    string    `json:"user"`
 	Time    time.Time `json:"time"`
+	// IsConfirmed says that the operator has typed that a last copy may go.
+	IsConfirmed bool `json:"confirmed,omitempty"`
 
 	// Path is the request's file.
 	Path string `json:"-"`
@@ -63,18 +65,22 @@ func CurrentUser() string {
 	return name
 }
 
-func pathOf(folder string, action Action, subject string) string {
-	return filepath.Join(folder, fmt.Sprintf("%s%s-%.8x", filePrefix, action, sha256.Sum256([]byte(subject))))
-}
+// The reasons why a request makes no sense.
+var (
+	ErrUnknown = errors.New("no transfer or problem has this id (see piecewise status and history)")
+	ErrLanded  = errors.New("it has landed, or is landing")
+)
 
-// Ask stores a request in a state folder.
-func Ask(folder string, action Action, subject, user string) (Request, error) {
-	r := Request{Version: version, Action: action, Subject: subject, User: user, Time: time.Now().UTC(), Path: pathOf(folder, action, subject)}
+// Store puts a request into a state folder, and sets its Version, Time and Path.
+func (r *Request) Store(folder string) error {
 	if err := CheckUser(folder); err != nil {
-		return r, err
+		return err
 	}
+	r.Version = version
+	r.Time = time.Now().UTC()
+	r.Path = filepath.Join(folder, fmt.Sprintf("%s%s-%.8x", filePrefix, r.Action, sha256.Sum256([]byte(r.Subject))))
 	// Root may ask it of another user's agent, so all may read the file. The folder's mode keeps others out.
-	return r, durable.WriteFile(r.Path, durable.FileOptions{Mode: new(fs.FileMode(0o644))}, func(w io.Writer) error {
+	return durable.WriteFile(r.Path, durable.FileOptions{Mode: new(fs.FileMode(0o644))}, func(w io.Writer) error {
 		return json.NewEncoder(w).Encode(r)
 	})
 }
@@ -153,4 +159,13 @@ func (r Request) Remove() error {
 func (r Request) IsPending() bool {
 	_, err := os.Stat(r.Path)
 	return err == nil
+}
+
+// Transfer is what an operator needs to know before cancelling one.
+type Transfer struct {
+	// Name is the ID if the file's own is not known.
+	ID, Name      string
+	MayBeLastCopy bool
+	// MayStillLand says that the queue has all its pieces, ahead of any word from its sender.
+	MayStillLand bool
 }

@@ -24,6 +24,7 @@ var eventKinds = map[aggregator.Kind]report.Kind{
 	aggregator.Superseded: report.TransferSuperseded,
 	aggregator.Expired:    report.TransferExpired,
 	aggregator.Stalled:    report.TransferStalled,
+	aggregator.Cancelled:  report.TransferCancelled,
 }
 
 // hints names the option that bears on each reason. The aggregator adds it to the reason, so it
@@ -102,6 +103,8 @@ func (r *Receiver) report(outcome aggregator.Outcome) {
 		r.reportLanding(e, outcome)
 	case outcome.Kind == aggregator.Stalled:
 		r.Warn(e, "%s (TransferId %s) has stalled: %s", e.TargetName, e.TransferID, e.Reason)
+	case outcome.Kind == aggregator.Cancelled:
+		r.Warn(e, "dropped %.300s (TransferId %.100s): %s", cmp.Or(e.TargetName, "a transfer"), e.TransferID, e.Reason)
 	case outcome.IsDropped:
 		r.Note(e, "dropped a part of %s (TransferId %s): %s", e.TargetName, e.TransferID, e.Reason)
 	case outcome.Kind == aggregator.Skipped:

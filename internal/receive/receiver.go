@@ -105,6 +105,7 @@ func (r *Receiver) aggregatorOptions() aggregator.Options {
 	}
 	if o.Table != nil {
 		options.IfExists = aggregator.Append // it takes files in the order in which they were sent
+		options.InOrder = o.TableNeedsOrder
 	}
 	if len(o.OnArrival) > 0 {
 		options.Reader = arrivalsName

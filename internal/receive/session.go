@@ -69,7 +69,7 @@ func (r *Receiver) runSession(ctx context.Context) (err error) {
 	if r.openedRoot, err = os.Stat(r.root); err != nil {
 		return err
 	}
-	if err := s.aggregator.TakeDismissals(false); err != nil {
+	if err := s.aggregator.TakeRequests(false); err != nil {
 		return err
 	}
 

@@ -50,7 +50,7 @@ func (s *session) checkIdleTransfers(isDrained bool) error {
 		return err
 	}
 	age := time.Since(s.began)
-	if err := s.aggregator.TakeDismissals(isDrained || age > upkeepEvery); err != nil {
+	if err := s.aggregator.TakeRequests(isDrained || age > upkeepEvery); err != nil {
 		return err
 	}
 	if isDrained || age > s.options.Overdue {

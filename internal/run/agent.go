@@ -19,6 +19,7 @@ import (
 	"github.com/piecewise-mft/piecewise/internal/receive/step/script"
 	"github.com/piecewise-mft/piecewise/internal/report"
 	"github.com/piecewise-mft/piecewise/internal/report/health"
+	"github.com/piecewise-mft/piecewise/internal/report/history"
 	"github.com/piecewise-mft/piecewise/internal/report/metrics"
 	"github.com/piecewise-mft/piecewise/internal/send"
 	"github.com/piecewise-mft/piecewise/internal/table"
@@ -45,26 +46,16 @@ func (p Process) Output(role, label, events string) report.Output {
 	return output
 }
 
-// attempt is a sender or a receiver, which can run once.
-type attempt interface {
-	pause.Attempt
-	Place() health.Place
-}
-
 // Agent is a sender or a receiver, across its restarts and pauses.
 type Agent struct {
 	role, label string
 	settings    settings
 	// files is what settings.digestFiles gave when the agent was made.
-	files  string
-	output report.Output
-	place  health.Place
-	// unused was made to check the settings, and is nil once it has run. renew makes the later attempts.
-	unused attempt
-	renew  func(context.Context) (attempt, error)
-	// isStream is set for a source that is no file, and isOnlyOnce for standard input, of which a
-	// second attempt would send the rest.
-	isStream, isOnlyOnce bool
+	files    string
+	output   report.Output
+	attempts pause.Agent
+	// isOnlyOnce is set for standard input, of which a second attempt would send the rest.
+	isOnlyOnce bool
 
 	// companions has the settings of what runs beside the agent, and newCompanions those of a reload.
 	companions    companions
@@ -72,7 +63,10 @@ type Agent struct {
 }
 
 // companions are the settings that can change without interrupting an agent.
-type companions struct{}
+type companions struct {
+	expect []*config.Expect
+	notify *config.Notify
+}
 
 func newAgent(role, label, events string, s settings, p Process) *Agent {
 	return &Agent{
@@ -81,31 +75,24 @@ func newAgent(role, label, events string, s settings, p Process) *Agent {
 	}
 }
 
-// check makes the first attempt.
-func (a *Agent) check(ctx context.Context) (err error) {
-	if a.unused, err = a.renew(ctx); err == nil {
-		a.place = a.unused.Place()
-	}
-	return err
-}
-
 // NewSender checks a sender's settings. A daemon waits for what is away.
 func NewSender(ctx context.Context, settings *config.Sender, p Process, isDaemon bool) (*Agent, error) {
 	options := settings.Options()
 	options.Label = cmp.Or(options.Label, "send")
 	options.Stream = p.Stdin
 	options.IsDaemon = isDaemon
-	a := newAgent("sender", options.Label, options.Events, senderSettings(settings), p)
-	a.isStream = options.IsStream()
-	a.isOnlyOnce = a.isStream && len(options.FromCommand) == 0
-	a.renew = func(ctx context.Context) (attempt, error) { return send.New(ctx, options, a.output) }
-	return a, a.check(ctx)
+	a := newAgent(history.Sender, options.Label, options.Events, senderSettings(settings), p)
+	a.attempts.IsStream = options.IsStream()
+	a.isOnlyOnce = a.attempts.IsStream && len(options.FromCommand) == 0
+	a.attempts.Next = func(ctx context.Context) (pause.Attempt, error) { return send.New(ctx, options, a.output) }
+	return a, a.attempts.Check(ctx)
 }
 
 // NewReceiver checks a receiver's settings. finish is that of receive.Options.
 func NewReceiver(ctx context.Context, settings *config.Receiver, p Process, finish <-chan struct{}) (*Agent, error) {
-	a := newAgent("receiver", cmp.Or(settings.Label, "receive"), settings.Events, receiverSettings(settings), p)
-	a.renew = func(ctx context.Context) (attempt, error) {
+	a := newAgent(history.Receiver, cmp.Or(settings.Label, "receive"), settings.Events, receiverSettings(settings), p)
+	a.companions.expect = settings.Expect
+	a.attempts.Next = func(ctx context.Context) (pause.Attempt, error) {
 		options, err := receiverOptions(settings)
 		if err != nil {
 			return nil, err
@@ -114,7 +101,7 @@ func NewReceiver(ctx context.Context, settings *config.Receiver, p Process, fini
 		options.Finish = finish
 		return receive.New(ctx, options, a.output)
 	}
-	return a, a.check(ctx)
+	return a, a.attempts.Check(ctx)
 }
 
 // receiverOptions adds the parts that only the command links.
@@ -129,6 +116,7 @@ func receiverOptions(settings *config.Receiver) (options receive.Options, err er
 		}
 	}
 	if settings.Table != nil {
+		options.TableNeedsOrder = len(settings.Table.Key) > 0 && settings.Table.OrderBy == ""
 		options.Table = func(log *slog.Logger) (dest.Place, error) {
 			return rows.New(table.Options(*settings.Table), settings.Into, settings.State, log)
 		}
@@ -141,7 +129,7 @@ func (a *Agent) Run(ctx context.Context) error { return a.live(ctx, a.work) }
 
 // live runs the agent's work with its companions beside it, and its problems on show.
 func (a *Agent) live(ctx context.Context, work func(context.Context) error) error {
-	return a.output.Problems.Show(ctx, a.place, func(ctx context.Context) error {
+	return a.output.Problems.Show(ctx, a.attempts.Place, func(ctx context.Context) error {
 		ended := make(chan error, 1)
 		stop := a.beside(ctx)
 		go func() { ended <- work(ctx) }()
@@ -171,21 +159,14 @@ func (a *Agent) takeCompanionsOf(newer *Agent) {
 }
 
 // work makes one attempt, and another after each pause.
-func (a *Agent) work(ctx context.Context) error {
-	agent := pause.Agent{Place: a.place, Problems: a.output.Problems, Log: a.output.Log, IsStream: a.isStream, Next: a.next}
-	return agent.Run(ctx)
-}
-
-func (a *Agent) next(ctx context.Context) (pause.Attempt, error) {
-	if first := a.unused; first != nil {
-		a.unused = nil
-		return first, nil
-	}
-	return a.renew(ctx)
-}
+func (a *Agent) work(ctx context.Context) error { return a.attempts.Run(ctx, a.output) }
 
 // fail reports an error that has ended an attempt.
 func (a *Agent) fail(err error, format string, args ...any) {
 	reporter, _ := report.New(a.output, "") // only an event log can be refused
+	defer reporter.Close()
+	if history.Exists(a.attempts.Folder) {
+		reporter.KeepHistory(history.Of(a.attempts.Folder, a.role, a.label))
+	}
 	reporter.Fail(report.Event{Kind: report.AgentFailed, Reason: err.Error()}, format, args...)
 }

@@ -107,7 +107,7 @@ func (g *Group) addSender(ctx context.Context, settings *config.Sender, p Proces
 	if err != nil {
 		return err
 	}
-	return g.add(&member{Agent: agent, job: agent.unused.(*send.Sender).Job()})
+	return g.add(&member{Agent: agent, job: agent.attempts.Unused.(*send.Sender).Job()})
 }
 
 func (g *Group) addReceiver(ctx context.Context, settings *config.Receiver, p Process) error {
@@ -119,7 +119,7 @@ func (g *Group) addReceiver(ctx context.Context, settings *config.Receiver, p Pr
 	if err != nil {
 		return err
 	}
-	r := &member{Agent: agent, queue: agent.unused.(*receive.Receiver).Queue()}
+	r := &member{Agent: agent, queue: agent.attempts.Unused.(*receive.Receiver).Queue()}
 	return errors.Join(g.checkApart(r), g.checkNoCircle(r), g.add(r))
 }
 
@@ -128,6 +128,7 @@ func (g *Group) add(m *member) error {
 		return option.Errorf("label", m.label, "two %ss have it", m.role)
 	}
 	g.problems[m.role+m.label] = m.output.Problems
+	m.companions.notify = g.file.Notify
 	g.members = append(g.members, m)
 	return nil
 }
@@ -138,7 +139,7 @@ func (g *Group) checkApart(r *member) error {
 	for _, other := range g.members {
 		switch {
 		case other.isSender():
-		case carrier.IsSameFolder(filepath.Dir(r.place.Folder), filepath.Dir(other.place.Folder)):
+		case carrier.IsSameFolder(filepath.Dir(r.attempts.Folder), filepath.Dir(other.attempts.Folder)):
 			return option.Errorf("into", settings.Into, "%s lands there too: give each receiver a folder of its own", other.label)
 		case r.queue.Folder != "" && r.queue.Is(other.queue):
 			return option.Errorf("from", settings.From, "%s reads it too: give each receiver a queue of its own", other.label)

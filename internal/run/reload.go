@@ -10,9 +10,12 @@ import (
 	"slices"
 
 	"github.com/piecewise-mft/piecewise/config"
+	"github.com/piecewise-mft/piecewise/internal/operator/pause"
 	"github.com/piecewise-mft/piecewise/internal/option"
 	"github.com/piecewise-mft/piecewise/internal/piece/checksum"
+	"github.com/piecewise-mft/piecewise/internal/report"
 	"github.com/piecewise-mft/piecewise/internal/report/health"
+	"github.com/piecewise-mft/piecewise/internal/report/history"
 )
 
 // Reload says when to read the settings again, and how.
@@ -27,6 +30,7 @@ type Reload struct {
 // It changes nothing unless the whole config is valid.
 func (g *Group) reload(ctx context.Context, load func() (*config.File, error)) {
 	next, err := g.successor(ctx, load)
+	defer g.recordReload(err)
 	if err != nil {
 		for _, mistake := range option.Split(err) {
 			g.process.Log.Error("the config was not reloaded, and all goes on as before: " + mistake.Error())
@@ -66,6 +70,38 @@ func (g *Group) reload(ctx context.Context, load func() (*config.File, error)) {
 	g.process.Log.Info(fmt.Sprintf("reloaded the config: %d unchanged, %d stopped, %d started", len(kept), len(leaving), len(added)))
 }
 
+// recordReload tells the history of each agent, since a reload can change who may send to it.
+func (g *Group) recordReload(failure error) {
+	isRecorded := map[string]bool{}
+	for _, m := range g.members {
+		if !isRecorded[m.attempts.Folder] {
+			isRecorded[m.attempts.Folder] = true
+			m.recordReload(failure)
+		}
+	}
+}
+
+func (a *Agent) recordReload(failure error) {
+	event := report.Event{Kind: report.OperatorActed, Details: map[string]report.Detail{"action": "reload"}}
+	if failure != nil {
+		event.Reason = "nothing was reloaded: " + failure.Error()
+	}
+	if err := RecordAction(a.attempts.Folder, a.role, event); err != nil {
+		a.output.Log.Warn("the reload is not in the history: " + err.Error())
+	}
+}
+
+// RecordAction adds what an operator did to the history in a folder. It makes no history where
+// there is none, since root's would shut the agent out.
+func RecordAction(folder, role string, event report.Event) error {
+	if !history.Exists(folder) {
+		return nil
+	}
+	log := history.Of(folder, role, "")
+	defer log.Close()
+	return log.Write(context.Background(), event)
+}
+
 // adopt gives a reload's agent its metrics.
 func (g *Group) adopt(m *member) {
 	key := m.role + m.label
@@ -74,7 +110,7 @@ func (g *Group) adopt(m *member) {
 	if metrics := g.process.Metrics; metrics != nil {
 		m.output.Meter = metrics.Agent(m.role, m.label, m.output.Problems)
 	}
-	m.unused = nil // it has the output as it was
+	m.attempts.Unused = nil // it has the output as it was
 }
 
 // successor checks the config as it is now. Its agents have no metrics yet.
@@ -128,12 +164,13 @@ func senderSettings(s *config.Sender) settings {
 func receiverSettings(r *config.Receiver) settings {
 	all := settings{receiver: *r}
 	all.receiver.Label = ""
+	all.receiver.Expect = nil
 	return all
 }
 
 // digestFiles stands for the content of the keys, the script and the schema that the settings name.
 func (s *settings) digestFiles() string {
-	paths := slices.Concat([]string{s.sender.KeyFile}, s.receiver.KeyFiles, []string{s.receiver.Script})
+	paths := slices.Concat(s.sender.KeyPaths(), s.receiver.KeyPaths(), []string{s.receiver.Script})
 	if table := s.receiver.Table; table != nil {
 		paths = append(paths, table.Schema)
 	}
@@ -160,12 +197,12 @@ func (a *Agent) RunAndReload(ctx context.Context, asked <-chan os.Signal) error 
 			return err
 		}
 		<-ended
-		a.unused = next
+		a.attempts.Unused = next
 	}
 }
 
 // awaitNewFiles returns an attempt that uses them, or else the error that the agent has ended with.
-func (a *Agent) awaitNewFiles(ctx context.Context, asked <-chan os.Signal, ended <-chan error) (attempt, error) {
+func (a *Agent) awaitNewFiles(ctx context.Context, asked <-chan os.Signal, ended <-chan error) (pause.Attempt, error) {
 	for {
 		select {
 		case err := <-ended:
@@ -173,14 +210,16 @@ func (a *Agent) awaitNewFiles(ctx context.Context, asked <-chan os.Signal, ended
 		case <-asked:
 		}
 		files := a.settings.digestFiles()
-		next, err := a.renew(ctx)
+		next, err := a.attempts.Next(ctx)
 		switch {
 		case err != nil:
 			a.output.Log.Error("nothing was reloaded, and all goes on as before: " + err.Error())
+			a.recordReload(err)
 		case files == a.files:
 			a.output.Log.Info("nothing to reload: the keys and other files are as they were")
 		default:
 			a.output.Log.Info("reloading the keys and other files")
+			a.recordReload(nil)
 			a.files = files
 			return next, nil
 		}

@@ -2,17 +2,12 @@ package send
 
 import (
 	"context"
-	"errors"
-	"log/slog"
 	"slices"
 	"time"
 
-	"github.com/piecewise-mft/piecewise/internal/carrier"
-	"github.com/piecewise-mft/piecewise/internal/report"
 	"github.com/piecewise-mft/piecewise/internal/send/decide"
 	"github.com/piecewise-mft/piecewise/internal/send/job"
 	"github.com/piecewise-mft/piecewise/internal/send/sendstate"
-	"github.com/piecewise-mft/piecewise/internal/send/transmit"
 	"github.com/piecewise-mft/piecewise/internal/source"
 )
 
@@ -33,6 +28,8 @@ type batch struct {
 	onLeft func(source.File, error)
 	// onGrown is called for each file that goes again because it grew before it could be removed.
 	onGrown func(source.File)
+	// onlyRecords leaves the transfers in line, for the caller to ship.
+	onlyRecords bool
 
 	tasks []task
 	bytes int64
@@ -80,28 +77,13 @@ func (b *batch) send(ctx context.Context) error {
 	if err := b.job.State.Do(ctx, func(tx sendstate.Tx) error { return recordTasks(tx, tasks) }); err != nil {
 		return err
 	}
-	touched := map[source.ID]source.File{}
 	for _, t := range tasks {
-		failure := b.do(ctx, t)
-		if carrier.IsError(failure) || ctx.Err() != nil {
-			return errors.Join(failure, ctx.Err())
-		}
-		if failure == nil {
-			continue
-		}
-		if err := b.giveUp(ctx, t.Transfer, failure); err != nil {
-			return err
-		}
-		if b.wasMerelyTouched(ctx, t.File, failure) {
-			touched[t.File.ID()] = t.File
-		} else {
-			b.onLeft(t.File, failure)
-		}
+		b.do(t)
 	}
-	if len(touched) > 0 {
-		return b.sendAgain(ctx, touched)
+	if b.onlyRecords {
+		return b.recorder.CatchUp(ctx)
 	}
-	return b.recorder.CatchUp(ctx)
+	return b.shipAll(ctx)
 }
 
 func recordTasks(tx sendstate.Tx, tasks []task) error {
@@ -122,73 +104,22 @@ func recordTasks(tx sendstate.Tx, tasks []task) error {
 	return nil
 }
 
-func (b *batch) do(ctx context.Context, t task) error {
+func (b *batch) do(t task) {
 	switch t.action {
 	case decide.Send, decide.Resume:
-		return b.publish(ctx, t.Transfer)
+		b.joinLine(b, t)
+		return
 	case decide.Dispose:
 		b.recorder.AddDelivered(t.Transfer)
 	}
 	b.repairer.NoteToken(t.Transfer)
-	return nil
-}
-
-// publish sends the pieces after the last confirmed one.
-func (b *batch) publish(ctx context.Context, t *sendstate.Transfer) error {
-	j := b.job
-	q := j.Queue(t.Queue)
-	publisher, err := q.Open(ctx)
-	if err != nil {
-		return err
-	}
-	if t.Confirmed > 0 {
-		message := "resuming " + j.Input.URL(t.File) + " after " + report.Count(t.Confirmed, "piece")
-		j.Log.LogAttrs(ctx, slog.LevelInfo, message, j.TransferEvent("", t, nil).Attrs()...)
-	}
-	tracker := b.recorder.Track(t)
-	err = j.Transmitter.Transmit(ctx, transmit.Pass{
-		Transfer: t, Origin: j.Input.Origin(t.File), Wanted: transmit.From(t.Confirmed + 1),
-		Publisher: publisher, Done: tracker.Done, HasFailed: tracker.HasFailed, Follows: q.Last,
-	})
-	if err == nil && !tracker.HasFailed() && q.CanFollow(t) {
-		q.Last = job.Following(t)
-	}
-	return err
-}
-
-// giveUp abandons a transfer that has failed, unless a later attempt can resume it.
-func (b *batch) giveUp(ctx context.Context, t *sendstate.Transfer, failure error) error {
-	j := b.job
-	if j.Policy.Remembers() && !source.IsGoneOrChanged(failure) {
-		return nil
-	}
-	err := j.State.Do(ctx, func(tx sendstate.Tx) error { return tx.Abandon(t.ID) })
-	j.Queue(t.Queue).MayHaveAbandoned.Store(true)
-	return err
 }
 
 // wasMerelyTouched reports whether a file is worth another try at once. Our own removal of
 // a hard link to it is enough to change its version.
 func (b *batch) wasMerelyTouched(ctx context.Context, f source.File, failure error) bool {
-	if !source.IsChanged(failure) || b.retries == maxRetries || b.job.Files == nil {
+	if !source.IsChanged(failure) || b.retries >= maxRetries || b.job.Files == nil {
 		return false
 	}
 	return b.job.Files.Refresh(ctx, f, f.Object).Version != f.Version
-}
-
-// sendAgain first lets the removals that are due happen, so that they touch the files no more.
-func (b *batch) sendAgain(ctx context.Context, files map[source.ID]source.File) error {
-	if err := b.recorder.Flush(ctx); err != nil {
-		return err
-	}
-	again := b.newBatch()
-	again.onLeft = b.onLeft
-	again.retries = b.retries + 1
-	for _, f := range files {
-		f.Object = b.job.Files.Refresh(ctx, f, f.Object)
-		if err := again.add(ctx, f); err != nil {
-			return err
-		}
-	}
-	return again.send(ctx)
 }

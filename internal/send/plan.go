@@ -34,6 +34,7 @@ type task struct {
 	// abandons has the ids of the transfers that a new one tells the receiver to drop.
 	abandons []string
 	hasGrown bool
+	priority int
 }
 
 func newPlanner(j *job.Job) *planner {
@@ -104,10 +105,11 @@ func (p *planner) plan(ctx context.Context, f source.File) (tasks []task, err er
 			}
 			next.Series = routing.Series[i]
 			next.AllSeries = routing.Series
+			next.priority = routing.Priority
 			tasks = append(tasks, next)
 		default:
 			p.takeUp(last, f, routing.Series)
-			tasks = append(tasks, task{Transfer: last, action: action})
+			tasks = append(tasks, task{Transfer: last, action: action, priority: routing.Priority})
 		}
 	}
 	return tasks, nil

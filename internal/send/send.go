@@ -2,7 +2,7 @@
 // of its own:
 //
 //   - plan asks [decide] what the file needs in each of its queues;
-//   - batch records the transfers, and has [transmit] publish their pieces;
+//   - batch records the transfers, and ship has [transmit] publish their pieces, in the order that [line] gives;
 //   - [confirm] records what the queues and the receivers answer;
 //   - [repair] collects those receipts, and sends again what is missing;
 //   - [dispose] deletes or archives the sources that are safe.
@@ -14,7 +14,6 @@ import (
 	"cmp"
 	"context"
 	"errors"
-	"fmt"
 	"io/fs"
 	"time"
 
@@ -29,7 +28,6 @@ import (
 	"github.com/piecewise-mft/piecewise/internal/send/sendstate"
 	"github.com/piecewise-mft/piecewise/internal/send/transmit"
 	"github.com/piecewise-mft/piecewise/internal/source"
-	"github.com/piecewise-mft/piecewise/internal/text/optionname"
 )
 
 const purgeEvery = 24 * time.Hour
@@ -43,6 +41,11 @@ type Sender struct {
 	recorder *confirm.Recorder
 	repairer *repair.Repairer
 	purged   time.Time
+
+	shipper
+	lookedForRequests time.Time
+	// onRetry is set while a watcher runs.
+	onRetry func(source.ID)
 }
 
 // New checks the options. It changes nothing and connects nowhere.
@@ -51,7 +54,7 @@ func New(ctx context.Context, options job.Options, output report.Output) (*Sende
 	if err != nil {
 		return nil, err
 	}
-	return &Sender{job: j, planner: newPlanner(j), disposer: dispose.New(j)}, nil
+	return &Sender{job: j, planner: newPlanner(j), disposer: dispose.New(j), shipper: newShipper(j.Options)}, nil
 }
 
 // Job returns what the sender was made from.
@@ -94,12 +97,12 @@ func (s *Sender) work(parent context.Context) error {
 	defer abort(nil)
 	if o := s.job.Options; o.Wait && o.WaitTimeout > 0 && !o.KeepsWatching() {
 		s.job.Transmitter.Watchdog = &transmit.Watchdog{Limit: o.WaitTimeout, Abort: func() {
-			abort(fmt.Errorf("%w: %s of %v ran out while the queue took no more pieces: check the receiver, then run the same command again to go on",
-				job.ErrTimeout, optionname.Of("wait-timeout"), o.WaitTimeout))
+			abort(s.job.Timeout(" while the queue took no more pieces", "go on"))
 		}}
 	}
 	s.recorder = confirm.Start(ctx, s.job, s.disposer.Dispose, abort)
 	err := s.sendAll(ctx)
+	s.closeLine()
 	if cause := context.Cause(ctx); cause != nil {
 		err = cause
 	}
@@ -115,7 +118,10 @@ func (s *Sender) sendAll(ctx context.Context) (err error) {
 	if s.job.Options.Watch {
 		send = s.watch
 	}
-	for _, step := range []func(context.Context) error{send, s.recorder.Flush, s.repairer.Finish, s.disposer.RemoveLinks, s.purgeIfDue} {
+	steps := []func(context.Context) error{
+		s.takeRequestsNow, send, s.recorder.Flush, s.repairer.Finish, s.takeRequestsNow, s.disposer.RemoveLinks, s.purgeIfDue,
+	}
+	for _, step := range steps {
 		if err := step(ctx); err != nil {
 			return err
 		}
@@ -125,6 +131,7 @@ func (s *Sender) sendAll(ctx context.Context) (err error) {
 
 func (s *Sender) sendOnce(ctx context.Context) error {
 	b := s.newBatch()
+	b.onlyRecords = s.job.Router.HasPriorities() // the most urgent file may be the last that is found
 	// A file that may be unfinished goes last, so that it holds up no other.
 	var unfinished []source.File
 	err := s.job.Input.Walk(ctx, func(f source.File, problem error) error {
@@ -142,6 +149,7 @@ func (s *Sender) sendOnce(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
+	b.onlyRecords = false
 	return s.sendWhenFinished(ctx, b, unfinished)
 }
 

@@ -13,6 +13,7 @@ import (
 	"github.com/piecewise-mft/piecewise/internal/report"
 	"github.com/piecewise-mft/piecewise/internal/retry"
 	"github.com/piecewise-mft/piecewise/internal/send/job"
+	"github.com/piecewise-mft/piecewise/internal/send/line"
 	"github.com/piecewise-mft/piecewise/internal/send/repair"
 	"github.com/piecewise-mft/piecewise/internal/send/watch"
 	"github.com/piecewise-mft/piecewise/internal/source"
@@ -33,12 +34,21 @@ type watcher struct {
 	machine *watch.Machine
 	// unlisted has the sources that could not be listed.
 	unlisted map[int]*retry.Waiter
+	// due has the files that are to be planned. changedInLine has those that were due while an
+	// earlier version was in line.
+	due           []watch.Due
+	changedInLine map[source.ID]bool
 }
+
+// A watcher plans no more files while this many transfers are in line.
+const longestLine = 16384
 
 // watch runs until the context ends if the sender is a daemon, and else until every
 // file has come to rest and was sent.
 func (s *Sender) watch(parent context.Context) error {
-	w := &watcher{Sender: s, machine: watch.New(s.job.Options.Settle, time.Now), unlisted: map[int]*retry.Waiter{}}
+	w := &watcher{Sender: s, machine: watch.New(s.job.Options.Settle, time.Now), unlisted: map[int]*retry.Waiter{}, changedInLine: map[source.ID]bool{}}
+	s.onShipped = w.endTry
+	s.onRetry = w.machine.LookAgain
 	if !s.job.Options.IsDaemon {
 		return w.runOnce(parent)
 	}
@@ -64,11 +74,13 @@ func (w *watcher) runOnce(ctx context.Context) error {
 	}
 	for {
 		due, isSettling := w.machine.NextDue()
-		if !isSettling {
-			return nil
-		}
-		if err := retry.Sleep(ctx, time.Until(due)); err != nil {
-			return err
+		if !w.hasWork() {
+			if !isSettling {
+				return nil
+			}
+			if err := retry.Sleep(ctx, time.Until(due)); err != nil {
+				return err
+			}
 		}
 		if err := w.sendDue(ctx); err != nil {
 			return err
@@ -96,10 +108,8 @@ func (w *watcher) run(ctx context.Context) error {
 		var err error
 		select {
 		case change := <-changes:
-			if change.Rescan {
+			if needsListing := w.takeChanges(ctx, change, changes); needsListing {
 				nextList = time.Time{}
-			} else {
-				w.notice(ctx, filepath.ToSlash(change.Path))
 			}
 		case <-j.RetriesCame():
 			for _, f := range j.TakeRetries() {
@@ -113,6 +123,9 @@ func (w *watcher) run(ctx context.Context) error {
 				err = errors.Join(w.disposer.RemoveLinks(ctx), w.list(ctx), w.purgeIfDue(ctx))
 				nextList = time.Now().Add(max(j.Options.Rescan, min(rest*time.Since(start), time.Hour)))
 			}
+			if len(changes) > 0 && w.takeChanges(ctx, <-changes, changes) {
+				nextList = time.Time{}
+			}
 			err = errors.Join(err, w.doWhatIsDue(ctx))
 		}
 		if err != nil || ctx.Err() != nil {
@@ -122,15 +135,30 @@ func (w *watcher) run(ctx context.Context) error {
 	}
 }
 
+// takeChanges takes a file event and those that have gathered behind it, for a turn at most.
+func (w *watcher) takeChanges(ctx context.Context, change notify.Change, more <-chan notify.Change) (needsListing bool) {
+	for began := time.Now(); ; change = <-more {
+		if change.Rescan {
+			return true
+		}
+		w.notice(ctx, filepath.ToSlash(change.Path))
+		if len(more) == 0 || time.Since(began) > line.Turn {
+			return false
+		}
+	}
+}
+
+func (w *watcher) hasWork() bool { return len(w.due) > 0 || w.line.Len() > 0 }
+
 // pause returns how long nothing is due.
 func (w *watcher) pause(nextList time.Time) time.Duration {
-	pause := time.Until(nextList)
+	if w.hasWork() {
+		return 0
+	}
+	nextLook := time.Now().Truncate(repair.LookEvery).Add(repair.LookEvery)
+	pause := min(time.Until(nextList), time.Until(nextLook))
 	if due, isSettling := w.machine.NextDue(); isSettling {
 		pause = min(pause, time.Until(due))
-	}
-	if w.job.Policy.NeedsReceipts || w.machine.HasHolds() {
-		nextLook := time.Now().Truncate(repair.LookEvery).Add(repair.LookEvery)
-		pause = min(pause, time.Until(nextLook))
 	}
 	return pause
 }
@@ -231,27 +259,55 @@ func (w *watcher) lookAtControl(ctx context.Context, id source.ID, controlKey st
 	}
 }
 
-// sendDue sends the files that are due and still as they were.
+// sendDue plans a batch of the files that are due and still as they were, and ships for a turn.
 func (w *watcher) sendDue(ctx context.Context) error {
-	due := w.machine.TakeDue()
+	w.due = append(w.due, w.machine.TakeDue()...)
+	count := min(len(w.due), batchFiles, max(longestLine-w.line.Len(), 0))
+	due := w.due[:count]
+	w.due = w.due[count:]
+	if err := w.plan(ctx, due); err != nil {
+		return err
+	}
+	return w.ship(ctx)
+}
+
+func (w *watcher) plan(ctx context.Context, due []watch.Due) error {
 	if len(due) == 0 {
 		return ctx.Err()
 	}
 	b := w.newBatch()
+	b.onlyRecords = true
 	b.onLeft = func(f source.File, problem error) { w.putOff(ctx, f, problem) }
 	b.onGrown = func(f source.File) { w.machine.SlowDown(f.ID()) }
+	isPlanned := map[source.ID]bool{}
 	for _, d := range due {
+		if w.inLine[d.ID] > 0 || isPlanned[d.ID] {
+			w.changedInLine[d.ID] = true
+			continue
+		}
+		isPlanned[d.ID] = true
 		if err := w.sendIfStill(ctx, b, d); err != nil {
 			return err
 		}
 	}
 	err := b.send(ctx)
-	for _, d := range due {
-		if w.machine.EndTry(d.ID) {
-			w.job.CloseProblem(source.File{Root: d.Root, Object: store.Object{Key: d.Key}}, job.StepFinish)
+	for id := range isPlanned {
+		if w.inLine[id] == 0 {
+			w.endTry(id)
 		}
 	}
 	return err
+}
+
+// endTry is called once nothing of a file is in line.
+func (w *watcher) endTry(id source.ID) {
+	if w.machine.EndTry(id) {
+		w.job.CloseProblem(source.File{Root: id.Root, Object: store.Object{Key: id.Key}}, job.StepFinish)
+	}
+	if w.changedInLine[id] {
+		delete(w.changedInLine, id)
+		w.machine.LookAgain(id)
+	}
 }
 
 func (w *watcher) sendIfStill(ctx context.Context, b *batch, due watch.Due) error {

@@ -20,17 +20,37 @@ type Attempt interface {
 	Run(context.Context) error
 	// Verdict judges what it has reported so far.
 	Verdict() error
+	Place() health.Place
 }
 
-// Agent is what Run needs to know of one.
+// Agent is a sender or a receiver, across its attempts.
 type Agent struct {
-	health.Place
-	Problems *health.Set
-	Log      *slog.Logger
+	// Next makes an attempt.
+	Next func(context.Context) (Attempt, error)
 	// IsStream is set for a sender whose source cannot be read twice. Once begun, it is not paused.
 	IsStream bool
-	// Next returns the first attempt, and then a new one each time.
-	Next func(context.Context) (Attempt, error)
+
+	// Place and Unused are set by Check. Unused is the next attempt to run, if it is not nil.
+	health.Place
+	Unused Attempt
+}
+
+// Check makes the first attempt, which checks the agent's options.
+func (a *Agent) Check(ctx context.Context) error {
+	first, err := a.Next(ctx)
+	if err == nil {
+		a.Unused = first
+		a.Place = first.Place()
+	}
+	return err
+}
+
+func (a *Agent) take(ctx context.Context) (Attempt, error) {
+	if attempt := a.Unused; attempt != nil {
+		a.Unused = nil
+		return attempt, nil
+	}
+	return a.Next(ctx)
 }
 
 // ErrNotBegun is the verdict of a run that has found a pause at its start.
@@ -40,18 +60,18 @@ var errPaused = errors.New("it is paused")
 
 // Run makes one attempt, and another after each pause. A run that ends by itself does not wait
 // out a pause that it finds at its start, or those of a cron job would pile up.
-func (a Agent) Run(ctx context.Context) error {
-	a.Log = cmp.Or(a.Log, slog.New(slog.DiscardHandler))
+func (a *Agent) Run(ctx context.Context, output report.Output) error {
+	log := cmp.Or(output.Log, slog.New(slog.DiscardHandler))
 	if request, isPaused := a.request(); isPaused && !a.IsDaemon {
-		a.Log.Warn("nothing was done: " + Problem(request).Text)
+		log.Warn("nothing was done: " + health.PauseOf(request).Text)
 		return ErrNotBegun
 	}
 	hasFailed := false
 	for {
-		if err := a.awaitResume(ctx); err != nil {
+		if err := a.awaitResume(ctx, log, output.Problems); err != nil {
 			return err
 		}
-		attempt, err := a.Next(ctx)
+		attempt, err := a.take(ctx)
 		if err != nil {
 			return err
 		}
@@ -67,7 +87,7 @@ func (a Agent) Run(ctx context.Context) error {
 	}
 }
 
-func (a Agent) request() (request operator.Request, isPaused bool) {
+func (a *Agent) request() (request operator.Request, isPaused bool) {
 	for _, request := range operator.Pending(a.Folder, operator.Pause) {
 		if request.Subject == "" || request.Subject == a.Agent {
 			return request, true
@@ -76,33 +96,27 @@ func (a Agent) request() (request operator.Request, isPaused bool) {
 	return request, false
 }
 
-// Problem describes a pause.
-func Problem(request operator.Request) health.Problem {
-	text := fmt.Sprintf("%s was paused by %s: piecewise resume ends that", cmp.Or(request.Subject, "the agent"), request.User)
-	return health.Problem{Kind: health.Paused, Subject: request.Subject, Text: text, Since: request.Time}
-}
-
-func (a Agent) awaitResume(ctx context.Context) error {
+func (a *Agent) awaitResume(ctx context.Context, log *slog.Logger, problems *health.Set) error {
 	request, isPaused := a.request()
 	if !isPaused {
 		return nil
 	}
-	problem := Problem(request)
-	a.Log.Warn(problem.Text)
-	a.Problems.Replace(health.Waiting, nil)
-	a.Problems.Open(problem)
-	defer a.Problems.Replace(health.Paused, nil)
+	problem := health.PauseOf(request)
+	log.Warn(problem.Text)
+	problems.Replace(health.Waiting, nil)
+	problems.Open(problem)
+	defer problems.Replace(health.Paused, nil)
 	for isPaused {
 		if err := retry.Sleep(ctx, operator.PollEvery); err != nil {
 			return err
 		}
 		_, isPaused = a.request()
 	}
-	a.Log.Info("resumed")
+	log.Info("resumed")
 	return nil
 }
 
-func (a Agent) runUntilPaused(parent context.Context, attempt Attempt) error {
+func (a *Agent) runUntilPaused(parent context.Context, attempt Attempt) error {
 	if a.IsStream || a.Folder == "" {
 		return attempt.Run(parent)
 	}

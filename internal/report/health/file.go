@@ -1,6 +1,7 @@
 package health
 
 import (
+	"cmp"
 	"context"
 	"crypto/sha256"
 	"encoding/json"
@@ -14,6 +15,8 @@ import (
 	"time"
 
 	"github.com/gofrs/flock"
+
+	"github.com/piecewise-mft/piecewise/internal/operator"
 )
 
 const (
@@ -30,8 +33,8 @@ const (
 // its ledger or its state.
 var inMemory = []Kind{Waiting, Stopped, NotSent, NoRoom, Paused}
 
-// agentFile is the content of an agent's file.
-type agentFile struct {
+// Agent is the content of an agent's file.
+type Agent struct {
 	Agent    string
 	IsDaemon bool
 	Problems []Problem
@@ -44,7 +47,7 @@ type Publisher struct {
 	set    *Set
 	path   string
 	lock   *flock.Flock
-	report agentFile
+	report Agent
 	stop   chan struct{}
 	done   chan struct{}
 }
@@ -56,7 +59,7 @@ func Publish(set *Set, folder, identity, agent string, isDaemon bool) *Publisher
 	path := filepath.Join(folder, fmt.Sprintf("%s%.8x%s", filePrefix, sha256.Sum256([]byte(identity)), fileSuffix))
 	p := &Publisher{
 		set: set, path: path, lock: flock.New(path+lockSuffix, flock.SetFlag(os.O_CREATE|os.O_RDWR), flock.SetPermissions(0o640)),
-		report: agentFile{Agent: agent, IsDaemon: isDaemon}, stop: make(chan struct{}), done: make(chan struct{}),
+		report: Agent{Agent: agent, IsDaemon: isDaemon}, stop: make(chan struct{}), done: make(chan struct{}),
 	}
 	go p.run()
 	return p
@@ -134,7 +137,18 @@ func Read(folder string) (problems []Problem, err error) {
 			problems = append(problems, readFile(filepath.Join(folder, entry.Name()), id)...)
 		}
 	}
+	// A pause holds for an agent that is not running too, so it is read from its request.
+	problems = slices.DeleteFunc(problems, func(p Problem) bool { return p.Kind == Paused })
+	for _, request := range operator.Pending(folder, operator.Pause) {
+		problems = append(problems, PauseOf(request))
+	}
 	return problems, err
+}
+
+// PauseOf describes a pause.
+func PauseOf(request operator.Request) Problem {
+	text := fmt.Sprintf("%s was paused by %s: piecewise resume ends that", cmp.Or(request.Subject, "the agent"), request.User)
+	return Problem{Kind: Paused, Subject: request.Subject, Text: text, Since: request.Time}
 }
 
 func fileID(name string) (id string, is bool) {
@@ -148,10 +162,7 @@ func readFile(path, id string) []Problem {
 	if err != nil {
 		return nil // the agent has just stopped
 	}
-	found := agentFile{Agent: "an agent", IsDaemon: true}
-	if text, err := os.ReadFile(path); err == nil {
-		_ = json.Unmarshal(text, &found) // a power loss can leave it empty, and then its agent is dead
-	}
+	found := readAgent(path)
 	if isRunning(path) {
 		for i := range found.Problems {
 			found.Problems[i].Text = found.Agent + ": " + found.Problems[i].Text
@@ -170,6 +181,26 @@ func readFile(path, id string) []Problem {
 	}
 	text := fmt.Sprintf("%s is not running (%s): start it again, or dismiss %s", found.Agent, cause, id)
 	return append(lasting, Problem{Kind: Stopped, Subject: id, Text: text, Since: info.ModTime().UTC()})
+}
+
+// Running returns the daemons that run in a folder, and the other agents that have problems.
+func Running(folder string) (agents []Agent) {
+	entries, _ := os.ReadDir(folder) // nothing runs in one that cannot be read
+	for _, entry := range entries {
+		path := filepath.Join(folder, entry.Name())
+		if _, is := fileID(entry.Name()); is && isRunning(path) {
+			agents = append(agents, readAgent(path))
+		}
+	}
+	return agents
+}
+
+func readAgent(path string) Agent {
+	found := Agent{Agent: "an agent", IsDaemon: true}
+	if text, err := os.ReadFile(path); err == nil {
+		_ = json.Unmarshal(text, &found) // a power loss can leave it empty, and then its agent is dead
+	}
+	return found
 }
 
 func isRunning(path string) bool {

@@ -61,6 +61,9 @@ const (
 
 // Decide returns what to do with a file, given the last transfer of its series, which may be nil.
 func (p Policy) Decide(last *sendstate.Transfer, f File) Action {
+	if last != nil && p.staysCancelled(last, f) {
+		return Skip
+	}
 	if last == nil || !p.counts(last) {
 		return Send
 	}
@@ -88,6 +91,13 @@ func (p Policy) Decide(last *sendstate.Transfer, f File) Action {
 	return Remember
 }
 
+// staysCancelled reports whether a file is the one that an operator has cancelled. Only a new run
+// that is to send everything sends it again. A chmod must not, so its Version does not count.
+func (p Policy) staysCancelled(t *sendstate.Transfer, f File) bool {
+	isSameFile := t.File.Size == f.Size && t.File.ModTime.Equal(f.ModTime)
+	return t.Stage == sendstate.Cancelled && isSameFile && (t.Run == p.Run || p.Remembers() || p.Removes)
+}
+
 // Remembers reports whether what other runs have sent counts as sent.
 func (p Policy) Remembers() bool { return p.Watch || p.ChangedOnly }
 
@@ -98,7 +108,7 @@ func (p Policy) TrustsTimes() bool { return p.ChangedOnly && p.ByTime && !p.Remo
 // counts reports whether a known transfer can serve this run, whatever its file holds.
 func (p Policy) counts(t *sendstate.Transfer) bool {
 	isOurs := t.Run == p.Run
-	if t.Stage == sendstate.Failed || t.Stage == sendstate.Abandoned {
+	if t.Stage == sendstate.Failed || t.Stage == sendstate.Abandoned || t.Stage == sendstate.Cancelled {
 		return false
 	}
 	if p.Removes && !t.File.IsFolder() {

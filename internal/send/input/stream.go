@@ -63,6 +63,9 @@ func (s *Stream) URL(source.File) string {
 	if len(s.Command) > 0 {
 		return "the output of " + filepath.Base(s.Command[0])
 	}
+	if s.Reader != os.Stdin {
+		return "the reader"
+	}
 	return "standard input"
 }
 
@@ -120,8 +123,12 @@ func (r firstReading) Read(buffer []byte) (int, error) {
 	return count, err
 }
 
-// Close implements Input. It kills a command that has not ended.
+// Close implements Input. It kills a command that has not ended. It closes a program's reader
+// that has not, since a read may be under way, which would take the front off its next use.
 func (s *Stream) Close() error {
+	if closer, can := s.Reader.(io.Closer); can && s.hasBegun && !s.hasEnded.Load() && s.output == nil && s.Reader != os.Stdin {
+		_ = closer.Close() // the run has failed already
+	}
 	if s.output != nil {
 		_ = s.output.Close() // it never fails
 	}

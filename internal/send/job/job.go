@@ -21,12 +21,23 @@ import (
 	"github.com/piecewise-mft/piecewise/internal/send/sendstate"
 	"github.com/piecewise-mft/piecewise/internal/send/transmit"
 	"github.com/piecewise-mft/piecewise/internal/source"
+	"github.com/piecewise-mft/piecewise/internal/text/optionname"
 	"github.com/piecewise-mft/piecewise/internal/text/redact"
 	"github.com/piecewise-mft/piecewise/iterator"
 )
 
 // ErrTimeout marks the end of a run that has waited for WaitTimeout.
 var ErrTimeout = errors.New("timed out")
+
+// Timeout returns the error of a run that has waited for WaitTimeout. That of a stream is no
+// ErrTimeout, since a second call would send only what is left of it.
+func (j *Job) Timeout(when, nextStep string) error {
+	cause := fmt.Sprintf("%s of %v ran out%s", optionname.Of("wait-timeout"), j.Options.WaitTimeout, when)
+	if j.Options.IsStream() {
+		return fmt.Errorf("timed out: %s: a stream cannot be resumed, so see whether it lands, and else send it anew from its start", cause)
+	}
+	return fmt.Errorf("%w: %s: check the receiver, then run the same command again to %s", ErrTimeout, cause, nextStep)
+}
 
 // Job does not change after Start, so its stages may use it on several goroutines.
 type Job struct {
@@ -76,7 +87,7 @@ func New(ctx context.Context, options Options, output report.Output) (j *Job, er
 	if err := errors.Join(j.loadKeys(), j.setUpRoutes()); err != nil {
 		return nil, err
 	}
-	j.Transmitter = transmit.New(j.Reporter, j.Keys, options.Rate)
+	j.Transmitter = transmit.New(j.Reporter, j.Keys, options.Rate, options.RateDuring...)
 	if options.IsStream() {
 		j.stream = &input.Stream{Reader: options.Stream, Command: options.FromCommand, Stderr: output.Stderr, Log: j.Log, TargetName: options.TargetName}
 		j.Input = j.stream

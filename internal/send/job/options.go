@@ -13,9 +13,9 @@ import (
 	"github.com/piecewise-mft/piecewise/internal/piece/targetname"
 	"github.com/piecewise-mft/piecewise/internal/report/hook"
 	"github.com/piecewise-mft/piecewise/internal/send/decide"
+	"github.com/piecewise-mft/piecewise/internal/send/pace"
 	"github.com/piecewise-mft/piecewise/internal/send/route"
 	"github.com/piecewise-mft/piecewise/internal/send/sendstate"
-	"github.com/piecewise-mft/piecewise/internal/send/transmit"
 	"github.com/piecewise-mft/piecewise/internal/source"
 	"github.com/piecewise-mft/piecewise/internal/text/optionname"
 	"github.com/piecewise-mft/piecewise/iterator"
@@ -43,6 +43,7 @@ type Options struct {
 	Keys     pack.SenderKeys
 
 	Rate        int64 // bytes a second, or 0
+	RateDuring  []pace.Period
 	MaxQueued   int64
 	Wait        bool
 	WaitTimeout time.Duration // 0 is never
@@ -50,6 +51,7 @@ type Options struct {
 	Overdue     time.Duration
 
 	Watch          bool
+	InOrder        bool
 	Settle, Rescan time.Duration
 	ChangedOnly    bool
 	DryRun         bool
@@ -64,7 +66,7 @@ func (o *Options) Validate() error {
 	if err := o.settleCommand(); err != nil {
 		return err
 	}
-	hasDefault := len(o.To) > 0 || slices.ContainsFunc(o.Routes, func(r route.Rule) bool { return r.When == "" })
+	hasDefault := len(o.To) > 0 || slices.ContainsFunc(o.Routes, route.Rule.IsDefault)
 	err := errors.Join(
 		o.Settings.Validate(),
 		option.Require("to", hasDefault, "the default queue, a folder or an amqp:// URL"),
@@ -170,7 +172,8 @@ func (o *Options) policy() decide.Policy {
 		Wait: o.Wait, Watch: o.Watch, ChangedOnly: o.ChangedOnly, ByTime: o.ChangedBy == source.ByTime,
 		Cut: sendstate.CutOf(o.Cut), AnyPieceSize: o.Cut.Count == 0 && !o.CutsRecords(),
 	}
-	if paced := o.Rate / transmit.BurstsPerSecond; p.AnyPieceSize && o.Rate > 0 && paced < iterator.DefaultPieceSize {
+	lowest := pace.Rates{Usual: o.Rate, Periods: o.RateDuring}.Lowest()
+	if paced := lowest / pace.BurstsPerSecond; p.AnyPieceSize && lowest > 0 && paced < iterator.DefaultPieceSize {
 		p.Cut.Count = max(paced, smallestPacedPiece)
 	}
 	return p

@@ -72,6 +72,15 @@ func (j *Job) CloseProblemsIf(isGone func(source.ID) bool) {
 	}
 }
 
+// FileOfProblem returns the file of the open problem with a subject.
+func (j *Job) FileOfProblem(subject string) (id source.ID, found bool) {
+	p := &j.fileProblems
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	id, found = p.files[subject]
+	return id, found
+}
+
 func (j *Job) closeSubject(subject string) {
 	delete(j.fileProblems.files, subject)
 	j.Problems.Close(health.NotSent, subject)

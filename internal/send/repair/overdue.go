@@ -7,9 +7,7 @@ import (
 	"github.com/piecewise-mft/piecewise/internal/fault"
 	"github.com/piecewise-mft/piecewise/internal/report"
 	"github.com/piecewise-mft/piecewise/internal/report/health"
-	"github.com/piecewise-mft/piecewise/internal/send/job"
 	"github.com/piecewise-mft/piecewise/internal/send/sendstate"
-	"github.com/piecewise-mft/piecewise/internal/text/optionname"
 )
 
 var errNoReceipt = fault.Errorf(fault.NoReceipt, "no receipt has come")
@@ -72,6 +70,5 @@ func (r *Repairer) reportTimeout(ctx context.Context) error {
 	if err != nil || count == 0 {
 		return err
 	}
-	return fmt.Errorf("%w: %s of %v ran out, with no receipt for %s: check the receiver, then run the same command again to go on waiting",
-		job.ErrTimeout, optionname.Of("wait-timeout"), j.Options.WaitTimeout, report.Count(count, "file"))
+	return j.Timeout(", with no receipt for "+report.Count(count, "file"), "go on waiting")
 }

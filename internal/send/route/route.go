@@ -7,6 +7,7 @@ import (
 	"errors"
 	"fmt"
 	"path"
+	"slices"
 	"strings"
 
 	"github.com/piecewise-mft/piecewise/internal/fault"
@@ -21,7 +22,10 @@ import (
 // Rule sends the files for which When holds to its own queues.
 type Rule struct {
 	When string // empty for every file
-	To   []string
+	// To is empty for the default queues.
+	To []string
+	// Priority has the files sent before those with a lower one.
+	Priority int
 }
 
 // Assignment gives a name the value of a template.
@@ -29,7 +33,7 @@ type Assignment struct{ Name, Template string }
 
 // Options are what a Router is made from.
 type Options struct {
-	// Rules are tried in order. The last one has no When.
+	// Rules are tried in order. One of them IsDefault.
 	Rules []Rule
 	// Set changes fields of fileInfo, and Properties adds properties to the pieces.
 	Set, Properties        []Assignment
@@ -93,8 +97,8 @@ type Routing struct {
 	Info expression.FileInfo
 	// Template has the properties of its pieces, but for those that are new in each transfer.
 	Template message.Piece
-	// To is that of the first rule that holds.
-	To []string
+	// Rule is the first that holds, with the default queues if it names none.
+	Rule
 }
 
 // Route evaluates the expressions for a file. Its errors are faults.
@@ -114,25 +118,41 @@ func (r *Router) Route(f source.File, info expression.FileInfo) (Routing, error)
 	}
 	err := fileinfo.Put(&result.Template, env.FileInfo)
 	if err == nil {
-		result.To, err = r.queuesFor(env)
+		result.Rule, err = r.ruleFor(env)
+	}
+	if len(result.To) == 0 {
+		result.To = r.defaultQueues()
 	}
 	return result, fault.Mark(fault.ExpressionFailed, err)
 }
 
-func (r *Router) queuesFor(env expression.Env) ([]string, error) {
+func (r *Router) ruleFor(env expression.Env) (Rule, error) {
 	for i, condition := range r.conditions {
 		if condition == nil {
-			return r.options.Rules[i].To, nil
+			return r.options.Rules[i], nil
 		}
 		holds, err := condition.Holds(env)
 		if err != nil {
-			return nil, fmt.Errorf("its route: %w", err)
+			return Rule{}, fmt.Errorf("its route: %w", err)
 		}
 		if holds {
-			return r.options.Rules[i].To, nil
+			return r.options.Rules[i], nil
 		}
 	}
-	return nil, errors.New("no route takes it")
+	return Rule{}, errors.New("no route takes it")
+}
+
+// defaultQueues are those of the first rule that takes every file and names some.
+func (r *Router) defaultQueues() []string {
+	return r.options.Rules[slices.IndexFunc(r.options.Rules, Rule.IsDefault)].To
+}
+
+// IsDefault reports whether a rule names the queues of the files that no other does.
+func (r Rule) IsDefault() bool { return r.When == "" && len(r.To) > 0 }
+
+// HasPriorities reports whether some files are to go before others.
+func (r *Router) HasPriorities() bool {
+	return slices.ContainsFunc(r.options.Rules, func(rule Rule) bool { return rule.Priority != 0 })
 }
 
 func (r *Router) assign(env *expression.Env) error {

@@ -3,20 +3,18 @@ package transmit
 
 import (
 	"context"
-	"errors"
 	"fmt"
-	"io"
 	"time"
-
-	"golang.org/x/time/rate"
 
 	"github.com/piecewise-mft/piecewise/internal/carrier"
 	"github.com/piecewise-mft/piecewise/internal/fault"
 	"github.com/piecewise-mft/piecewise/internal/piece/checksum"
+	"github.com/piecewise-mft/piecewise/internal/piece/notice"
 	"github.com/piecewise-mft/piecewise/internal/piece/pack"
 	"github.com/piecewise-mft/piecewise/internal/piece/provenance"
 	"github.com/piecewise-mft/piecewise/internal/piece/ranges"
 	"github.com/piecewise-mft/piecewise/internal/report"
+	"github.com/piecewise-mft/piecewise/internal/send/pace"
 	"github.com/piecewise-mft/piecewise/internal/send/sendstate"
 	"github.com/piecewise-mft/piecewise/internal/text/optionname"
 	"github.com/piecewise-mft/piecewise/iterator"
@@ -24,28 +22,21 @@ import (
 	"github.com/piecewise-mft/piecewise/queue"
 )
 
-// BurstsPerSecond bounds a sender with a rate: after a pause it may catch up for this share of a second.
-const BurstsPerSecond = 20
-
 // Transmitter is for one goroutine.
 type Transmitter struct {
 	// Watchdog, if set, bounds each wait for a queue.
 	Watchdog *Watchdog
 
-	report  *report.Reporter
-	keys    pack.Keys
-	packer  *pack.Packer
-	limiter *rate.Limiter // nil without a rate
+	report *report.Reporter
+	keys   pack.Keys
+	packer *pack.Packer
+	pacer  pace.Pacer
 }
 
 // New returns a transmitter that seals with the first key. A rate of 0 is no limit.
-func New(reporter *report.Reporter, keys pack.Keys, bytesPerSecond int64) *Transmitter {
-	x := &Transmitter{report: reporter, keys: keys, packer: pack.NewPacker(keys)}
-	if bytesPerSecond > 0 {
-		x.limiter = rate.NewLimiter(rate.Limit(bytesPerSecond), int(max(bytesPerSecond/BurstsPerSecond, 1)))
-		x.limiter.AllowN(time.Now(), x.limiter.Burst()) // no burst at the start
-	}
-	return x
+func New(reporter *report.Reporter, keys pack.Keys, bytesPerSecond int64, periods ...pace.Period) *Transmitter {
+	rates := pace.Rates{Usual: bytesPerSecond, Periods: periods}
+	return &Transmitter{report: reporter, keys: keys, packer: pack.NewPacker(keys), pacer: pace.Pacer{Rates: rates}}
 }
 
 // Watchdog calls Abort if one wait lasts longer than Limit. A nil Watchdog does nothing.
@@ -82,41 +73,25 @@ func From(first int64) ranges.Set { return ranges.Set{{First: first, Last: range
 
 // Transmit makes a pass. A carrier.Error is the queue's, and any other error the file's.
 func (x *Transmitter) Transmit(ctx context.Context, p Pass) error {
-	t := p.Transfer
-	if t.File.IsFolder() {
-		piece := folderPiece(t)
-		return x.publish(ctx, p, piece, sendstate.Progress{Total: 1, Confirmed: 1, Checksum: piece.Checksum})
-	}
-	if t.Sequence != 0 { // it comes from the state, so its file was described a while ago
-		if err := p.Origin.checkUnchanged(ctx, t); err != nil {
-			return err
-		}
-	}
-	pieces, release, err := x.open(ctx, p)
+	cursor, err := x.Begin(ctx, p)
 	if err != nil {
 		return err
 	}
-	defer release()
-	defer x.report.Progress.Remove(t.ID)
-	last := p.Wanted[len(p.Wanted)-1].Last
-	for p.HasFailed == nil || !p.HasFailed() {
-		piece, err := pieces.Next()
-		switch {
-		case ctx.Err() != nil:
-			return ctx.Err()
-		case errors.Is(err, io.EOF):
-			return nil
-		case err != nil:
+	defer cursor.Close()
+	for {
+		if isDone, err := cursor.Step(ctx); isDone || err != nil {
 			return err
-		case piece.PieceNumber > last:
-			return nil
-		case p.Wanted.Has(piece.PieceNumber):
-			if err := x.offer(ctx, p, piece, pieces); err != nil {
-				return err
-			}
 		}
 	}
-	return nil
+}
+
+// Cancel returns once the queue has the notice that a transfer was cancelled.
+func (x *Transmitter) Cancel(ctx context.Context, t *sendstate.Transfer, publisher queue.Publisher) error {
+	piece := notice.Cancel(t.Template)
+	if err := x.pack(t, piece); err != nil {
+		return err
+	}
+	return queue.PublishAll(ctx, publisher, piece)
 }
 
 // CountPieces returns how many pieces a new transfer would have. It publishes none.
@@ -190,7 +165,7 @@ func (x *Transmitter) publish(ctx context.Context, p Pass, piece *message.Piece,
 	if err := x.pack(p.Transfer, piece); err != nil {
 		return err
 	}
-	if err := x.pace(ctx, len(piece.Body)); err != nil {
+	if err := x.pacer.Wait(ctx, len(piece.Body)); err != nil {
 		return err
 	}
 	stop := x.Watchdog.Start()
@@ -203,17 +178,6 @@ func (x *Transmitter) publish(ctx context.Context, p Pass, piece *message.Piece,
 	})
 	if err != nil {
 		return carrier.Error{Err: err}
-	}
-	return nil
-}
-
-// pace waits until the rate allows some more bytes.
-func (x *Transmitter) pace(ctx context.Context, bytes int) error {
-	for left := bytes; x.limiter != nil && left > 0; left -= x.limiter.Burst() {
-		if err := x.limiter.WaitN(ctx, min(left, x.limiter.Burst())); err != nil {
-			<-ctx.Done() // it fails only because the context is about to end
-			return ctx.Err()
-		}
 	}
 	return nil
 }

@@ -78,9 +78,6 @@ func (m *Machine) release(id source.ID) {
 	delete(m.held, id)
 }
 
-// HasHolds reports whether Retry is worth a call now and then.
-func (m *Machine) HasHolds() bool { return len(m.held) > 0 }
-
 // Retry makes the held files due whose wait is over. Each keeps its reason, so that the same
 // one is not told twice.
 func (m *Machine) Retry() {

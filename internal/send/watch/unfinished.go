@@ -57,7 +57,7 @@ func (m *Machine) SlowDown(id source.ID) time.Duration {
 // ChangedWhileSent is SlowDown for a file that must go again. That keeps one that grows
 // now and then from filling the queue with transfers that never end.
 func (m *Machine) ChangedWhileSent(id source.ID) time.Duration {
-	m.schedule(id, 0, 0) // no version has this hash, so the next look lets it settle
+	m.LookAgain(id)
 	return m.SlowDown(id)
 }
 

@@ -74,6 +74,11 @@ func (m *Machine) Observe(f source.File) {
 	}
 }
 
+// LookAgain has a file settle anew and then be due, whether it has changed or not.
+func (m *Machine) LookAgain(id source.ID) {
+	m.schedule(id, 0, 0) // no version has this hash
+}
+
 func (m *Machine) schedule(id source.ID, version uint64, after time.Duration) {
 	due := m.now().Add(after)
 	if len(m.settling) == 0 || due.Before(m.nextDue) {

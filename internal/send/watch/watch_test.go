@@ -159,7 +159,7 @@ func TestAHeldFileWaitsForANewControlFile(t *testing.T) {
 
 	r.BeginListing()
 	r.EndListing(nil)
-	if r.HasHolds() || len(slices.Collect(r.ControlKeys())) > 0 {
+	if len(r.held) > 0 || len(slices.Collect(r.ControlKeys())) > 0 {
 		t.Error("a file that has gone is still held")
 	}
 }
