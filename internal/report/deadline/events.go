@@ -8,8 +8,8 @@ import (
 	"github.com/piecewise-mft/piecewise/internal/report"
 )
 
-// timeLayout shows a deadline with its zone.
-const timeLayout = "Mon 2006-01-02 15:04:05 MST"
+// TimeLayout shows a deadline with its zone.
+const TimeLayout = "Mon 2006-01-02 15:04:05 MST"
 
 func (t *tracker) dueSoonEvent(w window, now time.Time) report.Event {
 	e := t.event(report.FileDueSoon, w, now)
@@ -57,7 +57,7 @@ func (t *tracker) event(kind report.Kind, w window, now time.Time) report.Event 
 }
 
 func (t *tracker) spell(moment time.Time) string {
-	return moment.In(t.calendar.zone).Format(timeLayout)
+	return moment.In(t.calendar.zone).Format(TimeLayout)
 }
 
 func (t *tracker) shortfall(w window) string {

@@ -46,6 +46,7 @@ func Start(ctx context.Context, folder, label string, rules []Rule, reporter *re
 	stopSteps := follow.Run(ctx, &retry.Waiter{Log: reporter.Log, For: "the deadlines to be checked"}, w.step)
 	return func() error {
 		defer w.close()
+		defer follow.Abandon(&w.eventLog)
 		return stopSteps()
 	}
 }

@@ -7,6 +7,7 @@ import (
 	"errors"
 	"time"
 
+	"github.com/piecewise-mft/piecewise/internal/report/health"
 	"github.com/piecewise-mft/piecewise/internal/retry"
 )
 
@@ -51,6 +52,7 @@ func Run(ctx context.Context, waiter *retry.Waiter, step Step) (stop func() erro
 		}
 	}()
 	return func() error {
+		defer Abandon(waiter)
 		endPauses()
 		<-done
 		if ctx.Err() == nil {
@@ -58,4 +60,10 @@ func Run(ctx context.Context, waiter *retry.Waiter, step Step) (stop func() erro
 		}
 		return nil
 	}
+}
+
+// Abandon closes a waiter's problem without calling it cured. After a reload the agent lives on,
+// and the next reader may wait for something else.
+func Abandon(waiter *retry.Waiter) {
+	waiter.Log.Debug("no longer waiting for "+waiter.For, health.About(waiter.For))
 }

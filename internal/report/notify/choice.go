@@ -19,10 +19,11 @@ var (
 	failures = []report.Kind{
 		report.FileRefused, report.ReceiptOverdue, report.PieceRefused, report.TransferRefused,
 		report.TransferExpired, report.TransferStalled, report.TransferCancelled, report.CommandFailed,
+		report.FileKept, report.AgentFailed,
 	}
 	routine = []report.Kind{
 		report.FileSent, report.FileDeleted, report.FileArchived, report.FileLanded, report.FolderCreated,
-		report.FileSkipped, report.TransferSuperseded, report.OperatorActed,
+		report.FileSkipped, report.TransferSuperseded, report.FileDelivered, report.PiecesResent, report.OperatorActed,
 	}
 )
 

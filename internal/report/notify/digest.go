@@ -79,7 +79,7 @@ func filesOf(e report.Event) string {
 	if name == "" && e.SourceFileInfo != nil {
 		name = e.SourceFileInfo.File
 	}
-	name = cmp.Or(name, string(e.Details["action"]), "no name")
+	name = cmp.Or(name, string(e.Details["action"]), "no file")
 	if sender := cmp.Or(e.Partner, e.SourceHost); sender != "" {
 		return name + " from " + sender
 	}

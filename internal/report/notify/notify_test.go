@@ -115,13 +115,12 @@ func TestAWebhookThatIsAwayLosesNothingAndHoldsUpNoMail(t *testing.T) {
 	r.options.Recipients = append(r.options.Recipients, testnotify.Unknown)
 	r.hook.Status.Store(http.StatusServiceUnavailable)
 	err := r.run(refusal("a"), refusal("b"))
-	said := fmt.Sprint(err, r.problems.List(health.Waiting))
-	if r.problems.Count(health.Waiting) != 2 || !strings.Contains(said, "503") || strings.Contains(said, testnotify.Token) || len(r.mails) != 1 {
+	said := fmt.Sprint(err)
+	if r.problems.Count(health.Waiting) != 0 || !strings.Contains(said, "no such mailbox") || !strings.Contains(said, "503") || strings.Contains(said, testnotify.Token) || len(r.mails) != 1 {
 		t.Errorf("got %d mails and %s", len(r.mails), said)
 	}
 
 	r.options.Recipients = r.options.Recipients[:1]
-	r.problems.Replace(health.Waiting, nil)
 	stop := Start(t.Context(), r.options, r.agent)
 	testtool.Eventually(t, "the problem opens", func() bool { return r.problems.Count(health.Waiting) == 1 })
 	r.hook.Status.Store(0)
@@ -161,7 +160,7 @@ func TestRedirectsAreNotFollowedAndNoErrorShowsTheURL(t *testing.T) {
 	r.options.Webhook = strings.Replace(redirector.URL, "//", "//user:hunter2@", 1) + "/hunter2?token=hunter2"
 	redirected := r.run(refusal("a"))
 	redirector.Close()
-	said := fmt.Sprint(redirected, r.run(), r.problems.List(health.Waiting))
+	said := fmt.Sprint(redirected, r.run())
 	if !strings.Contains(said, "redirects are not followed") || !strings.Contains(said, "refused") || strings.Contains(said, "hunter2") {
 		t.Errorf("got %s", said)
 	}
