@@ -1,10 +1,85 @@
 package run
 
-import "context"
+import (
+	"context"
+	"slices"
+
+	"github.com/piecewise-mft/piecewise/config"
+	"github.com/piecewise-mft/piecewise/internal/report"
+	"github.com/piecewise-mft/piecewise/internal/report/deadline"
+	"github.com/piecewise-mft/piecewise/internal/report/health"
+	"github.com/piecewise-mft/piecewise/internal/report/history"
+	"github.com/piecewise-mft/piecewise/internal/report/notify"
+	"github.com/piecewise-mft/piecewise/internal/report/notify/mail"
+)
 
 // beside starts what runs beside an agent for its whole life, through restarts and pauses.
 // A reload that changes only expect or notify calls stop, and then beside again.
 func (a *Agent) beside(ctx context.Context) (stop func()) {
-	_, stop = context.WithCancel(ctx)
-	return stop
+	if a.attempts.Folder == "" { // a dry run has no history
+		return func() {}
+	}
+	ctx, cancel := context.WithCancel(ctx)
+	stopDeadlines := a.startDeadlines(ctx)
+	stopNotices := a.startNotices(ctx)
+	return func() {
+		defer cancel()
+		// A receiver that is a daemon never comes to the end of its work, so it takes no last steps.
+		if a.role == history.Receiver && a.attempts.IsDaemon {
+			cancel()
+		}
+		// The deadlines end first, so that their last events are sent. Both have logged their errors.
+		_ = stopDeadlines()
+		_ = stopNotices()
+	}
+}
+
+func nothingToStop() error { return nil }
+
+func (a *Agent) startDeadlines(ctx context.Context) (stop func() error) {
+	if len(a.companions.expect) == 0 {
+		a.output.Problems.Replace(health.Late, nil)
+		return nothingToStop
+	}
+	receiver := a.settings.receiver
+	reporter, _ := report.New(a.output, receiver.Events) // the receiver has checked the address
+	var rules []deadline.Rule
+	for _, expect := range a.companions.expect {
+		rules = append(rules, deadline.Rule(*expect))
+		// It is no error, which would refuse the reload that revokes a partner's key.
+		isListed := slices.ContainsFunc(receiver.Partners, func(p config.Partner) bool { return p.Name == expect.Partner })
+		if expect.Partner != "" && !isListed {
+			reporter.Log.Warn("expect names " + expect.Partner + ", which is no partner of this receiver, so its files will be late")
+		}
+	}
+	stopWatching := deadline.Start(ctx, a.attempts.Folder, a.label, rules, reporter)
+	return func() error {
+		defer reporter.Close()
+		return stopWatching()
+	}
+}
+
+func (a *Agent) startNotices(ctx context.Context) (stop func() error) {
+	if a.companions.notify == nil {
+		return nothingToStop
+	}
+	return notify.Start(ctx, notifyOptions(a.companions.notify), notify.Agent{
+		Folder: a.attempts.Folder, Identity: a.attempts.Identity, Role: a.role, Label: a.label, Log: a.output.Problems.Watch(a.output.Log),
+	})
+}
+
+func notifyOptions(n *config.Notify) notify.Options {
+	options := notify.Options{Repeats: n.Repeats, Webhook: n.Webhook, SecretFile: n.SecretFile, WebhookEvents: n.Events, MailEvents: n.Events}
+	if m := n.Mail; m != nil {
+		options.Mailer = mailServer(m).Send
+		options.Recipients = m.To
+		if len(m.Events) > 0 {
+			options.MailEvents = m.Events
+		}
+	}
+	return options
+}
+
+func mailServer(m *config.Mail) mail.Server {
+	return mail.Server{Address: m.Server, TLS: m.TLS, CAFile: m.CAFile, User: m.User, PasswordFile: m.PasswordFile, From: m.From}
 }
