@@ -153,3 +153,19 @@ func TestAnEventLogThatIsAwayHoldsNothingUp(t *testing.T) {
 		t.Errorf("the event log has %q", got)
 	}
 }
+
+// The sample stays as it is for good: a change of format adds another.
+func TestAStoredStateOfVersion1Opens(t *testing.T) {
+	r := newReceiver(t)
+	r.rules = []Rule{{Name: "*.csv", Host: "branch2", Count: 2, By: "06:00", Warn: time.Hour, Zone: "UTC", Days: []string{"mon-fri"}}}
+	testtool.WriteFile(t, fileIn(r.folder).Path, testtool.ReadFile(t, "testdata/deadlines-1.json"))
+	got := r.wantStates("3 05:30", Late)[0]
+	if got.Files != "*.csv from branch2" || !got.Due.Equal(june("2 06:00")) || got.Landed != 1 || got.Wanted != 2 || got.Next.Landed != 1 {
+		t.Errorf("got %+v", got)
+	}
+	r.run("3 05:30")
+	r.wantEvents()
+	if problems := r.problems.List(health.Late); len(problems) != 1 || problems[0].Subject != got.ID {
+		t.Errorf("the problems are %v", problems)
+	}
+}

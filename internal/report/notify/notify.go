@@ -41,9 +41,10 @@ type Agent struct {
 	Log              *slog.Logger
 }
 
-// has reports whether an entry is the agent's. Senders can share a history.
+// has reports whether an entry is the agent's. Senders can share a history, also with events
+// that were gathered from other hosts. What an operator did has no label.
 func (a Agent) has(entry history.Entry) bool {
-	return a.Role == history.Receiver || entry.Label == a.Label || entry.Label == ""
+	return entry.Role == a.Role && (a.Role == history.Receiver || entry.Label == a.Label || entry.Label == "")
 }
 
 // filePrefix starts the names of the agent's files.

@@ -102,7 +102,8 @@ func TestOnlyChosenEventsOfTheAgentAreSentAndNotThePast(t *testing.T) {
 	r.add(past)
 	partly := report.Event{Kind: report.FileLanded, ID: "partly", Reason: "2 bad rows"}
 	r.mustRun(refusal("a"), report.Event{Kind: report.FileSent, ID: "sent"}, partly)
-	if err := r.history.Add(t.Context(), history.Entry{Event: refusal("another's"), Role: history.Sender, Label: "stock"}); err != nil {
+	others := []history.Entry{{Event: refusal("another's"), Role: history.Sender, Label: "stock"}, {Event: refusal("gathered")}}
+	if err := r.history.Add(t.Context(), others...); err != nil {
 		t.Fatal(err)
 	}
 	r.options.WebhookEvents = Choice{"fileSent"}
@@ -252,4 +253,14 @@ func TestTextFromOutsideStartsNoLine(t *testing.T) {
 	if strings.ContainsAny(subject, "\r\n\u202e") || strings.Contains(subject, "=?") || len(subject) > 400 || strings.Count(body, "\n") != 4 {
 		t.Errorf("got %q and %q", subject, body)
 	}
+}
+
+// The name and the text stay as they are for good: a change of format adds a sample.
+func TestAStoredPositionOfVersion1Opens(t *testing.T) {
+	r := newRig(t)
+	r.add(refusal("a"), refusal("b"), report.Event{Kind: report.FileLate, ID: "c"})
+	testtool.WriteFile(t, filepath.Join(r.agent.Folder, "notify-09d85f78-webhook.json"), `{"version":1,"state":{"position":{"sequence":2,"id":"b"},
+		"bursts":{"fileRefused (nameTaken)":{"event":"fileRefused","reasonCode":"nameTaken","start":"2026-06-01T06:00:00Z","posted":20,"leftOut":1,"lastId":"b"}}}}`)
+	r.mustRun()
+	r.wantPosts("c", "b-repeatsLeftOut")
 }
