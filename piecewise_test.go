@@ -44,6 +44,26 @@ func receiveInBackground(t *testing.T, options piecewise.ReceiveOptions) {
 	})
 }
 
+func TestAPartnersFolderLandsUnderItsNameAndIsDeletedOnSignedReceipts(t *testing.T) {
+	inTempFolder(t)
+	branch, branchErr := seal.NewIdentity()
+	office, officeErr := seal.NewIdentity()
+	if err := errors.Join(branchErr, officeErr, os.CopyFS("want", os.DirFS("in"))); err != nil {
+		t.Fatal(err)
+	}
+	receiveInBackground(t, piecewise.ReceiveOptions{
+		From: "queue", Into: "out", Identities: []*seal.Identity{office}, Partners: []seal.Partner{{Name: "branch", Key: branch.Public()}},
+		Name: "${partner}-${targetName}",
+	})
+	_, err := piecewise.Send(t.Context(), piecewise.SendOptions{
+		Source: []string{"in"}, To: []string{"queue"}, Identity: branch, Recipients: []*seal.PublicKey{office.Public()}, Wait: true, After: piecewise.Delete,
+	})
+	if err != nil || testtool.Exists("in/a.txt") {
+		t.Fatalf("the source is still there, or %v", err)
+	}
+	testtool.Same(t, "want", "out/branch/branch-in")
+}
+
 func TestASealedFolderCrossesARelayAndIsDeletedOnItsReceipts(t *testing.T) {
 	inTempFolder(t)
 	key, err := seal.Generate("key")

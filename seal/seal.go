@@ -19,7 +19,7 @@
 // Sealing puts the whole piece, padded, into the body of another. That one shows only its
 // TransferID, PieceNumber and ReplyTo, and the size of piece that the sender cuts. So give a
 // sealed transfer an id from [NewTransferID] or [Identity.NewTransferID].
-// docs/security.md describes the schemes.
+// docs/sealing-format.md describes the schemes.
 package seal
 
 import (

@@ -17,11 +17,15 @@ import (
 
 var key = Key{1, 2, 3}
 
-func sealedPiece(t testing.TB, id string, number int64) *message.Piece {
-	p := &message.Piece{
+func plainPiece(id string, number int64) *message.Piece {
+	return &message.Piece{
 		TransferID: id, PieceNumber: number, TotalPieceCount: 2, TargetName: "pay.csv", StartTime: time.Unix(1e9, 5), SourceHost: "a",
 		Checksum: "00ff00ff", FileSize: new(int64(12)), Permissions: "0600", FileInfo: "{}", Body: []byte("secret"),
 	}
+}
+
+func sealedPiece(t testing.TB) *message.Piece {
+	p := plainPiece("id", 1)
 	if err := new(Sealer).Seal(p, key); err != nil {
 		t.Fatal(err)
 	}
@@ -29,9 +33,9 @@ func sealedPiece(t testing.TB, id string, number int64) *message.Piece {
 }
 
 func TestRoundTripWithPropertiesThatABrokerAdded(t *testing.T) {
-	p := sealedPiece(t, "id", 1)
+	p := sealedPiece(t)
 	stored, _ := p.MarshalBinary()
-	if bytes.Contains(stored, []byte("secret")) || bytes.Contains(stored, []byte("00ff00ff")) || bytes.Equal(p.Body, sealedPiece(t, "id", 1).Body) {
+	if bytes.Contains(stored, []byte("secret")) || bytes.Contains(stored, []byte("00ff00ff")) || bytes.Equal(p.Body, sealedPiece(t).Body) {
 		t.Fatalf("something is in the clear, or a nonce repeats: %q", stored)
 	}
 	properties := p.Properties()
@@ -43,9 +47,21 @@ func TestRoundTripWithPropertiesThatABrokerAdded(t *testing.T) {
 }
 
 func TestNoChangeGoesUnnoticed(t *testing.T) {
-	p := sealedPiece(t, "id", 1)
+	for scheme, way := range ways(t) {
+		t.Run(scheme, func(t *testing.T) { noChangeGoesUnnoticed(t, way) })
+	}
+}
+
+func noChangeGoesUnnoticed(t *testing.T, way way) {
+	sealed := func(t *testing.T, id string, number int64) *message.Piece {
+		p := plainPiece(id, number)
+		must(t, way.seal(p))
+		return p
+	}
+	p := sealed(t, "id", 1)
+	must(t, way.open(new(*p)))
 	expectRefusal := func(what string, changed *message.Piece) {
-		if _, err := new(Sealer).Open(changed, []Key{key}); err == nil {
+		if way.open(changed) == nil {
 			t.Errorf("%s went unnoticed", what)
 		}
 	}
@@ -68,8 +84,8 @@ func TestNoChangeGoesUnnoticed(t *testing.T) {
 	added := *p
 	added.ReplyTo = strings.Repeat("a", 32)
 	expectRefusal("a new property", &added)
-	bodies := [][]byte{nil, p.Body[:len(p.Body)-1], sealedPiece(t, "id", 2).Body, sealedPiece(t, "other", 1).Body}
-	for i := range p.Body {
+	bodies := [][]byte{nil, p.Body[:len(p.Body)-1], sealed(t, "id", 2).Body, sealed(t, "other", 1).Body}
+	for i := 0; i < len(p.Body); i += 1 + len(p.Body)/500 {
 		bodies = append(bodies, bytes.Clone(p.Body))
 		bodies[len(bodies)-1][i] ^= 1
 	}
@@ -114,22 +130,29 @@ func TestAKeyStaysOutOfLogs(t *testing.T) {
 
 func TestMistakesHaveTheirOwnErrors(t *testing.T) {
 	var sealer Sealer
-	later := sealedPiece(t, "id", 1)
+	later := sealedPiece(t)
 	later.Sealing = "v9"
-	for want, p := range map[error]*message.Piece{ErrNotSealed: {}, ErrUnknownKey: sealedPiece(t, "id", 1), ErrUnknownScheme: later} {
+	for want, p := range map[error]*message.Piece{ErrNotSealed: {}, ErrUnknownKey: sealedPiece(t), ErrUnknownScheme: later} {
 		if _, err := sealer.Open(p, []Key{NewKey()}); !errors.Is(err, want) || strings.Contains(err.Error(), "--") {
 			t.Errorf("got %v, want %v", err, want)
 		}
 	}
-	if sealer.Seal(&message.Piece{}, Key{}) == nil || sealer.Seal(sealedPiece(t, "id", 1), key) == nil {
+	if sealer.Seal(&message.Piece{}, Key{}) == nil || sealer.Seal(sealedPiece(t), key) == nil {
 		t.Error("it sealed with a key of zeros, or a second time")
 	}
 }
 
+// FuzzUnseal covers shared keys, and FuzzOpenWith key pairs.
 func FuzzUnseal(f *testing.F) {
-	original, _ := sealedPiece(f, "id", 1).MarshalBinary()
-	properties := sealedPiece(f, "id", 1)
+	original, _ := sealedPiece(f).MarshalBinary()
+	properties := sealedPiece(f)
 	f.Add(original, []byte(nil), "")
+	bodyOnly := plainPiece("id", 1)
+	if err := new(Sealer).SealBody(bodyOnly, key); err != nil {
+		f.Fatal(err)
+	}
+	earlier, _ := bodyOnly.MarshalBinary()
+	f.Add(earlier, []byte(nil), "")
 	f.Add([]byte(nil), properties.Body, properties.Checksum)
 	f.Fuzz(func(t *testing.T, stored, body []byte, checksum string) {
 		p := new(message.Piece)

@@ -158,7 +158,7 @@ def check_readable(headers: broker.Headers) -> None:
     if not {"TransferId", "PieceNumber", "TotalPieceCount", "TargetName"} <= headers.keys():
         sys.exit("the next message in the queue is no piece: `piecewise receive` would set it aside")
     if headers.get("Compression") or headers.get("Sealing") or text(headers, "FormatVersion") not in ("", "1"):
-        sys.exit("this consumer reads plain pieces: take this file with `piecewise receive`, and send without --compress and --key-file")
+        sys.exit("this consumer reads plain pieces: take this file with `piecewise receive`, and send without --compress, --key-file and --identity")
 
 
 def send_receipt(channel: BlockingChannel, queue: str, headers: broker.Headers, receipt: Receipt) -> None:

@@ -11,6 +11,10 @@
 // In relayed, a relay has passed a piece on, and the receipt is yet to go back. The files in
 // records have a value in every field of a stored record. Those of the ledger are read by
 // the aggregator's own tests, since their types are not exported.
+//
+// In v3, the partner branch sends to office. landed.txt has landed and its receipt waits.
+// half.txt lacks the piece that is in late, and other.txt was set aside after it was staged.
+// The piece in shared is sealed with the shared key.
 package formats_test
 
 import (
@@ -159,4 +163,47 @@ func TestARelayKnowsItsVersion1State(t *testing.T) {
 	must(t, carrier.PublishOnce(t.Context(), to, nil))
 	must(t, carrier.PublishOnce(t.Context(), to.Replies("857124906bef0fba5f90e6ad274e86b4"), []*message.Piece{answer}))
 	testtool.Run(t, dir, 0, "relay", "--from", "from", "--to", "to", "--state", "state", "--once").Says("relayed 1 receipt back")
+}
+
+// pairsSample closes the private keys, which a checkout leaves open.
+func pairsSample(t *testing.T) string {
+	dir := sample(t, "v3")
+	must(t, errors.Join(os.Chmod(filepath.Join(dir, "branch"), 0o600), os.Chmod(filepath.Join(dir, "office"), 0o600)))
+	return dir
+}
+
+func TestAReceiverGoesOnFromVersion3(t *testing.T) {
+	dir := pairsSample(t)
+	for _, from := range []string{"out/.piecewise/rejected", "shared"} {
+		testtool.Run(t, dir, 0, "relay", "--from", from, "--to", "late", "--once")
+	}
+	testtool.Run(t, dir, 0, "receive", "--from", "late", "--into", "out", "--once", "--retain", "36500d", "--expire", "36500d", "--events", "events",
+		"--identity", "office", "--partner", "branch=branch.pub", "--key-file", "key")
+	for name, want := range map[string]string{"branch/half.txt": "first second third fourth\n", "branch/other.txt": "other\n", "shared.txt": "shared\n"} {
+		if found := testtool.ReadFile(t, filepath.Join(dir, "out", name)); found != want {
+			t.Errorf("%s holds %q", name, found)
+		}
+	}
+	testtool.Run(t, dir, 0, "verify", "events", "--key", "branch.pub", "--key", "office.pub").Says("branch/half.txt", "branch/other.txt")
+}
+
+func TestASenderKnowsItsVersion3StateAndReceipt(t *testing.T) {
+	dir := pairsSample(t)
+	keys, err := pack.SenderKeys{IdentityFile: filepath.Join(dir, "branch"), RecipientFiles: []string{filepath.Join(dir, "office.pub")}}.Load()
+	must(t, err)
+	stored, _ := filepath.Glob(filepath.Join(dir, "queue", ".receipts", "*.piece"))
+	piece := new(message.Piece)
+	must(t, piece.UnmarshalBinary([]byte(testtool.ReadFile(t, stored[0]))))
+	answer, err := receipt.Read(piece, keys)
+	must(t, err)
+	testtool.Run(t, dir, 0, "verify", answer.Proof, "--key", "branch.pub", "--key", "office.pub", "--file", "out/branch/landed.txt")
+
+	state, err := sendstate.Open(t.Context(), filepath.Join(dir, "state"), slog.New(slog.DiscardHandler))
+	must(t, err)
+	defer state.Close()
+	sent, err := sendstate.Get(t.Context(), state, func(tx sendstate.Tx) (*sendstate.Transfer, error) { return tx.ByID(answer.TransferID) })
+	must(t, err)
+	if sent == nil || sent.KeyID != keys.First() || sent.Recipients != keys.Recipients() || sent.Checksum != answer.Checksum {
+		t.Errorf("the receipt is %+v, and the state has %+v", answer, sent)
+	}
 }

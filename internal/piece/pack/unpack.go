@@ -42,22 +42,28 @@ type Unpacked struct {
 // holds what is known.
 func (u *Unpacker) Unpack(p *message.Piece) (*Unpacked, error) {
 	in := &Unpacked{Piece: *p, expander: &u.expander}
-	if err := validate(p); err != nil {
-		return in, err
+	var err error
+	if p.Sealing == "" && u.keys.IsEmpty() {
+		err = validate(p)
+	} else {
+		err = u.open(in, p)
 	}
-	if p.Sealing != "" || !u.keys.IsEmpty() {
-		if err := u.open(in); err != nil {
-			return in, err
-		}
+	if err != nil {
+		return in, err
 	}
 	return in, fault.Mark(fault.BadPiece, in.expand())
 }
 
-func (u *Unpacker) open(in *Unpacked) (err error) {
-	if in.Origin, err = u.keys.open(&u.sealer, &in.Piece); err != nil {
-		return markUnopened(err)
+// open validates a sealed piece only if it cannot be opened, to tell damage from a wrong key.
+// A seal that holds has shown more than PieceHash could.
+func (u *Unpacker) open(in *Unpacked, sealed *message.Piece) (err error) {
+	if in.Origin, err = u.keys.open(&u.sealer, &in.Piece); err == nil {
+		return validate(&in.Piece)
 	}
-	return validate(&in.Piece)
+	if invalid := validate(sealed); invalid != nil {
+		return invalid
+	}
+	return markUnopened(err)
 }
 
 func validate(p *message.Piece) error {
