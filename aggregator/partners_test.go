@@ -12,6 +12,8 @@ import (
 	"time"
 
 	"github.com/piecewise-mft/piecewise/aggregator"
+	"github.com/piecewise-mft/piecewise/internal/piece/notice"
+	"github.com/piecewise-mft/piecewise/internal/piece/pack"
 	"github.com/piecewise-mft/piecewise/internal/piece/provenance"
 	"github.com/piecewise-mft/piecewise/internal/testing/testtool"
 	"github.com/piecewise-mft/piecewise/message"
@@ -223,4 +225,20 @@ func TestALandingEndsOnlyItsOwnPartnersRefusals(t *testing.T) {
 	if problems, err := a.Problems(); len(problems) != 1 || err != nil {
 		t.Errorf("the problems are %v, %v", problems, err)
 	}
+}
+
+func TestOnlyAPartnerCanCancelItsTransfer(t *testing.T) {
+	o := newOffice(t, aggregator.Update)
+	head := keptFile(o.two.NewTransferID(), "pay", provenance.Facts{})
+	cancelBy := func(from *seal.Identity) *message.Piece {
+		keys, err := pack.SenderKeys{Identity: from, Recipients: []*seal.PublicKey{o.own.Public()}}.Load()
+		o.check(err)
+		p := notice.Cancel(&head)
+		o.check(pack.NewPacker(keys).Pack(p, pack.Options{KeyID: keys.First()}))
+		return p
+	}
+	pieces := o.send(o.two, head, "AB")
+	o.expect(o.run(pieces[0], cancelBy(o.three)), "its TransferId belongs to a key")
+	o.expect(o.run(cancelBy(o.two), pieces[1]), "cancelled at the sender")
+	o.lacks("two/pay")
 }

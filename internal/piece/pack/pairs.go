@@ -6,6 +6,7 @@ import (
 	"sync"
 
 	"github.com/piecewise-mft/piecewise/internal/fault"
+	"github.com/piecewise-mft/piecewise/internal/piece/notice"
 	"github.com/piecewise-mft/piecewise/message"
 	"github.com/piecewise-mft/piecewise/seal"
 )
@@ -77,7 +78,7 @@ func (k *pairs) envelope(from *seal.Identity, toID string, to ...*seal.PublicKey
 // sealToRecipients seals a sender's piece, and signs the file with its last.
 func (k *pairs) sealToRecipients(sealer *seal.Sealer, p *message.Piece) error {
 	from := k.identities[0]
-	if p.IsLast() {
+	if p.IsLast() && !notice.IsCancel(p) {
 		if err := from.Sign(p); err != nil {
 			return fault.Mark(fault.WrongKey, err)
 		}
