@@ -33,6 +33,7 @@ type IncompleteTransfer struct {
 	TargetName      string
 	SourceHost      string
 	KeyID           string `json:"KeyId,omitempty"`
+	Partner         string `json:",omitempty"`
 	TotalPieceCount int64  // 0 where the last piece has yet to say
 	Received        int64
 	Missing         string // such as "2,5-7", or "9-" without a total
@@ -48,6 +49,7 @@ type LandedFile struct {
 	Name       string // where it landed
 	SourceHost string
 	KeyID      string `json:"KeyId,omitempty"`
+	Partner    string `json:",omitempty"`
 	// Replaced describes the file that it took the place of.
 	Replaced          string `json:",omitempty"`
 	Skipped           bool
@@ -118,7 +120,7 @@ func instant(nanoseconds int64) time.Time { return time.Unix(0, nanoseconds).UTC
 func (l *ledger) describe(t *transfer) (IncompleteTransfer, error) {
 	entry := IncompleteTransfer{
 		TransferID: t.Head.TransferID, TargetName: t.Head.TargetName, SourceHost: t.Head.SourceHost, KeyID: t.KeyID,
-		TotalPieceCount: t.Head.TotalPieceCount, Received: t.Held, LastPieceTime: instant(t.touched),
+		Partner: t.Partner, TotalPieceCount: t.Head.TotalPieceCount, Received: t.Held, LastPieceTime: instant(t.touched),
 	}
 	switch {
 	case t.stage == incomplete:
@@ -154,7 +156,7 @@ func (l *ledger) readLanded(status *Status, limit int) error {
 		status.Landed = append(status.Landed, LandedFile{
 			TransferID: t.Head.TransferID, TargetName: t.Head.TargetName, Name: t.Plan.Name, Skipped: t.Plan.Skipped, Size: t.Plan.Size,
 			Checksum: t.Plan.Checksum, ChecksumAlgorithm: string(algorithmOf(t.Head)), Time: instant(t.touched), Details: t.Plan.Details,
-			SourceHost: t.Head.SourceHost, KeyID: t.KeyID, Replaced: t.outcome(Landed).Replaced,
+			SourceHost: t.Head.SourceHost, KeyID: t.KeyID, Partner: t.Partner, Replaced: t.outcome(Landed).Replaced,
 		})
 		return nil
 	})

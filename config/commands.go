@@ -7,6 +7,7 @@ import (
 	"strings"
 
 	"github.com/piecewise-mft/piecewise/internal/option"
+	"github.com/piecewise-mft/piecewise/internal/piece/pack"
 	"github.com/piecewise-mft/piecewise/internal/relay"
 	"github.com/piecewise-mft/piecewise/internal/text/redact"
 )
@@ -64,21 +65,30 @@ func (r *Relay) Validate() error {
 
 // Resend holds the settings of the resend command.
 type Resend struct {
-	To, State, KeyFile string
+	To, State         string
+	KeyFile, Identity string
+	Recipients        []string
 }
 
 // Settings implements Group.
 func (r *Resend) Settings() []Setting {
 	return []Setting{
-		single("to", &r.To, queueAddress, "", "the `QUEUE` to put the pieces in"),
+		single("to", &r.To, queueAddress, "", "the `QUEUE` to put the pieces in (default with a config file: the one that they went to)"),
 		stateFolder(&r.State, "the `DIR` that send kept its state in"),
 		keyFileSetting(&r.KeyFile),
+		identitySetting(&r.Identity),
+		recipientSetting(&r.Recipients),
 	}
 }
 
 // Validate implements Group.
 func (r *Resend) Validate() error {
-	return errors.Join(option.Require("to", r.To != "", "the queue to put the pieces in"), option.SettleState(&r.State))
+	return errors.Join(r.Keys().Validate(), option.SettleState(&r.State))
+}
+
+// Keys returns those that the pieces are sealed with.
+func (r *Resend) Keys() pack.SenderKeys {
+	return pack.SenderKeys{SharedFile: r.KeyFile, IdentityFile: r.Identity, RecipientFiles: r.Recipients}
 }
 
 // Status holds the settings of the status command.
@@ -93,13 +103,45 @@ func (s *Status) Settings() []Setting {
 	return []Setting{
 		single("into", &s.Into, verbatim, "", "the receiver's `DIR` or URL"),
 		toggle("json", &s.JSON, "", "print JSON, which resend reads"),
-		single("limit", &s.Limit, number, "1000", "list the latest `N` landed files and refusals"),
+		single("limit", &s.Limit, number, "1000", "list the latest `N` files and refusals"),
 		stateFolder(&s.State, stateOfAgent),
 	}
 }
 
 // Validate implements Group.
-func (s *Status) Validate() error { return settleAgent(s.Into, &s.State) }
+func (*Status) Validate() error { return nil }
+
+// History holds the settings of the history command that say where to look. What to look for has
+// no variables, since those of a receiver, such as PIECEWISE_HOST, would narrow a search unseen.
+type History struct {
+	Into, State string
+}
+
+// Settings implements Group.
+func (h *History) Settings() []Setting {
+	return []Setting{single("into", &h.Into, verbatim, "", "the receiver's `DIR` or URL"), stateFolder(&h.State, stateOfAgent)}
+}
+
+// Validate implements Group.
+func (*History) Validate() error { return nil }
+
+// Gather holds the settings of the gather command.
+type Gather struct {
+	From, State string
+}
+
+// Settings implements Group.
+func (g *Gather) Settings() []Setting {
+	return []Setting{
+		single("from", &g.From, queueAddress, "", "the `QUEUE` that agents send their events to"),
+		stateFolder(&g.State, "keep the history in this `DIR`"),
+	}
+}
+
+// Validate implements Group.
+func (g *Gather) Validate() error {
+	return errors.Join(option.Require("from", g.From != "", "the queue that agents have as --events"), option.SettleState(&g.State))
+}
 
 const stateOfAgent = "the senders' `DIR`, or with a URL as --into, the receiver's"
 

@@ -90,6 +90,24 @@ type Event struct {
 	Level   slog.Level `json:"-"`
 }
 
+// Writable returns the event without the times that JSON cannot spell, such as a file's in
+// the year 20000. One such event would hold up all after it.
+func (e Event) Writable() Event {
+	if !isWritable(e.StartTime) {
+		e.StartTime = time.Time{}
+	}
+	if e.SourceFileInfo != nil && !isWritable(e.SourceFileInfo.LastModifiedTime) {
+		e.SourceFileInfo = new(*e.SourceFileInfo)
+		e.SourceFileInfo.LastModifiedTime = time.Time{}
+	}
+	return e
+}
+
+func isWritable(t time.Time) bool {
+	year := t.UTC().Year()
+	return 0 <= year && year <= 9999
+}
+
 // The attributes of log lines.
 const (
 	AgentKey      = "agent"

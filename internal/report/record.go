@@ -8,8 +8,13 @@ import (
 	"github.com/piecewise-mft/piecewise/internal/retry"
 )
 
-// History keeps an agent's events for good. Package history has the implementation.
+// Agent says whose an event is.
+type Agent struct{ Role, Label string }
+
+// History keeps an agent's events. Package history has the implementation.
 type History interface {
+	// Owner is the agent whose events these are.
+	Owner() Agent
 	// Write returns nil once the events are on stable storage.
 	Write(context.Context, ...Event) error
 	Close() error
@@ -35,8 +40,14 @@ type keptHistory struct {
 func (r *Reporter) KeepHistory(history History) {
 	r.kept.mu.Lock()
 	defer r.kept.mu.Unlock()
-	if r.kept.history == nil {
-		r.kept.history = history
+	if r.kept.history != nil {
+		return
+	}
+	r.kept.history = history
+	if r.sink != nil {
+		r.sink.mu.Lock()
+		defer r.sink.mu.Unlock()
+		r.sink.agent = history.Owner()
 	}
 }
 

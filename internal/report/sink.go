@@ -24,6 +24,7 @@ type Sink struct {
 	mu    sync.Mutex
 	write func(context.Context, []Event) error
 	close func() error
+	agent Agent
 }
 
 // Write returns nil once the events are on stable storage.
@@ -51,7 +52,7 @@ func lines(events ...Event) ([]byte, error) {
 	encoder := json.NewEncoder(&text)
 	encoder.SetEscapeHTML(false)
 	for _, event := range events {
-		if err := encoder.Encode(event); err != nil {
+		if err := encoder.Encode(event.Writable()); err != nil {
 			return nil, err
 		}
 	}
@@ -128,7 +129,7 @@ func toQueue(q queue.Queue) *Sink {
 		}
 		pieces := make([]*message.Piece, len(events))
 		for i, event := range events {
-			if pieces[i], err = piece(event); err != nil {
+			if pieces[i], err = piece(event, sink.agent); err != nil {
 				return err
 			}
 		}
@@ -140,9 +141,21 @@ func toQueue(q queue.Queue) *Sink {
 	return sink
 }
 
-func piece(event Event) (*message.Piece, error) {
+// The properties of an event's piece that say whose event it is.
+const (
+	AgentHostProperty  = "AgentHost"
+	AgentRoleProperty  = "AgentRole"
+	AgentLabelProperty = "AgentLabel"
+)
+
+// PieceName returns the TargetName of an event's piece.
+func PieceName(e Event) string { return "events/" + e.ID + ".json" }
+
+func piece(event Event, agent Agent) (*message.Piece, error) {
 	body, err := lines(event)
-	template := message.Piece{TransferID: event.ID, TargetName: "events/" + event.ID + ".json", StartTime: event.Time}
+	template := message.Piece{TransferID: event.ID, TargetName: PieceName(event), StartTime: event.Time}
+	host, _ := os.Hostname() // an event is worth having without it
+	template.Extra = map[string]any{AgentHostProperty: host, AgentRoleProperty: agent.Role, AgentLabelProperty: agent.Label}
 	template.Permissions = "0660" // an event names files, so it is closed to others
 	return message.Single(template, body), err
 }

@@ -3,17 +3,29 @@ package send
 import (
 	"cmp"
 	"context"
+	"errors"
+	"io/fs"
 	"log/slog"
 	"time"
 
 	"github.com/piecewise-mft/piecewise/aggregator"
+	"github.com/piecewise-mft/piecewise/internal/report"
 	"github.com/piecewise-mft/piecewise/internal/report/health"
+	"github.com/piecewise-mft/piecewise/internal/report/history"
 	"github.com/piecewise-mft/piecewise/internal/send/repair"
 	"github.com/piecewise-mft/piecewise/internal/send/sendstate"
 )
 
-// Status is what the senders of one state folder wait for. Its JSON form is that of status --json.
+// Status is what the senders of one state folder have done and wait for. Its JSON form is that of status --json.
 type Status struct {
+	// Sent and Failed are the latest in the history, newest first.
+	Sent        []history.Entry `json:"sent"`
+	SentCount   int64           `json:"sentCount"`
+	Failed      []history.Entry `json:"failed"`
+	FailedCount int64           `json:"failedCount"`
+	// Sending are the latest transfers that are under way, or that a stop has cut short.
+	Sending      []SendingTransfer `json:"sending"`
+	SendingCount int64             `json:"sendingCount"`
 	// Awaiting are the oldest transfers without their receipt. The count is of all.
 	Awaiting      []AwaitingTransfer `json:"awaiting"`
 	AwaitingCount int64              `json:"awaitingCount"`
@@ -22,14 +34,35 @@ type Status struct {
 
 // AwaitingTransfer is in a queue, and not known to have landed.
 type AwaitingTransfer struct {
-	TransferID                    string `json:"TransferId"`
-	SourceName, TargetName, Queue string
-	StartTime                     time.Time
+	TransferID                                string `json:"TransferId"`
+	SourceHost, SourceName, TargetName, Queue string
+	StartTime                                 time.Time
+}
+
+// SendingTransfer is not all in its queue.
+type SendingTransfer struct {
+	AwaitingTransfer
+	Size            int64
+	Confirmed       int64 // pieces
+	TotalPieceCount int64 // 0 while unknown
+}
+
+func describe(t *sendstate.Transfer) AwaitingTransfer {
+	head := t.Template
+	return AwaitingTransfer{t.ID, head.SourceHost, head.SourceName, head.TargetName, t.Queue, head.StartTime.UTC()}
+}
+
+// newStatus has lists that JSON shows as empty.
+func newStatus() *Status {
+	return &Status{
+		Sent: []history.Entry{}, Failed: []history.Entry{},
+		Sending: []SendingTransfer{}, Awaiting: []AwaitingTransfer{}, Problems: []health.Problem{},
+	}
 }
 
 // ReadStatus reads a state folder, while senders use it or not.
 func ReadStatus(ctx context.Context, folder string, limit int) (*Status, error) {
-	status := &Status{Awaiting: []AwaitingTransfer{}, Problems: []health.Problem{}}
+	status := newStatus()
 	state, err := sendstate.OpenToRead(folder)
 	if err != nil {
 		return nil, err
@@ -40,20 +73,58 @@ func ReadStatus(ctx context.Context, folder string, limit int) (*Status, error) 
 		return nil, err
 	}
 	status.Problems = append(status.Problems, published...)
-	return status, state.Do(ctx, func(tx sendstate.Tx) error {
-		awaiting, err := tx.AllAwaiting(limit)
-		for _, t := range awaiting {
-			head := t.Template
-			status.Awaiting = append(status.Awaiting, AwaitingTransfer{t.ID, head.SourceName, head.TargetName, t.Queue, head.StartTime.UTC()})
-			if time.Now().After(t.Due) {
-				status.Problems = append(status.Problems, repair.OverdueProblem(t))
-			}
-		}
-		if err == nil {
-			status.AwaitingCount, err = tx.CountAwaiting("")
-		}
-		return err
+	err = state.Do(ctx, func(tx sendstate.Tx) error {
+		return errors.Join(status.readSending(tx, limit), status.readAwaiting(tx, limit))
 	})
+	return status, errors.Join(err, status.readHistory(ctx, folder, limit))
+}
+
+func (s *Status) readSending(tx sendstate.Tx, limit int) error {
+	sending, count, err := tx.Unfinished(limit)
+	s.SendingCount = count
+	for _, t := range sending {
+		s.Sending = append(s.Sending, SendingTransfer{describe(t), t.File.Size, t.Confirmed, t.Total})
+	}
+	return err
+}
+
+func (s *Status) readAwaiting(tx sendstate.Tx, limit int) error {
+	awaiting, err := tx.AllAwaiting(limit)
+	if err != nil {
+		return err
+	}
+	for _, t := range awaiting {
+		s.Awaiting = append(s.Awaiting, describe(t))
+		if time.Now().After(t.Due) {
+			s.Problems = append(s.Problems, repair.OverdueProblem(t))
+		}
+	}
+	s.AwaitingCount, err = tx.CountAwaiting("")
+	return err
+}
+
+func (s *Status) readHistory(ctx context.Context, folder string, limit int) error {
+	log := history.OpenToRead(folder)
+	defer log.Close()
+	latest := func(q history.Query, list *[]history.Entry, count *int64) error {
+		q.Role = history.Sender
+		found, err := log.Find(ctx, q)
+		if err != nil {
+			return err
+		}
+		entries, err := log.Get(ctx, found[:min(len(found), limit)]...)
+		*list = append(*list, entries...)
+		*count = int64(len(found))
+		return err
+	}
+	err := errors.Join(
+		latest(history.Query{Kinds: []report.Kind{report.FileSent}}, &s.Sent, &s.SentCount),
+		latest(history.Query{Outcomes: []history.Outcome{history.Failed}}, &s.Failed, &s.FailedCount),
+	)
+	if errors.Is(err, fs.ErrNotExist) { // nothing has happened yet
+		return nil
+	}
+	return err
 }
 
 // Dismiss ends a problem of the senders that have their state in a folder.

@@ -23,3 +23,6 @@ func (a Agent) Write(ctx context.Context, events ...report.Event) error {
 	}
 	return a.Add(ctx, entries...)
 }
+
+// Owner implements report.History.
+func (a Agent) Owner() report.Agent { return report.Agent{Role: a.Role, Label: a.Label} }

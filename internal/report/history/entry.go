@@ -24,6 +24,8 @@ type Entry struct {
 	// Role and Label are those of the agent.
 	Role  string `json:"role,omitempty"`
 	Label string `json:"label,omitempty"`
+	// AgentHost is where the agent runs, if the entry was gathered from there.
+	AgentHost string `json:"agentHost,omitempty"`
 }
 
 // Outcome is the plain word for a kind of event. Several kinds can share one.
@@ -91,6 +93,22 @@ func (e Entry) Size() (size int64, isKnown bool) {
 	return 0, false
 }
 
+// Source returns the file's path on the host that sent it, or "".
+func (e Entry) Source() string {
+	if e.SourceFileInfo == nil {
+		return ""
+	}
+	return e.SourceFileInfo.File
+}
+
+// Target returns where the file has landed or was archived, or "".
+func (e Entry) Target() string {
+	if e.TargetFileInfo == nil {
+		return ""
+	}
+	return e.TargetFileInfo.Path
+}
+
 // row is an entry as it is stored.
 type row struct {
 	sequence int64
@@ -107,7 +125,9 @@ func newRow(entry Entry, now time.Time) (row, error) {
 	if entry.Time.IsZero() {
 		entry.Time = now
 	}
+	entry.Event = entry.Writable()
 	entry.Time = entry.Time.UTC()
+	entry.StartTime = entry.StartTime.UTC()
 	entry.Sequence = 0
 	text, err := json.Marshal(&entry)
 	return row{added: now.UnixMilli(), text: string(text), entry: entry}, err

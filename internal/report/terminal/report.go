@@ -1,17 +1,19 @@
 package terminal
 
 import (
+	"bytes"
 	"encoding/json"
 	"fmt"
 	"io"
 	"maps"
+	"os"
+	"regexp"
 	"slices"
 	"strings"
 	"time"
 
-	"github.com/dustin/go-humanize"
-
 	"github.com/piecewise-mft/piecewise/aggregator"
+	"github.com/piecewise-mft/piecewise/internal/report"
 	"github.com/piecewise-mft/piecewise/internal/report/health"
 	"github.com/piecewise-mft/piecewise/queue"
 )
@@ -21,47 +23,65 @@ func Line(w io.Writer, format string, args ...any) {
 	fmt.Fprintln(w, Printable(fmt.Sprintf(format, args...)))
 }
 
-// Clock shows a time as this host's clock does.
-func Clock(t time.Time) string { return t.Local().Format(time.DateTime) }
+// Clock shows a time as this host's clock does, with its distance from UTC.
+func Clock(t time.Time) string { return t.Local().Format(time.DateTime + " -07:00") }
+
+// CleanerFor returns Printable if a file is a terminal, and else nil.
+func CleanerFor(file *os.File) func(string) string {
+	if isTerminal(file) {
+		return Printable
+	}
+	return nil
+}
+
+// leftByJSON matches the characters that can steer a terminal, and that JSON leaves as they are.
+var leftByJSON = regexp.MustCompile(`[\x{7f}-\x{9f}\x{61c}\x{200e}\x{200f}\x{202a}-\x{202e}\x{2066}-\x{2069}]`)
 
 // PrintJSON writes a value on one line, or indented for a value that stands alone.
 func PrintJSON[T any](w io.Writer, value T, indent string) error {
-	encoder := json.NewEncoder(w)
+	var text bytes.Buffer
+	encoder := json.NewEncoder(&text)
 	encoder.SetEscapeHTML(false)
 	encoder.SetIndent("", indent)
-	return encoder.Encode(value)
+	if err := encoder.Encode(value); err != nil {
+		return err
+	}
+	_, err := w.Write(escapeControls(text.Bytes()))
+	return err
+}
+
+func escapeControls(text []byte) []byte {
+	if !slices.ContainsFunc(text, func(b byte) bool { return b >= 0x7f }) {
+		return text
+	}
+	return leftByJSON.ReplaceAllFunc(text, func(character []byte) []byte { return fmt.Appendf(nil, `\u%04x`, bytes.Runes(character)[0]) })
+}
+
+// PrintHeading begins a list of which only the latest may be shown.
+func PrintHeading(w io.Writer, title string, shown int, all int64) {
+	if int64(shown) < all {
+		Line(w, "%s: %d (the latest %d; see --limit)", title, all, shown)
+	} else {
+		Line(w, "%s: %d", title, all)
+	}
 }
 
 // PrintStatus ends with what needs attention, where a terminal leaves it in view.
 func PrintStatus(w io.Writer, status *aggregator.Status) {
-	heading := func(title string, shown int, all int64) {
-		if int64(shown) < all {
-			Line(w, "%s: %d (the latest %d; see --limit)", title, all, shown)
-		} else {
-			Line(w, "%s: %d", title, all)
-		}
-	}
-	heading("Landed", len(status.Landed), status.LandedCount)
+	PrintHeading(w, "Landed", len(status.Landed), status.LandedCount)
 	for _, f := range slices.Backward(status.Landed) {
-		note := humanize.IBytes(uint64(f.Size))
+		facts := notes{report.Size(f.Size)}
 		if f.Skipped {
-			note = "skipped: the target existed"
+			facts = notes{"skipped: the target existed"}
 		}
 		if !f.Skipped && f.Name != strings.TrimSuffix(f.TargetName, "/") {
-			note += ", sent as " + f.TargetName
+			facts.add("sent as %s", f.TargetName)
 		}
-		if f.SourceHost != "" {
-			note += ", from " + f.SourceHost
-		}
-		if f.KeyID != "" {
-			note += ", key " + f.KeyID
-		}
-		if f.Replaced != "" {
-			note += ", replaced " + f.Replaced
-		}
-		Line(w, "  %s  %s  (%s)", Clock(f.Time), f.Name, note)
+		facts.addSender(f.SourceHost, f.Partner, f.KeyID)
+		facts.add("replaced %s", f.Replaced)
+		Line(w, "  %s  %s  (%s)", Clock(f.Time), f.Name, facts)
 	}
-	heading("Incomplete", len(status.Incomplete), int64(len(status.Incomplete)))
+	Line(w, "Incomplete: %d", len(status.Incomplete))
 	for _, t := range status.Incomplete {
 		why := t.Reason
 		if t.Missing != "" && t.TotalPieceCount > 0 {
@@ -69,14 +89,18 @@ func PrintStatus(w io.Writer, status *aggregator.Status) {
 		} else if t.Missing != "" {
 			why = fmt.Sprintf("%d of an unknown number of pieces are here; missing %.200s", t.Received, t.Missing)
 		}
-		Line(w, "  %s  %s  (TransferId %s): %s", Clock(t.LastPieceTime), t.TargetName, t.TransferID, why)
+		facts := notes{"TransferId " + t.TransferID}
+		facts.addSender(t.SourceHost, t.Partner, t.KeyID)
+		Line(w, "  %s  %s  (%s): %s", Clock(t.LastPieceTime), t.TargetName, facts, why)
 	}
-	heading("Refused", len(status.Refused), status.RefusedCount)
+	PrintHeading(w, "Refused", len(status.Refused), status.RefusedCount)
 	for _, r := range slices.Backward(status.Refused) {
 		if r.TargetName == "" {
 			Line(w, "  %s  %s", Clock(r.Time), r.Reason)
 		} else {
-			Line(w, "  %s  %s  (TransferId %s; pieces set aside: %d): %s", Clock(r.Time), r.TargetName, r.TransferID, r.Pieces, r.Reason)
+			facts := notes{"TransferId " + r.TransferID}
+			facts.addSender(r.SourceHost, "", r.KeyID)
+			Line(w, "  %s  %s  (%s; pieces set aside: %d): %s", Clock(r.Time), r.TargetName, facts, r.Pieces, r.Reason)
 		}
 	}
 	PrintProblems(w, status.Problems)

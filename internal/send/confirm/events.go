@@ -17,6 +17,7 @@ func (r *Recorder) eventOf(e ending) report.Event {
 		kind = report.FileDelivered
 	}
 	event := r.job.TransferEvent(kind, e.Transfer, nil)
+	event.Receipt = e.proof
 	if e.landedAs != "" {
 		event.TargetFileInfo = &report.Target{Path: e.landedAs, Filename: path.Base(e.landedAs), Size: e.File.Size}
 	}

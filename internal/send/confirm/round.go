@@ -25,6 +25,8 @@ type ending struct {
 	*sendstate.Transfer
 	failure  error // nil if the queue or the receiver has it
 	landedAs string
+	// proof is the signed part of a receipt between key pairs.
+	proof string
 	// wasSent says that its last confirm has made its event already.
 	wasSent bool
 	// isOutdated says that a newer transfer of the file has gone since.
@@ -170,7 +172,7 @@ func (r *round) end(t *sendstate.Transfer, answer receipt.Receipt, isLatest bool
 	if t.Stage == sendstate.Sending {
 		r.endedEarly[t.ID] = true
 	}
-	e := ending{Transfer: t, landedAs: answer.Name, isOutdated: !isLatest}
+	e := ending{Transfer: t, landedAs: answer.Name, proof: answer.Proof, isOutdated: !isLatest}
 	e.failure = r.job.Policy.Check(t, answer, r.job.Input.URL(t.File))
 	if e.failure == nil {
 		e.wasSent = t.Stage == sendstate.Awaiting && !r.job.Options.Wait

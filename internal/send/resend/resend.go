@@ -3,6 +3,7 @@
 package resend
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -10,9 +11,10 @@ import (
 	"sync/atomic"
 
 	"github.com/piecewise-mft/piecewise/internal/carrier"
+	"github.com/piecewise-mft/piecewise/internal/disk/durable"
 	"github.com/piecewise-mft/piecewise/internal/fault"
 	"github.com/piecewise-mft/piecewise/internal/option"
-	"github.com/piecewise-mft/piecewise/internal/piece/pack"
+	"github.com/piecewise-mft/piecewise/internal/piece/fileinfo"
 	"github.com/piecewise-mft/piecewise/internal/piece/ranges"
 	"github.com/piecewise-mft/piecewise/internal/report"
 	"github.com/piecewise-mft/piecewise/internal/send/input"
@@ -21,26 +23,29 @@ import (
 	"github.com/piecewise-mft/piecewise/internal/source"
 	"github.com/piecewise-mft/piecewise/internal/store"
 	"github.com/piecewise-mft/piecewise/internal/store/locate"
+	"github.com/piecewise-mft/piecewise/internal/text/optionname"
 	"github.com/piecewise-mft/piecewise/queue"
 )
 
-// Options are the flags of the resend command.
+// Options say who resends, and where to.
 type Options struct {
-	To, State, KeyFile string
+	Senders []Sender
+	// To takes all the pieces. Without it, each goes to the queue that its transfer went to.
+	To string
 }
 
 type resender struct {
 	*report.Reporter
-	options     Options
-	state       *sendstate.State
-	to          carrier.Queue
-	publisher   queue.Publisher
-	transmitter *transmit.Transmitter
+	senders []*sender
+	to      *carrier.Queue
+	// publishers are by their queue's identity.
+	publishers map[string]queue.Publisher
+	passedOver int64
 }
 
-// Run publishes the missing pieces again.
+// Run publishes the missing pieces again. It passes over the transfers of other senders.
 func Run(ctx context.Context, options Options, gaps []Gap, output report.Output) (err error) {
-	r := &resender{options: options}
+	r := &resender{publishers: map[string]queue.Publisher{}}
 	if r.Reporter, err = report.New(output, ""); err != nil {
 		return err
 	}
@@ -48,63 +53,123 @@ func Run(ctx context.Context, options Options, gaps []Gap, output report.Output)
 		r.Summary("no piece is missing")
 		return nil
 	}
-	var keys pack.Keys
-	if options.KeyFile != "" {
-		if keys, err = pack.LoadKeys(nil, options.KeyFile); err != nil {
-			return err
-		}
-	}
-	r.transmitter = transmit.New(r.Reporter, keys, 0)
-	if r.state, err = sendstate.Open(ctx, options.State, r.Log); err != nil {
+	defer r.close()
+	if err := r.open(ctx, options, output); err != nil {
 		return err
 	}
-	defer r.state.Close()
-	if r.to, err = carrier.Open(options.To, queue.Options{Logger: r.Log}); err != nil {
-		return err
-	}
-	if r.publisher, err = r.to.Publisher(ctx); err != nil {
-		return err
-	}
-	defer r.publisher.Close()
 	for _, gap := range gaps {
 		if err := r.fill(ctx, gap); err != nil {
 			return err
 		}
 	}
-	return r.Verdict()
+	switch {
+	case r.passedOver == int64(len(gaps)):
+		r.Log.Warn(fmt.Sprintf("nothing was resent: no transfer in the report is this sender's. If one should be, give the %s and the keys that it was sent with", optionname.Of("state")))
+	case r.passedOver > 0:
+		r.Summary("passed over %s of other senders", report.Count(r.passedOver, "transfer"))
+	}
+	verdict := r.Verdict()
+	for _, s := range r.senders {
+		verdict = cmp.Or(verdict, s.Verdict())
+	}
+	return verdict
+}
+
+func (r *resender) open(ctx context.Context, options Options, output report.Output) error {
+	for _, settings := range options.Senders {
+		if !sendstate.Exists(settings.State) {
+			continue
+		}
+		s, err := openSender(ctx, settings, output)
+		r.senders = append(r.senders, s)
+		if err != nil {
+			return err
+		}
+	}
+	if len(r.senders) == 0 {
+		return fmt.Errorf("the transfers are unknown to the state in %s, which no sender has used: give the %s that they were sent with, or send the files again",
+			options.Senders[0].State, optionname.Of("state"))
+	}
+	if options.To == "" {
+		return nil
+	}
+	to, err := openQueue(options.To, r.Log)
+	r.to = &to
+	return err
+}
+
+func (r *resender) close() {
+	for _, publisher := range r.publishers {
+		_ = publisher.Close() // it was flushed
+	}
+	for _, s := range r.senders {
+		s.close()
+	}
+}
+
+func (r *resender) publisherTo(ctx context.Context, q carrier.Queue) (queue.Publisher, error) {
+	if r.publishers[q.Identity] == nil {
+		publisher, err := q.Publisher(ctx)
+		if err != nil {
+			return nil, err
+		}
+		r.publishers[q.Identity] = publisher
+	}
+	return r.publishers[q.Identity], nil
 }
 
 // fill reports on one transfer. It fails only if no other can be resent either.
 func (r *resender) fill(ctx context.Context, gap Gap) error {
-	t, err := sendstate.Get(ctx, r.state, func(tx sendstate.Tx) (*sendstate.Transfer, error) { return tx.ByID(gap.TransferID) })
+	t, err := findOwner(ctx, r.senders, gap.TransferID)
+	switch {
+	case errors.Is(err, errSeveralSenders):
+		r.Fail(report.Event{Kind: report.FileRefused, TransferID: gap.TransferID, ReasonCode: fault.WrongKey}, "%v", err)
+		return nil
+	case err != nil:
+		return err
+	case t == nil:
+		r.passedOver++
+		return nil
+	}
+	to, _ := t.by.queueOf(t.Transfer)
+	if r.to != nil {
+		to = *r.to
+	}
+	publisher, err := r.publisherTo(ctx, to)
 	if err != nil {
 		return err
 	}
-	event := report.Event{Kind: report.FileRefused, TransferID: gap.TransferID, Queue: r.to.String(), Missing: gap.Missing.String()}
-	if t == nil {
-		r.Fail(event, "the transfer %.100q is unknown to the state in %s: give the --state that it was sent with, or send the file again", gap.TransferID, r.options.State)
-		return nil
-	}
-	event.TargetName = t.Template.TargetName
-	count, err := r.publish(ctx, t, gap.Missing)
+	event := eventOf(t.Transfer, gap, to)
+	count, err := t.by.publish(ctx, t.Transfer, gap.Missing, publisher)
 	if carrier.IsError(err) || ctx.Err() != nil {
 		return errors.Join(err, ctx.Err())
+	}
+	if err == nil {
+		t.by.Done(event, "resent %s of %s to %s (%.200s)", report.Count(count, "piece"), t.Template.SourceName, to, gap.Missing)
+		return nil
 	}
 	if source.IsGoneOrChanged(err) {
 		err = fault.Errorf(fault.Changed, "it has changed or gone since it was sent: send the whole file again")
 	}
-	if err != nil {
-		event.ReasonCode = source.CodeOf(err)
-		r.Fail(event, "%s was not resent: %v", t.Template.SourceName, err)
-		return nil
+	event.Kind = report.FileRefused
+	event.Reason = err.Error()
+	event.ReasonCode = source.CodeOf(err)
+	t.by.Fail(event, "%s was not resent: %v", t.Template.SourceName, err)
+	return t.by.Record(ctx, durable.IsFull, event)
+}
+
+func eventOf(t *sendstate.Transfer, gap Gap, to carrier.Queue) report.Event {
+	head := t.Template
+	info := fileinfo.Get(head)
+	info.Size = t.File.Size
+	return report.Event{
+		Kind: report.PiecesResent, TransferID: t.ID, StartTime: head.StartTime, TargetName: head.TargetName, SourceHost: head.SourceHost,
+		KeyID: t.KeyID, SourceFileInfo: &info, Queue: to.String(), Missing: gap.Missing.String(),
 	}
-	event.Kind = report.PiecesResent
-	r.Done(event, "resent %s of %s to %s (%.200s)", report.Count(count, "piece"), t.Template.SourceName, r.to, gap.Missing)
-	return nil
 }
 
 // publish returns how many pieces the queue has confirmed.
-func (r *resender) publish(ctx context.Context, t *sendstate.Transfer, wanted ranges.Set) (int64, error) {
+func (s *sender) publish(ctx context.Context, t *sendstate.Transfer, wanted ranges.Set, publisher queue.Publisher) (int64, error) {
 	if t.Location == option.Stdin {
 		return 0, errors.New("it came from standard input, which is not kept: send it again")
 	}
@@ -127,11 +192,11 @@ func (r *resender) publish(ctx context.Context, t *sendstate.Transfer, wanted ra
 			failure.Store(&err)
 		}
 	}
-	pass := transmit.Pass{Transfer: t, Origin: transmit.Origin{Store: from}, Wanted: wanted, Publisher: r.publisher, Done: done}
-	if err := r.transmitter.Transmit(ctx, pass); err != nil {
+	pass := transmit.Pass{Transfer: t, Origin: transmit.Origin{Store: from}, Wanted: wanted, Publisher: publisher, Done: done}
+	if err := s.transmitter.Transmit(ctx, pass); err != nil {
 		return 0, err
 	}
-	if err := r.publisher.Flush(ctx); err != nil {
+	if err := publisher.Flush(ctx); err != nil {
 		return 0, carrier.Error{Err: err}
 	}
 	if failed := failure.Load(); failed != nil {

@@ -34,7 +34,7 @@ func TestOneTransferThatCannotBeResentStopsNoOther(t *testing.T) {
 	testtool.WriteFile(t, "in/changed", "something else")
 	first := ranges.Set{{First: 1, Last: 1}}
 	gaps := []resend.Gap{{TransferID: "unknown", Missing: first}, {TransferID: changed.ID, Missing: first}, {TransferID: good.ID, Missing: first}}
-	if err := resend.Run(t.Context(), resend.Options{To: "queue", State: "state"}, gaps, report.Output{}); !errors.Is(err, report.ErrFailed) {
+	if err := resend.Run(t.Context(), resend.Options{To: "queue", Senders: []resend.Sender{{State: "state"}}}, gaps, report.Output{}); !errors.Is(err, report.ErrFailed) {
 		t.Errorf("got %v", err)
 	}
 	r.ExpectQueued("CCCC")

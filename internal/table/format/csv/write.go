@@ -5,6 +5,7 @@ import (
 
 	"github.com/piecewise-mft/piecewise/internal/table/format"
 	"github.com/piecewise-mft/piecewise/internal/table/rows"
+	"github.com/piecewise-mft/piecewise/internal/text/formula"
 )
 
 const (
@@ -57,7 +58,7 @@ func (e *encoder) Encode(batch *rows.Batch) (format.Block, error) {
 				data = e.appendText(data, e.json)
 			case column.Kind != rows.String:
 				data = column.AppendText(data, slot)
-			case e.plain[i] && len(column.Text(slot)) > 0 && !mayStartFormula[column.Text(slot)[0]]:
+			case e.plain[i] && len(column.Text(slot)) > 0 && !formula.MayStartWith(column.Text(slot)[0]):
 				data = append(data, column.Text(slot)...)
 			default:
 				data = e.appendText(data, column.Text(slot))
@@ -92,8 +93,8 @@ func containsAny(data []byte, set string) bool {
 
 func (e *encoder) appendText(dst, text []byte) []byte {
 	prefix := ""
-	if e.guard && isFormula(text) {
-		prefix = "'"
+	if e.guard && formula.Is(text) {
+		prefix = formula.Guard
 		e.guarded++
 	}
 	if len(text) > 0 && !containsAny(text, e.special()) {

@@ -1,12 +1,19 @@
-package csv
+// Package formula finds the texts that a spreadsheet would run, in place of showing them.
+package formula
 
 import "bytes"
 
 // mayStartFormula has the bytes that a formula starts with, and the blank that may come before them.
 var mayStartFormula = [256]bool{'=': true, '+': true, '-': true, '@': true, '\t': true, '\r': true, '\n': true, ' ': true}
 
-// isFormula reports whether a spreadsheet would run a text. It runs neither a number nor a sign alone.
-func isFormula(text []byte) bool {
+// MayStartWith rules out most texts by their first byte.
+func MayStartWith(first byte) bool { return mayStartFormula[first] }
+
+// Guard makes a spreadsheet show the formula after it.
+const Guard = "'"
+
+// Is reports whether a spreadsheet would run a text. It runs neither a number nor a sign alone.
+func Is(text []byte) bool {
 	text = bytes.TrimLeft(text, " ")
 	if len(text) == 0 || !mayStartFormula[text[0]] {
 		return false
