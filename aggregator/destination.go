@@ -48,7 +48,7 @@ func (a *Aggregator) deliver(ctx context.Context, t *transfer) error {
 		return err
 	}
 	file := a.file(t)
-	file.KeyID = t.KeyID
+	file.KeyID = t.signer()
 	file.IsKept = t.source().Kept
 	file.Limit = t.limit()
 	file.FolderLimits = t.folderLimits()

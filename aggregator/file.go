@@ -42,8 +42,9 @@ type File struct {
 	Details map[string]string
 	// Shortfall is set by a Destination that took only a part of the file, and says which.
 	Shortfall string
-	// KeyID names the key that the transfer was sealed with, and IsKept says that its sender
-	// keeps the source, so that a later transfer of that path is a version of this file.
+	// KeyID names the shared key that the transfer was sealed with, or is "partner:NAME" for all
+	// of a partner's keys. IsKept says that its sender keeps the source, so that a later
+	// transfer of that path is a version of this file.
 	KeyID  string
 	IsKept bool
 

@@ -242,3 +242,24 @@ func TestOnlyAPartnerCanCancelItsTransfer(t *testing.T) {
 	o.expect(o.run(cancelBy(o.two), pieces[1]), "cancelled at the sender")
 	o.lacks("two/pay")
 }
+
+// deliveries is a Destination that notes each file's name and sender.
+type deliveries []string
+
+func (*deliveries) Exists(context.Context, string) (bool, error) { return false, nil }
+
+func (d *deliveries) Deliver(_ context.Context, f *aggregator.File, _ bool) error {
+	*d = append(*d, f.Name+" "+f.KeyID)
+	return nil
+}
+
+func TestADestinationSeesOneSenderInAllOfAPartnersKeys(t *testing.T) {
+	o := newOffice(t, aggregator.Replace)
+	var got deliveries
+	o.options.Destination = &got
+	renewed := o.addKey("two")
+	o.expect(o.run(slices.Concat(o.sendNew(o.two, "pay", "A"), o.sendNew(renewed, "pay", "B"))...), "landed", "landed")
+	if fmt.Sprint(got) != "[two/pay partner:two two/pay partner:two]" {
+		t.Errorf("it got %q", got)
+	}
+}
