@@ -47,7 +47,7 @@ func TestDuckDBReadsEveryType(t *testing.T) {
 		f := open(t, everyType, table.Options{Format: format})
 		equal(t, f.load("/a", everyTypeRows).FirstBad, "")
 		switch format {
-		case "parquet", "avro":
+		case "parquet", "avro", "orc":
 			equal(t, f.readable().query("SELECT string_agg(column_name || ' ' || column_type, ', ') FROM (DESCRIBE t); FROM t"), types+"\n"+everyTypeValues)
 			equal(t, f.asParquet().query("FROM t"), everyTypeValues)
 		case "csv":

@@ -17,7 +17,7 @@ import (
 	"github.com/piecewise-mft/piecewise/internal/testing/testtool"
 )
 
-var formats = []string{"csv", "jsonl", "parquet", "avro"}
+var formats = []string{"csv", "jsonl", "parquet", "avro", "orc"}
 
 // fixture is an open table in dir/out.
 type fixture struct {
@@ -196,7 +196,7 @@ func inFormat(t *testing.T, format, csv string) string {
 
 // readable returns a table that DuckDB reads without an extension.
 func (f *fixture) readable() *fixture {
-	if f.options.Format == "avro" {
+	if f.options.Format == "avro" || f.options.Format == "orc" {
 		return f.asParquet()
 	}
 	return f

@@ -154,7 +154,7 @@ func TestRandomListsComeBackFromEveryFormat(t *testing.T) {
 				got = nestedCells(t, got)
 				want = fmt.Sprint(n.json)
 			default:
-				got = formattest.Outcome(r, "a", "", got)
+				got = formattest.Outcome(r, "a."+name, "", got)
 				want = strings.Join(n.objects(asJSONText), " ")
 			}
 			if got != want {

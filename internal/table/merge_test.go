@@ -168,16 +168,16 @@ func mergeSuite(t *testing.T, open database) {
 		f.load("/c_20240101.csv", "id,v\n1,old\n")
 		equal(t, query("SELECT v FROM named"), "new")
 	})
-	for _, format := range []string{"avro", "parquet"} {
+	for _, format := range []string{"avro", "parquet", "orc"} {
 		t.Run("ordered by a string of "+format, func(t *testing.T) {
 			content := inFormat(t, format, "id,lsn\n1,2A:0F\n1,2A:09\n")
 			f, query := open(t, "", table.Options{Table: format, Key: []string{"id"}, OrderBy: "lsn"})
-			f.load("/a", content)
+			f.load("/a."+format, content)
 			equal(t, query("SELECT lsn FROM "+format), "2A:0F")
 
 			f, query = open(t, `columns: [{name: n, from-filename: '\d+'}]`, table.Options{Table: format + "_n", Key: []string{"id"}, OrderBy: "n"})
-			f.load("/10", content)
-			f.load("/9", content)
+			f.load("/10."+format, content)
+			f.load("/9."+format, content)
 			equal(t, query("SELECT n FROM "+format+"_n"), "10")
 		})
 	}

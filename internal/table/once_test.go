@@ -206,7 +206,7 @@ func TestTransfersLandOnce(t *testing.T) {
 func TestBrokenReadIsNoRefusal(t *testing.T) {
 	t.Parallel()
 	broken := errors.New("the disk went away")
-	for name, start := range map[string]string{"/a": "1\n2", "/a.csv": "n\n\"1\n", "/a.avro": "Obj\x01", "/a.parquet": "PAR1"} {
+	for name, start := range map[string]string{"/a": "1\n2", "/a.csv": "n\n\"1\n", "/a.avro": "Obj\x01", "/a.parquet": "PAR1", "/a.orc": "ORC"} {
 		f := open(t, oneInteger, table.Options{})
 		_, err := f.Load(context.Background(), table.Source{FileName: name, Open: func() (io.ReadCloser, error) {
 			return io.NopCloser(io.MultiReader(strings.NewReader(start), iotest.ErrReader(broken))), nil

@@ -84,15 +84,25 @@ func TestRandomRowsComeBackFromBothDatabases(t *testing.T) {
 			}
 		}
 		key := rapid.SampledFrom([][]string{nil, {"id"}}).Draw(r, "key")
-		for driver, into := range map[string]string{"sqlite": "data.db", "pgx": server.URL} {
-			f := open(t, schema, table.Options{Into: into, Table: name, Key: key})
-			result, err := f.Load(t.Context(), source("/a.csv", content+"\n"))
+		asCSV := source("/a.csv", content+"\n")
+		inORC := open(t, schema, table.Options{Format: "orc"})
+		inORC.loadSource(asCSV)
+		for _, way := range []struct {
+			driver, into, schema string
+			source               table.Source
+		}{
+			{"sqlite", "data.db", schema, asCSV},
+			{"pgx", server.URL, schema, asCSV},
+			{"sqlite", "data.db", "", source("/a.orc", inORC.text())},
+		} {
+			f := open(t, way.schema, table.Options{Into: way.into, Table: name, Key: key})
+			result, err := f.Load(t.Context(), way.source)
 			must(t, f.Close())
 			if err != nil || result.Bad > 0 {
-				r.Fatalf("%s: %v %s", driver, err, result.FirstBad)
+				r.Fatalf("%s into %s: %v %s", way.source.FileName, way.driver, err, result.FirstBad)
 			}
-			if got := readBack(t, driver, f.options.Into, name, columns); fmt.Sprintf("%q", got) != fmt.Sprintf("%q", want) {
-				r.Fatalf("%s gives\n%q, want\n%q", driver, got, want)
+			if got := readBack(t, way.driver, f.options.Into, name, columns); fmt.Sprintf("%q", got) != fmt.Sprintf("%q", want) {
+				r.Fatalf("%s into %s gives\n%q, want\n%q", way.source.FileName, way.driver, got, want)
 			}
 		}
 	})

@@ -11,6 +11,7 @@ import (
 	"github.com/piecewise-mft/piecewise/internal/table/format/csv"
 	"github.com/piecewise-mft/piecewise/internal/table/format/fixed"
 	"github.com/piecewise-mft/piecewise/internal/table/format/jsonl"
+	"github.com/piecewise-mft/piecewise/internal/table/format/orc"
 	"github.com/piecewise-mft/piecewise/internal/table/format/parquet"
 )
 
@@ -21,6 +22,7 @@ var all = []*format.Format{
 	jsonl.Format,
 	avro.Format,
 	parquet.Format,
+	orc.Format,
 }
 
 // Readable finds a format that can be read. No name, or auto, gives nil: each file then shows its own.

@@ -87,7 +87,7 @@ func TestTypedFormatsKeepValuesAndCanLeaveBlocksOut(t *testing.T) {
 				must(t, err)
 				must(t, writer.Finish())
 				want := fmt.Sprintf(`{"block":0,"v":%s} {"block":0,"v":null} {"block":2,"v":%[1]s} {"block":2,"v":null}`, c.json)
-				if got := formattest.Outcome(t, "a", "", file.String()); got != want {
+				if got := formattest.Outcome(t, "a."+f.Name, "", file.String()); got != want {
 					t.Errorf("got\n%s\nwant\n%s", got, want)
 				}
 			})
