@@ -39,7 +39,9 @@ modules:
 tools:
 	echo $(TOOLS) | GOGC=400 xargs -n 1 scripts/tool >/dev/null
 
-# lint follows build, so that the two do not compile the same packages.
+# lint follows build, so that the two do not compile the same packages. The linter's cache holds
+# absolute paths, so checkouts cannot share one.
+lint: export GOLANGCI_LINT_CACHE = $(CURDIR)/bin/lint-cache
 lint: build
 	test -z "$$(gofmt -l . | tee -a /dev/stderr)"
 	nice -n 19 go vet ./...
