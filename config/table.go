@@ -19,12 +19,15 @@ import (
 type Table struct {
 	Into string // in a receiver, empty for the receiver's own
 
-	Schema             string
-	Encoding           string
-	SourceFormat       string
-	FilenameColumn     string
-	Rejects            string
-	OnChange, OnRepeat string
+	Schema                         string
+	Copybook                       string
+	Encoding                       string
+	RecordFormat, RecordDescriptor string
+	TablePerType                   bool
+	SourceFormat                   string
+	FilenameColumn                 string
+	Rejects                        string
+	OnChange, OnRepeat             string
 
 	Format string
 	// With neither GuardFormulas nor ExactText, a new CSV table is guarded and an old one stays as it is.
@@ -43,7 +46,11 @@ func (t *Table) Settings() []Setting {
 	return []Setting{
 		tableIntoSetting(&t.Into),
 		single("schema", &t.Schema, verbatim, "", "the `FILE` that describes the columns; CSV, Avro, Parquet and ORC need none").asPath(),
+		single("copybook", &t.Copybook, verbatim, "", "the COBOL copybook `FILE` that describes a mainframe file's records").asPath(),
 		encodingSetting(&t.Encoding),
+		recordFormatSetting(&t.RecordFormat),
+		recordDescriptorSetting(&t.RecordDescriptor),
+		toggle("table-per-type", &t.TablePerType, "", "give each of the schema's record-types a table: INTO/TYPE, or TABLE_TYPE in a database"),
 		sourceFormatSetting(&t.SourceFormat),
 		filenameColumnSetting(&t.FilenameColumn),
 		single("rejects", &t.Rejects, verbatim, "", "put files of bad rows in this `DIR` (default: .piecewise/table/rejects)").asPath(),
@@ -91,6 +98,16 @@ func tableNameSetting(field *string) Setting {
 
 func encodingSetting(field *string) Setting {
 	return single("encoding", field, trimmed, "", "the `NAME` of the sources' encoding, in place of the schema's")
+}
+
+func recordFormatSetting(field *string) Setting {
+	return single("record-format", field, oneOf("fixed", "variable", "blocked", "lines"), "",
+		"a mainframe file's records are `fixed|variable|blocked|lines` (default fixed)")
+}
+
+func recordDescriptorSetting(field *string) Setting {
+	return single("record-descriptor", field, oneOf("zos", "non-counting", "little-endian", "little-endian-non-counting"), "",
+		"the `KIND` of descriptor words: zos (the default), non-counting, little-endian or little-endian-non-counting")
 }
 
 func sourceFormatSetting(field *string) Setting {
@@ -227,6 +244,24 @@ func (d *Detect) Validate() error {
 	}
 	return errors.Join(option.Require("widths", len(d.Starts) == 0 || len(d.Widths) > 0, "a width for each start"), d.Selection.Validate())
 }
+
+// Copybook holds the settings of the schema copybook command.
+type Copybook struct {
+	Schema, Encoding, RecordFormat, RecordDescriptor string
+}
+
+// Settings implements Group.
+func (c *Copybook) Settings() []Setting {
+	return []Setting{
+		single("schema", &c.Schema, verbatim, "", "add the keys of the schema in this `FILE`, such as record-types"),
+		encodingSetting(&c.Encoding),
+		recordFormatSetting(&c.RecordFormat),
+		recordDescriptorSetting(&c.RecordDescriptor),
+	}
+}
+
+// Validate implements Group.
+func (*Copybook) Validate() error { return nil }
 
 // Clear holds the settings of the table clear command, which the other table commands share.
 type Clear struct {

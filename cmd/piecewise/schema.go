@@ -1,6 +1,7 @@
 package main
 
 import (
+	"errors"
 	"fmt"
 	"log/slog"
 
@@ -9,9 +10,50 @@ import (
 	"github.com/piecewise-mft/piecewise/config"
 	"github.com/piecewise-mft/piecewise/internal/ingest"
 	"github.com/piecewise-mft/piecewise/internal/source"
+	"github.com/piecewise-mft/piecewise/internal/table/copybook"
 )
 
 func schemaCommand() *cobra.Command {
+	parent := parentOf(detectCommand(), "schema", "Work out a table's schema: schema detect or copybook")
+	parent.AddCommand(copybookCommand())
+	return parent
+}
+
+func copybookCommand() *cobra.Command {
+	command := &cobra.Command{
+		Use:   "copybook FILE",
+		Short: "Print the schema that a COBOL copybook amounts to",
+		Long: `Print a schema with a copybook's fields, their positions and their pictures.
+Given to ingest as --schema, it loads the same table as the copybook does.`,
+		Example: `  piecewise schema copybook orders.cpy
+  piecewise schema copybook orders.cpy --schema types.yaml --encoding IBM273 > orders.yaml`,
+		Args: func(_ *cobra.Command, paths []string) error {
+			if len(paths) != 1 || paths[0] == "" {
+				return errors.New("name one copybook: piecewise schema copybook FILE")
+			}
+			return nil
+		},
+	}
+	var settings config.Copybook
+	load := bind(command, &settings)
+	command.RunE = func(_ *cobra.Command, paths []string) error {
+		if err := load(); err != nil {
+			return err
+		}
+		schema, err := copybook.LoadSchema(copybook.Options{
+			Copybook: paths[0], Schema: settings.Schema,
+			Encoding: settings.Encoding, RecordFormat: settings.RecordFormat, RecordDescriptor: settings.RecordDescriptor,
+		})
+		if err != nil {
+			return err
+		}
+		_, err = fmt.Print(schema)
+		return ran(err)
+	}
+	return command
+}
+
+func detectCommand() *cobra.Command {
 	command := &cobra.Command{
 		Use:   "detect SOURCE...",
 		Short: "Print a schema with types, from a sample of the files",
@@ -39,7 +81,7 @@ you should check.`,
 		}
 		return ran(err)
 	}
-	return parentOf(command, "schema", "Work out a table's schema: schema detect")
+	return command
 }
 
 // parentOf returns a command that only holds another.

@@ -54,6 +54,9 @@ func draft(settings DetectOptions) (*schema.Schema, error) {
 	if err != nil {
 		return nil, err
 	}
+	if s.HasPictures() {
+		return nil, errors.New("the schema has pictures, which leave nothing to detect")
+	}
 	s.SkipRows = cmp.Or(settings.SkipRows, s.SkipRows)
 	if settings.HeaderRows > 0 || settings.NoHeader {
 		s.HeaderRows = settings.HeaderRows

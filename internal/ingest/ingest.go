@@ -15,7 +15,6 @@ import (
 	"github.com/piecewise-mft/piecewise/internal/source"
 	"github.com/piecewise-mft/piecewise/internal/table"
 	"github.com/piecewise-mft/piecewise/internal/table/order"
-	"github.com/piecewise-mft/piecewise/iterator"
 )
 
 // Options are the flags of the ingest command.
@@ -53,10 +52,9 @@ func New(ctx context.Context, settings Options, output report.Output) (j *Job, e
 	if j.plan, err = table.Check(settings.Table, settings.State, changes); err != nil {
 		return nil, err
 	}
-	schema := j.plan.Schema()
 	j.sources, err = openSources(ctx, settings.Settings, source.Options{
-		CountRecords: countUnpacked(iterator.Options{Encoding: schema.Encoding, RecordSeparator: schema.RecordSeparator, RecordLength: int64(schema.RecordLength)}),
-		Avoid:        []string{settings.Table.Schema, settings.Table.Rejects, settings.Events},
+		CountRecords: countUnpacked(recordsOf(j.plan.Schema())),
+		Avoid:        []string{settings.Table.Schema, settings.Table.Copybook, settings.Table.Rejects, settings.Events},
 		Log:          j.Log,
 	})
 	if err != nil {
@@ -136,7 +134,7 @@ func (j *Job) takeAll(ctx context.Context) error {
 // its schema and events, by whatever path they are reached.
 func (j *Job) isOwn(f file) bool {
 	root := f.selection.Sources()[0]
-	for _, own := range []string{j.settings.Table.Schema, j.settings.Events} {
+	for _, own := range []string{j.settings.Table.Schema, j.settings.Table.Copybook, j.settings.Events} {
 		if root.Features().Paths && filepath.Base(own) == filepath.Base(f.url()) && isSameFile(own, f.url()) {
 			return true
 		}

@@ -3,6 +3,7 @@ package ingest
 import (
 	"errors"
 	"fmt"
+	"strings"
 
 	"github.com/piecewise-mft/piecewise/internal/fault"
 	"github.com/piecewise-mft/piecewise/internal/report"
@@ -113,6 +114,13 @@ func describeLoad(name string, result table.Result) string {
 		verb = "replaced"
 	}
 	line := fmt.Sprintf("%s %s: %s, %d bad", verb, name, report.Count(result.Good, "good row"), result.Bad)
+	var byType []string
+	for _, count := range result.ByType {
+		byType = append(byType, fmt.Sprintf("%d %s", count.Good, count.Name))
+	}
+	if len(byType) > 0 {
+		line += " (" + strings.Join(byType, ", ") + ")"
+	}
 	if result.Guarded > 0 {
 		line += fmt.Sprintf("; %s guarded with an apostrophe", report.Count(result.Guarded, "formula"))
 	}

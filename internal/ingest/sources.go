@@ -1,6 +1,7 @@
 package ingest
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"io"
@@ -11,6 +12,7 @@ import (
 	"github.com/piecewise-mft/piecewise/internal/source"
 	"github.com/piecewise-mft/piecewise/internal/table"
 	"github.com/piecewise-mft/piecewise/internal/table/order"
+	"github.com/piecewise-mft/piecewise/internal/table/schema"
 	"github.com/piecewise-mft/piecewise/internal/table/unpack"
 	"github.com/piecewise-mft/piecewise/iterator"
 )
@@ -87,6 +89,22 @@ func (s sources) list(ctx context.Context) (files []file, err error) {
 		slices.SortFunc(files[start:], func(a, b file) int { return strings.Compare(a.Key, b.Key) })
 	}
 	return files, nil
+}
+
+// recordsOf says where the records of a schema's files end.
+func recordsOf(s *schema.Schema) iterator.Options {
+	options := iterator.Options{Encoding: s.Encoding, RecordSeparator: s.RecordSeparator, RecordLength: int64(s.RecordLength)}
+	if s.HasPictures() {
+		options.Encoding = cmp.Or(s.Encoding, schema.MainframeEncoding)
+		options.Binary = s.RecordFormat != schema.Lines
+	}
+	if s.RecordFormat == schema.Lines {
+		options.RecordLength = 0
+	}
+	if s.Framing().Format.HasWords() {
+		return iterator.Options{RecordFormat: s.RecordFormat, RecordDescriptor: s.RecordDescriptor}
+	}
+	return options
 }
 
 // countUnpacked counts the records of a source as the table will read it.

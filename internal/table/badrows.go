@@ -34,6 +34,7 @@ func (l *load) newRejects(id string) *rejects.File {
 		Limit:      l.source.limit(),
 		Source:     l.source.FileName,
 		Threshold:  l.plan.schema.ErrorThreshold,
+		IsPart:     l.split != nil,
 	}
 }
 

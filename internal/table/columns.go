@@ -30,12 +30,9 @@ func (l *load) columnsFor(source format.Source) (rows.Fields, rows.Constants, er
 // withConstants adds to a source's columns those that come from its name, then those from its folders,
 // and last its path. If the schema lists all of the source's columns, those from the name keep their places in it.
 func (p *Plan) withConstants(source rows.Fields, folders []frompath.FolderColumn) (rows.Fields, error) {
-	var listed rows.Fields
-	for _, column := range p.schema.InRows() {
-		listed = append(listed, column.Field())
-	}
+	listed := schema.FieldsOf(p.schema.InRows())
 	fields := slices.Clone(source.Like(listed))
-	listsAll := len(listed) == len(source)
+	listsAll := len(listed) == len(source) && !p.schema.HasPictures()
 	for at, column := range p.schema.Columns {
 		if !listsAll {
 			at = len(fields)

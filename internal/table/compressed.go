@@ -5,6 +5,7 @@ import (
 	"context"
 	"slices"
 
+	"github.com/piecewise-mft/piecewise/internal/table/format/registry"
 	"github.com/piecewise-mft/piecewise/internal/table/ledger"
 	"github.com/piecewise-mft/piecewise/internal/table/unpack"
 )
@@ -50,18 +51,11 @@ func (l *load) readUnpacked() (seen ledger.Entry, isStored bool, err error) {
 			return seen, isStored, err
 		}
 	}
-	content, err := openContent(l.source)
-	if err != nil {
-		return seen, false, err
-	}
-	defer content.Close()
-	if err := l.identify(content); err != nil {
-		return seen, false, err
-	}
+	read, err := l.content().Read(func(*registry.File) error { return nil })
+	l.digest = read.Digest
 	seen = ledger.Entry{ID: id, File: l.file, State: ledger.Alias}
-	l.digest, seen.UnpackedDigest, err = content.digests()
-	seen.UnpackedDigest = cmp.Or(seen.UnpackedDigest, l.digest)
-	seen.Size = cmp.Or(content.file.UnpackedSize(), content.size)
+	seen.UnpackedDigest = cmp.Or(read.UnpackedDigest, read.Digest)
+	seen.Size = cmp.Or(read.UnpackedSize, read.Size)
 	return seen, false, err
 }
 

@@ -5,20 +5,39 @@ import (
 	"context"
 	"fmt"
 
+	"github.com/piecewise-mft/piecewise/internal/table/content"
 	"github.com/piecewise-mft/piecewise/internal/table/format"
 	"github.com/piecewise-mft/piecewise/internal/table/format/registry"
 	"github.com/piecewise-mft/piecewise/internal/table/ledger"
 	"github.com/piecewise-mft/piecewise/internal/table/pipeline"
+	"github.com/piecewise-mft/piecewise/internal/table/rejects"
 	"github.com/piecewise-mft/piecewise/internal/table/rows"
 	"github.com/piecewise-mft/piecewise/internal/table/schema"
 )
 
+func (l *load) content() content.Source {
+	scratch := func() (string, error) { return l.plan.scratch(), l.plan.makeHomeFolder(l.plan.scratch()) }
+	return content.Source{Name: l.source.FileName, Open: l.source.Open, Scratch: scratch}
+}
+
 // copyRows moves a source's rows to the target, which shows none of them yet.
-func (l *load) copyRows(ctx context.Context, entry *ledger.Entry, content *content) error {
-	source, isTyped, err := l.openRows(content)
-	if err != nil {
-		return err
-	}
+func (l *load) copyRows(ctx context.Context, entry *ledger.Entry) (content.Fingerprint, error) {
+	return l.content().Read(func(file *registry.File) error {
+		file.Format = cmp.Or(l.plan.sourceFormat, file.Format)
+		s, err := l.schemaFor(l.plan.schema, file)
+		if err != nil {
+			return err
+		}
+		source, err := file.Open(s, l.note)
+		if err != nil {
+			return err
+		}
+		return l.moveRows(ctx, entry, source, file.Format.IsTyped)
+	})
+}
+
+// moveRows is told whether the source gives its columns their types.
+func (l *load) moveRows(ctx context.Context, entry *ledger.Entry, source format.Source, isTyped bool) (err error) {
 	if len(source.Fields()) == 0 {
 		return source.Finish()
 	}
@@ -32,14 +51,21 @@ func (l *load) copyRows(ctx context.Context, entry *ledger.Entry, content *conte
 	if job.Sink, err = l.target.NewSink(ctx, entry, job.Fields, job.Constants, isTyped); err != nil {
 		return err
 	}
-	l.result.Good, err = pipeline.Run(ctx, job)
-	if job.Rejects.Count > 0 {
-		l.result.Bad = job.Rejects.Count
-		l.result.FirstBad = job.Rejects.First
-		l.result.Rejects = job.Rejects.Path
-	}
+	good, err := pipeline.Run(ctx, job)
+	l.result.count(good, job.Rejects)
 	return err
 }
+
+func (r *Result) count(good int64, bad *rejects.File) {
+	r.Good = good
+	if bad.Count > 0 {
+		r.Bad = bad.Count
+		r.FirstBad = bad.First
+		r.Rejects = bad.Path
+	}
+}
+
+func (l *load) note(hint *format.Hint) { l.result.Notes = append(l.result.Notes, hint.Text) }
 
 // noteGuessedHeader warns of a first line that may be a row and no header. A table that has columns
 // needs no warning, since it refuses names that differ from its own.
@@ -57,31 +83,24 @@ func (l *load) noteGuessedHeader(source format.Source) error {
 	return err
 }
 
-// openRows reads the header. It also reports whether the file gives its columns their types.
-func (l *load) openRows(c *content) (source format.Source, isTyped bool, err error) {
-	if err := l.identify(c); err != nil {
-		return nil, false, err
-	}
-	file := c.file
-	file.Format = cmp.Or(l.plan.sourceFormat, file.Format)
-	s, err := l.schemaFor(file)
-	if err != nil {
-		return nil, false, err
-	}
-	source, err = file.Open(s, func(note *format.Hint) { l.result.Notes = append(l.result.Notes, note.Text) })
-	if err != nil {
-		return nil, false, err
-	}
-	return source, file.Format.IsTyped, nil
-}
-
 // schemaFor fills in what the schema leaves out and the sender knew.
 // How a compressed file was cut says nothing about its rows.
-func (l *load) schemaFor(file *registry.File) (*schema.Schema, error) {
-	s := *l.plan.schema
+func (l *load) schemaFor(stated *schema.Schema, file *registry.File) (*schema.Schema, error) {
+	s := *stated
 	s.Columns = l.withOptionalFolderColumns(s.Columns)
 	s.Encoding = cmp.Or(s.Encoding, l.source.Encoding)
-	if s.StatesRecords() || file.IsCompressed {
+	if file.IsCompressed {
+		return &s, nil
+	}
+	sent := l.source.RecordFormat
+	if sent != "" && cmp.Or(s.RecordFormat, sent) == sent && s.RecordSeparator == "" {
+		s.RecordFormat = sent
+		s.RecordDescriptor = cmp.Or(s.RecordDescriptor, l.source.RecordDescriptor)
+		if err := s.CheckRecordFormat(); err != nil {
+			return nil, rows.Refusef("its sender's %w", err)
+		}
+	}
+	if s.StatesRecords() {
 		return &s, nil
 	}
 	s.RecordLength = l.source.RecordLength

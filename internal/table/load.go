@@ -31,6 +31,9 @@ func (t *Table) Load(ctx context.Context, source Source) (result Result, err err
 	if IsUncommitted(source.FileName) {
 		return result, rows.Refusef("it lies in a folder _temporary, where Spark and Hadoop keep what they have not committed")
 	}
+	if len(t.parts) > 0 {
+		return t.loadParts(ctx, source)
+	}
 	err = t.transact(ctx, source.limit(), func(book ledger.Ledger) error {
 		l := &load{plan: t.plan, target: t.target, ledger: book, source: source, file: source.file(), result: &result}
 		if err := l.run(ctx); err != nil || source.Announce == nil {
@@ -50,6 +53,9 @@ type load struct {
 	file   ledger.File // the source, as the ledger knows it
 	result *Result
 	digest string // of the source, once it has been read for that
+
+	split   *split // nil unless the table takes one of the source's record types
+	entryID string // of the load that stands for the source, once that is known
 }
 
 func (l *load) run(ctx context.Context) error {
@@ -70,6 +76,7 @@ func (l *load) loadTransfer(ctx context.Context) error {
 		return err
 	}
 	if found { // a crash came before the receiver had noted it
+		l.entryID = earlier.ID
 		l.setResult(earlier)
 		return nil
 	}
@@ -119,8 +126,9 @@ func (l *load) loadOrSkip(ctx context.Context) error {
 	}
 	mayReadBetter := isSame && last.Size > 0 // by a schema that has been mended
 	isFirstContent := !isSame && len(versions) == 1
+	mayLackType := l.split != nil && last.Size > 0 && last.Bad == 0
 	switch {
-	case last.Good == 0 && (mayReadBetter || isFirstContent):
+	case last.Good == 0 && !mayLackType && (mayReadBetter || isFirstContent):
 		return l.tryAgain(ctx, last, isSame)
 	case !isSame:
 		return l.loadChanged(ctx, versions)
@@ -275,28 +283,22 @@ func (l *load) add(ctx context.Context) (err error) {
 		return err
 	}
 	l.result.Load = entry.Number
+	l.entryID = entry.ID
 	return l.endVersions()
 }
 
 func (l *load) readInto(ctx context.Context, entry *ledger.Entry) error {
-	content, err := openContent(l.source)
-	if err != nil {
-		return err
+	copyRows := l.copyRows
+	if l.split != nil {
+		copyRows = l.copyPart
 	}
-	defer content.Close()
-	err = l.copyRows(ctx, entry, content)
-	// If reading the source failed, that is the cause, even where its reader has called it damaged.
-	if content.failure != nil {
-		return content.failure
-	}
-	if err != nil {
-		return err
-	}
-	entry.Digest, entry.UnpackedDigest, err = content.digests()
+	read, err := copyRows(ctx, entry)
+	entry.Digest = read.Digest
+	entry.UnpackedDigest = read.UnpackedDigest
 	if entry.UnpackedDigest != "" {
 		entry.UnpackedName = unpack.PlainName(entry.FileName)
 	}
-	entry.Size = content.size
+	entry.Size = read.Size
 	entry.Good = l.result.Good
 	entry.Bad = l.result.Bad
 	entry.Rejects = l.result.Rejects
@@ -316,10 +318,10 @@ func (l *load) setResult(entry ledger.Entry) {
 }
 
 // state is that of the source once its rows are in. A file with a shortfall stays where it
-// is, so its mended form counts as a change and cannot double the good rows.
+// is, so its mended form counts as a change and cannot double the good rows. So does one that other tables may yet lack.
 func (l *load) state() ledger.State {
 	switch {
-	case !l.source.Leaving || l.result.Shortfall != "":
+	case !l.source.Leaving || l.result.Shortfall != "" || l.split != nil:
 		return ledger.Kept
 	case l.source.isReceived():
 		return ledger.Received

@@ -101,7 +101,9 @@ func (p *Plan) isMissingFile() bool {
 }
 
 // IsMerge reports whether a file's rows may overwrite those of another.
-func (p *Plan) IsMerge() bool { return len(p.merge.Key) > 0 }
+func (p *Plan) IsMerge() bool {
+	return len(p.merge.Key) > 0 || slices.ContainsFunc(p.parts, (*Plan).IsMerge)
+}
 
 // IsFile reports whether the table is in an SQLite file.
 func (p *Plan) IsFile() bool { return p.database != nil && p.location.Key != "" }

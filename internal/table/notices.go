@@ -14,7 +14,7 @@ func (t *Table) Notices(ctx context.Context) (notices []Notice, err error) {
 	if t.plan.isMissingFile() {
 		return nil, nil
 	}
-	err = t.transact(ctx, noLimit, func(book ledger.Ledger) error {
+	err = t.lastTable().transact(ctx, noLimit, func(book ledger.Ledger) error {
 		notices, err = book.Notices()
 		return err
 	})
@@ -27,7 +27,7 @@ func (t *Table) UpdateNotices(ctx context.Context, stored []Notice, dropped []st
 		return nil
 	}
 	// This may make an SQLite file, before any source says how open it may be.
-	return t.transact(ctx, noLimit, func(book ledger.Ledger) error {
+	return t.lastTable().transact(ctx, noLimit, func(book ledger.Ledger) error {
 		for _, id := range dropped {
 			if err := book.DropNotice(id); err != nil {
 				return err

@@ -7,12 +7,15 @@ const DefaultFilenameColumn = "FileName"
 type Options struct {
 	Into string // in a receiver, empty for the receiver's own
 
-	Schema             string
-	Encoding           string
-	SourceFormat       string
-	FilenameColumn     string
-	Rejects            string
-	OnChange, OnRepeat string
+	Schema                         string
+	Copybook                       string
+	Encoding                       string
+	RecordFormat, RecordDescriptor string
+	TablePerType                   bool
+	SourceFormat                   string
+	FilenameColumn                 string
+	Rejects                        string
+	OnChange, OnRepeat             string
 
 	Format string
 	// With neither GuardFormulas nor ExactText, a new CSV table is guarded and an old one stays as it is.

@@ -8,6 +8,7 @@ import (
 	"strings"
 
 	"github.com/piecewise-mft/piecewise/internal/store/locate"
+	"github.com/piecewise-mft/piecewise/internal/table/copybook"
 	"github.com/piecewise-mft/piecewise/internal/table/files"
 	"github.com/piecewise-mft/piecewise/internal/table/format"
 	"github.com/piecewise-mft/piecewise/internal/table/format/registry"
@@ -40,6 +41,8 @@ type Plan struct {
 	files    files.Settings
 	database database.Database // nil for a table of files
 	merge    merge.Settings
+
+	parts []*Plan // of the record types, if each has a table of its own
 }
 
 // Check reads the schema and refuses settings that cannot work. It touches no table and no source.
@@ -52,21 +55,45 @@ func Check(settings Options, state string, changes Changes) (*Plan, error) {
 	if p.sourceFormat, err = registry.Readable(settings.SourceFormat); err != nil {
 		return nil, err
 	}
-	if p.schema, err = schema.Load(settings.Schema, settings.Encoding); err != nil {
-		return nil, err
-	}
-	if p.sourceFormat != nil && p.sourceFormat.NeedsPositions && !p.schema.Positioned() {
-		return nil, errors.New("schema: fixed-width files need one with starts and widths; piecewise schema detect proposes it")
-	}
-	if p.database != nil {
-		err = p.checkMerge()
-	} else {
-		err = p.checkFiles()
-	}
+	p.schema, err = copybook.LoadSchema(copybook.Options{
+		Copybook: settings.Copybook, Schema: settings.Schema,
+		Encoding: settings.Encoding, RecordFormat: settings.RecordFormat, RecordDescriptor: settings.RecordDescriptor,
+	})
 	if err != nil {
 		return nil, err
 	}
-	return p, p.checkSchemaColumns()
+	if err := p.checkSourceFormat(); err != nil {
+		return nil, err
+	}
+	if settings.TablePerType {
+		return p, p.checkTablePerType(state)
+	}
+	if err := p.checkOneTable(); err != nil {
+		return nil, err
+	}
+	return p, p.checkTarget()
+}
+
+func (p *Plan) checkSourceFormat() error {
+	switch {
+	case p.sourceFormat == nil:
+	case p.sourceFormat.NeedsPositions && !p.schema.Positioned():
+		return errors.New("schema: fixed-width files need one with starts and widths; piecewise schema detect proposes it")
+	case !p.sourceFormat.NeedsPositions && p.schema.HasPictures():
+		return fmt.Errorf("source-format: a copybook, or a schema with pictures, does not describe %s files", p.sourceFormat.Title)
+	}
+	return nil
+}
+
+func (p *Plan) checkTarget() error {
+	check := p.checkFiles
+	if p.database != nil {
+		check = p.checkMerge
+	}
+	if err := check(); err != nil {
+		return err
+	}
+	return p.checkSchemaColumns()
 }
 
 // Schema returns the schema, which has no columns if none was given.
@@ -88,7 +115,7 @@ func (p *Plan) checkMerge() error {
 	if p.IsMerge() {
 		p.changes.Action = add
 	}
-	p.merge.OrderAsText = p.merge.OrderBy == p.settings.FilenameColumn || slices.ContainsFunc(p.schema.Columns, func(c schema.Column) bool {
+	p.merge.OrderAsText = p.merge.OrderBy == p.settings.FilenameColumn || slices.ContainsFunc(slices.Concat(p.schema.Columns, p.schema.InRows()), func(c schema.Column) bool {
 		return c.Name == p.merge.OrderBy && c.Type == rows.String.String()
 	})
 	return nil

@@ -25,16 +25,10 @@ func (l *load) isUnchanged(last ledger.Entry) (bool, error) {
 	return l.digest == last.Digest, err
 }
 
-func (l *load) readDigest() error {
-	if l.digest != "" {
-		return nil
+func (l *load) readDigest() (err error) {
+	if l.digest == "" {
+		l.digest, err = l.content().Digest()
 	}
-	content, err := openContent(l.source)
-	if err != nil {
-		return err
-	}
-	defer content.Close()
-	l.digest, err = content.digest()
 	return err
 }
 
@@ -123,6 +117,7 @@ func (l *load) skipUnlessReverted(earlier, latest ledger.Entry) (isSkipped bool)
 // skipUnchanged skips a source that has the content of its last load, and updates that entry only if it has to.
 func (l *load) skipUnchanged(last ledger.Entry) error {
 	l.setRepeatResult(last)
+	l.entryID = last.ID
 	if l.trustsTime() && l.digest == "" {
 		// The content was not read, so the old stamp stays: a later run would take the new one for proof.
 		l.source.Stamp = last.Stamp
@@ -137,6 +132,7 @@ func (l *load) skipUnchanged(last ledger.Entry) error {
 // skip notes that an earlier load stands for the source.
 func (l *load) skip(earlier ledger.Entry) error {
 	l.setRepeatResult(earlier)
+	l.entryID = earlier.ID
 	earlier.State = l.state()
 	earlier.Stamp = l.source.Stamp
 	earlier.Modified = nanoseconds(l.source.ModTime)

@@ -77,6 +77,14 @@ type Result struct {
 	FirstBad  string // what was wrong with the first of them
 	Notes     []string
 	Digest    string // of its content: xxh64, a colon and the sum
+	// ByType has the good rows in the table of each record type, if each has its own. Load is then the first one's.
+	ByType []TypeCount
+}
+
+// TypeCount counts the good rows of one record type.
+type TypeCount struct {
+	Name string
+	Good int64
 }
 
 // Details are what an event says of a source's rows.

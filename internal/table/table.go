@@ -7,6 +7,7 @@ package table
 
 import (
 	"context"
+	"errors"
 	"io/fs"
 	"sync"
 
@@ -43,6 +44,8 @@ type Table struct {
 	plan   *Plan
 	mu     sync.Mutex
 	target target
+	// parts are the tables of the record types, if each has its own. Then there is no target.
+	parts []*Table
 }
 
 // IsRefusal reports whether an error is the fault of the source or the settings,
@@ -53,6 +56,9 @@ func IsRefusal(err error) bool {
 
 // Open opens the table, and makes its folder if it is missing. It dials no server yet.
 func (p *Plan) Open(ctx context.Context) (t *Table, err error) {
+	if len(p.parts) > 0 {
+		return p.openParts(ctx)
+	}
 	t = &Table{plan: p}
 	p.restrictOldBookkeeping()
 	if p.database != nil {
@@ -67,7 +73,12 @@ func (p *Plan) Open(ctx context.Context) (t *Table, err error) {
 }
 
 // Close releases the table.
-func (t *Table) Close() error { return t.target.Close() }
+func (t *Table) Close() (err error) {
+	for _, one := range t.tables() {
+		err = errors.Join(err, one.target.Close())
+	}
+	return err
+}
 
 // transact commits what work does, unless it fails.
 func (t *Table) transact(ctx context.Context, limit fs.FileMode, work func(ledger.Ledger) error) error {
@@ -84,12 +95,22 @@ func (t *Table) transact(ctx context.Context, limit fs.FileMode, work func(ledge
 	return t.target.Commit(ctx)
 }
 
+// transactEach does the same work in each table, one after the other.
+func (t *Table) transactEach(ctx context.Context, work func(ledger.Ledger) error) error {
+	for _, one := range t.tables() {
+		if err := one.transact(ctx, noLimit, work); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
 // Recover reaches the table, and publishes what an earlier run committed but left unpublished.
 func (t *Table) Recover(ctx context.Context) error {
 	if t.plan.isMissingFile() {
 		return nil
 	}
-	return t.transact(ctx, noLimit, func(ledger.Ledger) error { return nil })
+	return t.transactEach(ctx, func(ledger.Ledger) error { return nil })
 }
 
 // Left says whether a file that was Leaving is gone. If so, the next one of its name adds rows.
@@ -98,7 +119,7 @@ func (t *Table) Left(ctx context.Context, source Source, gone bool) error {
 	if gone {
 		state = ledger.Gone
 	}
-	return t.transact(ctx, noLimit, func(book ledger.Ledger) error {
+	return t.transactEach(ctx, func(book ledger.Ledger) error {
 		name, err := resolveAlias(book, source.realName())
 		if err != nil {
 			return err

@@ -59,7 +59,7 @@ func withType(s *schema.Schema, column schema.Column, values []string) schema.Co
 // firstFit tries the narrowest types first. It returns the zero column for text.
 func (g guess) firstFit() schema.Column {
 	for _, try := range []func() schema.Column{g.boolean, g.time, g.number} {
-		if found := try(); found != (schema.Column{}) {
+		if found := try(); found.Type != "" || found.Remark != "" {
 			return found
 		}
 	}

@@ -51,6 +51,8 @@ type File struct {
 	Limit      fs.FileMode  // the widest mode that it may have
 	Source     string       // the name of the file that the rows are from
 	Threshold  int          // the schema's ErrorThreshold
+	// IsPart says that the rows are some of a source's, whose share of bad ones has been judged already.
+	IsPart bool
 
 	Count int64  // of the rows so far
 	First string // what is wrong with the first of them
@@ -104,7 +106,7 @@ func (r *File) IsOverThreshold(bad int64) bool {
 
 // CheckShare refuses a source with more bad rows than good ones, unless a threshold allows them.
 func (r *File) CheckShare(good int64) error {
-	if r.Threshold != schema.NoThreshold || r.Count <= good {
+	if r.IsPart || r.Threshold != schema.NoThreshold || r.Count <= good {
 		return nil
 	}
 	return r.refuse(fmt.Sprintf("it has more bad rows than good ones (%d against %d)", r.Count, good))

@@ -15,7 +15,10 @@ import (
 // Check refuses a schema that cannot work, and prepares its formats.
 // A draft may lack columns and names.
 func (s *Schema) Check(draft bool) error {
-	for _, check := range []func() error{s.checkSettings, s.checkDialect, s.checkWhere, s.checkTotals} {
+	if s.HasPictures() {
+		return s.checkPictured()
+	}
+	for _, check := range []func() error{s.checkSettings, s.checkWithoutPictures, s.checkDialect, s.Where.check, s.checkTotals} {
 		if err := check(); err != nil {
 			return err
 		}
@@ -78,7 +81,7 @@ func (s *Schema) checkSettings() error {
 	case s.DecimalMark != "" && s.DecimalMark != "." && s.DecimalMark != ",":
 		return fmt.Errorf(`decimal-mark: %q is neither "." nor ","`, s.DecimalMark)
 	}
-	return nil
+	return s.CheckRecordFormat()
 }
 
 // checkDialect also resolves the escapes of a delimiter, such as \t.
@@ -122,8 +125,9 @@ func countTrue(conditions ...bool) (count int) {
 
 func (c *Column) checkType() error {
 	kind, known := kinds[c.Type]
+	isRaw := c.Type == RawBytes && c.Stored != nil
 	switch {
-	case !known:
+	case !known && !isRaw:
 		return fmt.Errorf("the type %q is unknown; the types are string, integer, decimal, zoned, packed, float, boolean, date and timestamp", c.Type)
 	case kind != rows.Decimal && c.Scale+c.Precision > 0:
 		return errors.New("only the types decimal, zoned and packed have a scale or a precision")
@@ -181,7 +185,7 @@ func (s *Schema) checkPacked(c *Column) error {
 		return fmt.Errorf("a packed decimal's null-if gives its bytes in hexadecimal, such as %s", strings.Repeat("FF", c.Width))
 	case s.Units != Bytes && !isSingleByte:
 		return errors.New("a packed decimal needs an encoding of one byte a character, such as IBM037 or ISO-8859-1, or units: bytes")
-	case s.RecordLength == 0:
+	case s.RecordLength == 0 && !s.Framing().Format.HasWords():
 		return errors.New("a packed decimal needs a record-length, since its bytes can look like a line end")
 	}
 	return nil

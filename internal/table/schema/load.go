@@ -20,14 +20,28 @@ const maxFileSize = 4 << 20
 
 // Load reads and checks a schema file that is ready to use. No path gives a schema
 // without columns. An encoding takes the place of the file's.
-func Load(path, encoding string) (*Schema, error) { return load(path, encoding, false) }
+func Load(path, encoding string) (*Schema, error) { return load(path, withEncoding(encoding), false) }
 
 // LoadDraft is Load for a schema whose columns may lack names.
-func LoadDraft(path, encoding string) (*Schema, error) { return load(path, encoding, true) }
+func LoadDraft(path, encoding string) (*Schema, error) {
+	return load(path, withEncoding(encoding), true)
+}
 
-func load(path, encoding string, draft bool) (*Schema, error) {
+// LoadAmended is Load for a schema that a function completes before it is checked.
+func LoadAmended(path string, amend func(*Schema) error) (*Schema, error) {
+	return load(path, amend, false)
+}
+
+func withEncoding(encoding string) func(*Schema) error {
+	return func(s *Schema) error {
+		s.Encoding = cmp.Or(encoding, s.Encoding)
+		return nil
+	}
+}
+
+func load(path string, amend func(*Schema) error, draft bool) (*Schema, error) {
 	if path == "" {
-		return decode(nil, encoding, draft)
+		return decode(nil, amend, draft)
 	}
 	file, err := os.Open(path)
 	if err != nil {
@@ -38,7 +52,7 @@ func load(path, encoding string, draft bool) (*Schema, error) {
 	if err != nil {
 		return nil, fmt.Errorf("schema: %w", err)
 	}
-	s, err := decode(content, encoding, draft)
+	s, err := decode(content, amend, draft)
 	if err == nil && !draft && s.String() == New().String() {
 		err = errors.New("it has no columns; piecewise schema detect proposes them")
 	}
@@ -48,7 +62,7 @@ func load(path, encoding string, draft bool) (*Schema, error) {
 	return s, nil
 }
 
-func decode(content []byte, encoding string, draft bool) (*Schema, error) {
+func decode(content []byte, amend func(*Schema) error, draft bool) (*Schema, error) {
 	if len(content) > maxFileSize {
 		return nil, errors.New("it is over 4 MiB; is this the data file?")
 	}
@@ -62,7 +76,9 @@ func decode(content []byte, encoding string, draft bool) (*Schema, error) {
 			return nil, err
 		}
 	}
-	s.Encoding = cmp.Or(encoding, s.Encoding)
+	if err := amend(s); err != nil {
+		return nil, err
+	}
 	return s, s.Check(draft)
 }
 
@@ -70,7 +86,8 @@ func decode(content []byte, encoding string, draft bool) (*Schema, error) {
 type setter func(*yaml.Node) error
 
 func (s *Schema) keys() map[string]setter {
-	return map[string]setter{
+	lists := &columnLists{}
+	keys := map[string]setter{
 		"encoding":         text(&s.Encoding),
 		"record-separator": text(&s.RecordSeparator),
 		"record-length":    number(&s.RecordLength, 0, MaxRecord),
@@ -79,7 +96,7 @@ func (s *Schema) keys() map[string]setter {
 		"trailer-rows":     rowCount(&s.TrailerRows, &s.NoTrailer),
 		"trailer-count":    total(&s.TrailerCount),
 		"trailer-sum":      total(&s.TrailerSum),
-		"where":            s.decodeWhere,
+		"where":            condition(&s.Where),
 		"allow-empty":      boolean(&s.AllowEmpty),
 		"filler":           boolean(&s.Filler),
 		"units":            word(&s.Units),
@@ -89,8 +106,10 @@ func (s *Schema) keys() map[string]setter {
 		"decimal-mark":     text(&s.DecimalMark),
 		"delimiter":        text(&s.Delimiter),
 		"error-threshold":  number(&s.ErrorThreshold, 0, math.MaxInt),
-		"columns":          s.decodeColumns,
+		"columns":          lists.into(&s.Columns),
 	}
+	maps.Copy(keys, s.Mainframe.keys(lists))
+	return keys
 }
 
 func (c *Column) keys() map[string]setter {
@@ -107,21 +126,32 @@ func (c *Column) keys() map[string]setter {
 	}
 }
 
-func (s *Schema) decodeColumns(list *yaml.Node) error {
-	if list.Kind != yaml.SequenceNode {
-		return errors.New("must be a list, with lines such as - {name: id, start: 0, width: 6, type: integer}")
-	}
-	if len(list.Content) > MaxColumns {
-		return fmt.Errorf("has over %d entries", MaxColumns)
-	}
-	for i, node := range list.Content {
-		var column Column
-		if err := decodePlace(node, &column, column.keys()); err != nil {
-			return &placedError{fmt.Errorf("%s: %w", column.label(i), err)}
+// columnLists reads the lists of columns in a schema. It bounds them, since YAML lets a list hold itself.
+type columnLists struct{ depth, count int }
+
+func (l *columnLists) into(target *[]Column) setter {
+	const deepest, most = 100, 10 * MaxColumns
+	return func(list *yaml.Node) error {
+		l.count += len(list.Content)
+		l.depth++
+		defer func() { l.depth-- }()
+		switch {
+		case list.Kind != yaml.SequenceNode:
+			return errors.New("must be a list, with lines such as - {name: id, start: 0, width: 6, type: integer}")
+		case len(list.Content) > MaxColumns || l.count > most || l.depth > deepest:
+			return fmt.Errorf("has over %d entries", MaxColumns)
 		}
-		s.Columns = append(s.Columns, column)
+		for i, node := range list.Content {
+			var column Column
+			keys := column.keys()
+			maps.Copy(keys, column.Cobol.keys(l))
+			if err := decodePlace(node, &column, keys); err != nil {
+				return &placedError{fmt.Errorf("%s: %w", column.label(i), err)}
+			}
+			*target = append(*target, column)
+		}
+		return nil
 	}
-	return nil
 }
 
 // decodePlace reads the keys that say where a value stands, and some others.
@@ -129,6 +159,10 @@ func decodePlace(node *yaml.Node, c *Column, keys map[string]setter) error {
 	keys["start"] = number(&c.Start, 0, MaxRecord)
 	keys["width"] = number(&c.Width, 1, MaxRecord)
 	keys["field"] = number(&c.FieldNumber, 1, MaxColumns)
+	keys["picture"] = text(&c.Picture)
+	keys["usage"] = word(&c.Usage)
+	keys["sign"] = word(&c.Sign)
+	keys["blank-when-zero"] = boolean(&c.BlankWhenZero)
 	c.Start = -1
 	err := decodeMap(node, keys)
 	if err == nil && (c.Start < 0) != (c.Width == 0) {

@@ -16,11 +16,61 @@ func (s *Schema) String() string {
 		key, _, _ := strings.Cut(setting, ":")
 		lines = append(lines, withRemark(setting, s.Remarks[key]))
 	}
-	lines = append(lines, "columns:")
-	for _, column := range s.Columns {
-		lines = append(lines, withRemark("  - "+column.entries().braced(), column.Remark))
+	if len(s.Columns) > 0 || len(s.RecordTypes) == 0 {
+		lines = append(lines, columnLines(s.Columns)...)
+	}
+	if len(s.RecordTypes) > 0 {
+		lines = append(lines, "record-types:")
+	}
+	for _, t := range s.RecordTypes {
+		lines = append(lines, item(t.lines())...)
 	}
 	return strings.Join(lines, "\n") + "\n"
+}
+
+func columnLines(columns []Column) []string {
+	lines := []string{"columns:"}
+	for _, column := range columns {
+		lines = append(lines, item(column.lines())...)
+	}
+	return lines
+}
+
+// item makes some lines one entry of a list.
+func item(lines []string) (indented []string) {
+	margin := "  - "
+	for _, line := range lines {
+		indented = append(indented, margin+line)
+		margin = "    "
+	}
+	return indented
+}
+
+func (c Column) lines() []string {
+	switch {
+	case len(c.Entry) > 0:
+		return append(c.entries(), columnLines(c.Entry)...)
+	case len(c.Branches) == 0:
+		return []string{withRemark(c.entries().braced(), c.Remark)}
+	}
+	lines := []string{"branches:"}
+	for _, branch := range c.Branches {
+		lines = append(lines, item(columnLines(branch))...)
+	}
+	return lines
+}
+
+func (t RecordType) lines() []string {
+	var keys entries
+	keys.text("name", t.Name)
+	keys.condition(t.Where)
+	keys.flag("skip", t.IsSkipped)
+	keys.list("key", t.Key)
+	keys.text("partition-by", t.PartitionBy)
+	if t.IsSkipped {
+		return keys
+	}
+	return append(keys, columnLines(t.Columns)...)
 }
 
 func withRemark(line, remark string) string {
@@ -34,15 +84,22 @@ func (s *Schema) settings() (keys entries) {
 	keys.text("encoding", s.Encoding)
 	keys.text("record-separator", s.RecordSeparator)
 	keys.number("record-length", s.RecordLength, s.RecordLength > 0)
+	keys.text("record-format", s.RecordFormat)
+	keys.text("record-descriptor", s.RecordDescriptor)
 	keys.text("units", s.Units)
+	keys.number("header-bytes", s.HeaderBytes, s.HeaderBytes > 0)
+	keys.number("trailer-bytes", s.TrailerBytes, s.TrailerBytes > 0)
 	keys.number("skip-rows", s.SkipRows, s.SkipRows > 0)
 	keys.number("header-rows", s.HeaderRows, s.StatesHeader())
 	keys.number("trailer-rows", s.TrailerRows, s.TrailerRows > 0 || s.NoTrailer)
+	keys.total("header-count", s.HeaderCount)
 	keys.total("trailer-count", s.TrailerCount)
 	keys.total("trailer-sum", s.TrailerSum)
-	if s.Where != nil {
-		keys = append(keys, "where: "+s.Where.entries().braced())
-	}
+	keys.condition(s.Where)
+	keys.text("floats", s.Floats)
+	keys.text("byte-order", s.ByteOrder)
+	keys.text("binary-spaces", s.BinarySpaces)
+	keys.flag("full-occurs", s.FullOccurs)
 	keys.flag("allow-empty", s.AllowEmpty)
 	keys.flag("filler", s.Filler)
 	keys.text("pad", s.Pad)
@@ -54,19 +111,33 @@ func (s *Schema) settings() (keys entries) {
 	return keys
 }
 
-func (c *Condition) entries() (keys entries) {
+func (e *entries) condition(c *Condition) {
+	if c == nil {
+		return
+	}
+	var keys entries
 	keys.text("column", c.Place.Name)
 	keys.place(c.Place)
-	var values []string
-	for _, value := range c.Values {
-		values = append(values, scalar(value))
+	keys.list("is", c.Values)
+	*e = append(*e, "where: "+keys.braced())
+}
+
+func (e *entries) list(key string, values []string) {
+	var spelled []string
+	for _, value := range values {
+		spelled = append(spelled, scalar(value))
 	}
-	return append(keys, "is: ["+strings.Join(values, ", ")+"]")
+	if len(values) > 0 {
+		*e = append(*e, key+": ["+strings.Join(spelled, ", ")+"]")
+	}
 }
 
 func (c Column) entries() (keys entries) {
 	keys.text("name", c.Name)
 	keys.place(c)
+	keys.number("occurs", c.Occurs, c.Occurs > 0)
+	keys.text("depending-on", c.DependingOn)
+	keys.flag("filler", c.IsFiller)
 	keys.text("from-header", c.FromHeader)
 	if c.FromFilename != nil {
 		keys.text("from-filename", c.FromFilename.String())
@@ -92,6 +163,10 @@ func (e *entries) place(c Column) {
 	e.number("start", c.Start, c.Width > 0)
 	e.number("width", c.Width, c.Width > 0)
 	e.number("field", c.FieldNumber, c.FieldNumber > 0)
+	e.text("picture", c.Picture)
+	e.text("usage", c.Usage)
+	e.text("sign", c.Sign)
+	e.flag("blank-when-zero", c.BlankWhenZero)
 }
 
 func (e *entries) total(key string, t *Total) {
@@ -124,7 +199,7 @@ func (e *entries) text(key, value string) {
 	}
 }
 
-var plainText = regexp.MustCompile(`^[A-Za-z_][\w/.-]*$`)
+var plainText = regexp.MustCompile(`^[A-Za-z_][\w/.()-]*$`)
 
 func scalar(value string) string {
 	if plainText.MatchString(value) {

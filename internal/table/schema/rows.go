@@ -16,6 +16,8 @@ type Condition struct {
 	// Place has a position, a field's number, or the Name of a column.
 	Place  Column
 	Values []string
+	// Level88 names a condition of a copybook, which then gives the Place and the Values.
+	Level88 string
 }
 
 // Total is a number in the trailer that the rows must agree with.
@@ -33,26 +35,34 @@ const (
 	CountFile = "file" // also the lines before them, and the trailer
 )
 
-func (s *Schema) decodeWhere(node *yaml.Node) error {
-	s.Where = &Condition{}
-	return decodePlace(node, &s.Where.Place, map[string]setter{"column": text(&s.Where.Place.Name), "is": texts(&s.Where.Values)})
+func condition(target **Condition) setter {
+	return func(node *yaml.Node) error {
+		c := &Condition{}
+		*target = c
+		if node.Kind == yaml.ScalarNode {
+			return text(&c.Level88)(node)
+		}
+		return decodePlace(node, &c.Place, map[string]setter{"column": text(&c.Place.Name), "is": texts(&c.Values)})
+	}
 }
 
 func total(target **Total) setter {
 	return func(node *yaml.Node) error {
 		t := &Total{Row: 1}
 		*target = t
-		return decodePlace(node, &t.Place, map[string]setter{"of": text(&t.Of), "row": number(&t.Row, 1, maxOuterRows), "type": word(&t.Place.Type)})
+		return decodePlace(node, &t.Place, map[string]setter{
+			"of": text(&t.Of), "row": number(&t.Row, 1, maxOuterRows), "type": word(&t.Place.Type), "column": text(&t.Place.Name),
+		})
 	}
 }
 
-func (s *Schema) checkWhere() error {
+func (c *Condition) check() error {
 	switch {
-	case s.Where == nil:
+	case c == nil:
 		return nil
-	case len(s.Where.Values) == 0:
+	case len(c.Values) == 0:
 		return errors.New("where: it needs the text to look for, as in {start: 0, width: 1, is: D}")
-	case s.Where.Place.places() != 1:
+	case c.Place.places() != 1:
 		return errors.New("where: give it one of these: a start and a width, a field, or a column")
 	}
 	return nil
@@ -84,7 +94,7 @@ func (s *Schema) checkTotal(t *Total) error {
 	switch {
 	case t.Row > s.TrailerRows:
 		return fmt.Errorf("it needs trailer-rows of %d or more", t.Row)
-	case t.Place.places() != 1:
+	case t.Place.places() != 1 || t.Place.Name != "":
 		return errors.New("give it a start and a width, or in a CSV file a field")
 	case t.Place.Type != "" && !t.Place.IsExactNumber():
 		return fmt.Errorf("the type %q is none of integer, decimal, zoned and packed", t.Place.Type)
@@ -97,7 +107,8 @@ func (c Column) places() int { return countTrue(c.Width > 0, c.FieldNumber > 0, 
 
 // IsExactNumber reports whether the column's values add up without rounding.
 func (c Column) IsExactNumber() bool {
-	return kinds[c.Type] == rows.Integer || kinds[c.Type] == rows.Decimal
+	kind := c.Field().Type.Kind
+	return kind == rows.Integer || kind == rows.Decimal
 }
 
 // Like returns the column that reads the total: one in the total's place, with the model's notation.

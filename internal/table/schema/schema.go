@@ -59,6 +59,8 @@ type Schema struct {
 	// Of a CSV file.
 	Delimiter, Quote, Escape string
 
+	Mainframe
+
 	// Remarks are printed as comments, each beside its key.
 	Remarks map[string]string
 
@@ -84,6 +86,8 @@ type Column struct {
 	// Remark is printed as a comment.
 	Remark string
 
+	Cobol
+
 	pattern *datepattern.Pattern
 }
 
@@ -103,7 +107,7 @@ func New() *Schema { return &Schema{ErrorThreshold: NoThreshold} }
 
 // Positioned reports whether the columns have starts and widths.
 func (s *Schema) Positioned() bool {
-	return slices.ContainsFunc(s.Columns, func(c Column) bool { return c.Width > 0 })
+	return s.HasPictures() || slices.ContainsFunc(s.Columns, func(c Column) bool { return c.Width > 0 })
 }
 
 // HasPacked reports whether rows hold bytes that are no text.
@@ -116,11 +120,14 @@ func (s *Schema) StatesHeader() bool { return s.HeaderRows > 0 || s.NoHeader }
 
 // StatesRecords reports whether the schema itself, and not a sender, says how records end.
 func (s *Schema) StatesRecords() bool {
-	return !s.Sent && (s.RecordLength > 0 || s.RecordSeparator != "")
+	return !s.Sent && (s.RecordLength > 0 || s.RecordSeparator != "" || s.RecordFormat != "")
 }
 
 // InRows returns the columns whose values are in the source's rows.
 func (s *Schema) InRows() []Column {
+	if s.HasPictures() {
+		return s.columnsOfAllTypes()
+	}
 	return slices.DeleteFunc(slices.Clone(s.Columns), func(c Column) bool { return c.FromFilename != nil })
 }
 
@@ -142,7 +149,7 @@ func (s *Schema) isEBCDIC() bool {
 }
 
 // End is the position after the column.
-func (c Column) End() int { return c.Start + c.Width }
+func (c Column) End() int { return c.Start + c.Width*max(c.Occurs, 1) }
 
 // NullBytes returns the bytes that stand for null in a packed column, or nil.
 // A null-if of one byte fills the column.
@@ -159,6 +166,22 @@ func (c Column) NullBytes() []byte {
 
 // Field returns the column as a table has it.
 func (c Column) Field() rows.Field {
+	if c.Occurs > 0 {
+		return rows.Field{Name: c.Name, Type: rows.ListOf(c.ValueType())}
+	}
+	return rows.Field{Name: c.Name, Type: c.ValueType()}
+}
+
+// ValueType returns the type of the column's values, or of a list's entries.
+func (c Column) ValueType() rows.Type {
+	switch {
+	case len(c.Entry) > 0:
+		return rows.StructOf(FieldsOf(Flatten(c.Entry)))
+	case c.Stored != nil && c.Type == "":
+		return c.Stored.Type()
+	case c.Type == RawBytes:
+		return rows.Type{Kind: rows.Binary}
+	}
 	t := rows.Type{Kind: kinds[c.Type]}
 	switch t.Kind {
 	case rows.Decimal:
@@ -167,7 +190,15 @@ func (c Column) Field() rows.Field {
 	case rows.Timestamp:
 		t.UTC = c.pattern != nil && c.pattern.HasZone()
 	}
-	return rows.Field{Name: c.Name, Type: t}
+	return t
+}
+
+// FieldsOf returns columns as a table has them.
+func FieldsOf(columns []Column) (fields rows.Fields) {
+	for _, column := range columns {
+		fields = append(fields, column.Field())
+	}
+	return fields
 }
 
 // precision is the column's own, or else 18 if that holds every number of its width, or else 38.

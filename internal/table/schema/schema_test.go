@@ -46,7 +46,7 @@ func TestBadSchemaNamesItsColumn(t *testing.T) {
 		"]\npad: ab\n#[":                                                  `pad: "ab" is not one character`,
 		"]\ncolumns: []\n#[":                                              `line 2: columns: it is given twice`,
 	} {
-		if _, err := decode([]byte("columns: ["+columns+"]"), "", false); err == nil || !strings.HasPrefix(err.Error(), want) {
+		if _, err := decode([]byte("columns: ["+columns+"]"), withEncoding(""), false); err == nil || !strings.HasPrefix(err.Error(), want) {
 			t.Errorf("%s: the error is %v, want %s", columns, err, want)
 		}
 	}
@@ -68,7 +68,7 @@ columns:
   - {name: a, field: 3, type: integer}
   - {name: b, null-if: ""}
 `
-	if s, err := decode([]byte(text), "", false); err != nil || s.String() != text {
+	if s, err := decode([]byte(text), withEncoding(""), false); err != nil || s.String() != text {
 		t.Errorf("got %v\n%s", err, s)
 	}
 }
@@ -87,7 +87,7 @@ columns:
 		"- Name: unit price \r\n  start: 010\r\n  width: 9\r\n  type: Decimal\r\n  scale: 2\r\n" +
 		"- {name: day, from-filename: '_(\\d{8})', type: DATE, format: yyyyMMdd, null-if: 00000000}\r\n"
 	for _, text := range []string{clean, typed} {
-		s, err := decode([]byte(text), "", false)
+		s, err := decode([]byte(text), withEncoding(""), false)
 		if err != nil || s.String() != clean {
 			t.Errorf("got %v\n%s", err, s)
 		}

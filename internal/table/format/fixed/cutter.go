@@ -11,6 +11,7 @@ import (
 	"github.com/piecewise-mft/piecewise/internal/table/rows"
 	"github.com/piecewise-mft/piecewise/internal/table/schema"
 	"github.com/piecewise-mft/piecewise/internal/text/charset"
+	"github.com/piecewise-mft/piecewise/internal/text/descriptor"
 )
 
 // cutter finds the records of a fixed-width file, by a separator or by their length.
@@ -19,8 +20,10 @@ type cutter struct {
 	length    int              // of a record, or 0
 	unit      *charset.Charset // what length counts
 	separator *charset.Matcher // used if length is 0
-	isLines   bool             // the separator is a line end, which a CR may precede
-	space     byte
+	// byWords finds the next record of a file with descriptor words, and is nil for another.
+	byWords func(data []byte, atEOF bool) (descriptor.Record, error)
+	isLines bool // the separator is a line end, which a CR may precede
+	space   byte
 	// hasMargin says that position 0 is in no column or in one of its own, so a form feed there may be carriage control.
 	hasMargin bool
 
@@ -37,7 +40,8 @@ func openLines(in format.Input, s *schema.Schema) (*records.Reader, *cutter, err
 	if err != nil {
 		return nil, nil, err
 	}
-	lengthIsBytes := s.RecordLength > 0 && s.SentAsBytes
+	framing := s.Framing()
+	lengthIsBytes := (s.RecordLength > 0 && s.SentAsBytes) || framing.Format.HasWords()
 	if !text.Charset.IsSingleByte() && (text.Charset.Stateful || !text.Charset.ASCIIIsSingleByte()) {
 		if lengthIsBytes || s.Units == schema.Bytes {
 			return nil, nil, rows.Refusef("text in %s cannot be cut by bytes; give the schema its widths and any record-length in characters", text.Charset.Name)
@@ -57,10 +61,40 @@ func openLines(in format.Input, s *schema.Schema) (*records.Reader, *cutter, err
 	}
 	reader, err := records.NewReader(text)
 	reader.Cutter = c
-	if err == nil && c.length == 0 {
+	switch {
+	case err != nil:
+	case framing.Format.HasWords():
+		err = c.useDescriptors(framing, reader)
+	case c.length == 0:
 		err = c.chooseSeparator(s, reader)
 	}
 	return reader, c, err
+}
+
+func (c *cutter) useDescriptors(framing descriptor.Framing, reader *records.Reader) error {
+	c.length = 0
+	c.byWords = records.ByDescriptors(framing, 0)
+	if err := framing.Check(reader.Uncut, reader.AtEOF); err != nil {
+		return rows.Refusef("%w", err)
+	}
+	return nil
+}
+
+func (c *cutter) cutByWords(into *records.Chunk, at, most int, atEOF bool) (int, error) {
+	for into.Len() < most {
+		record, err := c.byWords(into.Data[at:], atEOF)
+		if record.Size == 0 {
+			return at, err
+		}
+		c.line++
+		if c.skipped.Left > 0 {
+			c.skipped.Pass(false)
+		} else {
+			into.Add(at+record.Start, at+record.End, c.line)
+		}
+		at += record.Size
+	}
+	return at, nil
 }
 
 func (c *cutter) chooseSeparator(s *schema.Schema, reader *records.Reader) error {
@@ -110,6 +144,9 @@ func (c *cutter) TooLong() error {
 }
 
 func (c *cutter) Cut(into *records.Chunk, at, most int, atEOF bool) (int, error) {
+	if c.byWords != nil {
+		return c.cutByWords(into, at, most, atEOF)
+	}
 	for into.Len() < most && at < len(into.Data) {
 		size, next, isWhole := c.measure(into.Data[at:], atEOF)
 		if !isWhole && !atEOF {

@@ -33,6 +33,9 @@ type framing struct {
 
 func (l *layout) startFraming(reader *records.Reader, cutter *cutter, note format.NoteFunc) error {
 	l.framing = framing{reader: reader, cutter: cutter, decoder: l.text.NewDecoder(), note: note}
+	if cutter.byWords != nil {
+		return nil
+	}
 	head := reader.Uncut
 	size, next, _ := cutter.measure(head, reader.AtEOF)
 	l.first = bytes.Clone(head[:size])

@@ -32,7 +32,7 @@ func (d *decoder) Decode(batch *rows.Batch) {
 	batch.Lines = append(batch.Lines, d.chunk.Lines...)
 	d.parser.Parse(&d.chunk, batch)
 	if t.Schema.TrailerSum != nil {
-		addUp(&seen.sum, batch.Varying[t.summed])
+		AddUp(&seen.sum, batch.Varying[t.summed])
 	}
 	t.mu.Lock()
 	defer t.mu.Unlock()

@@ -127,5 +127,8 @@ func (r *Reader) Next() ([]byte, error) {
 	return record, err
 }
 
+// Held returns the records that were held back, once all of the text is read.
+func (r *Reader) Held() *Chunk { return &r.held }
+
 // EndsOpen reports whether the text's last record lacks its end, once all of it is read.
 func (r *Reader) EndsOpen() bool { return r.held.OpenLine != 0 }

@@ -83,12 +83,7 @@ func (t *source) findTypePlace() error {
 	return t.Layout.CheckPlace(place)
 }
 
-func (t *source) Fields() (fields rows.Fields) {
-	for _, column := range t.Columns {
-		fields = append(fields, column.Field())
-	}
-	return fields
-}
+func (t *source) Fields() rows.Fields { return schema.FieldsOf(t.Columns) }
 
 func (t *source) NewDecoder(size rows.Size) format.Decoder {
 	d := &decoder{source: t, size: size, parser: t.Layout.NewParser()}

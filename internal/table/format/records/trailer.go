@@ -31,8 +31,8 @@ func (t *source) findTotals() (err error) {
 	return nil
 }
 
-// addUp adds a column's values, without their point. A null's slot holds 0.
-func addUp(sum *big.Int, column *rows.Vector) {
+// AddUp adds a column's values, without their point. A null's slot holds 0.
+func AddUp(sum *big.Int, column *rows.Vector) {
 	var value big.Int
 	for slot := range column.Present {
 		unscaled := column.Unscaled(slot)

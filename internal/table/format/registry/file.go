@@ -10,6 +10,7 @@ import (
 	"github.com/cespare/xxhash/v2"
 
 	"github.com/piecewise-mft/piecewise/internal/table/format"
+	"github.com/piecewise-mft/piecewise/internal/table/format/mainframe"
 	"github.com/piecewise-mft/piecewise/internal/table/frompath"
 	"github.com/piecewise-mft/piecewise/internal/table/rows"
 	"github.com/piecewise-mft/piecewise/internal/table/schema"
@@ -76,6 +77,9 @@ func (f *File) UnpackedSize() int64 { return f.unpacked.size }
 
 // Open reads the header. A file whose format is not known yet gets the one that the schema describes.
 func (f *File) Open(s *schema.Schema, note format.NoteFunc) (format.Source, error) {
+	if s.HasPictures() {
+		f.Format = mainframe.Format
+	}
 	if f.Format == nil {
 		f.Format = first(func(f *format.Format) bool { return f.Suits != nil && f.Suits(s) })
 	}
