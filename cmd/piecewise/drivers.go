@@ -11,5 +11,5 @@ import (
 func registerDrivers() {
 	locate.Register(sftp.New, remote.SFTP)
 	locate.Register(ftp.New, remote.FTP, remote.FTPS)
-	registerCloudDrivers()
+	registerLargeDrivers()
 }

@@ -2,5 +2,5 @@
 
 package main
 
-// registerCloudDrivers registers none: the slim build leaves out the cloud SDKs.
-func registerCloudDrivers() {}
+// registerLargeDrivers registers none: the slim build leaves out the cloud SDKs, and the clients of HDFS and Kerberos.
+func registerLargeDrivers() {}

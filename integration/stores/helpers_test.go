@@ -20,9 +20,11 @@ import (
 	"github.com/piecewise-mft/piecewise/internal/store"
 	"github.com/piecewise-mft/piecewise/internal/store/bucket"
 	"github.com/piecewise-mft/piecewise/internal/store/ftp"
+	"github.com/piecewise-mft/piecewise/internal/store/hdfs"
 	"github.com/piecewise-mft/piecewise/internal/store/locate"
 	"github.com/piecewise-mft/piecewise/internal/store/remote"
 	"github.com/piecewise-mft/piecewise/internal/store/sftp"
+	"github.com/piecewise-mft/piecewise/internal/store/webhdfs"
 	"github.com/piecewise-mft/piecewise/internal/testing/testserver"
 	"github.com/piecewise-mft/piecewise/internal/testing/testtool"
 )
@@ -32,6 +34,8 @@ func TestMain(m *testing.M) {
 	locate.Register(sftp.New, remote.SFTP)
 	locate.Register(ftp.New, remote.FTP, remote.FTPS)
 	locate.Register(bucket.New, remote.S3, remote.GCS, remote.Azure)
+	locate.Register(hdfs.New, remote.HDFS)
+	locate.Register(webhdfs.New, remote.WebHDFS, remote.SWebHDFS)
 	os.Exit(m.Run())
 }
 
@@ -72,7 +76,7 @@ func (s site) url(name string, options ...string) string {
 
 func (s site) key(name string) string   { return path.Join(s.server.Root, s.folder, name) }
 func (s site) local(name string) string { return filepath.Join(s.dir, name) }
-func (s site) isBucket() bool           { return s.server.Files == "" }
+func (s site) isBucket() bool           { return s.store.Features().NoFolders }
 
 func (s site) put(content files) {
 	s.Helper()

@@ -5,6 +5,7 @@ import (
 	"os"
 	"path"
 	"path/filepath"
+	"regexp"
 	"slices"
 	"strings"
 
@@ -21,6 +22,15 @@ func isStateFolder(name string) bool { return strings.EqualFold(name, targetname
 // or on a file server.
 func isUnfinished(name string) bool {
 	return durable.IsTemp(name) || (strings.HasPrefix(name, ".piecewise-") && strings.HasSuffix(name, ".part"))
+}
+
+// hadoopUnfinished matches the files and folders in which Hadoop's shell, DistCp, MapReduce,
+// Spark and Hive keep what they have not yet given its final name.
+var hadoopUnfinished = regexp.MustCompile(`\._COPYING_$|^_temporary$|^\.distcp\.tmp\.|^\.(hive|spark)-staging`)
+
+// isUnfinishedInHadoop reports whether a key in HDFS is still some program's to rename.
+func isUnfinishedInHadoop(root place, key string) bool {
+	return root.features.Leases && hadoopUnfinished.MatchString(path.Base(key))
 }
 
 // Avoids reports whether a local folder is one to stay out of.
@@ -70,6 +80,6 @@ func (s *Selection) foldersToAvoid(ctx context.Context, root place) func(key str
 	}
 	return func(key string) bool {
 		isArchive := s.archive != nil && s.archive.SameStore(root.Location) && s.archive.Key == key
-		return isStateFolder(path.Base(key)) || isArchive || s.isQueueIn(ctx, root, key)
+		return isStateFolder(path.Base(key)) || isArchive || isUnfinishedInHadoop(root, key) || s.isQueueIn(ctx, root, key)
 	}
 }

@@ -7,6 +7,7 @@ import (
 	"io"
 	"path"
 
+	"github.com/piecewise-mft/piecewise/internal/disk/durable"
 	"github.com/piecewise-mft/piecewise/internal/fault"
 	"github.com/piecewise-mft/piecewise/internal/piece/checksum"
 	"github.com/piecewise-mft/piecewise/internal/store"
@@ -23,10 +24,14 @@ type RefusedError struct {
 
 func (e *RefusedError) Unwrap() error { return e.error }
 
-// Describe adds what a store's listing leaves out, such as metadata and digest.
+// Describe adds what a store's listing leaves out, such as metadata and digest. It fails
+// with ErrBeingWritten for a file under a lease, whose size is not known yet.
 func (s *Selection) Describe(ctx context.Context, f File) (File, error) {
 	if s.hasPath(f) || f.IsFolder() {
 		return f, nil
+	}
+	if s.roots[f.Root].features.Leases && s.leaseHolders(ctx, f) == durable.HasWriter {
+		return f, ErrBeingWritten
 	}
 	object, err := s.Store(f).Stat(ctx, f.Key)
 	if err == nil {

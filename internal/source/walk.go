@@ -122,7 +122,7 @@ func (s *Selection) takes(f File) bool {
 	if f.IsFolder() {
 		return s.passesFilters(f)
 	}
-	if s.naming.IsControl(base) || isUnfinished(base) || s.avoidsFile(f) {
+	if s.naming.IsControl(base) || isUnfinished(base) || isUnfinishedInHadoop(s.roots[f.Root], f.Key) || s.avoidsFile(f) {
 		return false
 	}
 	return s.passesFilters(f)

@@ -10,6 +10,7 @@ import (
 
 	"github.com/piecewise-mft/piecewise/internal/disk/durable"
 	"github.com/piecewise-mft/piecewise/internal/retry"
+	"github.com/piecewise-mft/piecewise/internal/store"
 	"github.com/piecewise-mft/piecewise/internal/text/optionname"
 )
 
@@ -28,6 +29,11 @@ func (s *Selection) Writers(f File) durable.Writers {
 	if f.IsFolder() || root.features.NoPartialFiles {
 		return durable.NoWriter
 	}
+	if root.features.Leases {
+		ctx, cancel := context.WithTimeout(context.Background(), retry.StopGrace)
+		defer cancel()
+		return s.leaseHolders(ctx, f)
+	}
 	if !root.features.Paths {
 		return durable.WritersUnknown
 	}
@@ -41,6 +47,19 @@ func (s *Selection) Writers(f File) durable.Writers {
 		s.options.Log.Info("the system does not tell whether " + s.URL(f) + " is open for writing, so such files count as finished once they are still for " + optionname.Of("settle"))
 	}
 	return writers
+}
+
+// leaseHolders is Writers for a store with leases. If the question fails, the store
+// still refuses to read or remove an open file.
+func (s *Selection) leaseHolders(ctx context.Context, f File) durable.Writers {
+	err := s.Store(f).(store.Leaser).CheckClosed(ctx, f.Key)
+	switch {
+	case err == nil:
+		return durable.NoWriter
+	case errors.Is(err, store.ErrLeased):
+		return durable.HasWriter
+	}
+	return durable.WritersUnknown
 }
 
 // Settling is the wait of a one-shot run for the files that it has listed.

@@ -6,6 +6,7 @@ package store
 import (
 	"context"
 	"errors"
+	"fmt"
 	"io"
 	"io/fs"
 	"time"
@@ -15,6 +16,9 @@ import (
 
 // ErrChanged says that an object is no longer the one that was listed.
 var ErrChanged = errors.New("it changed while it was being read")
+
+// ErrLeased says that a program has a file open for writing. It is an ErrChanged too.
+var ErrLeased = fmt.Errorf("%w: a program has it open for writing", ErrChanged)
 
 // Store holds files under keys. A key has forward slashes; on the local disk it
 // is an absolute path. Methods are safe for concurrent use. An error is one
@@ -44,6 +48,13 @@ type Store interface {
 	// Features says what the store can do, such as which of PutOptions it honours.
 	Features() Features
 	Close() error
+}
+
+// Leaser is a Store whose Features have Leases.
+type Leaser interface {
+	// CheckClosed fails with ErrLeased if a program has the file open for writing, and
+	// with errors.ErrUnsupported if the server does not tell.
+	CheckClosed(ctx context.Context, key string) error
 }
 
 // Object describes a file or a folder.
@@ -85,6 +96,9 @@ type Features struct {
 	Symlinks bool
 	// NoPartialFiles says that a file shows only once it is whole, whoever writes it.
 	NoPartialFiles bool
+	// Leases says that the server knows which files are open for writing. The Size of such
+	// a file is too small, so Open and Remove fail with ErrLeased. The store is a Leaser.
+	Leases bool
 	// Paths says that keys are paths on this host, which the system can open and watch.
 	Paths bool
 	// NoFolders says that a folder exists only while something lies under it.

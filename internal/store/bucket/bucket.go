@@ -71,20 +71,9 @@ func New(ctx context.Context, address remote.Address) (store.Store, error) {
 	return &bucket{address: address, blobs: blobs, service: service}, nil
 }
 
-func tuneTransport(transport *http.Transport, address remote.Address) {
-	transport.Proxy = http.ProxyFromEnvironment
-	transport.DialContext = address.Dial
-	transport.MaxIdleConnsPerHost = 16
-	transport.IdleConnTimeout = address.Timeout / 2
-	// A stall is judged by the connection, so each transfer needs its own.
-	transport.ForceAttemptHTTP2 = false
-	// An object that is stored compressed travels as it is stored.
-	transport.DisableCompression = true
-}
-
 func newHTTPClient(address remote.Address) *http.Client {
 	transport := &http.Transport{}
-	tuneTransport(transport, address)
+	address.TuneTransport(transport)
 	return &http.Client{Transport: transport}
 }
 

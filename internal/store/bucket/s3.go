@@ -48,7 +48,7 @@ type s3Service struct {
 }
 
 func openS3(ctx context.Context, address remote.Address) (*blob.Bucket, service, error) {
-	httpClient := awshttp.NewBuildableClient().WithTransportOptions(func(t *http.Transport) { tuneTransport(t, address) })
+	httpClient := awshttp.NewBuildableClient().WithTransportOptions(address.TuneTransport)
 	settings, err := config.LoadDefaultConfig(ctx, config.WithHTTPClient(httpClient), config.WithLogger(logging.Nop{}),
 		config.WithRegion(address.Region), config.WithDefaultRegion("us-east-1"), config.WithSharedConfigProfile(address.Profile))
 	if err != nil {

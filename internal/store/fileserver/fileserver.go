@@ -70,8 +70,10 @@ func (s *server) Open(ctx context.Context, object store.Object, offset int64) (i
 	if err := s.checkKey(object.Key); err != nil {
 		return nil, s.address.Fail(object.Key, err)
 	}
-	if err := awaitNextSecond(ctx, object); err != nil {
-		return nil, s.address.Fail(object.Key, err)
+	if !s.protocol.ExactVersions {
+		if err := awaitNextSecond(ctx, object); err != nil {
+			return nil, s.address.Fail(object.Key, err)
+		}
 	}
 	return remote.Source{
 		URL:      s.URL(object.Key),
@@ -125,6 +127,11 @@ func (s *server) Remove(ctx context.Context, object store.Object) error {
 		})
 	}
 	return s.address.Fail(object.Key, err)
+}
+
+// CheckClosed makes the server a store.Leaser.
+func (s *server) CheckClosed(ctx context.Context, key string) error {
+	return s.address.Fail(key, s.sessions.use(ctx, func(c Session) error { return checkClosed(c, key) }))
 }
 
 func (s *server) checkKey(key string) error {

@@ -122,7 +122,7 @@ func prepareKey(c Session, u upload) (folderErr, err error) {
 
 // chooseKey returns a temporary key to write to, or the final one where that cannot be renamed.
 func (s *server) chooseKey(c Session, u upload) (string, error) {
-	if s.renames.allow(c, u.key) {
+	if s.protocol.AlwaysRenames || s.renames.allow(c, u.key) {
 		return temporaryKey(u.key), nil
 	}
 	if u.options.Exclusive {

@@ -17,6 +17,11 @@ type Protocol struct {
 	CheckKey func(key string) error
 	// CheckNewKey, if set, refuses a key that can be read but should not be created.
 	CheckNewKey func(key string) error
+	// AlwaysRenames says that whoever may create a file may rename it too, so no file is
+	// ever written under its final name.
+	AlwaysRenames bool
+	// ExactVersions says that a rewrite changes a file's Version even within one second.
+	ExactVersions bool
 }
 
 // Dial connects and logs in.
@@ -44,6 +49,12 @@ type Session interface {
 	Ping() error
 	// Close may be called while another method runs, and makes that one fail.
 	Close()
+}
+
+// LeaseSession is a Session with a server that knows which files are open for writing.
+type LeaseSession interface {
+	// IsClosed fails with errors.ErrUnsupported if this server does not tell after all.
+	IsClosed(key string) (bool, error)
 }
 
 // Listing is the content of a folder.

@@ -3,6 +3,7 @@ package fileserver
 import (
 	"cmp"
 	"context"
+	"errors"
 	"fmt"
 	"time"
 
@@ -47,7 +48,24 @@ func identify(c Session, key string) (store.Object, error) {
 	return object, err
 }
 
+func checkClosed(c Session, key string) error {
+	leases, hasLeases := c.(LeaseSession)
+	if !hasLeases {
+		return errors.ErrUnsupported
+	}
+	isClosed, err := leases.IsClosed(key)
+	if err == nil && !isClosed {
+		return store.ErrLeased
+	}
+	return err
+}
+
+// unchanged fails unless a file is closed and is the listed version. It asks in that
+// order, since a file's size and time are brought up to date only when it is closed.
 func unchanged(c Session, object store.Object) error {
+	if err := checkClosed(c, object.Key); err != nil && !errors.Is(err, errors.ErrUnsupported) {
+		return remote.MarkGone(err)
+	}
 	found, err := identify(c, object.Key)
 	return remote.Unchanged(object, found, err)
 }

@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"context"
 	"crypto/tls"
-	"crypto/x509"
 	"errors"
 	"fmt"
 	"io"
@@ -42,26 +41,10 @@ func newDialer(address remote.Address) (fileserver.Dial, error) {
 	if address.Scheme == remote.FTP {
 		return d.dial, nil
 	}
-	roots, err := readAuthorities(address.CAFile)
+	roots, err := remote.ReadAuthorities(address.CAFile)
 	d.tls = &tls.Config{ServerName: host, RootCAs: roots, MinVersion: tls.VersionTLS12}
 	d.implicit = address.TLS == "implicit" || (address.TLS == "" && port == "990")
 	return d.dial, err
-}
-
-// readAuthorities returns nil, which stands for the system's, if there is no file.
-func readAuthorities(file string) (*x509.CertPool, error) {
-	if file == "" {
-		return nil, nil
-	}
-	content, err := remote.ReadText(file)
-	if err != nil {
-		return nil, fmt.Errorf("ca_file: %w", err)
-	}
-	roots := x509.NewCertPool()
-	if !roots.AppendCertsFromPEM(content) {
-		return nil, fmt.Errorf("ca_file %s holds no certificate in PEM form", file)
-	}
-	return roots, nil
 }
 
 func (d *dialer) dial(ctx context.Context) (fileserver.Session, error) {

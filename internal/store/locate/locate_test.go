@@ -78,7 +78,10 @@ func TestURLs(t *testing.T) {
 func TestBadURLsNameTheCauseAndNoPassword(t *testing.T) {
 	for text, says := range map[string]string{
 		"":                                    "empty",
-		"hdfs://node/x":                       "mount",
+		"hdfs://me:hunter2@node/x":            "keytab",
+		"hdfs://a:1,,b/x":                     "USER@HOST",
+		"hdfs:///x":                           "USER@HOST",
+		"maprfs://node/x":                     "mount",
 		"abfss://c@a.dfs.core.windows.net/x":  "azblob://CONTAINER",
 		"https://me:hunter2@host/x":           "not a store",
 		"s3://me:hunter2@bucket/x":            "cannot hold credentials",

@@ -6,9 +6,11 @@ import (
 	"errors"
 	"fmt"
 	"io/fs"
+	"net"
 	"net/url"
 	"path"
 	"regexp"
+	"slices"
 	"strconv"
 	"strings"
 	"unicode"
@@ -26,12 +28,16 @@ const (
 	SFTP  = "sftp"
 	FTP   = "ftp"
 	FTPS  = "ftps"
+
+	HDFS     = "hdfs"
+	WebHDFS  = "webhdfs"
+	SWebHDFS = "swebhdfs"
 )
 
 // Address is a store's URL without its path.
 type Address struct {
 	Scheme string
-	Host   string // a bucket, or a server with an optional port
+	Host   string // a bucket, or a server with an optional port; for HDFS several, with commas between them
 	User   string
 	Options
 	password string
@@ -53,10 +59,10 @@ func Parse(text string) (Address, string, error) {
 }
 
 func unknownScheme(scheme string) error {
-	advice := "use a path, or s3://, gs://, azblob://, sftp://, ftp:// or ftps://"
+	advice := "use a path, or s3://, gs://, azblob://, sftp://, ftp://, ftps://, hdfs://, webhdfs:// or swebhdfs://"
 	switch scheme {
-	case "hdfs", "webhdfs", "maprfs":
-		advice = "there is no driver for it; mount the file system and give its path"
+	case "maprfs":
+		advice = "mount the file system and give its path, or reach its HttpFS server with swebhdfs://HOST:14000/PATH"
 	case "abfs", "abfss", "wasb", "wasbs", "az":
 		advice = "write azblob://CONTAINER/PATH?account=ACCOUNT"
 	case "s3a", "s3n":
@@ -108,12 +114,27 @@ func (a *Address) parseServer(parts redact.URL) error {
 	if strings.ContainsFunc(a.User+a.password, unicode.IsControl) {
 		return errors.New("the user or password holds a control character")
 	}
-	server, err := url.Parse("//" + parts.Host)
-	if err != nil || server.Hostname() == "" || server.Fragment != "" || !validPort(server.Port()) {
-		return fmt.Errorf("write it as %s://USER@HOST:PORT/PATH, where user and port are optional", a.Scheme)
+	if a.Scheme == HDFS && a.password != "" {
+		return errors.New("it cannot hold a password: for Kerberos, give ?keytab=FILE")
 	}
-	a.Host = strings.ToLower(strings.TrimSuffix(server.Host, ":"))
+	hosts := a.splitHosts(parts.Host)
+	for index, host := range hosts {
+		server, err := url.Parse("//" + host)
+		if err != nil || server.Hostname() == "" || server.Fragment != "" || !validPort(server.Port()) {
+			return fmt.Errorf("write it as %s://USER@HOST:PORT/PATH, where user and port are optional", a.Scheme)
+		}
+		hosts[index] = strings.ToLower(strings.TrimSuffix(server.Host, ":"))
+	}
+	a.Host = strings.Join(hosts, ",")
 	return nil
+}
+
+// splitHosts cuts up a list of name nodes. Any other store has one host.
+func (a Address) splitHosts(hosts string) []string {
+	if a.isHadoop() {
+		return strings.Split(hosts, ",")
+	}
+	return []string{hosts}
 }
 
 func validPort(port string) bool {
@@ -123,6 +144,20 @@ func validPort(port string) bool {
 
 // isBucket reports whether the store is one of the cloud's object stores.
 func (a Address) isBucket() bool { return a.Scheme == S3 || a.Scheme == GCS || a.Scheme == Azure }
+
+// isHadoop reports whether the store is HDFS, by either protocol.
+func (a Address) isHadoop() bool {
+	return a.Scheme == HDFS || a.Scheme == WebHDFS || a.Scheme == SWebHDFS
+}
+
+// Servers returns each of the URL's hosts as HOST:PORT.
+func (a Address) Servers() []string {
+	servers := a.splitHosts(a.Host)
+	for index, host := range servers {
+		servers[index] = net.JoinHostPort(Address{Host: host}.HostPort(usualPorts[a.Scheme]))
+	}
+	return servers
+}
 
 // HostPort returns the server's name and port. A URL without a port has the usual one.
 func (a Address) HostPort(usual string) (host, port string) {
@@ -195,6 +230,9 @@ func (a Address) Features() store.Features {
 	if a.isBucket() {
 		return store.Features{NoFolders: true, NoPartialFiles: true}
 	}
+	if a.isHadoop() {
+		return store.Features{Modes: true, ModTimes: true, Leases: true}
+	}
 	return store.Features{Modes: a.Scheme == SFTP, ModTimes: true, Symlinks: true}
 }
 
@@ -202,13 +240,16 @@ func (a Address) Features() store.Features {
 func (a Address) SameStore(other Address) bool { return a.identity() == other.identity() }
 
 // identity holds the parts of an address that decide which files it reaches.
-type identity struct{ scheme, host, port, user, endpoint, account string }
+type identity struct{ scheme, servers, user, endpoint, account string }
 
-var usualPorts = map[string]string{SFTP: "22", FTP: "21", FTPS: "21"}
+var usualPorts = map[string]string{SFTP: "22", FTP: "21", FTPS: "21", HDFS: "8020", WebHDFS: "9870", SWebHDFS: "9871"}
 
 func (a Address) identity() identity {
 	id := identity{scheme: a.Scheme, user: a.User, endpoint: a.Endpoint, account: a.Account}
-	id.host, id.port = a.HostPort(usualPorts[a.Scheme])
+	id.servers = strings.Join(slices.Sorted(slices.Values(a.Servers())), ",")
+	if a.isHadoop() {
+		id.user = "" // all users see one tree
+	}
 	if a.Scheme == FTPS {
 		id.scheme = FTP // one server offers both
 	}

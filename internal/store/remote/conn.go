@@ -3,6 +3,7 @@ package remote
 import (
 	"context"
 	"net"
+	"net/http"
 	"slices"
 	"time"
 )
@@ -23,6 +24,18 @@ func (o Options) Dial(ctx context.Context, network, address string) (net.Conn, e
 		return nil, err
 	}
 	return &watchedConn{Conn: conn, timeout: o.Timeout}, nil
+}
+
+// TuneTransport fits an HTTP transport to carrying files.
+func (o Options) TuneTransport(transport *http.Transport) {
+	transport.Proxy = http.ProxyFromEnvironment
+	transport.DialContext = o.Dial
+	transport.MaxIdleConnsPerHost = 16
+	transport.IdleConnTimeout = o.Timeout / 2
+	// A stall is judged by the connection, so each transfer needs its own.
+	transport.ForceAttemptHTTP2 = false
+	// An object that is stored compressed travels as it is stored.
+	transport.DisableCompression = true
 }
 
 type watchedConn struct {

@@ -91,3 +91,9 @@ func rootCause(err error) error {
 	}
 	return err
 }
+
+// IsUnreachable reports whether an error came of connecting, so that no request was sent.
+func IsUnreachable(err error) bool {
+	operation, ok := errors.AsType[*net.OpError](err)
+	return ok && operation.Op == "dial"
+}

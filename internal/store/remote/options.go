@@ -35,6 +35,11 @@ type Options struct {
 	CAFile         string
 	TLS            string // explicit, implicit, or empty for whichever suits the port
 
+	Keytab            string
+	KerberosConfig    string
+	Service           string // the name nodes' Kerberos principal, or its first part
+	DataNodeHostnames bool
+
 	query string // the options again, in one spelling and order
 }
 
@@ -45,6 +50,10 @@ var optionsByScheme = map[string][]string{
 	SFTP:  {"key_file", "passphrase_file", "known_hosts", "password_file", "timeout"},
 	FTP:   {"password_file", "timeout"},
 	FTPS:  {"password_file", "ca_file", "tls", "timeout"},
+
+	HDFS:     {"keytab", "krb5_conf", "service", "datanode_hostnames", "timeout"},
+	WebHDFS:  {"keytab", "krb5_conf", "service", "password_file", "timeout"},
+	SWebHDFS: {"keytab", "krb5_conf", "service", "password_file", "ca_file", "timeout"},
 }
 
 // otherSpellings are what other tools call an option, as fold leaves them.
@@ -128,6 +137,14 @@ func (o *Options) set(name, value string) (err error) {
 		o.PasswordFile, err = parseFile(value)
 	case "ca_file":
 		o.CAFile, err = parseFile(value)
+	case "keytab":
+		o.Keytab, err = parseFile(value)
+	case "krb5_conf":
+		o.KerberosConfig, err = parseFile(value)
+	case "service":
+		o.Service = value
+	case "datanode_hostnames":
+		o.DataNodeHostnames, err = parseSwitch(value)
 	}
 	return err
 }

@@ -116,7 +116,8 @@ func (r *reader) keepTrying(try func() error) error {
 
 // isFinal reports whether another try would meet the same error.
 func isFinal(err error) bool {
-	return errors.Is(err, store.ErrChanged) || errors.Is(err, fs.ErrPermission) || errors.Is(err, errDamaged)
+	return errors.Is(err, store.ErrChanged) || errors.Is(err, fs.ErrPermission) || errors.Is(err, errDamaged) ||
+		errors.Is(err, errors.ErrUnsupported)
 }
 
 func (r *reader) connect() error {

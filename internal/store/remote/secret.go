@@ -1,6 +1,7 @@
 package remote
 
 import (
+	"crypto/x509"
 	"fmt"
 	"strings"
 
@@ -27,4 +28,21 @@ func ReadSecret(file string) (string, error) {
 		return "", fmt.Errorf("%s is empty", file)
 	}
 	return strings.TrimSpace(lines[0]), nil
+}
+
+// ReadAuthorities returns the certificates of a ca_file. Without one it returns nil, which
+// stands for the system's.
+func ReadAuthorities(file string) (*x509.CertPool, error) {
+	if file == "" {
+		return nil, nil
+	}
+	content, err := ReadText(file)
+	if err != nil {
+		return nil, fmt.Errorf("ca_file: %w", err)
+	}
+	roots := x509.NewCertPool()
+	if !roots.AppendCertsFromPEM(content) {
+		return nil, fmt.Errorf("ca_file %s holds no certificate in PEM form", file)
+	}
+	return roots, nil
 }

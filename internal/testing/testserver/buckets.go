@@ -162,6 +162,11 @@ func (s *Server) runBehindProxy(command *exec.Cmd, address string) {
 	s.emulators = append(s.emulators, command)
 	s.t.Cleanup(func() { kill(command) })
 	s.await(address)
+	s.proxy(address)
+}
+
+// proxy passes each connection on to an address, until Stop.
+func (s *Server) proxy(address string) {
 	s.listen = func() {
 		s.accept(func(front *net.TCPConn) {
 			back, err := net.Dial("tcp", address)

@@ -1,0 +1,64 @@
+package bench_test
+
+import (
+	"os/exec"
+	"path"
+	"path/filepath"
+	"testing"
+
+	"github.com/piecewise-mft/piecewise/internal/testing/testserver"
+	"github.com/piecewise-mft/piecewise/internal/testing/testtool"
+)
+
+// throughHDFS sends a file into HDFS and from there to the disk again, each time through a folder queue.
+func (a *arena) throughHDFS(name, source string, cluster *testserver.Cluster) contestant {
+	return contestant{name: name, check: a.checkAndEmpty(source, cluster), run: func(dir string) {
+		a.piecewise(dir, "send", source, "--to", "there")
+		a.piecewise(dir, "receive", "--from", "there", "--into", cluster.Native.URL(""), "--once", "--state", "staging")
+		a.piecewise(dir, "send", cluster.Native.URL(filepath.Base(source)), "--to", "back")
+		a.piecewise(dir, "receive", "--from", "back", "--into", "out", "--once")
+	}}
+}
+
+func (a *arena) checkAndEmpty(source string, cluster *testserver.Cluster) func(string) {
+	return func(dir string) {
+		a.sameAs(source)(dir)
+		a.execute(dir, cluster.Shell("-rm", path.Join(cluster.Native.Root, filepath.Base(source))))
+	}
+}
+
+func (a *arena) execute(dir string, command *exec.Cmd) {
+	command.Dir = dir
+	if output, err := command.CombinedOutput(); err != nil {
+		a.Fatalf("%v\n%s", err, output)
+	}
+}
+
+// fsShell is Hadoop's own client. It syncs nothing, so a script may follow each of its two steps.
+func (a *arena) fsShell(name, source string, cluster *testserver.Cluster, after string) contestant {
+	return contestant{name: name, check: a.checkAndEmpty(source, cluster), run: func(dir string) {
+		a.execute(dir, cluster.Shell("-put", source, cluster.Native.Root))
+		a.shell(dir, "mkdir out; "+after)
+		a.execute(dir, cluster.Shell("-get", path.Join(cluster.Native.Root, filepath.Base(source)), "out"))
+		a.shell(dir, after)
+	}}
+}
+
+func BenchmarkHDFS(b *testing.B) {
+	a := newArena(b)
+	cluster := testserver.HDFSForBenchmarks(b)
+	source := a.input("random", testtool.Random(1), gibibyte)
+	t := a.race(rounds(), a.throughHDFS("piecewise", source, cluster), a.fsShell("FsShell", source, cluster, "true"), a.fsShell("synced", source, cluster, "sync -f ."))
+	const job = "1 GiB to HDFS and back"
+	a.publish([]ratio{
+		{job, "Hadoop's FsShell -put and -get", t["piecewise"], t["FsShell"], 0.8},
+		{job, "the same, and a sync after each", t["piecewise"], t["synced"], 0},
+	})
+}
+
+func BenchmarkTenfoldHDFS(b *testing.B) {
+	a := newArena(b)
+	cluster := testserver.HDFSForBenchmarks(b)
+	small, large := a.input("small", testtool.Random(1), gibibyte), a.input("large", testtool.Random(1), 10*gibibyte)
+	a.tenfold("10 GiB to HDFS and back", a.throughHDFS("1 GiB", small, cluster), a.throughHDFS("10 GiB", large, cluster), "256 MiB")
+}
