@@ -9,9 +9,12 @@ import (
 	"github.com/parquet-go/parquet-go/format"
 )
 
-// mostEntries keeps a dictionary in the processor's cache, and bounds the
-// work that is wasted on a column of distinct values.
-const mostEntries = 8 << 10
+const (
+	// mostEntries keeps a dictionary in the processor's cache, and its indexes within 16 bits.
+	mostEntries = 63 << 10
+	// sampleEntries bounds the work that is wasted on a column of distinct values.
+	sampleEntries = 8 << 10
+)
 
 var seed = maphash.MakeSeed()
 
@@ -20,7 +23,7 @@ type dictionary struct {
 	values  Column
 	defined byte // the definition level of a value that is there
 	indexes []int32
-	table   []int32 // open addressing: an index plus 1, or 0
+	table   []uint16 // open addressing: an index plus 1, or 0
 }
 
 // build returns the distinct values and an index for each slot that has a value,
@@ -37,7 +40,7 @@ func (d *dictionary) build(l *leaf, column *Column, slots int) (values *Column, 
 	most := min(mostEntries, slots/2)
 	d.values.Reset()
 	d.defined = l.definition
-	size := 2 << bits.Len(uint(most))
+	size := 4 << bits.Len(uint(most))
 	d.table = slices.Grow(d.table[:0], size)[:size]
 	clear(d.table)
 	for slot, definition := range column.Definitions {
@@ -48,17 +51,26 @@ func (d *dictionary) build(l *leaf, column *Column, slots int) (values *Column, 
 		default:
 			d.indexes = append(d.indexes, d.word(column.Words[slot]))
 		}
-		if len(d.values.Definitions) > most {
+		entries := len(d.values.Definitions)
+		if entries > most || (entries == sampleEntries+1 && d.expectsMoreThan(most)) {
 			return nil, nil, false
 		}
 	}
 	return &d.values, d.indexes, len(d.indexes) > 0
 }
 
+// expectsMoreThan estimates a column's distinct values by how often those so far have repeated:
+// k values that are drawn at random from n repeat about k²/2n times.
+func (d *dictionary) expectsMoreThan(most int) bool {
+	entries := len(d.values.Definitions)
+	repeats := len(d.indexes) - entries
+	return entries*entries/(2*most) > repeats
+}
+
 // newEntry counts the value that was just appended.
-func (d *dictionary) newEntry() int32 {
+func (d *dictionary) newEntry() uint16 {
 	d.values.Definitions = append(d.values.Definitions, d.defined)
-	return int32(len(d.values.Definitions))
+	return uint16(len(d.values.Definitions))
 }
 
 func (d *dictionary) text(value []byte) int32 {
@@ -67,9 +79,10 @@ func (d *dictionary) text(value []byte) int32 {
 		if *entry == 0 {
 			d.values.AppendBytes(value)
 			*entry = d.newEntry()
+			return int32(*entry - 1)
 		}
 		if bytes.Equal(d.values.text(int(*entry-1)), value) {
-			return *entry - 1
+			return int32(*entry - 1)
 		}
 	}
 }
@@ -83,7 +96,7 @@ func (d *dictionary) word(value int64) int32 {
 			*entry = d.newEntry()
 		}
 		if d.values.Words[*entry-1] == value {
-			return *entry - 1
+			return int32(*entry - 1)
 		}
 	}
 }

@@ -64,8 +64,10 @@ func TestTheLibraryReadsEveryRowBack(t *testing.T) {
 	var footer Footer
 	var want []testRow
 	file := []byte(Magic)
-	// The groups are of one page and of several, with and without a dictionary.
-	for _, group := range [][]testRow{randomRows(random, 1, 3), randomRows(random, pageSlots+1, 3), randomRows(random, pageSlots+1, 1<<62)} {
+	// The groups are of one page and of several, with a small dictionary, a large one and none.
+	for _, group := range [][]testRow{
+		randomRows(random, 1, 3), randomRows(random, pageSlots+1, 3), randomRows(random, 120_000, 45_000), randomRows(random, pageSlots+1, 1<<62),
+	} {
 		data, description, err := encoder.Encode(columnsOf(group), len(group))
 		if err != nil {
 			t.Fatal(err)
@@ -89,6 +91,23 @@ func TestTheLibraryReadsEveryRowBack(t *testing.T) {
 	for i := range want {
 		if !reflect.DeepEqual(got[i].Number, want[i].Number) || !slices.Equal(got[i].Words, want[i].Words) {
 			t.Fatalf("row %d is %v, want %v", i, got[i], want[i])
+		}
+	}
+}
+
+func TestADictionaryIsKeptOnlyIfValuesRepeat(t *testing.T) {
+	const count = 120_000
+	random := rand.New(rand.NewPCG(1, 2))
+	schema := NewSchema(Int64.Optional().Named("number"), List(String).Named("words"))
+	for distinct, want := range map[int64]bool{3: true, 5000: true, 45_000: true, 200_000: false, 1 << 62: false} {
+		columns := columnsOf(randomRows(random, count, distinct))
+		var d dictionary
+		for i := range columns {
+			column := &columns[i]
+			_, _, pays := d.build(&schema.leaves[i], column, len(column.Definitions))
+			if pays != want || (!pays && len(d.values.Definitions) > sampleEntries+1) {
+				t.Errorf("column %d of %d distinct values: pays is %t after %d entries", i, distinct, pays, len(d.values.Definitions))
+			}
 		}
 	}
 }
