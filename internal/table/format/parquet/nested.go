@@ -92,7 +92,7 @@ func (n *node) appendElement(dst []byte, leaves [][]parquet.Value) (_ []byte, er
 	switch {
 	case n.convert != nil:
 		n.scratch.Reset()
-		if err := n.convert(n.scratch, leaves[n.firstLeaf][0]); err != nil {
+		if err := n.convert(n.scratch, &leaves[n.firstLeaf][0]); err != nil {
 			return nil, err
 		}
 		leaves[n.firstLeaf] = leaves[n.firstLeaf][1:]

@@ -1,7 +1,6 @@
 package parquet
 
 import (
-	"errors"
 	"fmt"
 	"io"
 	"slices"
@@ -18,16 +17,16 @@ import (
 )
 
 type source struct {
-	fields rows.Fields
-	nodes  []*node
-	groups []parquet.RowGroup // those not yet opened
-	open   parquet.Rows
-	buffer []parquet.Row
-	ready  []parquet.Row
-	leaves [][]parquet.Value // of the current row, by leaf column
-	json   []byte
-	count  int64
-	total  int64
+	fields  rows.Fields
+	nodes   []*node
+	groups  []parquet.RowGroup // those not yet opened
+	isOpen  bool
+	left    int64             // rows in the open group
+	cursors []cursor          // by leaf column
+	leaves  [][]parquet.Value // of the current row, for the leaves of nested columns
+	json    []byte
+	count   int64
+	total   int64
 }
 
 // open reads the footer, from a copy of the file.
@@ -45,7 +44,7 @@ func open(in format.Input, _ *schema.Schema, _ format.NoteFunc) (_ format.Source
 	case err != nil:
 		return nil, rows.Refusef("it is not a whole Parquet file: %w", err)
 	}
-	p := &source{groups: file.RowGroups(), total: file.NumRows(), buffer: make([]parquet.Row, 64)}
+	p := &source{groups: file.RowGroups(), total: file.NumRows()}
 	var leaves []*node
 	for _, field := range file.Schema().Fields() {
 		top, err := newNode(field, &node{}, &leaves)
@@ -59,6 +58,7 @@ func open(in format.Input, _ *schema.Schema, _ format.NoteFunc) (_ format.Source
 		p.fields = append(p.fields, column)
 		p.nodes = append(p.nodes, top)
 	}
+	p.cursors = make([]cursor, len(leaves))
 	p.leaves = make([][]parquet.Value, len(leaves))
 	return p, prepareChunks(file, patched, leaves)
 }
@@ -110,65 +110,93 @@ func (p *source) NewDecoder(size rows.Size) format.Decoder { return typed.NewDec
 
 func (p *source) Finish() error { return nil }
 
-func (p *source) refill() error {
-	for len(p.ready) == 0 {
-		if p.open == nil {
-			if len(p.groups) == 0 && p.count != p.total {
-				return rows.Refusef("it is a damaged Parquet file: it promises %d rows, but has %d", p.total, p.count)
-			} else if len(p.groups) == 0 {
-				return io.EOF
-			}
-			p.open = p.groups[0].Rows()
-			p.groups = p.groups[1:]
-		}
-		count, err := p.open.ReadRows(p.buffer)
-		p.ready = p.buffer[:count]
-		if errors.Is(err, io.EOF) && count == 0 { // values are valid only while their reader is open
-			err = p.open.Close()
-			p.open = nil
-		}
-		if err != nil && !errors.Is(err, io.EOF) {
-			return rows.Refusef("Parquet row %d is damaged: %w", p.count+int64(count)+1, err)
+func (p *source) damaged(reason error) error {
+	return rows.Refusef("Parquet row %d is damaged: %w", p.count+1, reason)
+}
+
+func (p *source) closeGroup() error {
+	for i := range p.cursors {
+		if err := p.cursors[i].close(); err != nil {
+			return p.damaged(err)
 		}
 	}
 	return nil
 }
 
+func (p *source) nextGroup() error {
+	if p.isOpen {
+		p.isOpen = false
+		if err := p.closeGroup(); err != nil {
+			return err
+		}
+	}
+	if len(p.groups) == 0 && p.count != p.total {
+		return rows.Refusef("it is a damaged Parquet file: it promises %d rows, but has %d", p.total, p.count)
+	}
+	if len(p.groups) == 0 {
+		return io.EOF
+	}
+	chunks := p.groups[0].ColumnChunks()
+	for i := range p.cursors {
+		p.cursors[i].open(chunks[i])
+	}
+	p.isOpen = true
+	p.left = p.groups[0].NumRows()
+	p.groups = p.groups[1:]
+	return nil
+}
+
 func (p *source) AppendRow(batch *rows.Batch) (size int, err error) {
 	defer refusePanic(&err)
-	if err := p.refill(); err != nil {
-		return 0, err
+	for p.left <= 0 {
+		if err := p.nextGroup(); err != nil {
+			return 0, err
+		}
 	}
-	p.ready[0].Range(func(leaf int, values []parquet.Value) bool {
-		p.leaves[leaf] = values
-		return true
-	})
-	p.ready = p.ready[1:]
-	p.count++
-	batch.Lines = append(batch.Lines, p.count)
 	for i, node := range p.nodes {
+		if err := p.prepare(node); err != nil {
+			return 0, p.damaged(err)
+		}
 		column := batch.Varying[i]
 		size -= len(column.Bytes)
 		if err := p.appendField(column, node); err != nil {
 			column.AppendNull()
-			batch.Fail(batch.Len()-1, p.fields[i].Name, fmt.Errorf("the value %w", err))
+			batch.Fail(batch.Len(), p.fields[i].Name, fmt.Errorf("the value %w", err))
 		}
 		size += len(column.Bytes)
 	}
+	p.left--
+	p.count++
+	batch.Lines = append(batch.Lines, p.count)
 	return size, nil
 }
 
+// prepare reads as far as appendField needs.
+func (p *source) prepare(node *node) (err error) {
+	if node.isPlain() {
+		return p.cursors[node.firstLeaf].fill()
+	}
+	for leaf := node.firstLeaf; leaf < node.endLeaf && err == nil; leaf++ {
+		p.leaves[leaf], err = p.cursors[leaf].takeRow()
+	}
+	return err
+}
+
 func (p *source) appendField(column *rows.Vector, node *node) (err error) {
-	first := p.leaves[node.firstLeaf][0]
-	switch {
-	case !node.isRepeated && first.DefinitionLevel() < node.definition:
-		column.AppendNull()
-	case node.isPlain():
-		return node.convert(column, first)
-	default:
-		if p.json, err = node.appendJSON(p.json[:0], p.leaves); err == nil {
-			column.AppendBytes(p.json)
+	if node.isPlain() {
+		value := p.cursors[node.firstLeaf].take()
+		if value.DefinitionLevel() < node.definition {
+			column.AppendNull()
+			return nil
 		}
+		return node.convert(column, value)
+	}
+	if !node.isRepeated && p.leaves[node.firstLeaf][0].DefinitionLevel() < node.definition {
+		column.AppendNull()
+		return nil
+	}
+	if p.json, err = node.appendJSON(p.json[:0], p.leaves); err == nil {
+		column.AppendBytes(p.json)
 	}
 	return err
 }

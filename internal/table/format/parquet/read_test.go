@@ -1,11 +1,14 @@
 package parquet_test
 
 import (
+	"bytes"
 	"encoding/binary"
+	"encoding/json"
 	"fmt"
 	"strings"
 	"testing"
 
+	"github.com/parquet-go/parquet-go"
 	"github.com/parquet-go/parquet-go/deprecated"
 	"github.com/parquet-go/parquet-go/encoding/thrift"
 	"github.com/parquet-go/parquet-go/format"
@@ -105,8 +108,45 @@ func TestParquetIsReadRightOrRefusedByName(t *testing.T) {
 		{onePage{schema: integers, rows: 1, chunk: format.ColumnChunk{FilePath: "part-0"}}, `refused: it is a Parquet summary…`},
 		{onePage{schema: append([]format.SchemaElement{variant}, integers...)}, `refused: column "v": the type VARIANT…`},
 		{onePage{schema: integers, rows: 2, body: seven}, `refused: …damaged…`},
+		{
+			onePage{schema: integers, rows: 2, body: seven, v2: &format.DataPageHeaderV2{NumValues: 1, NumRows: 1}},
+			`refused: Parquet row 2 is damaged: a column has fewer values…`,
+		},
+		{
+			onePage{schema: integers, rows: 1, body: seven + seven, v2: &format.DataPageHeaderV2{NumValues: 2, NumRows: 2}},
+			`refused: Parquet row 2 is damaged: a column has more values…`,
+		},
 	} {
 		examples[fmt.Sprint("file ", i+1)] = formattest.Example{"", c.file(t), c.want}
 	}
 	formattest.Check(t, "a.parquet", examples)
+}
+
+// The reader gives a page's memory back as it moves on, so a list must not point into an earlier page.
+func TestListsOfAnyLengthAreReadAcrossPagesAndGroups(t *testing.T) {
+	type row struct {
+		ID    string   `parquet:"id"`
+		Words []string `parquet:"words,list"`
+	}
+	var written []row
+	var want []string
+	for length := range 300 {
+		next := row{ID: fmt.Sprint(length), Words: []string{}}
+		for i := range length {
+			next.Words = append(next.Words, fmt.Sprint(length, ".", i))
+		}
+		words, err := json.Marshal(next.Words)
+		if err != nil {
+			t.Fatal(err)
+		}
+		written = append(written, next)
+		want = append(want, fmt.Sprintf(`{"id":%q,"words":%q}`, next.ID, words))
+	}
+	var file bytes.Buffer
+	if err := parquet.Write(&file, written, parquet.PageBufferSize(512), parquet.MaxRowsPerRowGroup(129)); err != nil {
+		t.Fatal(err)
+	}
+	if got := formattest.Outcome(t, "a.parquet", "", file.String()); got != strings.Join(want, " ") {
+		t.Errorf("got other rows: %.300s", got)
+	}
 }

@@ -4,6 +4,7 @@ import (
 	"encoding/binary"
 	"errors"
 	"math"
+	"math/big"
 	"time"
 
 	"github.com/google/uuid"
@@ -16,8 +17,8 @@ import (
 	"github.com/piecewise-mft/piecewise/internal/table/rows"
 )
 
-// conversion appends a value that is not null, or nothing.
-type conversion func(*rows.Vector, parquet.Value) error
+// conversion appends a value that is not null, or nothing. Copying the value would take longer than that.
+type conversion func(*rows.Vector, *parquet.Value) error
 
 func annotation(t parquet.Type) spec.LogicalTypeValue {
 	if logical := t.LogicalType(); logical != nil {
@@ -37,7 +38,7 @@ func isCollection(t parquet.Type) bool {
 func columnType(t parquet.Type) (rows.Type, conversion) {
 	switch logical := annotation(t).(type) {
 	case *spec.StringType, *spec.EnumType, *spec.JsonType, *spec.NullType:
-		return rows.Type{}, func(c *rows.Vector, v parquet.Value) error { return typed.AppendText(c, v.ByteArray()) }
+		return rows.Type{}, func(c *rows.Vector, v *parquet.Value) error { return typed.AppendText(c, v.ByteArray()) }
 	case *spec.UUIDType:
 		return rows.Type{}, convertUUID
 	case *spec.Float16Type:
@@ -79,29 +80,29 @@ func physicalType(kind parquet.Kind) (rows.Type, conversion) {
 	return rows.Type{Kind: rows.Binary}, convertBinary
 }
 
-func signed(value parquet.Value) int64 {
+func signed(value *parquet.Value) int64 {
 	if value.Kind() == parquet.Int32 {
 		return int64(value.Int32())
 	}
 	return value.Int64()
 }
 
-func convertBoolean(column *rows.Vector, value parquet.Value) error {
+func convertBoolean(column *rows.Vector, value *parquet.Value) error {
 	column.AppendBool(value.Boolean())
 	return nil
 }
 
-func convertBinary(column *rows.Vector, value parquet.Value) error {
+func convertBinary(column *rows.Vector, value *parquet.Value) error {
 	column.AppendBytes(value.ByteArray())
 	return nil
 }
 
-func convertInteger(column *rows.Vector, value parquet.Value) error {
+func convertInteger(column *rows.Vector, value *parquet.Value) error {
 	column.AppendWord(signed(value))
 	return nil
 }
 
-func convertUnsigned(column *rows.Vector, value parquet.Value) error {
+func convertUnsigned(column *rows.Vector, value *parquet.Value) error {
 	if value.Kind() == parquet.Int32 {
 		column.AppendWord(int64(value.Uint32()))
 	} else {
@@ -110,7 +111,7 @@ func convertUnsigned(column *rows.Vector, value parquet.Value) error {
 	return nil
 }
 
-func convertFloat(column *rows.Vector, value parquet.Value) error {
+func convertFloat(column *rows.Vector, value *parquet.Value) error {
 	number := value.Double()
 	if value.Kind() == parquet.Float {
 		number = typed.WidenFloat(value.Float())
@@ -120,7 +121,7 @@ func convertFloat(column *rows.Vector, value parquet.Value) error {
 }
 
 // convertFloat16 reads a sign, 5 bits of exponent and 10 of fraction.
-func convertFloat16(column *rows.Vector, value parquet.Value) error {
+func convertFloat16(column *rows.Vector, value *parquet.Value) error {
 	bits := binary.LittleEndian.Uint16(value.ByteArray())
 	exponent := int(bits >> 10 & 0x1F)
 	fraction := float64(bits & 0x3FF)
@@ -143,23 +144,24 @@ func convertFloat16(column *rows.Vector, value parquet.Value) error {
 }
 
 func convertDecimal(scale int) conversion {
-	return func(column *rows.Vector, value parquet.Value) error {
+	return func(column *rows.Vector, value *parquet.Value) error {
 		if kind := value.Kind(); kind != parquet.Int32 && kind != parquet.Int64 {
 			return typed.AppendDecimal(column, value.ByteArray(), scale)
 		}
-		var number [8]byte
-		binary.BigEndian.PutUint64(number[:], uint64(signed(value)))
-		return typed.AppendDecimal(column, number[:], scale)
+		if column.Kind != rows.Decimal {
+			return typed.AppendDecimalText(column, big.NewInt(signed(value)), scale)
+		}
+		return column.AppendDecimal(rows.Widen(signed(value)))
 	}
 }
 
 // convertInterval writes ISO 8601. Avro's duration has the same bytes.
-func convertInterval(column *rows.Vector, value parquet.Value) error {
+func convertInterval(column *rows.Vector, value *parquet.Value) error {
 	column.AppendBytes([]byte(avro.DurationFromBytes(value.ByteArray()).String()))
 	return nil
 }
 
-func convertUUID(column *rows.Vector, value parquet.Value) error {
+func convertUUID(column *rows.Vector, value *parquet.Value) error {
 	id, err := uuid.FromBytes(value.ByteArray())
 	if err != nil {
 		return errors.New("is not a UUID")
@@ -169,19 +171,19 @@ func convertUUID(column *rows.Vector, value parquet.Value) error {
 }
 
 func convertTimeOfDay(unit time.Duration) conversion {
-	return func(column *rows.Vector, value parquet.Value) error {
+	return func(column *rows.Vector, value *parquet.Value) error {
 		return typed.AppendTimeOfDay(column, signed(value), unit)
 	}
 }
 
 func convertTimestamp(unit time.Duration) conversion {
-	return func(column *rows.Vector, value parquet.Value) error {
+	return func(column *rows.Vector, value *parquet.Value) error {
 		return typed.AppendTimestamp(column, typed.SinceEpoch(value.Int64(), unit))
 	}
 }
 
 // convertInt96 reads the timestamps of Hive and Spark: nanoseconds, then a Julian day.
-func convertInt96(column *rows.Vector, value parquet.Value) error {
+func convertInt96(column *rows.Vector, value *parquet.Value) error {
 	const epoch = 2_440_588
 	parts := value.Int96()
 	return typed.AppendTimestamp(column, time.Unix((int64(parts[2])-epoch)*86_400, int64(parts[1])<<32|int64(parts[0])))

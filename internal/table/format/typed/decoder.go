@@ -5,6 +5,7 @@ package typed
 import (
 	"errors"
 	"io"
+	"slices"
 
 	"github.com/piecewise-mft/piecewise/internal/table/format"
 	"github.com/piecewise-mft/piecewise/internal/table/rows"
@@ -36,8 +37,26 @@ func (d rowDecoder) Take(batch *rows.Batch) error {
 			return err
 		}
 		total += size
+		if batch.Len() == sampleRows {
+			d.reserve(batch, total)
+		}
 	}
 	return nil
+}
+
+// sampleRows are enough to tell how large a batch will be. A small file never has so many.
+const sampleRows = 4096
+
+// reserve makes room for the rest of a batch, going by its first rows and their total size.
+func (d rowDecoder) reserve(batch *rows.Batch, total int) {
+	rest := min(d.size.Rows, d.size.Bytes/(total/sampleRows+1)) - sampleRows
+	if rest <= 0 {
+		return
+	}
+	batch.Lines = slices.Grow(batch.Lines, rest)
+	for _, column := range batch.Varying {
+		column.Reserve(rest, len(column.Bytes)*rest/sampleRows)
+	}
 }
 
 func (rowDecoder) Decode(*rows.Batch) {}
