@@ -161,7 +161,11 @@ var examples = map[string]example{
 		}},
 		`{"b":true,"t":-1,"s":null,"f":1.1} {"b":false,"t":127,"s":-300,"f":"-Inf"}`,
 	},
-	"char":    {one(2, column{kind: orcfile.Char, data: "a  \xff", length: unsigned(3, 1)}), `{"x":"a  "} bad 2: the value "\xff" is not UTF-8`},
+	"char": {one(2, column{kind: orcfile.Char, data: "a  \xff", length: unsigned(3, 1)}), `{"x":"a  "} bad 2: the value "\xff" is not UTF-8`},
+	"a letter cut in two": {
+		one(4, column{kind: orcfile.String, data: "éaébc", length: unsigned(2, 2, 2, 1)}),
+		`{"x":"é"} bad 2: …UTF-8 bad 3: …UTF-8 {"x":"c"}`,
+	},
 	"varchar": {one(3, column{kind: orcfile.Varchar, encoding: dictionaryOf(3), dictionary: "a\xc3\xa9", length: unsigned(1, 1, 1), data: unsigned(0, 1, 0)}), `{"x":"a"} bad 2: …UTF-8 {"x":"a"}`},
 	"decimals of several scales": {
 		one(7, column{kind: orcfile.Decimal, more: number(5, 4) + number(6, 2), data: digits(-15, -12_300, 1, 100, 0, 1, 1), secondary: signed(1, 4, 3, 0, 1<<60, math.MinInt64, 1<<60)}),

@@ -53,12 +53,16 @@ func (t *texts) nextLength() int {
 
 func (t *texts) appendNext(vector *rows.Vector) error {
 	var text []byte
-	if t.hasDictionary {
+	isUTF8 := t.isAllUTF8
+	switch {
+	case t.hasDictionary:
 		text = t.entry(uint64(t.indexes.Next()))
-	} else {
+	case vector.Kind == rows.String:
+		text, isUTF8 = t.data.NextText(t.nextLength())
+	default:
 		text = t.data.Next(t.nextLength())
 	}
-	if vector.Kind == rows.String && !t.isAllUTF8 {
+	if vector.Kind == rows.String && !isUTF8 {
 		return typed.AppendText(vector, text)
 	}
 	vector.AppendBytes(text)

@@ -10,7 +10,7 @@ import (
 
 // A block is a stripe, which readers want large. Several are in memory at once.
 const (
-	stripeRows   = 1 << 17
+	stripeRows   = 1 << 16
 	stripeValues = 1 << 20
 	stripeBytes  = 6 << 20
 )

@@ -2,6 +2,7 @@ package streams
 
 import (
 	"encoding/binary"
+	"unicode/utf8"
 
 	"github.com/piecewise-mft/piecewise/internal/table/rows"
 )
@@ -15,6 +16,8 @@ type Reader struct {
 	unread Section
 	chunk  []byte
 	rest   []byte // of the chunk
+
+	isChecked, isUTF8 bool // of the chunk, once NextText has been in it
 }
 
 // Open starts on a stream, which must lie within the file.
@@ -28,6 +31,7 @@ func (r *Reader) Open(file *File, section Section) {
 func (r *Reader) refill() bool {
 	f := r.file
 	r.rest = nil
+	r.isChecked = false
 	if r.unread.Start == r.unread.End || f.err != nil {
 		return false
 	}
@@ -106,6 +110,21 @@ func (r *Reader) Next(size int) []byte {
 	next := r.rest[:size]
 	r.rest = r.rest[size:]
 	return next
+}
+
+// NextText is Next for bytes that should be UTF-8. A chunk is checked far sooner than each of its values.
+func (r *Reader) NextText(size int) (text []byte, isUTF8 bool) {
+	if !r.isChecked {
+		r.isChecked = true
+		r.isUTF8 = utf8.Valid(r.chunk)
+	}
+	if r.isUTF8 && size < len(r.rest) && utf8.RuneStart(r.rest[0]) && utf8.RuneStart(r.rest[size]) {
+		text = r.rest[:size]
+		r.rest = r.rest[size:]
+		return text, true
+	}
+	text = r.Next(size)
+	return text, utf8.Valid(text)
 }
 
 // Append adds some bytes to dst, or none after a failure. It takes memory only for those that are there.
