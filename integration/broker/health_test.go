@@ -40,7 +40,10 @@ func TestBrokerThatRejectsEachPieceIsUnhealthyUntilItTakesOne(t *testing.T) {
 		t.Fatalf("the end of an outage cured the full queue:\n%s", sender.Output())
 	}
 
+	// The broker would confirm a piece that reaches the queue while that is being deleted.
+	proxy.Down()
 	testbroker.Delete(t, url, testbroker.QueueName(url)) // the sender makes one without a limit
+	proxy.Up()
 	testtool.Eventually(t, "the sender is healthy", isHealthy)
 	s.awaitReady(url, 1)
 }
