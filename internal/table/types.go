@@ -23,6 +23,9 @@ func (p *Plan) checkTablePerType(state string) error {
 		if recordType.IsSkipped {
 			continue
 		}
+		if len(recordType.Key) > 0 && p.database == nil {
+			return fmt.Errorf("record type %s: key: it needs a table in SQLite or PostgreSQL", recordType.Name)
+		}
 		part, err := Locate(p.settingsFor(recordType), state)
 		if err == nil {
 			part.changes = p.changes

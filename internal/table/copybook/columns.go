@@ -38,11 +38,27 @@ func (b *book) fill(s *schema.Schema) error {
 		}
 	}
 	if s.RecordLength == 0 {
-		for _, record := range b.records {
-			s.RecordLength = max(s.RecordLength, record.width*max(record.occurs, 1))
-		}
+		b.giveLengths(s, selections)
 	}
 	return b.findPlaces(s, selections)
+}
+
+// giveLengths gives a schema the length of the longest record, and each type of a shorter record its own.
+func (b *book) giveLengths(s *schema.Schema, selections []*selection) {
+	s.RecordLength = longestOf(b.records)
+	for at := range s.RecordTypes {
+		t := &s.RecordTypes[at]
+		if length := selections[at].length; t.Length == 0 && length < s.RecordLength {
+			t.Length = length
+		}
+	}
+}
+
+func longestOf(records []*item) (length int) {
+	for _, record := range records {
+		length = max(length, record.width*max(record.occurs, 1))
+	}
+	return length
 }
 
 // An amendment is a column of the schema that changes the copybook's column of its name.
@@ -82,6 +98,7 @@ type selection struct {
 	// used has the items that its use names, and usedByOthers those of the other types.
 	used, usedByOthers []*item
 	nodes              []node
+	length             int  // of its level 01
 	slides             bool // fields move up behind a list that is not full
 	err                error
 }
@@ -108,6 +125,7 @@ func (b *book) selectAll(s *schema.Schema) (selections []*selection, err error) 
 		if slices.ContainsFunc(records[1:], func(record *item) bool { return record.redefines == "" }) {
 			return nil, errSeveralRecords(records)
 		}
+		sel.length = longestOf(records)
 		sel.nodes = sel.selectArea(records, true)
 		if len(sel.nodes) == 0 {
 			return nil, errorAt(records[0].line, "the record has nothing but fillers")

@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"encoding/binary"
 	"errors"
+	"math/bits"
 	"slices"
 	"unicode"
 	"unicode/utf16"
@@ -93,7 +94,11 @@ func (m *Machine) NewReader(f *Field, doubt Doubt) Reader {
 // Trim removes the spaces and low-values around a text.
 func (m *Machine) Trim(raw []byte) []byte {
 	spaces := uint64(m.Space) * 0x0101010101010101 // a space has one bit, in ASCII and in EBCDIC
-	for len(raw) >= 8 && binary.LittleEndian.Uint64(raw[len(raw)-8:])&^spaces == 0 {
+	for len(raw) >= 8 {
+		if others := binary.LittleEndian.Uint64(raw[len(raw)-8:]) &^ spaces; others != 0 {
+			raw = raw[:len(raw)-bits.LeadingZeros64(others)/8]
+			break
+		}
 		raw = raw[:len(raw)-8]
 	}
 	for len(raw) > 0 && raw[len(raw)-1]&^m.Space == 0 {

@@ -335,13 +335,16 @@ func (s *Schema) checkPlace(place *Column) error {
 func (s *Schema) checkLength() error {
 	longest := 0
 	for _, t := range s.Types() {
-		longest = max(longest, EndOf(t.Columns))
+		longest = max(longest, t.Length, EndOf(t.Columns))
 		fixed := t.Columns
 		if at := slices.IndexFunc(fixed, Column.Varies); at >= 0 {
 			fixed = fixed[:at]
 		}
-		if s.RecordLength > 0 && EndOf(fixed) > s.RecordLength {
-			return fmt.Errorf("record-length: it is %d, but the columns take %d bytes", s.RecordLength, EndOf(fixed))
+		if length := cmp.Or(t.Length, s.RecordLength); length > 0 && EndOf(fixed) > length {
+			return fmt.Errorf("record-length: it is %d, but the columns take %d bytes", length, EndOf(fixed))
+		}
+		if s.RecordLength > 0 && t.Length > s.RecordLength {
+			return fmt.Errorf("record-length: that of the type %s is over the schema's %d", t.Name, s.RecordLength)
 		}
 	}
 	s.RecordLength = cmp.Or(s.RecordLength, longest)

@@ -54,6 +54,8 @@ type RecordType struct {
 	Where     *Condition // nil for every record that no earlier type has taken
 	IsSkipped bool
 	Columns   []Column
+	// Length is the most bytes that its records have if they vary, or 0 for the schema's record-length.
+	Length int
 	// Use names the 01 level and the REDEFINES branches of a copybook, which then gives the Columns.
 	Use []string
 	// These are for a table of the type's own.
@@ -99,13 +101,14 @@ func (m *Mainframe) keys(lists *columnLists) map[string]setter {
 
 func (t *RecordType) keys(lists *columnLists) map[string]setter {
 	return map[string]setter{
-		"name":         text(&t.Name),
-		"where":        condition(&t.Where),
-		"use":          texts(&t.Use),
-		"skip":         boolean(&t.IsSkipped),
-		"key":          texts(&t.Key),
-		"partition-by": text(&t.PartitionBy),
-		"columns":      lists.into(&t.Columns),
+		"name":          text(&t.Name),
+		"where":         condition(&t.Where),
+		"use":           texts(&t.Use),
+		"record-length": number(&t.Length, 1, MaxRecord),
+		"skip":          boolean(&t.IsSkipped),
+		"key":           texts(&t.Key),
+		"partition-by":  text(&t.PartitionBy),
+		"columns":       lists.into(&t.Columns),
 	}
 }
 

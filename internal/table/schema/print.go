@@ -64,6 +64,7 @@ func (t RecordType) lines() []string {
 	var keys entries
 	keys.text("name", t.Name)
 	keys.condition(t.Where)
+	keys.number("record-length", t.Length, t.Length > 0)
 	keys.flag("skip", t.IsSkipped)
 	keys.list("key", t.Key)
 	keys.text("partition-by", t.PartitionBy)

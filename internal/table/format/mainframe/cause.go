@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"cmp"
 	"fmt"
+	"regexp"
 	"slices"
 
 	"github.com/piecewise-mft/piecewise/internal/table/rows"
@@ -94,6 +95,30 @@ func (t *source) otherEncoding(text []byte) string {
 	return ""
 }
 
+// nationalLetter matches how IBM037 shows the letters of other code pages: as a sign within
+// a word, such as the ü of IBM273 in M}ller, or as a run of signs and accents, as for Cyrillic.
+var nationalLetter = regexp.MustCompile(`\pL[{}~¢¦]\pL|[\x{A1}-\x{FF}]{4}`)
+
+// otherCodePage returns a text of some fields that does not look as if it were in IBM037, or nil.
+// It passes over branches, whose bytes may be anything.
+func otherCodePage(fields []*field) []byte {
+	for _, f := range fields {
+		if text := otherCodePage(f.entry); text != nil {
+			return text
+		}
+		values := f.vector
+		if f.isText && f.occurs > 0 {
+			values = values.Elements()
+		}
+		for slot := 0; f.isText && values.Kind == rows.String && slot < values.Len(); slot++ {
+			if nationalLetter.Match(values.Text(slot)) {
+				return values.Text(slot)
+			}
+		}
+	}
+	return nil
+}
+
 // unexpectedLineEnds tells if a file of fixed records has a line end after each, or sooner.
 func (t *source) unexpectedLineEnds() string {
 	const enough = 20
@@ -114,10 +139,20 @@ func (t *source) unexpectedLineEnds() string {
 
 // otherLength tells if the kinds of a file's bytes repeat at another distance than the record-length.
 func (t *source) otherLength() string {
-	const longest, clearLead = 32 << 10, 1.1
+	found := t.likeliestLength()
+	if found == t.schema.RecordLength {
+		return ""
+	}
+	return fmt.Sprintf("its records seem to have %d bytes, and not %d: check that the copybook is this file's, or give a schema that record-length",
+		found, t.schema.RecordLength)
+}
+
+// likeliestLength returns the record-length, unless another suits the start of the file clearly better.
+func (t *source) likeliestLength() int {
+	const longest, clearLead, least = 32 << 10, 1.1, 0.6
 	stated := t.schema.RecordLength
 	if !t.isFixed() {
-		return ""
+		return stated
 	}
 	best := stated
 	bestLikeness := t.likeness(stated) * clearLead
@@ -132,10 +167,26 @@ func (t *source) otherLength() string {
 			bestLikeness = likeness
 		}
 	}
-	if best == stated || bestLikeness < 0.6 {
-		return ""
+	if bestLikeness < least {
+		return stated
 	}
-	return fmt.Sprintf("its records seem to have %d bytes, and not %d: check that the copybook is this file's, or give a schema that record-length", best, stated)
+	return best
+}
+
+// hasOtherLength reports whether the records surely have another length. Text fits any copybook, so no bad row shows that.
+func (t *source) hasOtherLength() bool {
+	const fewestRecords, usualLikeness, clearFactor = 10, 0.75, 2.5
+	stated := t.schema.RecordLength
+	if len(t.head) < fewestRecords*stated || t.likeness(stated) > usualLikeness {
+		return false
+	}
+	// Within a record the entries of a list repeat, so the distance must reach into the next one.
+	found := t.likeliestLength()
+	distance := (stated + found - 1) / found * found
+	// Records of several types repeat at a multiple of their length.
+	below := distance / stated * stated
+	byStated := max(t.likeness(below), t.likeness(below+stated))
+	return 1-byStated > clearFactor*(1-t.likeness(distance))
 }
 
 // likeness returns the share of bytes whose kind comes again at a distance.

@@ -134,6 +134,9 @@ func (d *decoder) readRows(batch *rows.Batch) (emptied int64) {
 func (d *decoder) checkRest(kind int, w *walk) error {
 	t := d.source
 	end := t.schema.RecordLength
+	if own := t.types[kind].Length; own > 0 && !t.isFixed() { // a fixed record is filled up with anything
+		end = own
+	}
 	hasMoved := w.shift > 0 && d.layouts[kind].hasMoving
 	if hasMoved {
 		end = max(end, schema.EndOf(t.types[kind].Columns)) - w.shift

@@ -71,9 +71,29 @@ func (t *source) checkSample() error {
 	if err := t.judge(d.rows, batch); err != nil {
 		return err
 	}
+	if t.hasOtherLength() {
+		return rows.Refusef("%s", t.otherLength())
+	}
+	if err := d.checkCodePage(); err != nil {
+		return err
+	}
 	for _, record := range t.header[min(t.schema.HeaderBytes, 1, len(t.header)):] {
 		if t.isPickedAsRow(record) {
 			return rows.Refusef("it should start with a header, but the schema's where picks that record as a row; is the header missing?")
+		}
+	}
+	return nil
+}
+
+// checkCodePage looks at the rows that were read last, unless the encoding was given.
+func (d *decoder) checkCodePage() error {
+	if d.source.schema.Encoding != "" {
+		return nil
+	}
+	for _, l := range d.layouts {
+		if text := otherCodePage(l.fields); text != nil {
+			return rows.Refusef("its text %.40q looks like that of another code page than %s: give its encoding, "+
+				"such as IBM273 for German, or %[2]s if that is right", text, schema.MainframeEncoding)
 		}
 	}
 	return nil
