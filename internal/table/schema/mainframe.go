@@ -164,6 +164,7 @@ func (s *Schema) Types() []RecordType {
 func (s *Schema) OfType(t RecordType) *Schema {
 	one := *s
 	one.RecordTypes = []RecordType{t}
+	one.TrailerSum = nil // it is of the whole file, and its column may be another type's
 	return &one
 }
 
