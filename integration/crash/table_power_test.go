@@ -24,6 +24,12 @@ const (
 	tableFile   = root + "/t.db"
 	tableSchema = "error-threshold: 1\ncolumns: [{name: id, type: integer}]"
 	badRow      = "oops,x"
+	// typesSchema has a record type for each part.
+	typesSchema = `encoding: UTF-8
+record-format: lines
+record-types:
+  - {name: x, where: {column: part, is: x}, columns: &both [{name: id, start: 0, width: 1, picture: '9'}, {name: part, start: 2, width: 1, picture: X}]}
+  - {name: y, columns: *both}`
 )
 
 // tableLoad is an ingest that deletes its sources, so the table and its rejects get the last copy of each row.
@@ -32,12 +38,17 @@ type tableLoad struct {
 	flags   []string
 	// usesLog starts from a database of the user's that has a write-ahead log.
 	usesLog bool
+	// hasTypes gives each record type a table, and each of those has a transaction of its own.
+	hasTypes bool
 }
 
 var (
 	oneExtract  = files{"a.csv": "id,part\n1,x\n2,y\n" + badRow + "\n"}
 	twoExtracts = files{"a.csv": "id,part\n1,x\n", "b.csv": "id,part\n2,x\n3,y\n"}
+	twoTypes    = files{"a.dat": "1,x\n2,y\n3,x\n"}
 	tableLoads  = map[string]tableLoad{
+		"types":             {sources: twoTypes, flags: []string{"--into", "@" + root, "--table-per-type", "--on-repeat", "add"}, hasTypes: true},
+		"types in SQLite":   {sources: twoTypes, flags: []string{"--into", "@" + tableFile, "--table-per-type"}, hasTypes: true},
 		"hive":              {sources: oneExtract, flags: []string{"--into", "@" + root, "--partition-by", "part"}},
 		"flat":              {sources: twoExtracts, flags: []string{"--into", "@" + root, "--partition-by", "part", "--partition-layout", "flat"}},
 		"SQLite":            {sources: oneExtract, flags: []string{"--into", "@" + tableFile}},
@@ -46,8 +57,11 @@ var (
 )
 
 func TestTableLosesPower(t *testing.T) {
-	trials := map[string]trial{"a receiver": receiveRows, "a replaced file": replaceRows, "events": announceRows}
-	for _, name := range form([]string{"hive", "flat", "SQLite"}, slices.Collect(maps.Keys(tableLoads))) {
+	trials := map[string]trial{
+		"a receiver": tableLoads["hive"].receive, "a receiver of types": tableLoads["types"].receive,
+		"a replaced file": replaceRows, "events": announceRows,
+	}
+	for _, name := range form([]string{"hive", "flat", "SQLite", "types in SQLite"}, slices.Collect(maps.Keys(tableLoads))) {
 		trials[name] = tableLoads[name].losePower
 	}
 	runTrials(t, trials)
@@ -73,8 +87,16 @@ func (l tableLoad) run(r *rig, flags ...string) error {
 
 func (l tableLoad) runAndDelete(r *rig) error { return l.run(r, "--after", "delete") }
 
+func (l tableLoad) writeSchema(r *rig) {
+	schema := tableSchema
+	if l.hasTypes {
+		schema = typesSchema
+	}
+	testtool.WriteFile(r, filepath.Join(r.dir, "schema.yaml"), schema)
+}
+
 func (l tableLoad) prepare(r *rig) {
-	testtool.WriteFile(r, filepath.Join(r.dir, "schema.yaml"), tableSchema)
+	l.writeSchema(r)
 	r.put(within(inbox, l.sources))
 	if l.usesLog {
 		path := filepath.Join(r.TempDir(), "t.db")
@@ -169,7 +191,11 @@ func rowsInDatabase(r *rig, all files) ([]string, error) {
 	for _, suffix := range []string{"", "-wal"} {
 		testtool.WriteFile(r, path+suffix, all[tableFile+suffix])
 	}
-	rows, err := query(path, "SELECT coalesce(group_concat(id || ',' || part, ' ' ORDER BY id), '') FROM t")
+	tables, err := query(path, "SELECT group_concat('SELECT id, part FROM ' || name, ' UNION ALL ') FROM sqlite_schema WHERE name IN ('t', 't_x', 't_y')")
+	if err != nil {
+		return nil, err
+	}
+	rows, err := query(path, "SELECT coalesce(group_concat(id || ',' || part, ' ' ORDER BY id), '') FROM ("+tables+")")
 	return strings.Fields(rows), err
 }
 
@@ -224,20 +250,23 @@ func replaceRows(r *rig) error {
 	})
 }
 
-// receiveRows spares the queue, so a piece that was acknowledged never comes again. Repeats are added, to show a second load.
-func receiveRows(r *rig) error {
-	testtool.WriteFile(r, filepath.Join(r.dir, "schema.yaml"), tableSchema)
+// receive spares the queue, so a piece that was acknowledged never comes again. Repeats are added, to show a second load.
+func (l tableLoad) receive(r *rig) error {
+	l.writeSchema(r)
 	testtool.WriteFile(r, filepath.Join(r.dir, "config.yaml"), fmt.Sprintf(
-		"receivers: [{from: %q, into: %q, table: {schema: schema.yaml, filename-column: '', on-repeat: add}}]", r.disk.Path(spool), r.disk.Path(root)))
+		"receivers: [{from: %q, into: %q, table: {schema: schema.yaml, filename-column: '', on-repeat: add, table-per-type: %t}}]",
+		r.disk.Path(spool), r.disk.Path(root), l.hasTypes))
 	receive := func() error { return exits(r.start("run", "--once", "config.yaml"), 0) }
 	must(r, receive())
-	r.put(within(spool, pieceFiles(r, "", cut("rows", "a.csv", oneExtract["a.csv"], 1))))
+	for name, content := range l.sources {
+		r.put(within(spool, pieceFiles(r, "", cut(name, name, content, 1))))
+	}
 	steps, err := r.record(receive)
 	if err != nil {
 		return err
 	}
 	return r.cutPower(steps, [][]string{{queueDisk}}, func(crashed *faultfs.Snapshot) error {
 		r.disk.Restore(crashed)
-		return cmp.Or(receive(), checkRows(r, oneExtract))
+		return cmp.Or(receive(), checkRows(r, l.sources))
 	})
 }
