@@ -101,17 +101,17 @@ func (b *book) add(it, last *item) (*item, error) {
 	return it, it.parent.adopt(it)
 }
 
-func (g *item) adopt(child *item) error {
-	last := len(g.areas) - 1
-	startsCopybook := last < 0 && g.parent == nil && g.name == "" // what it redefines is in the program
+func (it *item) adopt(child *item) error {
+	last := len(it.areas) - 1
+	startsCopybook := last < 0 && it.parent == nil && it.name == "" // what it redefines is in the program
 	isRedefined := func(other *item) bool { return fold(other.name) == fold(child.redefines) }
 	switch {
-	case g.Picture != "":
-		return errorAt(child.line, "%s lies within %s, which has a picture and so is no group", child, g)
+	case it.Picture != "":
+		return errorAt(child.line, "%s lies within %s, which has a picture and so is no group", child, it)
 	case child.redefines == "" || startsCopybook:
-		g.areas = append(g.areas, []*item{child})
-	case last >= 0 && slices.ContainsFunc(g.areas[last], isRedefined):
-		g.areas[last] = append(g.areas[last], child)
+		it.areas = append(it.areas, []*item{child})
+	case last >= 0 && slices.ContainsFunc(it.areas[last], isRedefined):
+		it.areas[last] = append(it.areas[last], child)
 	default:
 		return errorAt(child.line, "%s redefines %s, which is not the item before it at its level", child, child.redefines)
 	}
