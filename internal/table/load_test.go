@@ -91,7 +91,7 @@ func TestSenderFillsInTheSchema(t *testing.T) {
 func TestBadOptionsAreRefusedAtOnce(t *testing.T) {
 	t.Parallel()
 	for want, options := range map[string]table.Options{
-		`"orc" is none of`:             {Format: "orc"},
+		`"xls" is none of`:             {Format: "xls"},
 		`no column "nope"`:             {PartitionBy: "nope"},
 		"needs a date":                 {PartitionBy: "id", PartitionLayout: "date"},
 		"needs partition-by":           {PartitionLayout: "flat"},

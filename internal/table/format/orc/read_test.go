@@ -231,6 +231,13 @@ func TestORCIsReadRightOrRefusedByName(t *testing.T) {
 	formattest.Check(t, "a.orc", all)
 }
 
+func TestAFileOfHiveNeedsNoExtension(t *testing.T) {
+	formattest.Check(t, "000000_0", map[string]formattest.Example{
+		"ORC":              {"", seven.String(), `{"x":7}`},
+		"fixed-width text": {"columns: [{name: a, start: 0, width: 4}]", "ORCA\n", `{"a":"ORCA"}`},
+	})
+}
+
 func TestAFalseLengthAllocatesNothing(t *testing.T) {
 	for _, length := range []uint64{30 << 20, 200 << 20, 1 << 40, math.MaxInt64, math.MaxUint64} {
 		snappy := string(protowire.AppendVarint(nil, length))

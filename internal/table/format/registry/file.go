@@ -11,6 +11,8 @@ import (
 
 	"github.com/piecewise-mft/piecewise/internal/table/format"
 	"github.com/piecewise-mft/piecewise/internal/table/format/mainframe"
+	"github.com/piecewise-mft/piecewise/internal/table/format/orc"
+	"github.com/piecewise-mft/piecewise/internal/table/format/orc/orcfile"
 	"github.com/piecewise-mft/piecewise/internal/table/frompath"
 	"github.com/piecewise-mft/piecewise/internal/table/rows"
 	"github.com/piecewise-mft/piecewise/internal/table/schema"
@@ -27,6 +29,7 @@ type File struct {
 	Format       *format.Format
 	IsCompressed bool
 
+	head     string
 	unpacked *checksum
 }
 
@@ -54,7 +57,8 @@ func Identify(name string, content io.Reader, spool unpack.Spool) (*File, error)
 	buffered := bufio.NewReader(plain)
 	file.Input = format.Input{Reader: buffered, Spool: spool}
 	head, _ := buffered.Peek(longestMagic) // the next read meets the error again
-	file.Format = recognize(string(head), strings.ToLower(path.Ext(plain.Name)))
+	file.head = string(head)
+	file.Format = recognize(file.head, strings.ToLower(path.Ext(plain.Name)))
 	return file, nil
 }
 
@@ -82,6 +86,10 @@ func (f *File) Open(s *schema.Schema, note format.NoteFunc) (format.Source, erro
 	}
 	if f.Format == nil {
 		f.Format = first(func(f *format.Format) bool { return f.Suits != nil && f.Suits(s) })
+	}
+	// Hive's files have no extension. Text may start like them, so this comes last.
+	if f.Format == nil && strings.HasPrefix(f.head, orcfile.Magic) {
+		f.Format = orc.Format
 	}
 	if f.Format == nil || (f.Format.NeedsPositions && !s.Positioned()) {
 		return nil, rows.Refusef("it is not %s, so it needs a --schema with starts and widths (piecewise schema detect proposes one); "+
