@@ -27,6 +27,8 @@ type Event struct {
 	TransferID string
 	Queue      string // without any password
 	SourceHost string
+	// Partner has signed the file, as a receiver knows it. Receipt is the proof of its landing: see seal.ParseProof.
+	Partner, Receipt string
 	// Source is the file's path on its host, or "-" for a Reader.
 	Source string
 	// TargetName is the name that was asked for. Target is where the file went: its path for
@@ -110,7 +112,7 @@ func eventOf(e report.Event) Event {
 		Kind: EventKind(e.Kind), Time: e.Time, Message: e.Message, IsFailure: e.Level >= slog.LevelError,
 		ReasonCode: ReasonCode(e.ReasonCode), Reason: e.Reason,
 		TransferID: e.TransferID, Queue: e.Queue, SourceHost: e.SourceHost, TargetName: e.TargetName,
-		Checksum: e.Checksum, ChecksumAlgorithm: e.ChecksumAlgorithm, Missing: e.Missing,
+		Checksum: e.Checksum, ChecksumAlgorithm: e.ChecksumAlgorithm, Missing: e.Missing, Partner: e.Partner, Receipt: e.Receipt,
 	}
 	if info := e.SourceFileInfo; info != nil {
 		event.Source = info.File

@@ -55,13 +55,18 @@ func TestAPartnersFolderLandsUnderItsNameAndIsDeletedOnSignedReceipts(t *testing
 		From: "queue", Into: "out", Identities: []*seal.Identity{office}, Partners: []seal.Partner{{Name: "branch", Key: branch.Public()}},
 		Name: "${partner}-${targetName}",
 	})
-	_, err := piecewise.Send(t.Context(), piecewise.SendOptions{
+	result, err := piecewise.Send(t.Context(), piecewise.SendOptions{
 		Source: []string{"in"}, To: []string{"queue"}, Identity: branch, Recipients: []*seal.PublicKey{office.Public()}, Wait: true, After: piecewise.Delete,
 	})
 	if err != nil || testtool.Exists("in/a.txt") {
 		t.Fatalf("the source is still there, or %v", err)
 	}
 	testtool.Same(t, "want", "out/branch/branch-in")
+	sent := result.Files[0]
+	proof, err := seal.ParseProof(sent.Receipt)
+	if err != nil || proof.Check([]*seal.PublicKey{branch.Public(), office.Public()}) != nil || proof.Checksum != sent.Checksum {
+		t.Errorf("the event is %+v, with the proof %+v, %v", sent, proof, err)
+	}
 }
 
 func TestASealedFolderCrossesARelayAndIsDeletedOnItsReceipts(t *testing.T) {

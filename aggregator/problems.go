@@ -1,6 +1,7 @@
 package aggregator
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"io/fs"
@@ -134,7 +135,7 @@ func (l *ledger) setAsideProblems(rejected string) (problems []Problem, err erro
 	err = l.Each("SELECT id, name, reason, max(touched) FROM refusals WHERE open GROUP BY id", nil, func() error {
 		if (present[tagOf(id)] || isUnknown) && len(problems) < health.MaxListed {
 			text := fmt.Sprintf("%.300s (TransferId %.100s) was set aside: %s; replay or remove %s, or dismiss it",
-				name, id, reason, filepath.Join(rejected, "*-"+tagOf(id)+"*"))
+				cmp.Or(name, "a file whose name is unknown"), id, reason, filepath.Join(rejected, "*-"+tagOf(id)+"*"))
 			problems = append(problems, Problem{Kind: health.SetAside, Subject: id, Text: text, Since: instant(touched)})
 		}
 		return nil

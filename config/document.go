@@ -87,7 +87,7 @@ func (d document) valuesByKey(settings []Setting, nodes map[string]*yaml.Node) (
 	for _, setting := range settings {
 		var err error
 		switch node := nodes[setting.Key]; {
-		case node != nil && isNull(node) && setting.Key == "key-file":
+		case node != nil && isNull(node) && (setting.Key == "key-file" || setting.Key == "identity"):
 			// A template that left the value out must not turn sealing off.
 			err = d.at(node, option.Errorf(setting.Key, "", "it is empty: give a file, or remove the line"))
 		case node == nil || isNull(node):

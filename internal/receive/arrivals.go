@@ -148,6 +148,7 @@ func arrivalFacts(event report.Event, outcome aggregator.Outcome) map[string]str
 		"PIECEWISE_FILE_CHECKSUM_ALGORITHM": event.ChecksumAlgorithm,
 		"PIECEWISE_SOURCE_FILE":             event.SourceFileInfo.File,
 		"PIECEWISE_SOURCE_HOST":             event.SourceHost,
+		"PIECEWISE_PARTNER":                 event.Partner,
 		"PIECEWISE_TRANSFER_ID":             event.TransferID,
 		"PIECEWISE_EVENT_ID":                event.ID,
 	}

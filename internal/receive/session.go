@@ -209,7 +209,7 @@ func (s *session) takePiece(ctx context.Context, delivery queue.Delivery) error 
 	s.held = nil
 	s.lastPieceSize = int64(len(delivery.Piece.Body))
 	s.unackedBytes += s.lastPieceSize
-	s.Progress.Show(delivery.Piece, 0)
+	s.Progress.Show(s.aggregator.Opened(delivery.Piece), 0)
 	return s.aggregator.Add(delivery.Piece)
 }
 
