@@ -75,7 +75,7 @@ func (s *state) lookBack(ctx context.Context, log *history.Log, added []*tracker
 		}
 		for _, entry := range entries {
 			for _, t := range added {
-				if entry.Time.Before(t.Since) && t.Rule.matches(entry.Event) {
+				if entry.Time.Before(t.Since) && t.wants(entry) {
 					t.count(entry.Event)
 				}
 			}
@@ -95,7 +95,7 @@ func (s *state) readHistory(ctx context.Context, log *history.Log, clock func() 
 			entry.Time = now
 		}
 		for _, t := range s.Trackers {
-			if t.Rule.matches(entry.Event) {
+			if t.wants(entry) {
 				s.ForHistory = append(s.ForHistory, t.land(entry.Event)...)
 			}
 		}
@@ -103,8 +103,13 @@ func (s *state) readHistory(ctx context.Context, log *history.Log, clock func() 
 	})
 }
 
-func (s *state) advance(now time.Time) {
+func (s *state) advance(now time.Time, delay time.Duration) {
 	for _, t := range s.Trackers {
-		s.ForHistory = append(s.ForHistory, t.advance(now)...)
+		s.ForHistory = append(s.ForHistory, t.advance(now, delay)...)
 	}
+}
+
+// wants passes over the entries that were gathered from other receivers.
+func (t *tracker) wants(entry history.Entry) bool {
+	return entry.AgentHost == "" && t.Rule.matches(entry.Event)
 }

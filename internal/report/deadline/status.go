@@ -67,7 +67,7 @@ func Read(ctx context.Context, folder string, now time.Time) ([]Status, error) {
 			return nil, err
 		}
 	}
-	s.advance(now.Add(-grace))
+	s.advance(now, grace)
 	if _, err := s.takeDismissals(folder, now); err != nil {
 		return nil, err
 	}

@@ -110,10 +110,11 @@ func (t *tracker) noticeSetBack(now time.Time) {
 	}
 }
 
-// advance judges the deadlines before a time, and warns of the next.
-func (t *tracker) advance(now time.Time) []report.Event {
-	events := t.judge(now)
-	isSoon := t.Rule.Warn > 0 && t.Next.Due.Sub(now) <= t.Rule.Warn
+// advance judges the deadlines that passed more than a delay ago, and warns of the next.
+func (t *tracker) advance(now time.Time, delay time.Duration) []report.Event {
+	events := t.judge(now.Add(-delay))
+	left := t.Next.Due.Sub(now)
+	isSoon := left > 0 && left <= t.Rule.Warn
 	if isSoon && t.isWaiting() && !t.isMet(&t.Next) && t.Warned != t.Next.ID {
 		t.Warned = t.Next.ID
 		events = append(events, t.dueSoonEvent(t.Next, now))

@@ -148,7 +148,7 @@ func play(t *tracker, words []string) string {
 	var events []report.Event
 	switch {
 	case len(words) == 2:
-		events = t.advance(now)
+		events = t.advance(now, 0)
 	case words[2] == "dismiss":
 		t.endMiss(t.Misses[0].ID, Dismissed, now)
 	default:
@@ -176,7 +176,7 @@ func TestALateFileThatIsSentTwiceCountsOnce(t *testing.T) {
 func TestAClockThatWasAYearAheadHidesNoDeadline(t *testing.T) {
 	tr := restarted(&tracker{Since: june("1 00:00")}, Rule{By: "06:00", Zone: "UTC"})
 	tr.land(landing("a", june("1 01:00")))
-	if events := tr.advance(june("1 02:00").AddDate(1, 0, 0)); len(events) != 31 {
+	if events := tr.advance(june("1 02:00").AddDate(1, 0, 0), 0); len(events) != 31 {
 		t.Errorf("the leap made %d events", len(events))
 	}
 	play(tr, []string{"1", "02:00"})
@@ -265,7 +265,7 @@ func TestNoEventComesTwiceAndNoFileCountsTwice(t *testing.T) {
 				files++
 				take(tr.land(landing(fmt.Sprint(files), now)))
 			}
-			take(tr.advance(now))
+			take(tr.advance(now, 0))
 		}
 		deadlines := 0
 		for due, _ := tr.calendar.firstBy(start.Add(1)); due.Before(furthest); due, _ = tr.calendar.firstBy(due.Add(1)) {

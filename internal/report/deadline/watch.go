@@ -43,6 +43,7 @@ func newWatcher(folder, label string, rules []Rule, reporter *report.Reporter, c
 // has ended. Unless the context has ended too, stop judges the deadlines a last time.
 func Start(ctx context.Context, folder, label string, rules []Rule, reporter *report.Reporter) (stop func() error) {
 	w := newWatcher(folder, label, rules, reporter, time.Now)
+	reporter.KeepHistory(w.history) // so that events for a queue name their agent
 	stopSteps := follow.Run(ctx, &retry.Waiter{Log: reporter.Log, For: "the deadlines to be checked"}, w.step)
 	return func() error {
 		defer w.close()
@@ -107,9 +108,9 @@ func (w *watcher) step(ctx context.Context, isLast bool) error {
 func (w *watcher) judge(now time.Time, isLast bool) ([]string, error) {
 	switch {
 	case isLast:
-		w.state.advance(now)
+		w.state.advance(now, 0)
 	case now.Sub(w.started).Abs() >= grace:
-		w.state.advance(now.Add(-grace))
+		w.state.advance(now, grace)
 	default: // after a crash, the receiver is still handing its last landings to the history
 		return nil, nil
 	}

@@ -89,6 +89,7 @@ func TestANewRuleCountsTonightsFilesAndRaisesNothingForThePast(t *testing.T) {
 	r := newReceiver(t, "tonight", "yesterday")
 	r.land("yesterday", "9 02:00")
 	r.land("tonight", "10 02:00")
+	r.must(r.history.Add(t.Context(), history.Entry{Event: landing("yesterday", june("10 02:00")), AgentHost: "elsewhere"}))
 	r.run("10 03:00")
 	r.wantEvents()
 	r.wantStates("10 04:00", OnTime, Due)

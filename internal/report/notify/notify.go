@@ -44,7 +44,8 @@ type Agent struct {
 // has reports whether an entry is the agent's. Senders can share a history, also with events
 // that were gathered from other hosts. What an operator did has no label.
 func (a Agent) has(entry history.Entry) bool {
-	return entry.Role == a.Role && (a.Role == history.Receiver || entry.Label == a.Label || entry.Label == "")
+	isOwn := a.Role == history.Receiver || entry.Label == a.Label || entry.Label == ""
+	return isOwn && entry.AgentHost == ""
 }
 
 // filePrefix starts the names of the agent's files.

@@ -102,7 +102,7 @@ func TestOnlyChosenEventsOfTheAgentAreSentAndNotThePast(t *testing.T) {
 	r.add(past)
 	partly := report.Event{Kind: report.FileLanded, ID: "partly", Reason: "2 bad rows"}
 	r.mustRun(refusal("a"), report.Event{Kind: report.FileSent, ID: "sent"}, partly)
-	others := []history.Entry{{Event: refusal("another's"), Role: history.Sender, Label: "stock"}, {Event: refusal("gathered")}}
+	others := []history.Entry{{Event: refusal("another's"), Role: history.Sender, Label: "stock"}, {Event: refusal("gathered"), AgentHost: "elsewhere"}}
 	if err := r.history.Add(t.Context(), others...); err != nil {
 		t.Fatal(err)
 	}

@@ -183,10 +183,8 @@ func (w *webhook) post(ctx context.Context, entry history.Entry) error {
 }
 
 func (w *webhook) signedRequest(ctx context.Context, entry history.Entry) (*http.Request, error) {
-	body, err := json.Marshal(struct {
-		history.Entry
-		AgentHost string `json:"agentHost,omitempty"`
-	}{entry, w.host})
+	entry.AgentHost = w.host
+	body, err := json.Marshal(entry)
 	if err != nil {
 		return nil, err
 	}
@@ -195,7 +193,7 @@ func (w *webhook) signedRequest(ctx context.Context, entry history.Entry) (*http
 		return nil, err
 	}
 	now := time.Now()
-	id := url.QueryEscape(entry.ID) // one from another host may hold what no header can
+	id := url.QueryEscape(entry.ID) // so that it is always fit for a header
 	signature, err := signer.Sign(id, now, body)
 	if err != nil {
 		return nil, err
