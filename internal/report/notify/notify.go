@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"context"
 	"errors"
-	"io/fs"
 	"log/slog"
 	"os"
 	"path/filepath"
@@ -161,11 +160,8 @@ func Start(ctx context.Context, options Options, agent Agent) (stop func() error
 
 // forgetOthers drops the positions that are not in use, so that a recipient who comes back is not
 // sent the time between.
-func forgetOthers(agent Agent, inUse []string) error {
-	entries, err := os.ReadDir(agent.Folder)
-	if errors.Is(err, fs.ErrNotExist) {
-		return nil
-	}
+func forgetOthers(agent Agent, inUse []string) (err error) {
+	entries, _ := os.ReadDir(agent.Folder) // the agent reports a folder that cannot be read
 	for _, entry := range entries {
 		path := filepath.Join(agent.Folder, entry.Name())
 		isPosition := strings.HasPrefix(entry.Name(), agent.filePrefix()) && strings.HasSuffix(path, ".json")
