@@ -7,6 +7,7 @@ import (
 	"github.com/piecewise-mft/piecewise/internal/option"
 	"github.com/piecewise-mft/piecewise/internal/report"
 	"github.com/piecewise-mft/piecewise/internal/send/job"
+	"github.com/piecewise-mft/piecewise/internal/send/sendstate"
 	"github.com/piecewise-mft/piecewise/internal/text/optionname"
 )
 
@@ -17,6 +18,8 @@ var (
 	ErrIncomplete = report.ErrIncomplete
 	// ErrTimeout is wrapped by the error of a Send whose WaitTimeout ran out.
 	ErrTimeout = job.ErrTimeout
+	// ErrBusy is wrapped by that of a Send whose sources another is sending to the same queue right now.
+	ErrBusy = sendstate.ErrBusy
 )
 
 // An Error lists at most this many failures, and as many files that wait.

@@ -50,6 +50,22 @@ func Require(key string, isSet bool, what string) error {
 	return Errorf(key, "", "%w: give %s", ErrMissing, what)
 }
 
+// Forbid returns an *Error if a setting is wrong. Joined, such checks name every mistake at once.
+func Forbid(isWrong bool, key, value, format string, args ...any) error {
+	if !isWrong {
+		return nil
+	}
+	return Errorf(key, value, format, args...)
+}
+
+// Blame makes an error, if there is one, that of a setting.
+func Blame(key, value string, err error) error {
+	if err == nil {
+		return nil
+	}
+	return &Error{Key: key, Value: value, Err: err}
+}
+
 // SettleState fills in the user's state folder where none was given.
 func SettleState(field *string) error {
 	if *field != "" {

@@ -54,34 +54,27 @@ func AtOnce() <-chan struct{} {
 
 // Validate checks what no single option can show, and fills in IfExists and State.
 func (o *Options) Validate() error {
-	err := errors.Join(
+	policy, err := aggregator.ParsePolicy(string(o.IfExists))
+	encoding := o.Steps.TargetEncoding
+	mistakes := []error{
 		option.Require("from", o.From != "", "the queue to take pieces from"),
 		option.Require("into", o.Into != "", "the folder that files land in"),
-	)
-	if err != nil {
-		return err
-	}
-	policy, err := aggregator.ParsePolicy(string(o.IfExists))
-	if err != nil {
-		return &option.Error{Key: "if-exists", Value: string(o.IfExists), Err: err}
+		option.Blame("if-exists", string(o.IfExists), err),
+		option.Forbid(o.Expire < 0, "expire", "", "it is below 0"),
+		option.Forbid(o.Retain < 0, "retain", "", "it is below 0"),
+		option.Forbid(policy == aggregator.Append && (textconv.Target{Encoding: encoding}).WritesBOM(), "target-encoding", encoding,
+			"each file that is appended would bring a byte order mark: use UTF-8, UTF-16LE or another name without one"),
 	}
 	o.IfExists = policy
-	if o.Expire < 0 || o.Retain < 0 {
-		return errors.New("a time to expire or to retain is below 0")
-	}
-	encoding := o.Steps.TargetEncoding
-	if o.IfExists == aggregator.Append && (textconv.Target{Encoding: encoding}).WritesBOM() {
-		return option.Errorf("target-encoding", encoding, "each file that is appended would bring a byte order mark: use UTF-8, UTF-16LE or another name without one")
-	}
 	if len(o.OnArrival) > 0 {
-		if err := hook.Check(o.OnArrival); err != nil {
-			return &option.Error{Key: "on-arrival", Err: err}
-		}
+		mistakes = append(mistakes, option.Blame("on-arrival", "", hook.Check(o.OnArrival)))
 	}
 	if redact.IsURL(o.Into) {
-		return option.SettleState(&o.State)
+		mistakes = append(mistakes, option.SettleState(&o.State))
+	} else if o.From != "" && o.Into != "" {
+		mistakes = append(mistakes, o.checkFoldersApart())
 	}
-	return o.checkFoldersApart()
+	return errors.Join(mistakes...)
 }
 
 func (o *Options) checkFoldersApart() error {

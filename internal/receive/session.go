@@ -264,6 +264,9 @@ func (s *session) land(ctx context.Context) error {
 // notePostponed says why a file cannot land. Only a landing that has ended shows that none is waiting.
 func (s *session) notePostponed() {
 	if cause := s.aggregator.Postponed(); cause != nil {
+		if s.postponedSince.IsZero() && s.isDaemon() {
+			s.Note(report.Event{Kind: report.FileWaiting, Reason: cause.Error(), ReasonCode: fault.Postponed}, "a file cannot land yet, and is tried again")
+		}
 		s.postponed.Say(cause)
 		s.postponedSince = cmp.Or(s.postponedSince, time.Now())
 	} else if !s.isLanding {

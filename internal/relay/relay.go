@@ -5,6 +5,8 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"io/fs"
+	"os"
 	"path/filepath"
 	"strconv"
 	"sync"
@@ -74,6 +76,9 @@ func New(options Options, output report.Output) (r *Relay, err error) {
 
 // Run removes a piece from the first queue only once the second has confirmed it.
 func (r *Relay) Run(ctx context.Context) (err error) {
+	if _, err := os.Stat(r.from.Folder); r.from.Folder != "" && errors.Is(err, fs.ErrNotExist) {
+		r.Log.Warn(fmt.Sprintf("the queue folder %s does not exist yet, so nothing is there to relay. If you expected pieces, check its path", r.from))
+	}
 	if r.publisher, err = r.to.Publisher(ctx); err != nil {
 		return err
 	}

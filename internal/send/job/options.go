@@ -67,26 +67,22 @@ func (o *Options) Validate() error {
 		return err
 	}
 	hasDefault := len(o.To) > 0 || slices.ContainsFunc(o.Routes, route.Rule.IsDefault)
-	err := errors.Join(
+	mistakes := []error{
 		o.Settings.Validate(),
 		option.Require("to", hasDefault, "the default queue, a folder or an amqp:// URL"),
 		o.Cut.Validate(),
 		o.Keys.Validate(),
-	)
-	if err != nil {
+		option.Blame("target-name", o.TargetName, CheckTargetName(o.TargetName)),
+		option.Forbid(o.Rate < 0, "rate", "", "it is below 0: give 0 for no limit"),
+		option.Forbid(o.MaxQueued < 0, "max-queued", "", "it is below 0: give 0 for no limit"),
+		option.Forbid(o.TrustQueue && o.After != source.Delete, "trust-queue", "",
+			"it says when to delete a source: add %s delete, or drop it", optionname.Of("after")),
+	}
+	if o.Keys.HasIdentity() {
+		mistakes = append(mistakes, option.Blame("checksum", "", seal.CheckAlgorithm(o.Cut.Checksum)))
+	}
+	if err := errors.Join(mistakes...); err != nil {
 		return err
-	}
-	if err := seal.CheckAlgorithm(o.Cut.Checksum); err != nil && o.Keys.HasIdentity() {
-		return &option.Error{Key: "checksum", Err: err}
-	}
-	if err := CheckTargetName(o.TargetName); err != nil {
-		return &option.Error{Key: "target-name", Value: o.TargetName, Err: err}
-	}
-	if o.Rate < 0 || o.MaxQueued < 0 {
-		return errors.New("a rate or a size is below 0: give 0 for no limit")
-	}
-	if o.TrustQueue && o.After != source.Delete {
-		return option.Errorf("trust-queue", "", "it says when to delete a source: add %s delete, or drop it", optionname.Of("after"))
 	}
 	if o.Watch && o.DryRun { // one pass, over what a watch would send
 		o.Watch = false
