@@ -14,7 +14,6 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/piecewise-mft/piecewise/aggregator"
 	"github.com/piecewise-mft/piecewise/config"
 	"github.com/piecewise-mft/piecewise/internal/report"
 	"github.com/piecewise-mft/piecewise/internal/report/history"
@@ -62,7 +61,7 @@ func statusCommand() *cobra.Command {
 
 func showSite(ctx context.Context, w io.Writer, s site, settings config.Status) error {
 	if s.isReceiver() {
-		status, err := aggregator.ReadStatus(s.root(), settings.Limit)
+		status, err := readInbox(ctx, s, settings.Limit)
 		if err != nil {
 			return fmt.Errorf("the receiver's state cannot be read (check --into): %w", err)
 		}
@@ -72,7 +71,7 @@ func showSite(ctx context.Context, w io.Writer, s site, settings config.Status) 
 		if settings.JSON {
 			return terminal.PrintJSON(w, status, "  ")
 		}
-		terminal.PrintStatus(w, status)
+		status.print(w)
 		return nil
 	}
 	status, err := send.ReadStatus(ctx, s.state, settings.Limit)
@@ -102,7 +101,7 @@ type sendersStatus struct {
 type receiverStatus struct {
 	Label string `json:"label"`
 	Into  string `json:"into"`
-	*aggregator.Status
+	inboxStatus
 }
 
 // add only warns of an agent that has never run.
@@ -110,7 +109,7 @@ func (all *configStatus) add(ctx context.Context, s site, limit int) (err error)
 	label := strings.Join(s.labels, ", ")
 	if s.isReceiver() {
 		one := receiverStatus{Label: label, Into: s.name()}
-		if one.Status, err = aggregator.ReadStatus(s.root(), limit); one.Status != nil {
+		if one.inboxStatus, err = readInbox(ctx, s, limit); one.Status != nil {
 			all.Receivers = append(all.Receivers, one)
 		}
 	} else {
@@ -151,7 +150,7 @@ func showSites(ctx context.Context, w io.Writer, sites []site, settings config.S
 	}
 	for _, r := range all.Receivers {
 		terminal.Line(w, "== %s (into %s)", r.Label, r.Into)
-		terminal.PrintStatus(w, r.Status)
+		r.print(w)
 		terminal.Line(w, "")
 		problems += len(r.Problems)
 	}

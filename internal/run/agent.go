@@ -66,6 +66,8 @@ type Agent struct {
 type companions struct {
 	expect []*config.Expect
 	notify *config.Notify
+	// isFromFile is false for an agent with flags, which leaves alone what a config's agent has stored.
+	isFromFile bool
 }
 
 func newAgent(role, label, events string, s settings, p Process) *Agent {
@@ -136,11 +138,10 @@ func (a *Agent) live(ctx context.Context, work func(context.Context) error) erro
 		for {
 			select {
 			case err := <-ended:
-				stop()
-				return err
+				return cmp.Or(err, stop())
 			case next := <-a.newCompanions:
 				if !reflect.DeepEqual(next, a.companions) {
-					stop()
+					_ = stop() // its verdict is for the agent's end
 					a.companions = next
 					stop = a.beside(ctx)
 				}

@@ -2,6 +2,7 @@ package run
 
 import (
 	"context"
+	"errors"
 	"slices"
 
 	"github.com/piecewise-mft/piecewise/config"
@@ -15,30 +16,41 @@ import (
 
 // beside starts what runs beside an agent for its whole life, through restarts and pauses.
 // A reload that changes only expect or notify calls stop, and then beside again.
-func (a *Agent) beside(ctx context.Context) (stop func()) {
-	if a.attempts.Folder == "" { // a dry run has no history
-		return func() {}
+// stop returns report.ErrIncomplete if a single run leaves a late file or a notice behind.
+func (a *Agent) beside(ctx context.Context) (stop func() error) {
+	if !a.companions.isFromFile || a.attempts.Folder == "" { // a dry run has no history
+		return nothingToStop
 	}
 	ctx, cancel := context.WithCancel(ctx)
 	stopDeadlines := a.startDeadlines(ctx)
 	stopNotices := a.startNotices(ctx)
-	return func() {
+	return func() error {
 		defer cancel()
 		// A receiver that is a daemon never comes to the end of its work, so it takes no last steps.
 		if a.role == history.Receiver && a.attempts.IsDaemon {
 			cancel()
 		}
 		// The deadlines end first, so that their last events are sent. Both have logged their errors.
-		_ = stopDeadlines()
-		_ = stopNotices()
+		err := errors.Join(stopDeadlines(), stopNotices())
+		isShort := err != nil || a.output.Problems.Count(health.Late) > 0
+		if isShort && !a.attempts.IsDaemon {
+			return report.ErrIncomplete
+		}
+		return nil
 	}
 }
 
 func nothingToStop() error { return nil }
 
 func (a *Agent) startDeadlines(ctx context.Context) (stop func() error) {
+	if a.role != history.Receiver {
+		return nothingToStop
+	}
 	if len(a.companions.expect) == 0 {
 		a.output.Problems.Replace(health.Late, nil)
+		if err := deadline.Forget(a.attempts.Folder); err != nil {
+			a.output.Log.Warn("status goes on showing the rules that expect had: " + err.Error())
+		}
 		return nothingToStop
 	}
 	receiver := a.settings.receiver
@@ -60,15 +72,24 @@ func (a *Agent) startDeadlines(ctx context.Context) (stop func() error) {
 }
 
 func (a *Agent) startNotices(ctx context.Context) (stop func() error) {
-	if a.companions.notify == nil {
-		return nothingToStop
-	}
 	return notify.Start(ctx, notifyOptions(a.companions.notify), notify.Agent{
 		Folder: a.attempts.Folder, Identity: a.attempts.Identity, Role: a.role, Label: a.label, Log: a.output.Problems.Watch(a.output.Log),
 	})
 }
 
+// checkNotify reads the files that the section names. It connects nowhere.
+func checkNotify(n *config.Notify) error {
+	err := notifyOptions(n).Check()
+	if n != nil && n.Mail != nil {
+		err = errors.Join(err, mailServer(n.Mail).Check())
+	}
+	return err
+}
+
 func notifyOptions(n *config.Notify) notify.Options {
+	if n == nil {
+		return notify.Options{}
+	}
 	options := notify.Options{Repeats: n.Repeats, Webhook: n.Webhook, SecretFile: n.SecretFile, WebhookEvents: n.Events, MailEvents: n.Events}
 	if m := n.Mail; m != nil {
 		options.Mailer = mailServer(m).Send

@@ -56,7 +56,7 @@ func NewGroup(ctx context.Context, file *config.File, p Process, once bool) (*Gr
 	}
 	giveLabels("sender", file.Senders, func(s *config.Sender) *string { return &s.Label })
 	giveLabels("receiver", file.Receivers, func(r *config.Receiver) *string { return &r.Label })
-	var failures []error
+	failures := []error{option.At("notify", checkNotify(file.Notify))}
 	for _, settings := range file.Senders {
 		if settings != nil {
 			failures = append(failures, option.At(settings.Label, g.addSender(ctx, settings, p.of(settings.Label))))
@@ -129,6 +129,7 @@ func (g *Group) add(m *member) error {
 	}
 	g.problems[m.role+m.label] = m.output.Problems
 	m.companions.notify = g.file.Notify
+	m.companions.isFromFile = true
 	g.members = append(g.members, m)
 	return nil
 }
