@@ -3,14 +3,13 @@ package deadline
 import (
 	"errors"
 	"slices"
-	"strings"
 	"time"
-	_ "time/tzdata" // for hosts and containers that have no zones of their own
 
 	"github.com/piecewise-mft/piecewise/internal/option"
+	"github.com/piecewise-mft/piecewise/internal/text/daytime"
 )
 
-const day = 24 * time.Hour
+const day = daytime.Day
 
 // calendar has a rule's times and days. Its dates are midnights in UTC, where each day has 24 hours.
 type calendar struct {
@@ -24,53 +23,23 @@ type calendar struct {
 func newCalendar(r Rule) (calendar, error) {
 	var c calendar
 	var zoneErr, daysErr, holidaysErr, byErr, fromErr error
-	c.zone, zoneErr = parseZone(r.Zone)
+	c.zone, zoneErr = daytime.ParseZone(r.Zone)
 	c.weekdays, daysErr = parseDays(r.Days)
 	c.holidays, holidaysErr = parseHolidays(r.Holidays)
 	c.by, byErr = parseTimeOfDay("by", r.By)
 	c.from, fromErr = parseTimeOfDay("from", r.From)
-	return c, errors.Join(zoneErr, daysErr, holidaysErr, byErr, fromErr)
+	return c, errors.Join(option.Blame("zone", r.Zone, zoneErr), daysErr, holidaysErr, byErr, fromErr)
 }
 
-func parseZone(name string) (*time.Location, error) {
-	if name == "" {
-		return time.Local, nil
-	}
-	zone, err := time.LoadLocation(name)
-	if err != nil {
-		return nil, option.Errorf("zone", name, "use a name such as Europe/Oslo, America/New_York or UTC")
-	}
-	return zone, nil
-}
-
-func parseDays(ranges []string) ([]time.Weekday, error) {
-	var days []time.Weekday
+func parseDays(ranges []string) (all []time.Weekday, err error) {
 	for _, text := range ranges {
-		firstName, lastName, isRange := strings.Cut(text, "-")
-		if !isRange {
-			lastName = firstName
+		days, err := daytime.ParseDays(text)
+		if err != nil {
+			return nil, option.Blame("days", text, err)
 		}
-		first, hasFirst := parseWeekday(firstName)
-		last, hasLast := parseWeekday(lastName)
-		if !hasFirst || !hasLast {
-			return nil, option.Errorf("days", text, "use days or ranges, such as mon-fri or [mon, wed, sat-sun]")
-		}
-		for weekday := first; weekday != last; weekday = (weekday + 1) % 7 {
-			days = append(days, weekday)
-		}
-		days = append(days, last)
+		all = append(all, days...)
 	}
-	return days, nil
-}
-
-func parseWeekday(name string) (time.Weekday, bool) {
-	name = strings.ToLower(strings.TrimSpace(name))
-	for weekday := range time.Weekday(7) {
-		if len(name) >= 3 && strings.HasPrefix(strings.ToLower(weekday.String()), name) {
-			return weekday, true
-		}
-	}
-	return 0, false
+	return all, nil
 }
 
 func parseHolidays(dates []string) (map[string]bool, error) {
@@ -88,12 +57,8 @@ func parseTimeOfDay(key, text string) (time.Duration, error) {
 	if text == "" {
 		return 0, nil
 	}
-	for _, layout := range []string{"15:04", time.TimeOnly} {
-		if parsed, err := time.Parse(layout, text); err == nil {
-			return parsed.Sub(parsed.Truncate(day)), nil
-		}
-	}
-	return 0, option.Errorf(key, text, "use a time of day from '00:00' to '23:59:59'")
+	parsed, err := daytime.ParseTime(text)
+	return parsed, option.Blame(key, text, err)
 }
 
 // dateOf returns the date that the zone has at a time.
