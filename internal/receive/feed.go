@@ -17,6 +17,8 @@ type feed struct {
 	mayHavePending bool
 	isSending      atomic.Bool
 	lastSent       atomic.Pointer[aggregator.Outcome]
+	// damage is that of an outcome that a job could not decode. It ends the session.
+	damage atomic.Pointer[error]
 	// recorded is the Sequence up to which the ledger knows that all was sent.
 	recorded int64
 }
@@ -71,21 +73,36 @@ func (f *feed) nextJob(a *aggregator.Aggregator) (func(context.Context), error) 
 	if !f.mayHavePending || f.isSending.Load() {
 		return nil, nil
 	}
-	outcomes, err := a.Pending(f.storedName, f.sentUpTo(), outcomesAtOnce)
+	if damage := f.damage.Swap(nil); damage != nil {
+		return nil, *damage
+	}
+	pending, err := a.PendingUndecoded(f.storedName, f.sentUpTo(), outcomesAtOnce)
 	if err != nil {
 		return nil, err
 	}
-	f.mayHavePending = len(outcomes) > 0
+	f.mayHavePending = len(pending) > 0
 	if !f.mayHavePending {
 		return nil, nil
 	}
 	f.isSending.Store(true)
 	return func(ctx context.Context) {
 		defer f.isSending.Store(false)
-		if f.send(ctx, outcomes) == nil { // else they stay pending
-			f.lastSent.Store(new(outcomes[len(outcomes)-1]))
-		}
+		f.sendAll(ctx, pending)
 	}, nil
+}
+
+func (f *feed) sendAll(ctx context.Context, pending []aggregator.Undecoded) {
+	outcomes := make([]aggregator.Outcome, len(pending))
+	for i, undecoded := range pending {
+		var err error
+		if outcomes[i], err = undecoded.Decode(); err != nil {
+			f.damage.Store(new(err))
+			return
+		}
+	}
+	if f.send(ctx, outcomes) == nil { // else they stay pending
+		f.lastSent.Store(new(outcomes[len(outcomes)-1]))
+	}
 }
 
 func (f *feed) isBehind() bool { return f.mayHavePending || f.sentUpTo() > f.recorded }

@@ -112,10 +112,21 @@ func (e Entry) Target() string {
 // row is an entry as it is stored.
 type row struct {
 	sequence int64
+	keys
 	// added is when this host stored it, in Unix milliseconds. The entry's own time may come from another clock.
 	added int64
 	text  string
-	entry Entry
+}
+
+// keys are the parts of a row that follow from its entry, and serve to find it.
+type keys struct {
+	started int64 // in Unix milliseconds
+	id      string
+	terms   string
+}
+
+func keysOf(e *Entry) keys {
+	return keys{started: e.StartTime.UnixMilli(), id: e.ID, terms: termsOf(e)}
 }
 
 func newRow(entry Entry, now time.Time) (row, error) {
@@ -130,7 +141,7 @@ func newRow(entry Entry, now time.Time) (row, error) {
 	entry.StartTime = entry.StartTime.UTC()
 	entry.Sequence = 0
 	text, err := json.Marshal(&entry)
-	return row{added: now.UnixMilli(), text: string(text), entry: entry}, err
+	return row{keys: keysOf(&entry), added: now.UnixMilli(), text: string(text)}, err
 }
 
 func (r *row) decode() (Entry, error) {

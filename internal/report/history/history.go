@@ -21,8 +21,12 @@ import (
 // FileName is that of the history in its folder.
 const FileName = "history.db"
 
+// An event that is repeated has the same start time too. With that in front of the random id, new
+// entries lie together in the index, and a commit writes a page of it in place of one for each entry.
 var migrations = []string{`
-CREATE TABLE entries (sequence INTEGER PRIMARY KEY, id TEXT NOT NULL UNIQUE, added INTEGER NOT NULL, entry TEXT NOT NULL, hash BLOB NOT NULL);
+CREATE TABLE entries (
+	sequence INTEGER PRIMARY KEY, started INTEGER NOT NULL, id TEXT NOT NULL, added INTEGER NOT NULL, terms TEXT NOT NULL,
+	entry TEXT NOT NULL, hash BLOB NOT NULL, UNIQUE (started, id));
 CREATE TABLE chain (first INTEGER NOT NULL, hash_before BLOB NOT NULL, last INTEGER NOT NULL, last_hash BLOB NOT NULL);
 INSERT INTO chain VALUES (1, zeroblob(32), 0, zeroblob(32));
 CREATE TABLE search (block INTEGER NOT NULL, field TEXT NOT NULL, lines TEXT NOT NULL, PRIMARY KEY (block, field))`}
@@ -106,8 +110,8 @@ func (l *Log) use(ctx context.Context, work func(*sqlite.DB) error) error {
 	return err
 }
 
-// Add appends entries, and returns nil once they are on stable storage. It passes over one
-// whose ID the history has. It gives each its Sequence, and an ID and a Time if it has none.
+// Add appends entries, and returns nil once they are on stable storage. It passes over one whose
+// ID the history has, with the same StartTime. It gives each its Sequence, and an ID and a Time if it has none.
 func (l *Log) Add(ctx context.Context, entries ...Entry) error {
 	if len(entries) == 0 {
 		return nil
@@ -134,21 +138,26 @@ func appendRows(db *sqlite.DB, rows []row) error {
 	if err != nil {
 		return err
 	}
-	var added blocks
 	for _, r := range rows {
 		r.sequence = c.last + 1
 		hash := r.hashAfter(c.lastHash)
-		isNew, err := db.Change("INSERT INTO entries VALUES (?, ?, ?, ?, ?) ON CONFLICT (id) DO NOTHING", r.sequence, r.entry.ID, r.added, r.text, hash)
+		isNew, err := db.Change("INSERT INTO entries VALUES (?, ?, ?, ?, ?, ?, ?) ON CONFLICT (started, id) DO NOTHING",
+			r.sequence, r.started, r.id, r.added, r.terms, r.text, hash)
 		if err != nil {
 			return err
 		}
-		if isNew {
-			c.last = r.sequence
-			c.lastHash = hash
-			added.add(r.sequence, &r.entry)
+		if !isNew {
+			continue
+		}
+		c.last = r.sequence
+		c.lastHash = hash
+		if endsBlock(r.sequence) {
+			if err := storeBlock(db, blockOf(r.sequence)); err != nil {
+				return err
+			}
 		}
 	}
-	if err := errors.Join(added.store(db), c.store(db)); err != nil {
+	if err := c.store(db); err != nil {
 		return err
 	}
 	return db.Commit()

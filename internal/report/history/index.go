@@ -19,7 +19,9 @@ func blockOf(sequence int64) int64 { return (sequence - 1) / blockSize }
 
 func firstOf(block int64) int64 { return block*blockSize + 1 }
 
-// field is something that can be searched by. Its name and its lines are stored.
+func endsBlock(sequence int64) bool { return sequence%blockSize == 0 }
+
+// field is something that can be searched by. The names, the lines and the order of the fields are stored.
 type field struct {
 	name string
 	line func(*Entry) string
@@ -83,42 +85,60 @@ func nameLine(e *Entry) string {
 	return line
 }
 
-// block has the lines of entries that follow each other within one block.
-type block struct {
-	number int64
-	lines  [len(fields)][]byte
-}
-
-func (b *block) add(e *Entry) {
+// termsOf joins an entry's lines, in the order of the fields.
+func termsOf(e *Entry) string {
+	var lines [len(fields)]string
 	for i, f := range fields {
-		b.lines[i] = append(append(b.lines[i], f.line(e)...), '\n')
+		lines[i] = f.line(e)
 	}
+	return strings.Join(lines[:], "\n")
 }
 
-// blocks collects the lines of new entries.
-type blocks []*block
-
-func (all *blocks) add(sequence int64, e *Entry) {
-	if len(*all) == 0 || sequence == firstOf(blockOf(sequence)) {
-		*all = append(*all, &block{number: blockOf(sequence)})
+// collectBlock makes a block's texts from the terms of its entries. One that has gone has empty lines.
+func collectBlock(db *sqlite.DB, block int64) (map[string]string, error) {
+	var texts [len(fields)]strings.Builder
+	next := firstOf(block)
+	var sequence int64
+	var terms string
+	err := db.Each("SELECT sequence, terms FROM entries WHERE sequence >= ? AND sequence < ? ORDER BY sequence", sqlite.Args{next, firstOf(block + 1)}, func() error {
+		gap := strings.Repeat("\n", int(sequence-next))
+		next = sequence + 1
+		for i := range texts {
+			var line string
+			line, terms, _ = strings.Cut(terms, "\n")
+			texts[i].WriteString(gap)
+			texts[i].WriteString(line)
+			texts[i].WriteByte('\n')
+		}
+		return nil
+	}, &sequence, &terms)
+	byField := map[string]string{}
+	for i, f := range fields {
+		byField[f.name] = texts[i].String()
 	}
-	(*all)[len(*all)-1].add(e)
+	return byField, err
 }
 
-func (all *blocks) store(db *sqlite.DB) error {
-	for _, b := range *all {
-		for i, f := range fields {
-			err := db.Exec("INSERT INTO search VALUES (?, ?, ?) ON CONFLICT DO UPDATE SET lines = lines || excluded.lines", b.number, f.name, string(b.lines[i]))
-			if err != nil {
-				return err
-			}
+// storeBlock is for a block that has become full.
+func storeBlock(db *sqlite.DB, block int64) error {
+	texts, err := collectBlock(db, block)
+	if err != nil {
+		return err
+	}
+	for _, f := range fields {
+		if err := db.Exec("INSERT OR REPLACE INTO search VALUES (?, ?, ?)", block, f.name, texts[f.name]); err != nil {
+			return err
 		}
 	}
 	return nil
 }
 
-// linesOf returns "" for a block that has been purged.
+// linesOf returns a block's text for one field. The last block is not stored until it is full.
 func linesOf(db *sqlite.DB, block int64, f field) (lines string, err error) {
-	_, err = db.Get("SELECT lines FROM search WHERE block = ? AND field = ?", sqlite.Args{block, f.name}, &lines)
-	return lines, err
+	isStored, err := db.Get("SELECT lines FROM search WHERE block = ? AND field = ?", sqlite.Args{block, f.name}, &lines)
+	if isStored || err != nil {
+		return lines, err
+	}
+	texts, err := collectBlock(db, block)
+	return texts[f.name], err
 }

@@ -68,8 +68,6 @@ type verifier struct {
 	anchors []Anchor
 	// purgeLimit is the time before which the first entry was added, if any has been purged.
 	purgeLimit time.Time
-	// block has the lines of the entries so far in the present block.
-	block block
 }
 
 func altered(format string, args ...any) error {
@@ -81,15 +79,22 @@ func (v *verifier) run(ctx context.Context) error {
 		return err
 	}
 	var r row
-	var id string
 	var hash []byte
-	err := v.db.Each("SELECT sequence, id, added, entry, hash FROM entries ORDER BY sequence", nil, func() error {
-		return errors.Join(ctx.Err(), v.check(&r, id, hash))
-	}, &r.sequence, &id, &r.added, &r.text, &hash)
+	err := v.db.Each("SELECT sequence, started, id, added, terms, entry, hash FROM entries ORDER BY sequence", nil, func() error {
+		return errors.Join(ctx.Err(), v.check(&r, hash))
+	}, &r.sequence, &r.started, &r.id, &r.added, &r.terms, &r.text, &hash)
 	if err != nil {
 		return err
 	}
-	return v.checkEnds()
+	if err := v.checkEnds(); err != nil {
+		return err
+	}
+	for block := blockOf(v.chain.first); block <= blockOf(v.chain.last); block++ {
+		if err := errors.Join(ctx.Err(), v.checkBlock(block)); err != nil {
+			return err
+		}
+	}
+	return nil
 }
 
 // advance moves on to an entry that is sound in itself, and compares it with the anchors.
@@ -103,12 +108,12 @@ func (v *verifier) advance(to Anchor) error {
 	return nil
 }
 
-func (v *verifier) check(r *row, id string, hash []byte) error {
+func (v *verifier) check(r *row, hash []byte) error {
 	if expected := v.Anchor.Sequence + 1; r.sequence != expected {
 		return altered("entry %d has been removed, and %d is in its place", expected, r.sequence)
 	}
 	entry, err := r.decode()
-	if err != nil || entry.ID != id || !bytes.Equal(hash, r.hashAfter(v.Anchor.Hash)) {
+	if err != nil || r.keys != keysOf(&entry) || !bytes.Equal(hash, r.hashAfter(v.Anchor.Hash)) {
 		return altered("entry %d has been changed", r.sequence)
 	}
 	v.Count++
@@ -116,30 +121,29 @@ func (v *verifier) check(r *row, id string, hash []byte) error {
 	if v.Count == 1 {
 		v.Oldest = v.Newest
 	}
-	v.block.add(&entry)
-	if r.sequence == v.chain.last || blockOf(r.sequence+1) != blockOf(r.sequence) {
-		if err := v.checkBlock(blockOf(r.sequence)); err != nil {
-			return err
-		}
-	}
 	return v.advance(Anchor{r.sequence, hash})
 }
 
 // checkBlock finds a change that would hide an entry from searches.
-func (v *verifier) checkBlock(number int64) error {
-	for i, f := range fields {
-		lines, err := linesOf(v.db, number, f)
+func (v *verifier) checkBlock(block int64) error {
+	texts, err := collectBlock(v.db, block)
+	if err != nil {
+		return err
+	}
+	for _, f := range fields {
+		want := texts[f.name]
+		got, err := linesOf(v.db, block, f)
 		if err != nil {
 			return err
 		}
-		for purged := firstOf(number); purged < v.chain.first; purged++ {
-			_, lines, _ = strings.Cut(lines, "\n")
+		for purged := firstOf(block); purged < v.chain.first; purged++ {
+			_, want, _ = strings.Cut(want, "\n")
+			_, got, _ = strings.Cut(got, "\n")
 		}
-		if lines != string(v.block.lines[i]) {
-			return altered("a search by %s would not find the entries from %d on as they are", f.name, firstOf(number))
+		if got != want {
+			return altered("a search by %s would not find the entries from %d on as they are", f.name, firstOf(block))
 		}
 	}
-	v.block = block{}
 	return nil
 }
 

@@ -48,8 +48,9 @@ func TestEachChangeIsFound(t *testing.T) {
 		"DELETE FROM entries WHERE sequence = 3":                                                    "3 to 3, have been removed",
 		"DELETE FROM entries":                                                                       "1 to 3, have been removed",
 		"DELETE FROM chain":                                                                         "has been removed",
-		"UPDATE chain SET last = 2":                                                                 "a search by",
-		"UPDATE search SET lines = replace(lines, 'b', 'x') WHERE field = 'name'":                   "a search by name",
+		"UPDATE chain SET last = 2":                                                                 "not the one that was written last",
+		"INSERT INTO search VALUES (0, 'name', 'x')":                                                "a search by name",
+		"UPDATE entries SET terms = '' WHERE sequence = 2":                                          "entry 2 has been changed",
 		"DELETE FROM entries WHERE sequence = 2;UPDATE entries SET sequence = 2 WHERE sequence = 3": "entry 2 has been changed",
 		"UPDATE chain SET first = 2, hash_before = (SELECT hash FROM entries WHERE sequence = 1);DELETE FROM entries WHERE sequence = 1": "before their time",
 	} {

@@ -195,7 +195,7 @@ func eventOf(t *sendstate.Transfer, archivedAs string) report.Event {
 	info := fileinfo.Get(t.Template)
 	info.Size = t.File.Size
 	event := report.Event{
-		Kind: report.FileDeleted, Time: time.Now().UTC(), TransferID: t.ID,
+		Kind: report.FileDeleted, Time: time.Now().UTC(), TransferID: t.ID, StartTime: t.Template.StartTime.UTC(),
 		TargetName: t.File.TargetName, SourceHost: t.Template.SourceHost, SourceFileInfo: &info,
 	}
 	if t.Archive != "" {
