@@ -30,6 +30,10 @@ func nightlyExport(i int, first time.Time) history.Entry {
 	}}
 }
 
+func cpuSeconds(ended *exec.Cmd) float64 {
+	return (ended.ProcessState.UserTime() + ended.ProcessState.SystemTime()).Seconds()
+}
+
 func BenchmarkHistorySearch(b *testing.B) {
 	a := newArena(b)
 	const count, batch = 1_000_000, 20_000
@@ -59,16 +63,17 @@ func BenchmarkHistorySearch(b *testing.B) {
 	}
 	slowest := 0.0
 	for _, search := range searches {
-		var seconds []float64
+		var seconds, cpu []float64
 		for range rounds() {
 			began := time.Now()
 			process := testtool.Run(b, a.dir, 0, append([]string{"history", "--state", "."}, strings.Fields(search.arguments)...)...)
 			seconds = append(seconds, time.Since(began).Seconds())
+			cpu = append(cpu, cpuSeconds(process.Cmd))
 			if lines := strings.Count(process.Stdout(), "\n"); lines != search.lines {
 				b.Fatalf("%s gives %d lines:\n%s", search.arguments, lines, process.Output())
 			}
 		}
-		fmt.Printf("%-45s %.3f s\n", search.arguments, median(seconds))
+		fmt.Printf("%-45s %.3f s, CPU time %.3f s\n", search.arguments, median(seconds), median(cpu))
 		slowest = max(slowest, median(seconds))
 	}
 	a.publish(nil, fact{"A search of a million entries of history", fmt.Sprintf("%.2f s, the slowest of %d kinds", slowest, len(searches)), "0.2 s"})
@@ -108,14 +113,14 @@ func BenchmarkHistoryCost(b *testing.B) {
 	transfer := func(name string, removed map[string]string) contestant {
 		binary := a.build(name, removed)
 		return contestant{name: name, check: a.sameAs(source), run: func(dir string) {
-			var used time.Duration
+			used := 0.0
 			for _, args := range [][]string{{"send", source, "--to", "queue", "--state", "state"}, {"receive", "--from", "queue", "--into", "out", "--once"}} {
 				command := exec.Command(binary, args...)
 				command.Dir = dir
 				a.must(command.Run())
-				used += command.ProcessState.UserTime() + command.ProcessState.SystemTime()
+				used += cpuSeconds(command)
 			}
-			cpu[name] = append(cpu[name], used.Seconds())
+			cpu[name] = append(cpu[name], used)
 		}}
 	}
 	t := a.race(rounds(), transfer("with", nil), transfer("without", withoutHistory))

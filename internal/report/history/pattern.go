@@ -5,6 +5,7 @@ import (
 	"path"
 	"regexp"
 	"strings"
+	"unicode/utf8"
 )
 
 // ErrBadPattern says that a query's Name is no pattern.
@@ -35,12 +36,12 @@ func named(pattern string) ([]filter, error) {
 	if _, err := path.Match(pattern, ""); err != nil {
 		return nil, ErrBadPattern
 	}
-	// Looking for the plain parts rules out most names at a tenth of the cost of matching.
+	// The plain parts and the ending rule out most names, at a tenth of the cost of matching.
 	plain := wildcard.Split(pattern, -1)
-	end := plain[len(plain)-1]
+	end := endingOf(pattern)
 	matches := func(line string) bool {
 		for name := range strings.SplitSeq(line, nameSeparator) {
-			if !strings.HasSuffix(name, end) || !containsAll(name, plain) {
+			if !containsAll(name, plain) || !end.matches(name) {
 				continue
 			}
 			if isMatch, _ := path.Match(pattern, name); isMatch { // the pattern was checked
@@ -50,4 +51,30 @@ func named(pattern string) ([]filter, error) {
 		return false
 	}
 	return []filter{{field: nameField, needs: plain, matches: matches}}, nil
+}
+
+// ending is what follows a pattern's last *. It stands for a fixed number of characters.
+type ending struct {
+	pattern string
+	length  int
+}
+
+func endingOf(pattern string) ending {
+	start := 0
+	for _, at := range wildcard.FindAllStringIndex(pattern, -1) {
+		if pattern[at[0]] == '*' {
+			start = at[1]
+		}
+	}
+	return ending{pattern[start:], utf8.RuneCountInString(wildcard.ReplaceAllString(pattern[start:], "?"))}
+}
+
+func (e ending) matches(name string) bool {
+	start := len(name)
+	for range e.length {
+		_, size := utf8.DecodeLastRuneInString(name[:start])
+		start -= size
+	}
+	isMatch, _ := path.Match(e.pattern, name[start:])
+	return isMatch
 }

@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"slices"
+	"sort"
 
 	"github.com/piecewise-mft/piecewise/internal/report"
 )
@@ -110,16 +111,15 @@ func entriesAround(ctx context.Context, logs []*Log, transferID string) (entries
 
 // namesakesOf returns the entries with the same host and file name that are nearest in time, the last added first.
 func (l *Log) namesakesOf(ctx context.Context, model Entry) ([]Entry, error) {
-	name := exactly(model.SourceFileInfo.Filename)
-	later, err := l.Find(ctx, Query{Name: name, Host: model.SourceHost, Since: model.Time})
+	all, err := l.Find(ctx, Query{Name: exactly(model.SourceFileInfo.Filename), Host: model.SourceHost})
 	if err != nil {
 		return nil, err
 	}
-	earlier, err := l.Find(ctx, Query{Name: name, Host: model.SourceHost, Until: model.Time, Limit: attemptsWithin})
-	if err != nil {
-		return nil, err
-	}
-	return l.Get(ctx, slices.Concat(later[max(len(later)-attemptsWithin, 0):], earlier)...)
+	middle := sort.Search(len(all), func(i int) bool {
+		entries, _ := l.Get(ctx, all[i]) // the Get below reports a failure
+		return len(entries) == 0 || entries[0].Time.Before(model.Time)
+	})
+	return l.Get(ctx, all[max(middle-attemptsWithin, 0):min(middle+attemptsWithin, len(all))]...)
 }
 
 // isSameSending reports whether two entries are about one version of one file, on its way to one queue.
