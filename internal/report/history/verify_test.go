@@ -2,6 +2,7 @@ package history
 
 import (
 	"errors"
+	"os"
 	"slices"
 	"strings"
 	"testing"
@@ -101,5 +102,19 @@ func TestOldEntriesGoAndTheRestStillVerify(t *testing.T) {
 	}
 	if _, err := l.Verify(t.Context(), Anchor{Sequence: 1}); err == nil || errors.Is(err, ErrAltered) {
 		t.Errorf("an anchor that was purged gives %v", err)
+	}
+}
+
+// The sample has each kind of event. A change of the hashes or of the search terms needs a migration.
+func TestTheFirstVersionStillVerifies(t *testing.T) {
+	folder := t.TempDir()
+	must(t, os.CopyFS(folder, os.DirFS("testdata/v1")))
+	anchor, err := ParseAnchor("24:ca61296af3b4abc1ba9d1a006f06cee4f848f61f32487f3b9a902350c4fd7df9")
+	must(t, err)
+	l := open(t, folder)
+	_, err = l.Verify(t.Context(), anchor)
+	must(t, err)
+	if got := search(t, l, Query{Name: "branch2/*/pay.dat", Host: "oslo"}); len(got) != 1 {
+		t.Errorf("got %q", got)
 	}
 }
