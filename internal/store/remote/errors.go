@@ -1,6 +1,7 @@
 package remote
 
 import (
+	"cmp"
 	"crypto/tls"
 	"errors"
 	"fmt"
@@ -56,7 +57,7 @@ func (a Address) Fail(key string, err error) error {
 	if err == nil {
 		return nil
 	}
-	return fmt.Errorf("%s: %w", a.URL(key), err)
+	return fmt.Errorf("%s: %w", a.URL(cmp.Or(key, "/")), err)
 }
 
 // ExplainNetwork returns the plain cause of an error of the network or of TLS,
