@@ -23,17 +23,23 @@ func onlyInSoak(t *testing.T) {
 
 func TestHDFSWithKerberos(t *testing.T) {
 	onlyInSoak(t)
-	cluster := testserver.SecureHDFS(t, "")
+	cluster := testserver.SecureHDFS(t, "authentication", "")
 	eachProtocol(t, cluster, func(t *testing.T, server *testserver.Server) {
 		t.Run("Conformance", func(t *testing.T) { conformsWithoutOutages(t, server) })
 		runCases(t, server, basic, map[string]func(site){"Ingest": ingest, "NoTicket": func(s site) { noTicket(s, cluster) }})
 	})
 }
 
-// TestHDFSWithAES leaves out WebHDFS, whose server cannot use AES on this version of Java.
-func TestHDFSWithAES(t *testing.T) {
+// TestHDFSWithProtection leaves out WebHDFS, which has TLS for that.
+func TestHDFSWithProtection(t *testing.T) {
 	onlyInSoak(t)
-	conformsWithoutOutages(t, testserver.SecureHDFS(t, "AES/CTR/NoPadding").Native)
+	for name, setting := range map[string]struct{ protection, cipherSuite string }{
+		"Signed": {"integrity", ""}, "Encrypted": {"privacy", ""}, "AES": {"privacy", "AES/CTR/NoPadding"},
+	} {
+		t.Run(name, func(t *testing.T) {
+			conformsWithoutOutages(t, testserver.SecureHDFS(t, setting.protection, setting.cipherSuite).Native)
+		})
+	}
 }
 
 func conformsWithoutOutages(t *testing.T, server *testserver.Server) {

@@ -7,6 +7,10 @@ import (
 	"errors"
 	"io"
 	"io/fs"
+	"net/http"
+	"net/http/httptest"
+	"net/http/httputil"
+	"net/url"
 	"path"
 	"strings"
 	"sync"
@@ -42,7 +46,7 @@ func TestHDFS(t *testing.T) {
 			storetest.Run(t, storetest.Harness{Store: s.store, Root: s.key(""), Server: server})
 		})
 		runCases(t, server, basic, map[string]func(site){
-			"Watch": watch, "Ingest": ingest, "IfExists": ifExists, "TargetOutage": targetOutage, "InTheWay": inTheWay, "OntoItself": ontoItself,
+			"Ingest": ingest, "Update": update,
 			"Blocks": wholeBlocks, "Rights": hdfsRights, "Unfinished": unfinishedNames, "TakenName": takenName,
 			"Lease":    func(s site) { openLease(s, cluster) },
 			"OddNames": func(s site) { oddNames(s, cluster) },
@@ -51,7 +55,8 @@ func TestHDFS(t *testing.T) {
 		if testtool.Soak() {
 			runCases(t, server, map[string]func(site){
 				"Select": selectFiles, "Control": controlFiles, "ChangedOnly": changedOnly, "Replaced": replacedInMidRead, "SourceOutage": sourceOutage,
-				"Resend": resend, "Update": update, "BadName": badName, "Config": config, "Lookalike": lookalike,
+				"Resend": resend, "BadName": badName, "Config": config, "Lookalike": lookalike, "Records": records,
+				"Watch": watch, "IfExists": ifExists, "TargetOutage": targetOutage, "InTheWay": inTheWay, "OntoItself": ontoItself,
 			})
 		}
 	})
@@ -68,12 +73,13 @@ func TestHDFS(t *testing.T) {
 			t.Errorf("Hadoop read %d other bytes: %v", len(read), err)
 		}
 	})
+	t.Run("LeaseBehindGateway", func(t *testing.T) { leaseBehindGateway(newSite(t, cluster.Web), cluster) })
 	t.Run("LostDataNode", func(t *testing.T) { lostDataNode(t, cluster) })
 }
 
-func (s site) open(url string) store.Store {
+func (s site) open(address string) store.Store {
 	s.Helper()
-	location, err := locate.Parse(url)
+	location, err := locate.Parse(address)
 	s.must(err)
 	opened, err := location.Open(s.Context())
 	s.must(err)
@@ -204,6 +210,37 @@ func openLease(s site, cluster *testserver.Cluster) {
 	s.awaitPiece()
 	keeper.Stop()
 	s.wantLanded(files{"in/a": "first second"})
+}
+
+// leaseBehindGateway has a server that, like HttpFS, does not say which files are open.
+func leaseBehindGateway(s site, cluster *testserver.Cluster) {
+	nameNode := httputil.NewSingleHostReverseProxy(&url.URL{Scheme: "http", Host: s.server.Address})
+	gateway := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		if r.URL.Query().Get("op") == "GET_BLOCK_LOCATIONS" {
+			w.WriteHeader(http.StatusBadRequest)
+			return
+		}
+		nameNode.ServeHTTP(w, r)
+	}))
+	defer gateway.Close()
+	behind := s.open(strings.Replace(s.url(""), s.server.Address, gateway.Listener.Addr().String(), 1))
+	for name, start := range (files{"empty": "", "begun": "first "}) {
+		s.put(files{name: start})
+		writer, err := s.otherProgram(cluster).Append(s.key(name))
+		s.must(err)
+		_, err = io.WriteString(writer, "second")
+		s.must(errors.Join(err, writer.Sync()))
+		if err := behind.Remove(s.Context(), s.stat(name)); !errors.Is(err, store.ErrLeased) {
+			s.Fatalf("removing the open file %s gave %v", name, err)
+		}
+		testtool.Eventually(s, "the file is closed", func() bool { return writer.Close() == nil })
+		if got, err := readAll(s, behind, s.stat(name)); string(got) != start+"second" {
+			s.Errorf("%s holds %q (%v)", name, got, err)
+		}
+		s.must(behind.Remove(s.Context(), s.stat(name)))
+	}
+	s.put(files{"closed": ""})
+	s.must(behind.Remove(s.Context(), s.stat("closed")))
 }
 
 // stalledNodes freezes each node in turn, which must end in an error and leave no file.

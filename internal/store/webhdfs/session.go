@@ -103,11 +103,31 @@ func (s *session) IsClosed(key string) (bool, error) {
 	err := s.call(operation{http.MethodGet, "GET_BLOCK_LOCATIONS", s.home.Path(key), url.Values{"offset": {"0"}, "length": {"1"}}}, &answer)
 	switch {
 	case errors.Is(err, errBadRequest), err == nil && answer.LocatedBlocks == nil:
-		return false, errors.ErrUnsupported
+		return false, s.lookPastEnd(key)
 	case err != nil:
 		return false, err
 	}
 	return !answer.LocatedBlocks.IsUnderConstruction, nil
+}
+
+// lookPastEnd returns nil if a file holds more than its size says, which shows that it is open:
+// the size leaves out the block that is being written. Otherwise there is no telling.
+func (s *session) lookPastEnd(key string) error {
+	file, err := s.stat(s.home.Path(key))
+	if err != nil {
+		return err
+	}
+	offset := max(file.Size-1, 0) // a read cannot start at the end
+	content, err := s.Read(key, offset, file.Size+1)
+	if err != nil {
+		return err
+	}
+	defer content.Close()
+	count, err := io.Copy(io.Discard, io.LimitReader(content, 2))
+	if err == nil && offset+count <= file.Size {
+		return errors.ErrUnsupported
+	}
+	return err
 }
 
 func (s *session) Read(key string, offset, size int64) (io.ReadCloser, error) {

@@ -15,11 +15,12 @@ import (
 
 const realm = "PIECEWISE.TEST"
 
-// SecureHDFS starts a cluster that takes only Kerberos logins and encrypts what it sends.
+// SecureHDFS starts a cluster that takes only Kerberos logins. Its protection is
+// authentication, integrity or privacy, as in Hadoop's settings.
 // Its Web is swebhdfs://. The keytabs are in Keys.Dir: the URLs have user.keytab, and
 // stale.keytab holds an earlier key of the same user. Without a cipher suite, Hadoop
 // encrypts blocks with an older cipher.
-func SecureHDFS(t testing.TB, cipherSuite string) *Cluster {
+func SecureHDFS(t testing.TB, protection, cipherSuite string) *Cluster {
 	c := newCluster(t, 1)
 	c.Keys = kerberos(t)
 	secureWeb := c.home.freeAddress()
@@ -27,8 +28,8 @@ func SecureHDFS(t testing.TB, cipherSuite string) *Cluster {
 	maps.Copy(c.settings, map[string]string{
 		"fs.defaultFS":                              "hdfs://" + onLocalhost(c.NameNodes[0].Address),
 		"hadoop.security.authentication":            "kerberos",
-		"hadoop.rpc.protection":                     "privacy",
-		"dfs.data.transfer.protection":              "privacy",
+		"hadoop.rpc.protection":                     protection,
+		"dfs.data.transfer.protection":              protection,
 		"dfs.encrypt.data.transfer.cipher.suites":   cipherSuite,
 		"dfs.block.access.token.enable":             "true",
 		"dfs.namenode.kerberos.principal":           superuser + "/localhost@" + realm,
