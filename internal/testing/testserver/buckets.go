@@ -7,7 +7,6 @@ import (
 	"fmt"
 	"io"
 	"log"
-	"net"
 	"net/http"
 	"net/http/httptest"
 	"net/http/httputil"
@@ -163,25 +162,4 @@ func (s *Server) runBehindProxy(command *exec.Cmd, address string) {
 	s.t.Cleanup(func() { kill(command) })
 	s.await(address)
 	s.proxy(address)
-}
-
-// proxy passes each connection on to an address, until Stop.
-func (s *Server) proxy(address string) {
-	s.listen = func() {
-		s.accept(func(front *net.TCPConn) {
-			back, err := net.Dial("tcp", address)
-			if err != nil {
-				_ = front.Close()
-				return
-			}
-			cut := func() {
-				_ = front.Close()
-				_ = back.Close()
-			}
-			s.closers = append(s.closers, cut)
-			go func() { _, _ = io.Copy(back, front); cut() }()
-			go func() { _, _ = io.Copy(front, back); cut() }()
-		})
-	}
-	s.Start()
 }

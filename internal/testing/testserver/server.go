@@ -6,6 +6,7 @@ package testserver
 
 import (
 	"fmt"
+	"io"
 	"maps"
 	"net"
 	"net/url"
@@ -238,4 +239,25 @@ func (s *Server) accept(serve func(*net.TCPConn)) {
 			s.mu.Unlock()
 		}
 	}()
+}
+
+// proxy passes each connection on to an address, until Stop.
+func (s *Server) proxy(address string) {
+	s.listen = func() {
+		s.accept(func(front *net.TCPConn) {
+			back, err := net.Dial("tcp", address)
+			if err != nil {
+				_ = front.Close()
+				return
+			}
+			cut := func() {
+				_ = front.Close()
+				_ = back.Close()
+			}
+			s.closers = append(s.closers, cut)
+			go func() { _, _ = io.Copy(back, front); cut() }()
+			go func() { _, _ = io.Copy(front, back); cut() }()
+		})
+	}
+	s.Start()
 }
