@@ -88,12 +88,30 @@ func ownName(n node) string {
 
 // clashing returns the candidates that cannot keep their names. Databases ignore letter case, so that does not count.
 func (cs *candidates) clashing() (clashing []*candidate) {
-	alike := map[string][]*candidate{}
+	counters := map[string]bool{}
 	for _, c := range cs.all {
-		alike[strings.ToUpper(c.own)] = append(alike[strings.ToUpper(c.own)], c)
+		if c.counts {
+			counters[strings.ToUpper(c.own)] = true
+		}
+	}
+	// Only a counter's name matters beyond its list, so thousands of lists can have the same fields at no cost.
+	type scopedName struct {
+		name string
+		list *item
+	}
+	keyOf := func(c *candidate) scopedName {
+		name := strings.ToUpper(c.own)
+		if counters[name] {
+			return scopedName{name: name}
+		}
+		return scopedName{name, c.item.list()}
+	}
+	alike := map[scopedName][]*candidate{}
+	for _, c := range cs.all {
+		alike[keyOf(c)] = append(alike[keyOf(c)], c)
 	}
 	for _, c := range cs.all {
-		if slices.ContainsFunc(alike[strings.ToUpper(c.own)], c.clashesWith) {
+		if slices.ContainsFunc(alike[keyOf(c)], c.clashesWith) {
 			clashing = append(clashing, c)
 		}
 	}
