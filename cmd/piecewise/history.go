@@ -215,7 +215,7 @@ func (r *historyRequest) verify(ctx context.Context, w io.Writer) (failures erro
 		_ = log.Close() // it was only read
 		switch {
 		case errors.Is(err, fs.ErrNotExist):
-			err = fmt.Errorf("there is no %s: nothing has happened there yet, or it has been removed", log.Path())
+			err = fmt.Errorf("there is no %s: no agent has run there yet, or it has been removed", log.Path())
 		case errors.Is(err, history.ErrAltered):
 			err = fmt.Errorf("%s: %w", log.Path(), err)
 		case err == nil:

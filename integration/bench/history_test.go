@@ -81,7 +81,7 @@ func BenchmarkHistorySearch(b *testing.B) {
 
 // withoutHistory are the edits that take the history out of a build, since no setting does.
 var withoutHistory = map[string]string{
-	"internal/receive/subscribers.go": `&feed{storedName: "history", wants: isEvent, send: r.writeHistory},`,
+	"internal/receive/subscribers.go": `&feed{storedName: "history", wants: isEvent, begin: r.beginHistory, send: r.writeHistory},`,
 	"internal/report/record.go":       "r.kept.history = history",
 }
 

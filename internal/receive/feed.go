@@ -11,6 +11,8 @@ import (
 type feed struct {
 	storedName string
 	wants      func(aggregator.Outcome) bool
+	// begin, if it is set, is called as a session starts.
+	begin func()
 	// send fails only if its context ends.
 	send func(context.Context, []aggregator.Outcome) error
 
@@ -41,6 +43,9 @@ func (f *feed) sentUpTo() int64 {
 // resume goes on after the last outcome that was sent, if the ledger still has that. A ledger
 // that was removed and made anew gives the same sequence numbers to other outcomes.
 func (f *feed) resume(a *aggregator.Aggregator) error {
+	if f.begin != nil {
+		f.begin()
+	}
 	f.mayHavePending = true
 	f.recorded = 0
 	last := f.lastSent.Load()

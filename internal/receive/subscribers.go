@@ -16,7 +16,7 @@ func (r *Receiver) subscribers() []subscriber {
 	r.KeepHistory(history.Of(r.stateFolder(), history.Receiver, r.options.Label))
 	all := []subscriber{
 		&feed{storedName: "receipts", wants: receipt.IsOwed, send: r.sendReceipts},
-		&feed{storedName: "history", wants: isEvent, send: r.writeHistory},
+		&feed{storedName: "history", wants: isEvent, begin: r.beginHistory, send: r.writeHistory},
 	}
 	if r.Sink() != nil {
 		all = append(all, &feed{storedName: "events", wants: isEvent, send: r.writeEvents})
@@ -30,6 +30,8 @@ func (r *Receiver) subscribers() []subscriber {
 func isEvent(outcome aggregator.Outcome) bool {
 	return !outcome.Repeat && eventKinds[outcome.Kind] != ""
 }
+
+func (r *Receiver) beginHistory() { history.Begin(r.stateFolder()) }
 
 func (r *Receiver) writeHistory(ctx context.Context, outcomes []aggregator.Outcome) error {
 	return r.WriteHistory(ctx, retry.Always, r.eventsOf(outcomes)...)

@@ -60,6 +60,17 @@ func Exists(folder string) bool {
 	return err == nil
 }
 
+// Begin creates a missing history as an agent starts, so that it is the agent's user's before an
+// operator's command adds to it. It leaves a failure for the first Add to report.
+func Begin(folder string) {
+	if Exists(folder) {
+		return
+	}
+	l := Open(folder)
+	_ = l.connect()
+	_ = l.Close()
+}
+
 // Path returns the history's file.
 func (l *Log) Path() string { return l.path }
 
