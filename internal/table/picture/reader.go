@@ -183,7 +183,7 @@ func (m *Machine) national(column *rows.Vector, raw []byte) error {
 	if len(raw)%2 != 0 {
 		return errNational
 	}
-	if len(m.Trim(raw)) == 0 {
+	if IsFilledWith(raw, m.Space) { // as when its whole group was filled with blanks
 		column.AppendNull()
 		return nil
 	}

@@ -137,16 +137,17 @@ func (d *decoder) checkRest(kind int, w *walk) error {
 	if own := t.types[kind].Length; own > 0 && !t.isFixed() { // a fixed record is filled up with anything
 		end = own
 	}
-	hasMoved := w.shift > 0 && d.layouts[kind].hasMoving
-	if hasMoved {
+	// Only a fixed record needs filling after its last list. In another, more entries mean that the count is wrong.
+	endsSooner := w.shift > 0 && (d.layouts[kind].hasMoving || !t.isFixed())
+	if endsSooner {
 		end = max(end, schema.EndOf(t.types[kind].Columns)) - w.shift
 	}
 	if len(w.record) <= end || t.schema.Filler || len(t.machine.Trim(w.record[end:])) == 0 {
 		return nil
 	}
 	cure := "if the rest is to be left out, give the schema filler: true"
-	if hasMoved {
-		cure = "if its lists always take the room of their most entries, give the schema full-occurs: true; " + cure
+	if endsSooner {
+		cure = "a list's count may be too low; if its lists always take the room of their most entries, give the schema full-occurs: true; " + cure
 	}
 	return fmt.Errorf("the record has %d bytes, but its fields end at %d; %s", len(w.record), end, cure)
 }

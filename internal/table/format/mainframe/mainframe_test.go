@@ -81,6 +81,7 @@ func TestRecordFormats(t *testing.T) {
 
 func TestLists(t *testing.T) {
 	const varying = "05 N PIC 9. 05 L PIC X OCCURS 0 TO 3 DEPENDING ON N. 05 Z PIC 9."
+	const last = "05 N PIC 9. 05 L PIC X OCCURS 0 TO 3 DEPENDING ON N."
 	const twoRows = `{"N":2,"L":["a","b"],"Z":7} {"N":0,"L":[],"Z":8}`
 	formattest.Check(t, "a", examples{
 		"nested": {
@@ -93,6 +94,12 @@ func TestLists(t *testing.T) {
 		"too many entries": {by(t, varying), ebcdic("2ab7 08   4abc9"), twoRows + " bad 3: its count in N is 4, but it has room for 3"},
 		"no count":         {by(t, varying), ebcdic("2ab7 08    abc9"), twoRows + " bad 3: its count in N is no number"},
 		"missing entries":  {by(t, varying, isVariable), variable(ebcdic("2ab7"), ebcdic("08"), ebcdic("3a")), twoRows + " bad 3: the record ends before…"},
+		"entries past the count": {
+			by(t, last, isVariable), variable(ebcdic("2ab"), ebcdic("1a  "), ebcdic("0"), ebcdic("1ab"), ebcdic("1abc")),
+			`{"N":2,"L":["a","b"]} {"N":1,"L":["a"]} {"N":0,"L":[]} bad 4: the record has 3 bytes, but its fields end at 2… bad 5: the record has 4 bytes…`,
+		},
+		"old entries in a fixed record": {by(t, last), ebcdic("1abc"), `{"N":1,"L":["a"]}`},
+		"old entries, as it says":       {by(t, last, isVariable, "full-occurs: true"), variable(ebcdic("1abc")), `{"N":1,"L":["a"]}`},
 		"a count in each entry": {
 			by(t, "05 G OCCURS 2. 10 N PIC 9. 10 L PIC X OCCURS 2 DEPENDING ON N.", isVariable), variable(ebcdic("1a2bc")),
 			`{"G":[{"N":1,"L":["a"]},{"N":2,"L":["b","c"]}]}`,
@@ -121,6 +128,14 @@ func TestBranchesAndTypes(t *testing.T) {
 			`{"K":"s","B":null} {"K":"l","B":"abc"} bad 3: the record has 3 bytes, but its fields end at 2…`,
 		},
 	})
+}
+
+// The bytes of @ in UTF-16 are a low-value and the blank of EBCDIC.
+func TestNationalTextIsNotTakenForBlanks(t *testing.T) {
+	formattest.Check(t, "a", examples{"": {
+		by(t, "05 A PIC N(2)."), "\x00\x40\x00\x00" + "\x40\x40\x40\x40" + "\x00\x00\x00\x00" + "\x00\x20\x00\x20",
+		`{"A":"@"} {"A":null} {"A":null} {"A":null}`,
+	}})
 }
 
 func TestAmendedColumns(t *testing.T) {
