@@ -137,7 +137,8 @@ func (b *book) findCondition(c *schema.Condition, near []*item) (err error) {
 	return nil
 }
 
-// expand lists the values of a literal, or of a range of whole numbers or of the letters A to Z. It returns nil for another range.
+// expand lists the values of a literal, or of a range of whole numbers or of the letters A to Z. It returns nil
+// for another range, and if the field can hold values in between, such as 1.5 or AB.
 func (r valueRange) expand(place schema.Column) (values []string) {
 	const longestRange = 1000
 	from := valueOf(r.from, place)
@@ -145,6 +146,10 @@ func (r valueRange) expand(place schema.Column) (values []string) {
 		return []string{from}
 	}
 	to := valueOf(r.to, place)
+	fillsText := isText(place) && len(from) == place.Width && len(to) == place.Width
+	if !fillsText && !isWholeNumber(place) {
+		return nil
+	}
 	if isLetter(from) && isLetter(to) {
 		for letter := from[0]; letter <= to[0]; letter++ {
 			values = append(values, string(letter))
@@ -162,6 +167,15 @@ func (r valueRange) expand(place schema.Column) (values []string) {
 	return values
 }
 
+func isText(place schema.Column) bool {
+	return place.Clauses == picture.Clauses{} || strings.ContainsAny(place.Picture, "XA")
+}
+
+func isWholeNumber(place schema.Column) bool {
+	field, err := place.Compile("")
+	return err == nil && field.IsExact() && field.Scale <= 0
+}
+
 func isLetter(value string) bool { return len(value) == 1 && 'A' <= value[0] && value[0] <= 'Z' }
 
 // valueOf spells a literal as a schema does.
@@ -169,7 +183,6 @@ func valueOf(literal string, place schema.Column) string {
 	literal, fills := strings.CutPrefix(literal, "ALL ")
 	word := strings.ToUpper(literal)
 	quote := strings.IndexAny(literal, `'"`)
-	isText := place.Clauses == picture.Clauses{} || strings.ContainsAny(place.Picture, "XA")
 	switch {
 	case strings.HasPrefix(word, "SPACE"):
 		return ""
@@ -177,7 +190,7 @@ func valueOf(literal string, place schema.Column) string {
 		return "X'00'"
 	case strings.HasPrefix(word, "HIGH-VALUE"):
 		return "X'FF'"
-	case strings.HasPrefix(word, "ZERO") && isText:
+	case strings.HasPrefix(word, "ZERO") && isText(place):
 		return strings.Repeat("0", place.Width)
 	case strings.HasPrefix(word, "ZERO"):
 		return "0"

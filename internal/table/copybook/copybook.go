@@ -80,7 +80,7 @@ func Apply(text string, s *schema.Schema) error {
 }
 
 var (
-	lineEnds        = strings.NewReplacer("\r\n", "\n", "\r", "\n", "\x1a", "")
+	lineEnds        = strings.NewReplacer("\r\n", "\n", "\r", "\n", "\u0085", "\n", "\x1a", "")
 	formatDirective = regexp.MustCompile(`(?im)^.{0,6}\s*(?:>>\s*SOURCE(?:\s+FORMAT)?(?:\s+IS)?\s+|\$\s*SET\s+SOURCEFORMAT\W+)(FREE|FIXED|VARIABLE)`)
 	formatNames     = map[string]sourceFormat{"FREE": free, "FIXED": fixed, "VARIABLE": fixedWidth}
 )

@@ -53,12 +53,12 @@ func parseEntries(tokens []token) (entries []entry, err error) {
 	for len(p.tokens) > 0 {
 		switch {
 		case p.accept(period):
-		case p.accept("EXEC"): // DB2's DCLGEN declares its table beside the record
-			err = p.skipPast("END-EXEC")
+		case p.accept("EXEC"):
+			err = p.skipSQL()
 		case p.accept("FD", "SD"):
 			err = p.skipPast(period)
 		case p.accept("COPY"):
-			err = errorAt(p.line, "COPY is not followed; put the text of that copybook in its place")
+			err = p.errNotFollowed("COPY")
 		default:
 			var e entry
 			err = p.readEntry(&e)
@@ -104,6 +104,19 @@ func (p *parser) skip(words ...string) {
 	for _, word := range words {
 		p.accept(word)
 	}
+}
+
+// skipSQL passes over the table that DB2's DCLGEN declares beside the record. An INCLUDE may bring fields, as a COPY does.
+func (p *parser) skipSQL() error {
+	p.skip("SQL")
+	if p.accept("INCLUDE") {
+		return p.errNotFollowed("INCLUDE")
+	}
+	return p.skipPast("END-EXEC")
+}
+
+func (p *parser) errNotFollowed(statement string) error {
+	return errorAt(p.line, "%s is not followed; put the text of that copybook in its place", statement)
 }
 
 func (p *parser) skipPast(word string) error {
@@ -156,6 +169,10 @@ func (p *parser) readEntry(e *entry) error {
 		if err := read(p, e); err != nil {
 			return err
 		}
+	}
+	takesNoBytes := isSpecial && e.level != standaloneLevel
+	if takesNoBytes && (e.Picture != "" || e.Usage != "") {
+		return errorAt(e.line, "level %d can have no picture or usage; is a period missing?", e.level)
 	}
 	if e.level == constantLevel && len(e.values) > 0 {
 		p.constants[fold(e.name)] = e.values[0].from
