@@ -2,10 +2,14 @@ package receive
 
 import (
 	"context"
+	"slices"
 	"sync/atomic"
 
 	"github.com/piecewise-mft/piecewise/aggregator"
 )
+
+// A job starts only between two batches of pieces, so it takes enough outcomes to keep up with those.
+const outcomesPerJob = 8 * outcomesAtOnce
 
 // feed is a subscriber that sends its outcomes somewhere, in order.
 type feed struct {
@@ -81,7 +85,7 @@ func (f *feed) nextJob(a *aggregator.Aggregator) (func(context.Context), error) 
 	if damage := f.damage.Swap(nil); damage != nil {
 		return nil, *damage
 	}
-	pending, err := a.PendingUndecoded(f.storedName, f.sentUpTo(), outcomesAtOnce)
+	pending, err := a.PendingUndecoded(f.storedName, f.sentUpTo(), outcomesPerJob)
 	if err != nil {
 		return nil, err
 	}
@@ -92,22 +96,29 @@ func (f *feed) nextJob(a *aggregator.Aggregator) (func(context.Context), error) 
 	f.isSending.Store(true)
 	return func(ctx context.Context) {
 		defer f.isSending.Store(false)
-		f.sendAll(ctx, pending)
+		for some := range slices.Chunk(pending, outcomesAtOnce) {
+			if !f.sendAll(ctx, some) {
+				return
+			}
+		}
 	}, nil
 }
 
-func (f *feed) sendAll(ctx context.Context, pending []aggregator.Undecoded) {
+// sendAll reports whether the outcomes were sent. Otherwise they stay pending.
+func (f *feed) sendAll(ctx context.Context, pending []aggregator.Undecoded) bool {
 	outcomes := make([]aggregator.Outcome, len(pending))
 	for i, undecoded := range pending {
 		var err error
 		if outcomes[i], err = undecoded.Decode(); err != nil {
 			f.damage.Store(new(err))
-			return
+			return false
 		}
 	}
-	if f.send(ctx, outcomes) == nil { // else they stay pending
-		f.lastSent.Store(new(outcomes[len(outcomes)-1]))
+	if f.send(ctx, outcomes) != nil {
+		return false
 	}
+	f.lastSent.Store(new(outcomes[len(outcomes)-1]))
+	return true
 }
 
 func (f *feed) isBehind() bool { return f.mayHavePending || f.sentUpTo() > f.recorded }
