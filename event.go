@@ -1,6 +1,7 @@
 package piecewise
 
 import (
+	"errors"
 	"log/slog"
 	"os"
 	"slices"
@@ -44,7 +45,7 @@ type Event struct {
 // EventKind says what happened. It is spelled as in the event log.
 type EventKind string
 
-// The kinds of event: a sender's, a receiver's and a relay's.
+// The kinds of event: a sender's, a receiver's, either's and a relay's.
 const (
 	FileSent       = EventKind(report.FileSent)      // the queue has the file, or with Wait it has landed
 	FileDelivered  = EventKind(report.FileDelivered) // the receipt has come for a file whose FileSent was earlier
@@ -64,6 +65,8 @@ const (
 	TransferSuperseded = EventKind(report.TransferSuperseded) // a newer version has taken its place
 	TransferStalled    = EventKind(report.TransferStalled)
 	TransferExpired    = EventKind(report.TransferExpired)
+
+	TransferCancelled = EventKind(report.TransferCancelled) // by an operator, at either end
 
 	PiecesRelayed = EventKind(report.PiecesRelayed)
 )
@@ -94,6 +97,7 @@ const (
 	ReasonUnsupported       = ReasonCode(fault.Unsupported)
 	ReasonPossibleReplay    = ReasonCode(fault.PossibleReplay)
 	ReasonDismissed         = ReasonCode(fault.Dismissed)
+	ReasonCancelled         = ReasonCode(fault.Cancelled)
 	ReasonPostponed         = ReasonCode(fault.Postponed)
 	ReasonHeldBack          = ReasonCode(fault.HeldBack)
 	ReasonConversionFailed  = ReasonCode(fault.ConversionFailed)
@@ -159,8 +163,11 @@ func (c *collector) take(reported report.Event) {
 func (c *collector) end(err error) (Result, error) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	if report.IsVerdict(err) {
+	switch {
+	case report.IsVerdict(err):
 		return c.result, &Error{Events: slices.Concat(c.failed, c.waiting), verdict: err}
+	case err != nil && c.listsFiles && len(c.failed) > 0: // being cut short must not hide them
+		return c.result, errors.Join(err, &Error{Events: c.failed, verdict: ErrFailed})
 	}
 	return c.result, err
 }

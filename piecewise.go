@@ -21,6 +21,8 @@
 //   - [ErrTimeout], or the context's error: the same call goes on where this one stopped, unless it
 //     has a Reader.
 //   - any other error, such as that of a queue that cannot be reached.
+//
+// The last two are joined with an [*Error] if files had failed before.
 package piecewise
 
 import (

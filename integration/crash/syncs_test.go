@@ -43,6 +43,14 @@ var exemptions = []exemption{
 		"internal/disk/durable/system_linux.go", "file.Sync()",
 		"It empties the drive's own cache after syncfs on a disk without a journal. That lies below what FUSE sees.",
 	},
+	{
+		"internal/operator/operator.go", "durable.SyncFolder(filepath.Dir(r.Path))",
+		"A request that came back would be done again, which changes nothing, or be a pause that status shows.",
+	},
+	{
+		"internal/store/hdfs/write.go", "file.Sync()",
+		"The data node syncs its own disk, which lies outside the file system that these trials cut off.",
+	},
 	{"internal/disk/sqlite/sqlite.go", "PRAGMA fullfsync=ON", "It has an effect only on macOS, where no fault test runs."},
 	{
 		"internal/disk/sqlite/sqlite.go", "durable.SyncFolder(filepath.Dir(db.path))",

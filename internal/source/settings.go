@@ -45,25 +45,19 @@ func (s *Settings) Validate() error {
 		s.After = cmp.Or(s.After, Archive)
 	}
 	s.After = cmp.Or(s.After, Keep)
-	err := errors.Join(
+	var namingErr error
+	if s.ControlPattern != "" && s.ControlName != "" {
+		_, namingErr = control.NewNaming(s.ControlPattern, s.ControlName)
+	}
+	isKnown := slices.Contains([]string{Keep, Delete, Archive}, s.After)
+	return errors.Join(
 		option.Require("source", len(s.Source) > 0, "a file or a folder"),
 		option.Require("archive", s.After != Archive || s.Archive != "", "the folder that files are archived in"),
 		option.Require("control-name", s.ControlPattern == "" || s.ControlName != "", "the control file's name, such as '$1.ctl'"),
 		option.Require("control-pattern", s.ControlName == "" || s.ControlPattern != "", `the data files' pattern, such as '^(.*)\.csv$'`),
+		option.Blame("control-name", s.ControlName, namingErr),
+		option.Forbid(!isKnown, "after", s.After, "use keep, delete or archive"),
+		option.Forbid(isKnown && s.Archive != "" && s.After != Archive, "after", s.After, "an archive folder is given too: use archive here, or drop the folder"),
 		option.SettleState(&s.State),
 	)
-	switch {
-	case err != nil:
-		return err
-	case !slices.Contains([]string{Keep, Delete, Archive}, s.After):
-		return option.Errorf("after", s.After, "use keep, delete or archive")
-	case s.Archive != "" && s.After != Archive:
-		return option.Errorf("after", s.After, "an archive folder is given too: use archive here, or drop the folder")
-	case s.ControlPattern == "":
-		return nil
-	}
-	if _, err := control.NewNaming(s.ControlPattern, s.ControlName); err != nil {
-		return &option.Error{Key: "control-name", Value: s.ControlName, Err: err}
-	}
-	return nil
 }

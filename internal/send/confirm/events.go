@@ -11,6 +11,8 @@ import (
 func (r *Recorder) eventOf(e ending) report.Event {
 	kind := report.FileSent
 	switch {
+	case e.Stage == sendstate.Cancelled:
+		return r.job.TransferEvent(report.TransferCancelled, e.Transfer, e.failure)
 	case e.failure != nil:
 		return r.job.TransferEvent(report.FileRefused, e.Transfer, e.failure)
 	case e.wasSent:
@@ -32,6 +34,8 @@ func (r *Recorder) report(e ending, event report.Event) {
 		j.CloseProblem(e.File, to)
 	}
 	switch {
+	case e.Stage == sendstate.Cancelled: // somebody wanted that, so it is no problem
+		j.Fail(event, "%s was not delivered to %s: %v", name, to, e.failure)
 	case e.failure != nil && e.isOutdated:
 		j.Fail(event, "an earlier version of %s was not delivered to %s: %v", name, to, e.failure)
 	case e.failure != nil:

@@ -36,8 +36,10 @@ type Recorder struct {
 	ended       chan struct{}
 	failure     error // set before ended is closed
 
-	mu         sync.Mutex
-	backlog    backlog
+	mu      sync.Mutex
+	backlog backlog
+	// cancelled has the transfers that a receiver has cancelled while they were being sent.
+	cancelled  map[string]bool
 	isClosing  bool
 	isStopping bool
 }
@@ -54,7 +56,7 @@ type backlog struct {
 // Start calls abort if the state cannot be kept.
 func Start(parent context.Context, j *job.Job, onDelivered func(context.Context, []*sendstate.Transfer) error, abort context.CancelCauseFunc) *Recorder {
 	r := &Recorder{
-		job: j, onDelivered: onDelivered, isAborted: func() bool { return parent.Err() != nil }, endedEarly: map[string]bool{},
+		job: j, onDelivered: onDelivered, isAborted: func() bool { return parent.Err() != nil }, endedEarly: map[string]bool{}, cancelled: map[string]bool{},
 		wake: make(chan struct{}, 1), hurry: make(chan struct{}, 1), receiptCame: make(chan struct{}, 1), ended: make(chan struct{}),
 	}
 	ctx, cancel := retry.WithGrace(parent)
@@ -156,11 +158,14 @@ func (t *Tracker) Done(progress sendstate.Progress, err error) {
 	})
 }
 
-// HasFailed reports whether the queue has refused a piece.
+// CutOff has the answers that are still to come ignored, so that a cancelled transfer is not reported as sent.
+func (t *Tracker) CutOff() { t.recorder.change(func() { t.isCutOff = true }) }
+
+// HasFailed reports whether the queue has refused a piece, or the receiver has cancelled the transfer.
 func (t *Tracker) HasFailed() bool {
 	t.recorder.mu.Lock()
 	defer t.recorder.mu.Unlock()
-	return t.failure != nil
+	return t.failure != nil || t.recorder.cancelled[t.transfer.ID]
 }
 
 // AddDelivered passes on a transfer that an earlier attempt has delivered.

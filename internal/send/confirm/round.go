@@ -169,16 +169,23 @@ func (r *round) transferOf(ctx context.Context, answer receipt.Receipt) (t *send
 func (r *round) end(t *sendstate.Transfer, answer receipt.Receipt, isLatest bool) {
 	q := r.job.Queue(t.Queue)
 	q.LandedUpTo.Store(max(q.LandedUpTo.Load(), t.Template.StartTime.UnixNano()))
+	isCancelled := answer.Outcome == aggregator.Cancelled
 	if t.Stage == sendstate.Sending {
 		r.endedEarly[t.ID] = true
+		if isCancelled {
+			r.change(func() { r.cancelled[t.ID] = true })
+		}
 	}
 	e := ending{Transfer: t, landedAs: answer.Name, proof: answer.Proof, isOutdated: !isLatest}
 	e.failure = r.job.Policy.Check(t, answer, r.job.Input.URL(t.File))
-	if e.failure == nil {
+	switch {
+	case isCancelled:
+		t.Stage = sendstate.Cancelled
+	case e.failure == nil:
 		e.wasSent = t.Stage == sendstate.Awaiting && !r.job.Options.Wait
 		t.Stage = sendstate.Landed
 		t.Checksum = answer.Checksum
-	} else {
+	default:
 		t.Stage = sendstate.Failed
 	}
 	r.endings = append(r.endings, e)

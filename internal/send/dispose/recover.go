@@ -9,17 +9,14 @@ import (
 
 	"github.com/piecewise-mft/piecewise/internal/disk/durable"
 	"github.com/piecewise-mft/piecewise/internal/report"
-	"github.com/piecewise-mft/piecewise/internal/report/history"
 	"github.com/piecewise-mft/piecewise/internal/send/input"
 	"github.com/piecewise-mft/piecewise/internal/send/sendstate"
 	"github.com/piecewise-mft/piecewise/internal/source"
 	"github.com/piecewise-mft/piecewise/internal/store/locate"
 )
 
-// Recover finishes the removals that a crash has cut short. As a sender's first step that can
-// make events, it begins the history.
+// Recover finishes the removals that a crash has cut short.
 func (d *Disposer) Recover(ctx context.Context) error {
-	history.Begin(d.job.Options.State)
 	if err := d.syncRemovals(ctx); err != nil {
 		return err
 	}

@@ -7,7 +7,6 @@ import (
 
 	"github.com/piecewise-mft/piecewise/internal/piece/checksum"
 	"github.com/piecewise-mft/piecewise/internal/report"
-	"github.com/piecewise-mft/piecewise/internal/report/history"
 	"github.com/piecewise-mft/piecewise/internal/retry"
 	"github.com/piecewise-mft/piecewise/internal/send/sendstate"
 	"github.com/piecewise-mft/piecewise/internal/source"
@@ -50,7 +49,6 @@ func (j *Job) TransferEvent(kind report.Kind, t *sendstate.Transfer, problem err
 // Record writes to the history and the event log. It waits for one that is away if the sender
 // is a daemon, or the disk is full.
 func (j *Job) Record(ctx context.Context, events ...report.Event) error {
-	j.KeepHistory(history.Of(j.Options.State, history.Sender, j.Options.Label))
 	return j.Reporter.Record(ctx, retry.WorthWaiting(j.Options.IsDaemon), events...)
 }
 

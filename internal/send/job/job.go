@@ -14,6 +14,7 @@ import (
 	"github.com/piecewise-mft/piecewise/internal/piece/checksum"
 	"github.com/piecewise-mft/piecewise/internal/piece/pack"
 	"github.com/piecewise-mft/piecewise/internal/report"
+	"github.com/piecewise-mft/piecewise/internal/report/history"
 	"github.com/piecewise-mft/piecewise/internal/retry"
 	"github.com/piecewise-mft/piecewise/internal/send/decide"
 	"github.com/piecewise-mft/piecewise/internal/send/input"
@@ -164,11 +165,13 @@ func (j *Job) Key() string {
 	return checksum.Key(parts...)
 }
 
-// Start opens the state, and takes the job for this process.
+// Start opens the state and the history, and takes the job for this process.
 func (j *Job) Start(ctx context.Context) (err error) {
 	if j.State, err = sendstate.Open(ctx, j.Options.State, j.Log); err != nil {
 		return err
 	}
+	history.Begin(j.Options.State)
+	j.KeepHistory(history.Of(j.Options.State, history.Sender, j.Options.Label))
 	if j.stream != nil {
 		err = j.startStream()
 	} else {
