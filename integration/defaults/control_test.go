@@ -67,7 +67,7 @@ func TestAppendsAndMergesKeepTheirOrderWhenOvertaken(t *testing.T) {
 	}
 	s.run(0, "receive --once --from q1 --into out --if-exists append --name all")
 	s.holds("out/all", files["in/c1.csv"]+files["in/c2.csv"]+files["in/c3.csv"])
-	s.write("c.yaml", "receivers: [{from: q2, table: {into: t.db, key: id}}]")
+	s.write("c.yaml", "receivers: [{from: q2, into: loader, table: {into: t.db, key: id}}]")
 	landings := regexp.MustCompile(`goodRows \d+`).FindAllString(s.run(0, "run --once c.yaml").Stdout(), -1)
 	if got := strings.Join(landings, ", "); got != "goodRows 100000, goodRows 100001, goodRows 1" {
 		t.Errorf("the table took %s", got)
