@@ -87,6 +87,9 @@ func makePrivate(path string) error {
 	return file.Close()
 }
 
+// UseLittleMemory is for a database that is mostly added to at its end. A cached page takes twice its size.
+func (db *DB) UseLittleMemory() error { return db.script("PRAGMA cache_size=-1024") }
+
 // CheckInPlace fails with fs.ErrNotExist if somebody has removed or replaced the
 // database. SQLite would go on writing to files that no restart can find.
 func (db *DB) CheckInPlace() error {

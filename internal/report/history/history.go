@@ -100,7 +100,10 @@ func (l *Log) connect() (err error) {
 	} else {
 		l.db, err = sqlite.Open(l.path, migrations...)
 	}
-	return err
+	if err != nil {
+		return err
+	}
+	return l.db.UseLittleMemory()
 }
 
 // use runs work on the database, and drops what that has not committed.
