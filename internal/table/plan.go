@@ -68,7 +68,7 @@ func Check(settings Options, state string, changes Changes) (*Plan, error) {
 	if settings.TablePerType {
 		return p, p.checkTablePerType(state)
 	}
-	if err := p.checkOneTable(); err != nil {
+	if err := p.checkOneTable(state); err != nil {
 		return nil, err
 	}
 	return p, p.checkTarget()

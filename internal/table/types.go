@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"os"
 	"path/filepath"
 	"slices"
 	"strings"
@@ -18,6 +19,9 @@ import (
 func (p *Plan) checkTablePerType(state string) error {
 	if len(p.schema.RecordTypes) == 0 {
 		return errors.New("table-per-type: it needs a schema with record-types")
+	}
+	if p.isFolderInUse() {
+		return fmt.Errorf("table-per-type: %s is one table already, whose readers would see the rows twice: use a new folder", p)
 	}
 	for _, recordType := range p.schema.RecordTypes {
 		if recordType.IsSkipped {
@@ -62,8 +66,19 @@ func (p *Plan) settingsFor(recordType schema.RecordType) Options {
 	return settings
 }
 
-// checkOneTable refuses the keys of a record type that would have no effect.
-func (p *Plan) checkOneTable() error {
+// isFolderInUse reports whether a table of files has had a load.
+func (p *Plan) isFolderInUse() bool {
+	_, err := os.Stat(p.home)
+	return p.database == nil && err == nil
+}
+
+// checkOneTable refuses what belongs to a table for each record type.
+func (p *Plan) checkOneTable(state string) error {
+	for _, recordType := range p.schema.RecordTypes {
+		if part, err := Locate(p.settingsFor(recordType), state); err == nil && recordType.Name != "" && part.isFolderInUse() {
+			return fmt.Errorf("into: %s has a table for each record type: add table-per-type, or use a new folder", p)
+		}
+	}
 	if slices.ContainsFunc(p.schema.RecordTypes, func(t schema.RecordType) bool { return len(t.Key) > 0 || t.PartitionBy != "" }) {
 		return errors.New("schema: a record type's key and partition-by need table-per-type")
 	}

@@ -137,3 +137,15 @@ func TestSettingsForTypesThatCannotWork(t *testing.T) {
 		mentions(t, err, c.want)
 	}
 }
+
+func TestAFolderHoldsOneTableOrOneForEachType(t *testing.T) {
+	for isPerType, want := range map[bool]string{true: "add table-per-type", false: "is one table already"} {
+		options := byType(t, table.Options{Format: "jsonl"})
+		options.TablePerType = isPerType
+		f := open(t, testmainframe.Schema, options)
+		f.load("/a.dat", extract(2))
+		f.options.TablePerType = !isPerType
+		_, err := table.Check(f.options, t.TempDir(), table.Changes{})
+		mentions(t, err, want)
+	}
+}

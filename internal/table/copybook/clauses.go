@@ -35,6 +35,8 @@ func clauseFor(word string) clause {
 		return (*parser).readSync
 	case "BLANK":
 		return (*parser).readBlank
+	case "DATE":
+		return (*parser).skipDateFormat
 	case "JUST", "JUSTIFIED", "IS", "EXTERNAL", "GLOBAL", "VOLATILE":
 		return (*parser).skipWord
 	}
@@ -48,6 +50,17 @@ func clauseFor(word string) clause {
 func (p *parser) skipWord(*entry) error {
 	p.take()
 	p.skip("RIGHT")
+	return nil
+}
+
+// skipDateFormat passes over a clause that tells a compiler where a date has its year.
+func (p *parser) skipDateFormat(*entry) error {
+	p.take()
+	if !p.accept("FORMAT") {
+		return errorAt(p.line, "DATE needs FORMAT")
+	}
+	p.skip("IS")
+	p.take()
 	return nil
 }
 

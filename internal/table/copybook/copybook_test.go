@@ -110,6 +110,7 @@ const twoBranches = `01 R. 05 KIND PIC X. 88 IS-HOME VALUE 'H' 'A' THRU 'C'. 88 
 // layouts has a copybook, a schema's keys, and the outline or a part of the error.
 var layouts = map[string][3]string{
 	"fillers":        {"01 R. 05 FILLER PIC X. 05 PIC XX. 05 A-B PIC 9. 05 FILLER. 10 C PIC X. 05 FILLER PIC X OCCURS 3.", "", "8: A_B@3+1 C@4+1"},
+	"a date format":  {"01 R. 05 DATE PIC 9(6) DATE FORMAT IS YYXXXX. 05 B PIC X.", "", "7: DATE@0+6 B@6+1"},
 	"uneven levels":  {"01 R. 05 G. 10 A PIC X. 07 B PIC X. 03 C PIC X.", "", "3: A@0+1 B@1+1 C@2+1"},
 	"a group's sign": {"01 R SIGN LEADING SEPARATE. 05 A PIC S9. 05 B PIC 9. 05 C PIC S9 SIGN TRAILING. 05 D PIC S9 COMP-3.", "", "5: A@0+2 B@2+1 C@3+1 D@4+1"},
 	"usages": {"05 A BINARY-CHAR UNSIGNED. 05 B BINARY-LONG. 05 C POINTER. 05 D COMP-2. 05 E PIC N(2). 05 F PIC 99 COMP.", "",

@@ -146,7 +146,8 @@ func withoutTags(name string) string {
 
 func isName(word string) bool {
 	name := withoutTags(word)
-	return namePattern.MatchString(name) && strings.Trim(name, "0123456789") != "" && clauseFor(strings.ToUpper(word)) == nil
+	isClause := clauseFor(strings.ToUpper(word)) != nil && !strings.EqualFold(word, "DATE") // fields are called that too
+	return namePattern.MatchString(name) && strings.Trim(name, "0123456789") != "" && !isClause
 }
 
 func (p *parser) readEntry(e *entry) error {
