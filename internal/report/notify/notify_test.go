@@ -196,6 +196,12 @@ func TestAShortSecretIsRefusedAndNotShown(t *testing.T) {
 	}
 }
 
+func TestASecretInPlaceOfItsFileIsNotShown(t *testing.T) {
+	if said := fmt.Sprint(Options{SecretFile: "whsec_hunter22"}.Check()); !strings.Contains(said, "secret-file") || strings.Contains(said, "hunter2") {
+		t.Errorf("got %q", said)
+	}
+}
+
 func TestAStormMakesFewPosts(t *testing.T) {
 	r := newRig(t)
 	r.options.Repeats = 2
