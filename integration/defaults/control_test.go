@@ -5,6 +5,7 @@ package defaults_test
 import (
 	"encoding/json"
 	"fmt"
+	"io"
 	"maps"
 	"os"
 	"regexp"
@@ -30,6 +31,16 @@ func (s site) awaitUnderWay() (id string) {
 		return id != ""
 	})
 	return id
+}
+
+// awaitInLine returns once the sender has a transfer of a file on record.
+func (s site) awaitInLine(name string) {
+	s.Helper()
+	s.await(name+" is in line", func() bool {
+		p := s.start("status " + atSender)
+		p.Wait()
+		return strings.Contains(p.Stdout(), name)
+	})
 }
 
 // sparse writes a file that takes minutes at the tests' rates.
@@ -72,6 +83,81 @@ func TestAppendsAndMergesKeepTheirOrderWhenOvertaken(t *testing.T) {
 	if got := strings.Join(landings, ", "); got != "goodRows 100000, goodRows 100001, goodRows 1" {
 		t.Errorf("the table took %s", got)
 	}
+}
+
+func TestAppendsKeepTheirOrderAcrossARestart(t *testing.T) {
+	s := newSite(t)
+	big := random(2 << 20)
+	s.write("in/0.big", big)
+	send := "send in --watch --in-order --settle 10ms --to queue --rate"
+	sender := s.start(send, "10KB")
+	s.awaitInLine("in/0.big")
+	for _, name := range []string{"y", "x"} {
+		s.write("in/"+name, name)
+		s.awaitInLine("in/" + name)
+	}
+	sender.Stop()
+	s.write("in/a", "a")
+	out := s.start(send, "1GB").Says("as in/a", "as in/x", "as in/y", "as in/0.big").Stdout()
+	if got := regexp.MustCompile(`as in/.`).FindAllString(out, -1); fmt.Sprint(got) != "[as in/0 as in/y as in/x as in/a]" {
+		t.Errorf("the order is %v", got)
+	}
+	s.run(0, "receive --once --from queue --into out --if-exists append --name all")
+	s.holds("out/all", big+"yxa")
+}
+
+func TestAnOvertakenFileThatIsRemovedHoldsUpNoAppend(t *testing.T) {
+	s := newSite(t)
+	s.write("in/big", random(3<<20))
+	receiver := s.start("receive --from queue --into out --if-exists append --name all")
+	sender := s.start("send in --watch --settle 10ms --rate 1MB --to queue")
+	s.awaitInLine("in/big")
+	s.write("in/small", "x")
+	sender.Says("as in/small")
+	s.must(os.Remove(s.path("in/big")))
+	receiver.Says("landed out/all")
+	s.holds("out/all", "x")
+}
+
+func TestACancelledFileIsNotLeftInSilenceAndARetryOutlastsAStop(t *testing.T) {
+	s := newSite(t)
+	s.write("in/f", random(1<<20))
+	s.start("receive --from queue --into out")
+	send := "send in --after delete --wait --to queue --rate"
+	cutOff := func() string {
+		sender := s.start(send, "10KB")
+		id := s.awaitUnderWay()
+		sender.Kill()
+		s.run(0, "cancel "+atSender, id)
+		return id
+	}
+	id := cutOff()
+	s.run(1, send, "1GB").Says("it was cancelled")
+	s.run(3, send, "1GB").Says("piecewise retry " + id)
+	s.await("the pieces are dropped", func() bool { return s.size("out/.piecewise/staging") == 0 })
+	s.run(0, "retry "+atSender, id)
+
+	// Both requests wait for the sender now.
+	s.run(0, "retry "+atSender, cutOff())
+	s.run(1, send, "1GB").Says("it was cancelled", "deleted")
+	s.holds("out/in/f", random(1<<20))
+}
+
+func TestAStreamThatIsCancelledWhileSilentKeepsItsLastPiece(t *testing.T) {
+	s := newSite(t)
+	receiver := s.start("receive --from queue --into out")
+	command := testtool.Command(t, s.dir, strings.Fields("send - --target-name f --to queue")...)
+	input, err := command.StdinPipe()
+	s.must(err)
+	sender := testtool.StartCommand(t, command)
+	_, err = io.WriteString(input, random(3<<19))
+	s.must(err)
+	s.run(0, "cancel --confirm f "+atSender, s.awaitUnderWay())
+	s.must(input.Close())
+	if out := sender.Expect(1).Stdout(); out != "" {
+		t.Errorf("the sender says %s", out)
+	}
+	receiver.Says("it was cancelled")
 }
 
 func TestAPriorityGoesFirst(t *testing.T) {

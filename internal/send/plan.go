@@ -9,6 +9,7 @@ import (
 
 	"github.com/piecewise-mft/piecewise/internal/fault"
 	"github.com/piecewise-mft/piecewise/internal/piece/provenance"
+	"github.com/piecewise-mft/piecewise/internal/report"
 	"github.com/piecewise-mft/piecewise/internal/send/decide"
 	"github.com/piecewise-mft/piecewise/internal/send/job"
 	"github.com/piecewise-mft/piecewise/internal/send/route"
@@ -95,6 +96,9 @@ func (p *planner) plan(ctx context.Context, f source.File) (tasks []task, err er
 
 		switch action {
 		case decide.Skip:
+			if last.Stage == sendstate.Cancelled {
+				p.reportCancelled(last)
+			}
 		case decide.Send:
 			if p.Policy.Adopts(last) {
 				tasks = append(tasks, p.adopt(last, f))
@@ -113,6 +117,16 @@ func (p *planner) plan(ctx context.Context, f source.File) (tasks []task, err er
 		}
 	}
 	return tasks, nil
+}
+
+// reportCancelled says why a file stays where it is. A run that ends by itself has not sent all, then.
+func (p *planner) reportCancelled(t *sendstate.Transfer) {
+	event := p.TransferEvent(report.FileWaiting, t, fault.Errorf(fault.Cancelled, "its transfer was cancelled"))
+	say := p.Defer
+	if p.Options.IsDaemon {
+		say = p.Remark
+	}
+	say(event, "%s is not sent to %s, since that was cancelled: move it away, or run piecewise retry %s", p.Input.URL(t.File), event.Queue, t.ID)
 }
 
 // decide returns the last transfer of a file's series, and what is left to do. That is never Compare.

@@ -2,6 +2,7 @@ package send
 
 import (
 	"context"
+	"slices"
 	"time"
 
 	"github.com/piecewise-mft/piecewise/internal/fault"
@@ -106,12 +107,23 @@ func (s *Sender) dropFromLine(id string) {
 	}
 }
 
+// isBeingCancelled looks for a request that has not been taken yet.
+func (s *Sender) isBeingCancelled(id string) bool {
+	isForIt := func(r operator.Request) bool { return r.Subject == id && r.IsConfirmed }
+	return slices.ContainsFunc(operator.Pending(s.job.Options.State, operator.Cancel), isForIt)
+}
+
 // retry has a watcher look at a file again. Any other run does that anyway.
 func (s *Sender) retry(ctx context.Context, request operator.Request) (isTaken bool, err error) {
 	j := s.job
 	t, err := s.ownTransfer(ctx, request.Subject)
 	if err != nil {
 		return false, err
+	}
+	if t != nil && t.Stage == sendstate.Cancelled { // by a request that was made before this one, and taken only now
+		if err := j.State.Do(ctx, func(tx sendstate.Tx) error { return tx.SetStage(t.ID, sendstate.Failed) }); err != nil {
+			return false, err
+		}
 	}
 	id, hasProblem := j.FileOfProblem(request.Subject)
 	if t != nil && t.Run == j.Stored.Run {

@@ -15,6 +15,7 @@ import (
 	"github.com/piecewise-mft/piecewise/internal/send/job"
 	"github.com/piecewise-mft/piecewise/internal/send/line"
 	"github.com/piecewise-mft/piecewise/internal/send/repair"
+	"github.com/piecewise-mft/piecewise/internal/send/sendstate"
 	"github.com/piecewise-mft/piecewise/internal/send/watch"
 	"github.com/piecewise-mft/piecewise/internal/source"
 	"github.com/piecewise-mft/piecewise/internal/store"
@@ -49,6 +50,9 @@ func (s *Sender) watch(parent context.Context) error {
 	w := &watcher{Sender: s, machine: watch.New(s.job.Options.Settle, time.Now), unlisted: map[int]*retry.Waiter{}, changedInLine: map[source.ID]bool{}}
 	s.onShipped = w.endTry
 	s.onRetry = w.machine.LookAgain
+	if err := w.restoreLine(parent); err != nil {
+		return err
+	}
 	if !s.job.Options.IsDaemon {
 		return w.runOnce(parent)
 	}
@@ -66,6 +70,32 @@ func (s *Sender) watch(parent context.Context) error {
 		return context.Cause(ctx)
 	}
 	return err
+}
+
+// restoreLine puts the files that a stop has caught in line back there, in their order and ahead
+// of all others. A listing would find them by name, and a receiver would append them so.
+func (w *watcher) restoreLine(ctx context.Context) error {
+	j := w.job
+	b := w.newLineBatch(ctx)
+	isPlanned := map[source.ID]bool{}
+	isAway := map[int]bool{} // stores, each look at which would take long to fail
+	err := j.EachTransfer(ctx, sendstate.Tx.CutOff, func(t *sendstate.Transfer) error {
+		if isPlanned[t.File.ID()] || isAway[t.File.Root] || t.File.Root >= len(j.Files.Sources()) {
+			return nil
+		}
+		f, isTaken, err := j.Files.Look(ctx, t.File.Root, t.File.Key)
+		isAway[t.File.Root] = err != nil && !j.Files.Source(t.File).Features().Paths
+		if err != nil || !isTaken || f.Version != t.File.Version {
+			return ctx.Err() // the listing sees to it
+		}
+		isPlanned[f.ID()] = true
+		w.machine.Note(f)
+		return b.add(ctx, f)
+	})
+	if err != nil {
+		return err
+	}
+	return b.send(ctx)
 }
 
 func (w *watcher) runOnce(ctx context.Context) error {
@@ -271,14 +301,20 @@ func (w *watcher) sendDue(ctx context.Context) error {
 	return w.ship(ctx)
 }
 
-func (w *watcher) plan(ctx context.Context, due []watch.Due) error {
-	if len(due) == 0 {
-		return ctx.Err()
-	}
+// newLineBatch returns a batch that leaves its transfers in line.
+func (w *watcher) newLineBatch(ctx context.Context) *batch {
 	b := w.newBatch()
 	b.onlyRecords = true
 	b.onLeft = func(f source.File, problem error) { w.putOff(ctx, f, problem) }
 	b.onGrown = func(f source.File) { w.machine.SlowDown(f.ID()) }
+	return b
+}
+
+func (w *watcher) plan(ctx context.Context, due []watch.Due) error {
+	if len(due) == 0 {
+		return ctx.Err()
+	}
+	b := w.newLineBatch(ctx)
 	isPlanned := map[source.ID]bool{}
 	for _, d := range due {
 		if w.inLine[d.ID] > 0 || isPlanned[d.ID] {

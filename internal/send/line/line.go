@@ -24,7 +24,10 @@ const (
 type Place[T any] struct {
 	Value T
 	// Path is the source's, with slashes.
-	Path     string
+	Path string
+	// Target says where it lands. Files with the same one begin in the order in which they joined: a
+	// receiver that appends can wait only for those that it has heard of.
+	Target   string
 	Priority int
 	// Left is how many bytes are still to go. The caller keeps it current.
 	Left int64
@@ -42,6 +45,8 @@ type Line[T any] struct {
 	// begun has the files that are under way. Each has overtaken the one before it.
 	begun  []*Place[T]
 	length int
+	// waiting has the files in the lanes, by their Target.
+	waiting map[string][]*Place[T]
 }
 
 // Len counts the files that have joined and not left.
@@ -49,6 +54,14 @@ func (l *Line[T]) Len() int { return l.length }
 
 // Join puts a file at the end of its priority's lane.
 func (l *Line[T]) Join(p *Place[T]) {
+	if l.waiting == nil {
+		l.waiting = map[string][]*Place[T]{}
+	}
+	if ahead := l.waiting[p.Target]; len(ahead) > 0 {
+		p.Priority = min(p.Priority, ahead[len(ahead)-1].Priority)
+	}
+	l.waiting[p.Target] = append(l.waiting[p.Target], p)
+
 	i, found := slices.BinarySearchFunc(l.lanes, p.Priority, func(lane []*Place[T], priority int) int {
 		return cmp.Compare(priority, lane[0].Priority)
 	})
@@ -88,7 +101,7 @@ func (l *Line[T]) findOvertaker(current *Place[T]) int {
 	}
 	for i, p := range l.lanes[0] {
 		isSmall := p.Left > 0 && p.Left <= current.Left/sizeRatio
-		if isSmall && !stemsAhead[stem(p.Path)] {
+		if isSmall && !stemsAhead[stem(p.Path)] && l.waiting[p.Target][0] == p {
 			return i
 		}
 		stemsAhead[stem(p.Path)] = true
@@ -111,15 +124,24 @@ func (l *Line[T]) begin(i int) *Place[T] {
 	return p
 }
 
-// removeFromLane moves the files before one, not those after it: it is mostly near the front.
 func (l *Line[T]) removeFromLane(lane, i int) {
-	places := l.lanes[lane]
-	copy(places[1:], places[:i])
-	places[0] = nil
-	l.lanes[lane] = places[1:]
-	if len(places) == 1 {
+	p := l.lanes[lane][i]
+	l.lanes[lane] = without(l.lanes[lane], i)
+	if len(l.lanes[lane]) == 0 {
 		l.lanes = slices.Delete(l.lanes, lane, lane+1)
 	}
+	alike := l.waiting[p.Target]
+	l.waiting[p.Target] = without(alike, slices.Index(alike, p))
+	if len(alike) == 1 {
+		delete(l.waiting, p.Target)
+	}
+}
+
+// without moves the files before one, not those after it: it is mostly near the front.
+func without[T any](places []*Place[T], i int) []*Place[T] {
+	copy(places[1:], places[:i])
+	places[0] = nil
+	return places[1:]
 }
 
 // EndTurn says that a file has had its turn, and is not done.

@@ -3,6 +3,7 @@ package line
 import (
 	"fmt"
 	"maps"
+	"path"
 	"slices"
 	"strings"
 	"testing"
@@ -25,7 +26,7 @@ func play(smallOvertake bool, files ...file) (turns []string) {
 	now := time.Unix(0, 0)
 	for turn := 0; len(files) > 0 || l.Len() > 0; turn++ {
 		for len(files) > 0 && files[0].joinsAt <= turn {
-			l.Join(&Place[string]{Path: files[0].name, Left: files[0].size, Priority: files[0].priority})
+			l.Join(&Place[string]{Path: files[0].name, Target: path.Base(files[0].name), Left: files[0].size, Priority: files[0].priority})
 			files = files[1:]
 		}
 		if l.Len() == 0 {
@@ -42,6 +43,15 @@ func play(smallOvertake bool, files ...file) (turns []string) {
 		}
 	}
 	return turns
+}
+
+func TestFilesWithOneTargetBeginInOrder(t *testing.T) {
+	for _, priority := range []int{0, 1} {
+		turns := play(true, file{name: "big", size: 2000}, file{name: "1/log", size: 1000}, file{name: "2/log", size: 1, priority: priority})
+		if slices.Index(turns, "2/log") < slices.Index(turns, "1/log") {
+			t.Errorf("with the priority %d, the turns are %v", priority, turns)
+		}
+	}
 }
 
 func TestWhoGoesNext(t *testing.T) {

@@ -65,6 +65,9 @@ func (c *Cursor) Step(ctx context.Context) (isDone bool, err error) {
 	}
 	c.read += int64(len(piece.Body))
 	isLast := piece.IsLast()
+	if isLast && p.IsCancelled != nil && p.IsCancelled() {
+		return true, nil
+	}
 	if p.Wanted.Has(piece.PieceNumber) {
 		return isLast, c.transmitter.offer(ctx, p, piece, c.pieces)
 	}

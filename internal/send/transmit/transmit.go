@@ -64,6 +64,8 @@ type Pass struct {
 	Done func(sendstate.Progress, error)
 	// HasFailed, if set, says that a piece has failed, so that the rest is not worth sending.
 	HasFailed func() bool
+	// IsCancelled, if set, is asked once the last piece has been read, and can keep that back.
+	IsCancelled func() bool
 	// Follows is added to what the pieces say of their source.
 	Follows provenance.Facts
 }
