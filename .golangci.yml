@@ -22,13 +22,14 @@ linters:
           files: ["${config-path}/**", "!${config-path}/internal/testing/**", "!${config-path}/internal/**/{storetest,tabletest}/**", "!${config-path}/queue/queuetest/**", "!$test"]
           deny:
             - {pkg: github.com/piecewise-mft/piecewise/internal/testing, desc: it is for tests}
-        # The command alone reads config files, draws on a terminal and lists the drivers of stores.
+        # The command and the console alone read config files, spell for a terminal and list the drivers of stores.
         only-the-command:
           list-mode: lax
-          files: ["${config-path}/**", "!${config-path}/cmd/**", "!${config-path}/internal/run/**", "!$test"]
+          files: ["${config-path}/**", "!${config-path}/cmd/**", "!${config-path}/internal/{run,console}/**", "!$test"]
           deny:
             - {pkg: github.com/piecewise-mft/piecewise/config, desc: it is above this package}
             - {pkg: github.com/piecewise-mft/piecewise/internal/run, desc: it is above this package}
+            - {pkg: github.com/piecewise-mft/piecewise/internal/console, desc: it is above this package}
             - {pkg: github.com/piecewise-mft/piecewise/internal/report/terminal, desc: it is above this package}
             - {pkg: github.com/piecewise-mft/piecewise/internal/report/metrics, desc: it is above this package}
             - {pkg: github.com/piecewise-mft/piecewise/internal/store/bucket, desc: the command registers it}

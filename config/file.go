@@ -20,6 +20,7 @@ type File struct {
 	Senders   []*Sender
 	Receivers []*Receiver
 	Notify    *Notify // nil if nobody is told
+	Console   Console
 }
 
 // Settings implements Group.
@@ -28,7 +29,7 @@ func (f *File) Settings() []Setting {
 		{Key: "senders", Form: Section, section: entries("senders", &f.Senders)},
 		{Key: "receivers", Form: Section, section: entries("receivers", &f.Receivers)},
 		notifySection(&f.Notify),
-	}, f.Process.Settings())
+	}, f.Process.Settings(), f.Console.Settings())
 }
 
 // Validate implements Group.

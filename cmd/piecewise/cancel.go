@@ -3,15 +3,15 @@ package main
 import (
 	"bufio"
 	"context"
+	"errors"
 	"fmt"
-	"log/slog"
 	"os"
 	"strings"
 
 	"github.com/spf13/cobra"
 	"golang.org/x/term"
 
-	"github.com/piecewise-mft/piecewise/internal/operator"
+	"github.com/piecewise-mft/piecewise/internal/operator/control"
 	"github.com/piecewise-mft/piecewise/internal/report/terminal"
 )
 
@@ -27,66 +27,32 @@ may be the file's last copy, you must type its name. The agent may be running or
 		Args: exactlyOne("the transfer's id"),
 	}
 	typed := command.Flags().String("confirm", "", "the file's `NAME`, to drop what may be its last copy without a question")
-	return withEnd(command, func(ctx context.Context, at end, args []string) error {
-		if err := cancel(ctx, at, args[0], *typed); err != nil {
-			return fmt.Errorf("%.100q was not cancelled: %w", args[0], err)
+	return withEnd(command, func(ctx context.Context, at control.End, args []string) (control.Result, error) {
+		result, err := at.Cancel(ctx, args[0], func(risk control.LastCopyError) string { return askName(ctx, risk, *typed) })
+		if risk, isUnconfirmed := errors.AsType[control.LastCopyError](err); isUnconfirmed {
+			err = fmt.Errorf("%w: to drop them, add --confirm %q", err, risk.Name)
 		}
-		return nil
+		return result, err
 	})
 }
 
-func cancel(ctx context.Context, at end, id, typed string) error {
-	t, err := at.describe(ctx, id)
-	if err != nil {
-		return err
+// askName has the operator type the name of a file that may be lost for good, unless the command line has it.
+func askName(ctx context.Context, risk control.LastCopyError, typed string) string {
+	if typed != "" || !term.IsTerminal(int(os.Stdin.Fd())) {
+		return typed
 	}
-	request := &operator.Request{Action: operator.Cancel, Subject: id, User: operator.CurrentUser()}
-	if t.MayBeLastCopy {
-		if err := confirm(ctx, t, typed); err != nil {
-			return err
-		}
-		request.IsConfirmed = true
+	terminal.Line(os.Stderr, "To cancel %s, type %s: %v.", risk.ID, risk.Name, risk)
+	answers := make(chan string, 1)
+	go func() {
+		answer, _ := bufio.NewReader(os.Stdin).ReadString('\n') // no answer confirms nothing
+		answers <- strings.TrimSpace(answer)
+	}()
+	select {
+	case answer := <-answers:
+		return answer
+	case <-ctx.Done():
+		return ""
 	}
-	isDone, err := at.ask(ctx, request)
-	if err != nil {
-		return err
-	}
-	if _, err := at.describe(ctx, id); err != nil { // it may have landed meanwhile
-		return err
-	}
-	if isDone {
-		terminal.Line(os.Stdout, "cancelled %s", id)
-	} else {
-		terminal.Line(os.Stdout, "cancelled %s: the other end hears of it when this one next runs", id)
-	}
-	if t.MayStillLand {
-		slog.Warn("all its pieces are in the queue, so it lands unless the receiver lacks some: cancel it there too")
-	}
-	return nil
-}
-
-// confirm has the operator type the name of a file that may be lost for good.
-func confirm(ctx context.Context, t operator.Transfer, typed string) error {
-	why := "its pieces may be the last copy of " + t.Name
-	if t.Name == t.ID {
-		why = "nothing is known of it here, and its pieces may be a last copy"
-	}
-	if typed == "" && term.IsTerminal(int(os.Stdin.Fd())) {
-		terminal.Line(os.Stderr, "To cancel %s, type %s: %s.", t.ID, t.Name, why)
-		answers := make(chan string, 1)
-		go func() {
-			answer, _ := bufio.NewReader(os.Stdin).ReadString('\n') // no answer confirms nothing
-			answers <- strings.TrimSpace(answer)
-		}()
-		select {
-		case typed = <-answers:
-		case <-ctx.Done():
-		}
-	}
-	if typed != t.Name {
-		return fmt.Errorf("%s: to drop them, add --confirm %q", why, t.Name)
-	}
-	return nil
 }
 
 func retryCommand() *cobra.Command {
@@ -100,16 +66,7 @@ Mend the cause first. The agent may be running or not.`,
   piecewise retry outbox/pay.dat --state ~/.local/state/piecewise`,
 		Args: exactlyOne("the id that status shows"),
 	}
-	return withEnd(command, func(ctx context.Context, at end, args []string) error {
-		isDone, err := at.ask(ctx, &operator.Request{Action: operator.Retry, Subject: args[0], User: operator.CurrentUser()})
-		switch {
-		case err != nil:
-			return fmt.Errorf("%.100q is not tried again: %w", args[0], err)
-		case isDone:
-			terminal.Line(os.Stdout, "%s is being tried again: piecewise history tells how that ends", args[0])
-		default:
-			terminal.Line(os.Stdout, "%s is tried again when its agent next runs", args[0])
-		}
-		return nil
+	return withEnd(command, func(ctx context.Context, at control.End, args []string) (control.Result, error) {
+		return at.Retry(ctx, args[0])
 	})
 }

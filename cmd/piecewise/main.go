@@ -102,7 +102,7 @@ configuration; 3 nothing failed, but something is incomplete.`,
 		SilenceUsage:  true,
 	}
 	addGroup(root, "Moving files", sendCommand(), receiveCommand(), runCommand(), relayCommand(), resendCommand())
-	addGroup(root, "Looking", append(reportCommands(), inspectCommand())...)
+	addGroup(root, "Looking", append(reportCommands(), inspectCommand(), consoleCommand(), demoCommand())...)
 	addGroup(root, "Stepping in", pauseCommand(), resumeCommand(), cancelCommand(), retryCommand(), dismissCommand())
 	addGroup(root, "Keys", keyCommands()...)
 	addGroup(root, "Tables", ingestCommand(), schemaCommand(), tableCommand())

@@ -1,20 +1,14 @@
 package main
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"log/slog"
-	"os"
-	"slices"
 
 	"github.com/spf13/cobra"
 
-	"github.com/piecewise-mft/piecewise/internal/operator"
+	"github.com/piecewise-mft/piecewise/internal/operator/control"
 	"github.com/piecewise-mft/piecewise/internal/report"
-	"github.com/piecewise-mft/piecewise/internal/report/health"
-	"github.com/piecewise-mft/piecewise/internal/report/terminal"
-	"github.com/piecewise-mft/piecewise/internal/retry"
 )
 
 func pauseCommand() *cobra.Command {
@@ -29,30 +23,13 @@ does nothing while it is paused, and exits with 3. The agent may be running or n
 		Args: onlyFlags,
 	}
 	label := labelFlag(command)
-	return withEnd(command, func(ctx context.Context, at end, _ []string) error {
-		request := &operator.Request{Action: operator.Pause, Subject: at.agentWith(*label), User: operator.CurrentUser()}
-		running := health.Running(at.folder)
-		if request.Subject != "" && len(running) > 0 && !slices.ContainsFunc(running, func(a health.Agent) bool { return a.Agent == request.Subject }) {
-			slog.Warn("no " + request.Subject + " is running: check --label")
+	return withEnd(command, func(ctx context.Context, at control.End, _ []string) (control.Result, error) {
+		result, err := at.Pause(ctx, *label)
+		if errors.Is(err, control.ErrStillAtWork) {
+			slog.Warn(err.Error())
+			return result, report.ErrIncomplete
 		}
-		if err := request.Store(at.folder); err != nil {
-			return err
-		}
-		at.record("pause", request.Subject)
-		isAtWork := func(a health.Agent) bool {
-			isMeant := request.Subject == "" || a.Agent == request.Subject
-			return isMeant && !slices.ContainsFunc(a.Problems, func(p health.Problem) bool { return p.Kind == health.Paused })
-		}
-		// A run that ends by itself shows nothing, so it gets the time to notice.
-		if err := retry.Sleep(ctx, operator.PollEvery); err != nil {
-			return err
-		}
-		if !await(ctx, retry.StopGrace+agentPatience, func() bool { return !slices.ContainsFunc(health.Running(at.folder), isAtWork) }) {
-			slog.Warn("the pause is stored, but an agent is still at work: piecewise status shows when it has stopped")
-			return report.ErrIncomplete
-		}
-		terminal.Line(os.Stdout, "paused %s", at.describeAgents(request.Subject))
-		return nil
+		return result, err
 	})
 }
 
@@ -66,43 +43,11 @@ func resumeCommand() *cobra.Command {
 		Args: onlyFlags,
 	}
 	label := labelFlag(command)
-	return withEnd(command, func(_ context.Context, at end, _ []string) error {
-		agent := at.agentWith(*label)
-		pauses := operator.Pending(at.folder, operator.Pause)
-		if agent != "" && slices.ContainsFunc(pauses, func(r operator.Request) bool { return r.Subject == "" }) {
-			return errors.New("all the senders were paused together: resume them without --label")
-		}
-		pauses = slices.DeleteFunc(pauses, func(r operator.Request) bool { return agent != "" && r.Subject != agent })
-		if len(pauses) == 0 {
-			terminal.Line(os.Stdout, "nothing to resume: no pause holds for %s", at.describeAgents(agent))
-			return nil
-		}
-		for _, pause := range pauses {
-			if err := pause.Remove(); err != nil {
-				return err
-			}
-		}
-		at.record("resume", agent)
-		terminal.Line(os.Stdout, "resumed %s", at.describeAgents(agent))
-		return nil
+	return withEnd(command, func(_ context.Context, at control.End, _ []string) (control.Result, error) {
+		return at.Resume(*label)
 	})
 }
 
 func labelFlag(command *cobra.Command) *string {
 	return command.Flags().String("label", "", "only the sender of this `NAME`")
-}
-
-// agentWith returns "" for all the agents at this end. A receiver is alone there.
-func (e end) agentWith(label string) string {
-	if label == "" || e.isReceiver() {
-		return ""
-	}
-	return "sender " + label
-}
-
-func (e end) describeAgents(agent string) string {
-	if e.isReceiver() {
-		return "the receiver"
-	}
-	return cmp.Or(agent, "the senders of "+e.folder)
 }

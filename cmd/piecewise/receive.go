@@ -24,7 +24,8 @@ with its reason, in DIR/.piecewise/rejected.`,
 	var settings config.Receiver
 	var process config.Process
 	var mode config.Mode
-	load := bind(command, &settings, &mode, &process)
+	var web config.Console
+	load := bind(command, &settings, &mode, &process, &web)
 	groupFlagsBySubject(command)
 	command.RunE = func(command *cobra.Command, _ []string) error {
 		if err := load(); err != nil {
@@ -37,6 +38,10 @@ with its reason, in DIR/.piecewise/rejected.`,
 		s := newSession(process, !mode.Once)
 		receiver, err := run.NewReceiver(command.Context(), &settings, s.Process, finish)
 		if err != nil {
+			return err
+		}
+		settings.Label = receiver.Label()
+		if err := s.planConsole(command, &config.File{Receivers: []*config.Receiver{&settings}, Console: web}); err != nil {
 			return err
 		}
 		return s.serveAgent(command.Context(), receiver)

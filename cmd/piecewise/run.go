@@ -8,6 +8,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/piecewise-mft/piecewise/config"
+	"github.com/piecewise-mft/piecewise/internal/console"
 	"github.com/piecewise-mft/piecewise/internal/option"
 	"github.com/piecewise-mft/piecewise/internal/run"
 )
@@ -31,7 +32,8 @@ Otherwise SIGHUP reloads the file and its keys, and restarts only the agents tha
 	}
 	var process config.Process
 	var mode config.Mode
-	load := bind(command, &mode, &process)
+	var web config.Console
+	load := bind(command, &mode, &process, &web)
 	check := command.Flags().Bool("check", false, "only check the config file, and list all that is wrong with it")
 	command.RunE = func(command *cobra.Command, args []string) error {
 		if err := load(); err != nil {
@@ -45,6 +47,9 @@ Otherwise SIGHUP reloads the file and its keys, and restarts only the agents tha
 			if file != nil && command.Flags().Changed("metrics") {
 				file.Metrics = process.Metrics
 			}
+			if file != nil {
+				file.Console = file.Console.Under(web)
+			}
 			return file, invalid
 		}
 		file, invalid := loadFile()
@@ -54,14 +59,17 @@ Otherwise SIGHUP reloads the file and its keys, and restarts only the agents tha
 		useLogFormat(file.LogFormat)
 		s := newSession(file.Process, !mode.Once && !*check)
 		group, err := run.NewGroup(command.Context(), file, s.Process, mode.Once)
-		if err := errors.Join(invalid, option.At(args[0], err)); err != nil {
+		if err := errors.Join(invalid, option.At(args[0], err), console.Check(file.Console)); err != nil {
 			return err
 		}
 		if *check {
 			s.Results.Info(fmt.Sprintf("%s is valid (senders: %d, receivers: %d)", args[0], len(file.Senders), len(file.Receivers)))
 			return nil
 		}
-		reload := run.Reload{Asked: s.hangups(), Load: loadFile}
+		if err := s.planConsole(command, file); err != nil {
+			return err
+		}
+		reload := run.Reload{Asked: s.hangups(), Load: loadFile, Accept: s.showInConsole}
 		return s.serve(command.Context(), func(ctx context.Context) error { return group.Run(ctx, reload) })
 	}
 	return command

@@ -28,7 +28,8 @@ and otherwise in the next.`,
 	}
 	var settings config.Sender
 	var process config.Process
-	load := bind(command, &settings, &process)
+	var web config.Console
+	load := bind(command, &settings, &process, &web)
 	groupFlagsBySubject(command)
 	command.RunE = func(command *cobra.Command, sources []string) error {
 		if err := load(sources...); err != nil {
@@ -37,6 +38,10 @@ and otherwise in the next.`,
 		s := newSession(process, settings.Watch)
 		sender, err := run.NewSender(command.Context(), &settings, s.Process, settings.Watch)
 		if err != nil {
+			return err
+		}
+		settings.Label = sender.Label()
+		if err := s.planConsole(command, &config.File{Senders: []*config.Sender{&settings}, Console: web}); err != nil {
 			return err
 		}
 		return s.serveAgent(command.Context(), sender)

@@ -10,23 +10,30 @@ import (
 	"syscall"
 
 	"github.com/piecewise-mft/piecewise/config"
+	"github.com/piecewise-mft/piecewise/internal/console"
 	"github.com/piecewise-mft/piecewise/internal/report/metrics"
 	"github.com/piecewise-mft/piecewise/internal/report/terminal"
 	"github.com/piecewise-mft/piecewise/internal/run"
 )
 
-// session is the terminal and the metrics of a command that runs agents.
+// session is the terminal, the metrics and the web console of a command that runs agents.
 type session struct {
 	run.Process
 	bars     *terminal.Bars
 	address  string // of the metrics
 	isDaemon bool
+	console  *console.Server
+	// shown has the agents that the console starts with. It is nil if they end by themselves.
+	shown *config.File
+	// printsLinks is set for a command whose result is the links that log in.
+	printsLinks bool
 }
 
 // newSession sets up the log and the progress bars.
 func newSession(settings config.Process, isDaemon bool) *session {
 	style := terminal.Style{JSON: settings.LogFormat == "json", IsDaemon: isDaemon}
-	s := &session{address: settings.Metrics, isDaemon: isDaemon}
+	s := &session{address: settings.Metrics, isDaemon: isDaemon, console: console.NewServer()}
+	s.HasConsole = s.console.IsServing
 	if !style.JSON {
 		s.bars = terminal.NewBars(os.Stderr)
 		s.Stderr = os.Stderr
@@ -42,7 +49,7 @@ func newSession(settings config.Process, isDaemon bool) *session {
 	return s
 }
 
-// serve runs the agents' work, beside their metrics if those are asked for.
+// serve runs the agents' work, beside their metrics and their console if those are asked for.
 func (s *session) serve(ctx context.Context, work func(context.Context) error) error {
 	defer s.bars.Close()
 	slog.SetDefault(s.Log)
@@ -51,6 +58,12 @@ func (s *session) serve(ctx context.Context, work func(context.Context) error) e
 	signal.Notify(make(chan os.Signal, 1), syscall.SIGPIPE)
 	if s.Metrics != nil {
 		if err := s.Metrics.Serve(ctx, s.address); err != nil {
+			return runError{err}
+		}
+	}
+	defer s.console.Close()
+	if s.shown != nil {
+		if err := s.showInConsole(s.shown); err != nil {
 			return runError{err}
 		}
 	}
@@ -64,7 +77,13 @@ func (s *session) serve(ctx context.Context, work func(context.Context) error) e
 // serveAgent is serve for one agent.
 func (s *session) serveAgent(ctx context.Context, agent *run.Agent) error {
 	hangups := s.hangups()
-	return s.serve(ctx, func(ctx context.Context) error { return agent.RunAndReload(ctx, hangups) })
+	consoleHangups := s.hangups()
+	return s.serve(ctx, func(ctx context.Context) error {
+		if s.shown != nil {
+			go s.reloadConsole(ctx, consoleHangups, func() (*config.File, error) { return s.shown, nil })
+		}
+		return agent.RunAndReload(ctx, hangups)
+	})
 }
 
 // hangups asks a daemon to reload. Any other command is ended by that signal, as usual.

@@ -32,6 +32,8 @@ type Process struct {
 	Stdout, Stderr io.Writer
 	Progress       report.Progress   // may be nil
 	Metrics        *metrics.Registry // may be nil
+	// HasConsole reports whether a web console is being served, for which tables keep samples. It may be nil.
+	HasConsole func() bool
 }
 
 // Output returns where an agent reports to. events is the address of its event log.
@@ -95,7 +97,7 @@ func NewReceiver(ctx context.Context, settings *config.Receiver, p Process, fini
 	a := newAgent(history.Receiver, cmp.Or(settings.Label, "receive"), settings.Events, receiverSettings(settings), p)
 	a.companions.expect = settings.Expect
 	a.attempts.Next = func(ctx context.Context) (pause.Attempt, error) {
-		options, err := receiverOptions(settings)
+		options, err := receiverOptions(settings, p)
 		if err != nil {
 			return nil, err
 		}
@@ -107,7 +109,7 @@ func NewReceiver(ctx context.Context, settings *config.Receiver, p Process, fini
 }
 
 // receiverOptions adds the parts that only the command links.
-func receiverOptions(settings *config.Receiver) (options receive.Options, err error) {
+func receiverOptions(settings *config.Receiver, p Process) (options receive.Options, err error) {
 	options = settings.Options()
 	if settings.ToParquet {
 		options.Steps.Convert = avroparquet.Step
@@ -120,7 +122,8 @@ func receiverOptions(settings *config.Receiver) (options receive.Options, err er
 	if settings.Table != nil {
 		options.TableNeedsOrder = len(settings.Table.Key) > 0 && settings.Table.OrderBy == ""
 		options.Table = func(log *slog.Logger) (dest.Place, error) {
-			return rows.New(table.Options(*settings.Table), settings.Into, settings.State, log)
+			place, err := rows.New(table.Options(*settings.Table), settings.Into, settings.State, log)
+			return rows.WithSamples(place, p.HasConsole), err
 		}
 	}
 	return options, nil
@@ -171,3 +174,6 @@ func (a *Agent) fail(err error, format string, args ...any) {
 	}
 	reporter.Fail(report.Event{Kind: report.AgentFailed, Reason: err.Error()}, format, args...)
 }
+
+// Label returns the agent's, which is the command's name if it was given none.
+func (a *Agent) Label() string { return a.label }

@@ -24,12 +24,17 @@ type Reload struct {
 	Asked <-chan os.Signal
 	// Load returns what config.Load does.
 	Load func() (*config.File, error)
+	// Accept, if it is set, gets a config whose agents are valid, before any of them changes. Its error ends the reload.
+	Accept func(*config.File) error
 }
 
 // reload replaces the agents whose settings or files have changed, and leaves the others alone.
 // It changes nothing unless the whole config is valid.
-func (g *Group) reload(ctx context.Context, load func() (*config.File, error)) {
-	next, err := g.successor(ctx, load)
+func (g *Group) reload(ctx context.Context, reload Reload) {
+	next, err := g.successor(ctx, reload.Load)
+	if err == nil && reload.Accept != nil {
+		err = reload.Accept(next.file)
+	}
 	defer g.recordReload(err)
 	if err != nil {
 		for _, mistake := range option.Split(err) {
@@ -86,20 +91,9 @@ func (a *Agent) recordReload(failure error) {
 	if failure != nil {
 		event.Reason = "nothing was reloaded: " + failure.Error()
 	}
-	if err := RecordAction(a.attempts.Folder, a.role, event); err != nil {
+	if err := history.RecordAction(a.attempts.Folder, a.role, event); err != nil {
 		a.output.Log.Warn("the reload is not in the history: " + err.Error())
 	}
-}
-
-// RecordAction adds what an operator did to the history in a folder. It makes no history where
-// there is none, since root's would shut the agent out.
-func RecordAction(folder, role string, event report.Event) error {
-	if !history.Exists(folder) {
-		return nil
-	}
-	log := history.Of(folder, role, "")
-	defer log.Close()
-	return log.Write(context.Background(), event)
 }
 
 // adopt gives a reload's agent its metrics.

@@ -32,7 +32,7 @@ func (g *Group) Run(ctx context.Context, reload Reload) error {
 		case <-g.anEnd:
 		case <-reload.Asked:
 			if ctx.Err() == nil {
-				g.reload(ctx, reload.Load)
+				g.reload(ctx, reload)
 			}
 		}
 	}

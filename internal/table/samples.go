@@ -1,0 +1,36 @@
+package table
+
+import (
+	"cmp"
+	"os"
+	"path/filepath"
+
+	"github.com/piecewise-mft/piecewise/internal/table/format/registry"
+	"github.com/piecewise-mft/piecewise/internal/table/sample"
+	"github.com/piecewise-mft/piecewise/internal/table/schema"
+)
+
+// SampleFolder is where KeepSample writes.
+func (p *Plan) SampleFolder() string { return filepath.Join(p.home, "samples") }
+
+// KeepSample stores a source's first rows under a key, read as Load reads them.
+func (p *Plan) KeepSample(source Source, file *os.File, key string) error {
+	l := &load{plan: p, source: source}
+	taken, err := sample.Take(source.FileName, file, p.sourceFormat, func(f *registry.File) (*schema.Schema, error) { return l.schemaFor(p.schema, f) })
+	if err != nil {
+		return err
+	}
+	if err := p.makeHomeFolder(p.SampleFolder()); err != nil {
+		return err
+	}
+	return taken.Store(p.SampleFolder(), key, source.limit())
+}
+
+// RejectFolders returns where the files of bad rows are.
+func (p *Plan) RejectFolders() []string {
+	folders := []string{cmp.Or(p.settings.Rejects, p.ownRejects())}
+	for _, part := range p.parts {
+		folders = append(folders, part.RejectFolders()...)
+	}
+	return folders
+}

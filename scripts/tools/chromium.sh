@@ -1,0 +1,2 @@
+# Chromium runs the tests of the web console.
+apt_install chromium fonts-dejavu-core
