@@ -4,6 +4,8 @@ import (
 	"encoding/hex"
 	"fmt"
 	"html/template"
+	"path/filepath"
+	"regexp"
 	"strings"
 	"time"
 	"unicode"
@@ -11,9 +13,12 @@ import (
 
 	"github.com/dustin/go-humanize"
 
+	"github.com/piecewise-mft/piecewise/internal/console/view"
 	"github.com/piecewise-mft/piecewise/internal/report"
+	"github.com/piecewise-mft/piecewise/internal/report/health"
 	"github.com/piecewise-mft/piecewise/internal/report/history"
 	"github.com/piecewise-mft/piecewise/internal/report/terminal"
+	"github.com/piecewise-mft/piecewise/internal/text/redact"
 )
 
 // A page shows this many characters of a text from outside.
@@ -24,6 +29,9 @@ var functions = template.FuncMap{
 	"text":     func(text string) string { return terminal.Printable(clip(text, longestText)) },
 	"sentence": sentence,
 	"join":     func(texts []string) string { return strings.Join(texts, ", ") },
+	"ends":     ends,
+	"cause":    causeOf,
+	"event":    eventName,
 	"hex":      hex.EncodeToString,
 	"size":     report.Size,
 	"number":   grouped,
@@ -59,6 +67,35 @@ func sentence(text string) string {
 		return ""
 	}
 	return string(unicode.ToUpper(first)) + text[size:]
+}
+
+// ends lists folders by their last names, and URLs whole.
+func ends(places []string) string {
+	var short []string
+	for _, place := range places {
+		if !redact.IsURL(place) {
+			place = filepath.Base(place)
+		}
+		short = append(short, place)
+	}
+	return strings.Join(short, ", ")
+}
+
+// causeOf leaves out the id and the advice for a terminal, for which a page has a link and buttons.
+func causeOf(p view.Problem) string {
+	cause := strings.Replace(p.Cause, " (TransferId "+p.ID+")", "", 1)
+	cause = strings.TrimSuffix(cause, ", or dismiss "+p.ID)
+	if at := strings.LastIndex(cause, "; replay or remove "); at >= 0 && p.Kind == health.SetAside {
+		return cause[:at]
+	}
+	return cause
+}
+
+var capital = regexp.MustCompile(`[A-Z]`)
+
+// eventName spells fileSent as "File sent".
+func eventName(kind report.Kind) string {
+	return sentence(strings.ToLower(capital.ReplaceAllString(string(kind), " $0")))
 }
 
 func grouped(n int64) string { return humanize.Comma(n) }

@@ -7,7 +7,6 @@ import (
 	"embed"
 	"errors"
 	"fmt"
-	"io/fs"
 	"math/rand/v2"
 	"os"
 	"path/filepath"
@@ -31,6 +30,8 @@ const (
 	// taken is in the way of a file of the same name, until that has been refused.
 	taken      = "inbox/oslo/contract.pdf"
 	backupSize = 48 << 20
+	// A backup that has not landed in this time was cancelled or paused, and the next takes its place.
+	backupPatience = 3 * time.Minute
 )
 
 // Prepare fills an empty folder, and returns its config file.
@@ -52,6 +53,7 @@ func Prepare(folder string) (string, error) {
 type feeder struct {
 	folder                  string
 	orders, loads, backups  int
+	backupBegan             time.Time
 	piecesCarried           int
 	hasMovedTheFileInTheWay bool
 }
@@ -100,14 +102,14 @@ func (f *feeder) write(name string, content []byte) error {
 func (f *feeder) nextBackup() error {
 	name := func() string { return fmt.Sprintf("backup-%03d.tar", f.backups) }
 	if f.backups > 0 {
-		if err := os.Remove(f.path("inbox/oslo/" + name())); errors.Is(err, fs.ErrNotExist) {
+		hasLanded := os.Remove(f.path("inbox/oslo/"+name())) == nil
+		if !hasLanded && time.Since(f.backupBegan) < backupPatience {
 			return nil
-		} else if err != nil {
-			return err
 		}
 		_ = os.Remove(f.path("archive/" + name())) // a visitor may have been first
 	}
 	f.backups++
+	f.backupBegan = time.Now()
 	return errors.Join(os.WriteFile(f.path("next"), nil, 0o600), os.Truncate(f.path("next"), backupSize), os.Rename(f.path("next"), f.path("archive/"+name())))
 }
 
@@ -153,7 +155,8 @@ func noise(size int) []byte {
 func sales(hasBadRows bool) (content []byte) {
 	products := []string{"Coffee beans", "Rye bread", "Smørbrød", "Oat milk", "Green tea", "Crème fraîche"}
 	countries := []string{"NO", "SE", "DK", "FI"}
-	for row := 1; row <= 200+rand.N(400); row++ {
+	count := 200 + rand.N(400)
+	for row := 1; row <= count; row++ {
 		amount := fmt.Sprintf("%07d", 500+rand.N(40_000))
 		sold := time.Now().Format("20060102")
 		switch {

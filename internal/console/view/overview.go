@@ -26,7 +26,8 @@ type Overview struct {
 	Verdict      string     `json:"verdict"`
 	ProblemCount int        `json:"problemCount"`
 	Problems     []Problem  `json:"problems"`
-	Underway     int64      `json:"underway"`
+	Arriving     int64      `json:"arriving"`
+	Leaving      int64      `json:"leaving"`
 	Agents       []Agent    `json:"agents"`
 	Queues       []Queue    `json:"queues"`
 	Expected     []Expected `json:"expected"`
@@ -86,9 +87,11 @@ func (r *Reader) Overview(ctx context.Context, span string) (*Overview, error) {
 		o.Queues[i].count()
 	}
 	for _, s := range r.sites {
-		if s.isReceiver() || !r.feedsOwnReceivers(s) {
-			_, count, _ := s.underway(ctx, 0, 0) // a state that cannot be read is among the problems
-			o.Underway += count
+		_, count, _ := s.underway(ctx, 0, 0) // a state that cannot be read is among the problems
+		if s.isReceiver() {
+			o.Arriving += count
+		} else {
+			o.Leaving += count
 		}
 	}
 	switch {
@@ -100,14 +103,6 @@ func (r *Reader) Overview(ctx context.Context, span string) (*Overview, error) {
 		o.Verdict = "well"
 	}
 	return o, nil
-}
-
-// feedsOwnReceivers reports whether all of a site's transfers would be counted a second time where they arrive.
-func (r *Reader) feedsOwnReceivers(s *site) bool {
-	leadsElsewhere := func(q Queue) bool {
-		return len(q.Receivers) == 0 && slices.ContainsFunc(s.agents, func(a Agent) bool { return slices.Contains(a.To, q.Name) })
-	}
-	return len(r.queues) > 0 && !slices.ContainsFunc(r.queues, leadsElsewhere)
 }
 
 func (r *Reader) agents() (agents []Agent) {
