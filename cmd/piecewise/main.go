@@ -121,14 +121,18 @@ func addGroup(root *cobra.Command, heading string, commands ...*cobra.Command) {
 	}
 }
 
-// tuneRuntime yields to the runtime's own variables.
-func tuneRuntime() {
-	// Collect rarely while the heap is small, and often as it nears what an agent should
-	// stay under. Most of the live heap is a few reused buffers.
+// tuneCollector collects rarely while the heap is small, and often as it nears what so many agents
+// should stay under. Most of the live heap is a few reused buffers for each.
+func tuneCollector(agents int) {
 	if os.Getenv("GOGC") == "" && os.Getenv("GOMEMLIMIT") == "" {
 		debug.SetGCPercent(200)
-		debug.SetMemoryLimit(72 << 20)
+		debug.SetMemoryLimit(int64(agents) * (72 << 20))
 	}
+}
+
+// tuneRuntime yields to the runtime's own variables.
+func tuneRuntime() {
+	tuneCollector(1)
 	// A goroutine that waits for the disk keeps its processor for a while. With only as
 	// many as there are cores, the checksum would wait behind it.
 	const processors = 6

@@ -69,7 +69,14 @@ Otherwise SIGHUP reloads the file and its keys, and restarts only the agents tha
 		if err := s.planConsole(command, file); err != nil {
 			return err
 		}
-		reload := run.Reload{Asked: s.hangups(), Load: loadFile, Accept: s.showInConsole}
+		tuneCollector(len(file.Senders) + len(file.Receivers))
+		reload := run.Reload{Asked: s.hangups(), Load: loadFile, Accept: func(next *config.File) error {
+			err := s.showInConsole(next)
+			if err == nil {
+				tuneCollector(len(next.Senders) + len(next.Receivers))
+			}
+			return err
+		}}
 		return s.serve(command.Context(), func(ctx context.Context) error { return group.Run(ctx, reload) })
 	}
 	return command

@@ -53,7 +53,7 @@ func BenchmarkConsolePages(b *testing.B) {
 		a.must(log.Add(b.Context(), entries...))
 	}
 	a.must(log.Close())
-	_, get := a.startReceiver(a.dir, "--overdue", "2s")
+	receiver, get := a.startReceiver(a.dir, "--overdue", "2s")
 	testtool.Eventually(b, "5,000 transfers are open, and have stalled", func() bool {
 		time.Sleep(time.Second)
 		return strings.Contains(get("/api/overview"), `"problemCount":1000,`) && strings.Contains(get("/api/transfers"), `"count":5000,`)
@@ -65,12 +65,13 @@ func BenchmarkConsolePages(b *testing.B) {
 	}
 	for _, path := range paths {
 		var seconds []float64
+		cpuBefore := a.cpuSeconds(receiver)
 		for range rounds() {
 			began := time.Now()
 			get(path)
 			seconds = append(seconds, time.Since(began).Seconds())
 		}
-		fmt.Printf("%-50s %.3f s\n", path, median(seconds))
+		fmt.Printf("%-50s %.3f s, CPU time %.3f s\n", path, median(seconds), (a.cpuSeconds(receiver)-cpuBefore)/float64(len(seconds)))
 		slowest = max(slowest, median(seconds))
 	}
 	a.publish(nil, fact{"A page of the console, with a million entries and 5,000 open transfers", fmt.Sprintf("%.2f s, the slowest of %d", slowest, len(paths)), "0.2 s"})
