@@ -63,7 +63,13 @@ is the config's console, or else ` + defaultConsole + `. An agent can also serve
 		s.printsLinks = true
 		hangups := s.hangups()
 		return s.serve(command.Context(), func(ctx context.Context) error {
-			s.reloadConsole(ctx, hangups, loadFile)
+			reloadConsole(ctx, hangups, func() error {
+				file, err := loadFile()
+				if err != nil {
+					return err
+				}
+				return s.showInConsole(file)
+			})
 			return nil
 		})
 	}
@@ -118,18 +124,14 @@ func printLinks(links console.Links) {
 }
 
 // reloadConsole reads the console's settings, certificate and tokens again whenever it is asked to.
-func (s *session) reloadConsole(ctx context.Context, asked <-chan os.Signal, load func() (*config.File, error)) {
+func reloadConsole(ctx context.Context, asked <-chan os.Signal, reload func() error) {
 	for {
 		select {
 		case <-ctx.Done():
 			return
 		case <-asked:
 		}
-		file, err := load()
-		if err == nil {
-			err = s.showInConsole(file)
-		}
-		if err != nil {
+		if err := reload(); err != nil {
 			slog.Error("the console was not reloaded, and goes on as before: " + oneLine(err))
 		}
 	}

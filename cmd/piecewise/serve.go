@@ -80,7 +80,7 @@ func (s *session) serveAgent(ctx context.Context, agent *run.Agent) error {
 	consoleHangups := s.hangups()
 	return s.serve(ctx, func(ctx context.Context) error {
 		if s.shown != nil {
-			go s.reloadConsole(ctx, consoleHangups, func() (*config.File, error) { return s.shown, nil })
+			go reloadConsole(ctx, consoleHangups, func() error { return s.showInConsole(s.shown) })
 		}
 		return agent.RunAndReload(ctx, hangups)
 	})
