@@ -5,9 +5,7 @@ import (
 	"os"
 	"path/filepath"
 
-	"github.com/piecewise-mft/piecewise/internal/table/format/registry"
 	"github.com/piecewise-mft/piecewise/internal/table/sample"
-	"github.com/piecewise-mft/piecewise/internal/table/schema"
 )
 
 // SampleFolder is where KeepSample writes.
@@ -16,14 +14,11 @@ func (p *Plan) SampleFolder() string { return filepath.Join(p.home, "samples") }
 // KeepSample stores a source's first rows under a key, read as Load reads them.
 func (p *Plan) KeepSample(source Source, file *os.File, key string) error {
 	l := &load{plan: p, source: source}
-	taken, err := sample.Take(source.FileName, file, p.sourceFormat, func(f *registry.File) (*schema.Schema, error) { return l.schemaFor(p.schema, f) })
+	taken, err := sample.Take(source.FileName, file, p.sourceFormat, p.schema, l.schemaFor)
 	if err != nil {
 		return err
 	}
-	if err := p.makeHomeFolder(p.SampleFolder()); err != nil {
-		return err
-	}
-	return taken.Store(p.SampleFolder(), key, source.limit())
+	return taken.Store(p.SampleFolder(), key, source.limit(), p.makeHomeFolder)
 }
 
 // RejectFolders returns where the files of bad rows are.

@@ -56,8 +56,11 @@ type Cell struct {
 
 var errNeedsCopy = errors.New("it would have to be unpacked whole")
 
+// Completer adds to a schema what the sender of a file knew.
+type Completer func(*schema.Schema, *registry.File) (*schema.Schema, error)
+
 // Take reads a file's first rows. known is its format, if the settings state one.
-func Take(name string, content *os.File, known *format.Format, schemaFor func(*registry.File) (*schema.Schema, error)) (*Sample, error) {
+func Take(name string, content *os.File, known *format.Format, stated *schema.Schema, complete Completer) (*Sample, error) {
 	info, err := content.Stat()
 	if err != nil {
 		return nil, err
@@ -73,7 +76,7 @@ func Take(name string, content *os.File, known *format.Format, schemaFor func(*r
 		return nil, err
 	}
 	file.Format = cmp.Or(known, file.Format)
-	s, err := schemaFor(file)
+	s, err := complete(stated, file)
 	if err != nil {
 		return nil, err
 	}

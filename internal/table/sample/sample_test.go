@@ -23,13 +23,17 @@ func TestOnlyTheFirstRowsOfTheLatestFilesAreKept(t *testing.T) {
 		t.Fatal(err)
 	}
 	defer file.Close()
-	taken, err := sample.Take("f.txt", file, nil, func(*registry.File) (*schema.Schema, error) { return schema.Load(filepath.Join(dir, "s.yaml"), "") })
+	stated, err := schema.Load(filepath.Join(dir, "s.yaml"), "")
+	if err != nil {
+		t.Fatal(err)
+	}
+	taken, err := sample.Take("f.txt", file, nil, stated, func(s *schema.Schema, _ *registry.File) (*schema.Schema, error) { return s, nil })
 	if err != nil {
 		t.Fatal(err)
 	}
 	folder := t.TempDir()
 	for i := range 250 {
-		if err := taken.Store(folder, fmt.Sprint(i), 0o600); err != nil {
+		if err := taken.Store(folder, fmt.Sprint(i), 0o600, func(path string) error { return os.MkdirAll(path, 0o700) }); err != nil {
 			t.Fatal(err)
 		}
 	}

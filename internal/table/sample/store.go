@@ -22,7 +22,10 @@ const (
 func pathOf(folder, key string) string { return filepath.Join(folder, checksum.Key(key)+".sample") }
 
 // Store writes a file that is as private as the bad rows are. It syncs nothing, since a sample is no last copy.
-func (sample *Sample) Store(folder, key string, limit fs.FileMode) error {
+func (sample *Sample) Store(folder, key string, limit fs.FileMode, makeFolder func(string) error) error {
+	if err := makeFolder(folder); err != nil {
+		return err
+	}
 	text, err := json.Marshal(sample)
 	if err != nil {
 		return err
