@@ -34,6 +34,8 @@ linters:
             - {pkg: github.com/piecewise-mft/piecewise/internal/report/metrics, desc: it is above this package}
             - {pkg: github.com/piecewise-mft/piecewise/internal/store/bucket, desc: the command registers it}
             - {pkg: github.com/piecewise-mft/piecewise/internal/store/sftp, desc: the command registers it}
+            - {pkg: github.com/piecewise-mft/piecewise/internal/store/hdfs, desc: the command registers it}
+            - {pkg: github.com/piecewise-mft/piecewise/internal/store/webhdfs, desc: the command registers it}
             - {pkg: github.com/piecewise-mft/piecewise/internal/store/ftp, desc: the command registers it}
             - {pkg: github.com/spf13/cobra, desc: it is for the command}
         # One package knows the drivers of queues.

@@ -13,7 +13,7 @@ CLOUD := ./internal/store/bucket ./internal/store/locate
 UNIT = $(filter-out %/internal/store/bucket,$(shell go list -tags slim ./... | grep -v /integration/))
 # Tests that import tabletest need DuckDB or PostgreSQL. Others that need a server skip under -short.
 QUICK = $(shell go list -tags slim -f '{{.ImportPath}} {{.TestImports}} {{.XTestImports}}' $(UNIT) | grep -v /tabletest | cut -d' ' -f1)
-TOOLS := rabbitmq4 golangci-lint duckdb file-servers rclone postgresql pyarrow rabbitmq3 minio minio-client azurite pika hadoop strace gnucobol icu promtool exfat nfpm
+TOOLS := rabbitmq4 golangci-lint duckdb file-servers rclone postgresql pyarrow rabbitmq3 minio minio-client azurite pika hadoop strace gnucobol icu promtool chromium exfat nfpm
 WITH_BROKER := go run ./internal/testing/testbroker/serve --
 WITH_BINARY := PIECEWISE_TEST_BINARY=$(CURDIR)/bin/piecewise
 FUZZ_TIME ?= 10m

@@ -71,7 +71,7 @@ func (a *Aggregator) place(ctx context.Context, t *transfer) error {
 	case policy == Replace:
 		return a.placeOver(t, found)
 	case policy == Fail:
-		return fault.Errorf(fault.NameTaken, "the target %q exists: move it away, then replay the pieces", p.Wanted)
+		return fault.Errorf(fault.NameTaken, "the target %q exists: move it away, then retry the transfer", p.Wanted)
 	case policy == Skip:
 		p.Skipped = true
 	case policy == Rename:

@@ -134,7 +134,7 @@ func (l *ledger) setAsideProblems(rejected string) (problems []Problem, err erro
 	var touched int64
 	err = l.Each("SELECT id, name, reason, max(touched) FROM refusals WHERE open GROUP BY id", nil, func() error {
 		if (present[tagOf(id)] || isUnknown) && len(problems) < health.MaxListed {
-			text := fmt.Sprintf("%.300s (TransferId %.100s) was set aside: %s; replay or remove %s, or dismiss it",
+			text := fmt.Sprintf("%.300s (TransferId %.100s) was set aside: %s; retry, cancel or dismiss it (its pieces are %s)",
 				cmp.Or(name, "a file whose name is unknown"), id, reason, filepath.Join(rejected, "*-"+tagOf(id)+"*"))
 			problems = append(problems, Problem{Kind: health.SetAside, Subject: id, Text: text, Since: instant(touched)})
 		}

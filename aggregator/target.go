@@ -91,7 +91,7 @@ func (t *target) Inspect(_ context.Context, name string) (Stored, error) {
 	case err != nil:
 		return Stored{}, markNameFault(err)
 	case !info.Mode().IsRegular():
-		return Stored{}, fault.Errorf(fault.NotAFile, "the target %q %w, but a folder, a symlink or the like: move it away, then replay the pieces", name, errNotAFile)
+		return Stored{}, fault.Errorf(fault.NotAFile, "the target %q %w, but a folder, a symlink or the like: move it away, then retry the transfer", name, errNotAFile)
 	}
 	return Stored{Size: info.Size(), ModTime: info.ModTime(), Mode: info.Mode(), Version: local.Version(info)}, nil
 }

@@ -36,6 +36,10 @@ const (
 	UnitVariableRecords = "VariableRecords"
 )
 
+// CancelName is the TargetName of the notice by which a sender cancels the transfer with its
+// TransferId. The notice has the SealedFormatVersion too, so that nobody takes it for a file.
+const CancelName = ".piecewise/cancel"
+
 // timeLayout is RFC 3339 with all nine digits, so that times sort as text.
 const timeLayout = "2006-01-02T15:04:05.000000000Z07:00"
 

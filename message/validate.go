@@ -29,7 +29,7 @@ func IsReplyToken(token string) bool {
 
 func (p *Piece) checkVersion() error {
 	if p.IsOfLaterFormat() {
-		return fmt.Errorf("FormatVersion is %d and this Piecewise reads up to %d, or %d if sealed: upgrade it, then replay the piece",
+		return fmt.Errorf("FormatVersion is %d and this Piecewise reads up to %d, or %d if sealed: upgrade it, then retry the transfer",
 			p.FormatVersion, FormatVersion, SealedFormatVersion)
 	}
 	return nil
@@ -37,7 +37,7 @@ func (p *Piece) checkVersion() error {
 
 // IsOfLaterFormat reports whether only a later release can read the piece.
 func (p *Piece) IsOfLaterFormat() bool {
-	if p.Sealing != "" {
+	if p.Sealing != "" || p.TargetName == CancelName {
 		return p.FormatVersion > SealedFormatVersion
 	}
 	return p.FormatVersion > FormatVersion

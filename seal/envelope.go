@@ -206,7 +206,7 @@ func (k *Keyring) open(envelope []byte) (*openedEnvelope, error) {
 func (k *Keyring) openAnew(envelope []byte) (*openedEnvelope, error) {
 	from := k.senders[[idSize]byte(envelope)]
 	if from == nil {
-		return nil, fmt.Errorf("%w: the piece names the key %x as its signer, which is unknown here or was revoked; if you trust that key, add it, then replay the piece",
+		return nil, fmt.Errorf("%w: the piece names the key %x as its signer, which is unknown here or was revoked; if you trust that key, add it, then retry the transfer",
 			ErrUnknownKey, envelope[:idSize])
 	}
 	unsigned := envelope[:len(envelope)-ed25519.SignatureSize]

@@ -102,7 +102,7 @@ func keyOf(p *message.Piece, keys []Key) (Key, error) {
 	case err != nil:
 		return Key{}, err
 	case p.Sealing == PairScheme:
-		return Key{}, fmt.Errorf("%w: the piece is sealed to a key pair, and this end has none; give it its private key, then replay the piece", ErrUnknownKey)
+		return Key{}, fmt.Errorf("%w: the piece is sealed to a key pair, and this end has none; give it its private key, then retry the transfer", ErrUnknownKey)
 	case len(keys) == 0:
 		return Key{}, errNoSharedKey
 	case len(p.Body) < idSize:
@@ -113,10 +113,10 @@ func keyOf(p *message.Piece, keys []Key) (Key, error) {
 			return key, nil
 		}
 	}
-	return Key{}, fmt.Errorf("%w: the piece is sealed with the key %x, which this end lacks; add that key, then replay the piece", ErrUnknownKey, p.Body[:idSize])
+	return Key{}, fmt.Errorf("%w: the piece is sealed with the key %x, which this end lacks; add that key, then retry the transfer", ErrUnknownKey, p.Body[:idSize])
 }
 
-var errNoSharedKey = fmt.Errorf("%w: the piece is sealed, and this end has no key that is shared; give it the sender's, then replay the piece", ErrUnknownKey)
+var errNoSharedKey = fmt.Errorf("%w: the piece is sealed, and this end has no key that is shared; give it the sender's, then retry the transfer", ErrUnknownKey)
 
 func checkScheme(p *message.Piece) error {
 	switch p.Sealing {
@@ -125,7 +125,7 @@ func checkScheme(p *message.Piece) error {
 	case "":
 		return fmt.Errorf("%w, and this end takes only sealed ones: give the other end the key too", ErrNotSealed)
 	}
-	return fmt.Errorf("%w (Sealing %.40q): upgrade Piecewise, then replay the piece", ErrUnknownScheme, p.Sealing)
+	return fmt.Errorf("%w (Sealing %.40q): upgrade Piecewise, then retry the transfer", ErrUnknownScheme, p.Sealing)
 }
 
 // derive returns a key of 32 bytes, by HKDF-SHA-256.

@@ -179,6 +179,10 @@ def consume(channel: BlockingChannel, queue: str, root: Path) -> list[str]:
         if delivery is None:
             break
         headers: broker.Headers = properties.headers or {}
+        if text(headers, "TargetName") == ".piecewise/cancel":
+            print(f"its sender has cancelled the transfer {text(headers, 'TransferId')!r}", file=sys.stderr)
+            channel.basic_ack(delivery.delivery_tag)
+            continue
         check_readable(headers)
         transfer = Transfer(root, headers)
         print(f"{transfer.name!r}: piece {text(headers, 'PieceNumber')}", file=sys.stderr)

@@ -106,17 +106,19 @@ func TestAppendsKeepTheirOrderAcrossARestart(t *testing.T) {
 	s.holds("out/all", big+"yxa")
 }
 
-func TestAnOvertakenFileThatIsRemovedHoldsUpNoAppend(t *testing.T) {
+func TestTheNextFileEndsTheWaitForAnOvertakenOneThatWasRemoved(t *testing.T) {
 	s := newSite(t)
 	s.write("in/big", random(3<<20))
-	receiver := s.start("receive --from queue --into out --if-exists append --name all")
+	s.start("receive --from queue --into out --if-exists append --name all")
 	sender := s.start("send in --watch --settle 10ms --rate 1MB --to queue")
 	s.awaitInLine("in/big")
 	s.write("in/small", "x")
 	sender.Says("as in/small")
 	s.must(os.Remove(s.path("in/big")))
-	receiver.Says("landed out/all")
-	s.holds("out/all", "x")
+	sender.Says("in/big")
+	s.write("in/next", "y")
+	s.awaitText("out/all", "y")
+	s.holds("out/all", "xy")
 }
 
 func TestACancelledFileIsNotLeftInSilenceAndARetryOutlastsAStop(t *testing.T) {

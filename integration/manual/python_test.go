@@ -11,8 +11,10 @@ import (
 
 	"github.com/rabbitmq/amqp091-go"
 
+	"github.com/piecewise-mft/piecewise/internal/piece/notice"
 	"github.com/piecewise-mft/piecewise/internal/testing/testbroker"
 	"github.com/piecewise-mft/piecewise/internal/testing/testtool"
+	"github.com/piecewise-mft/piecewise/message"
 )
 
 // site is a working folder, and a queue on the shared broker.
@@ -158,6 +160,16 @@ func TestConsumerTakesPiecesInAnyOrderAndAcrossRuns(t *testing.T) {
 		t.Fatalf("it printed %q", printed)
 	}
 	s.expectSaved("pay.csv", records)
+}
+
+func TestConsumerPassesOverTheNoticeOfACancelledTransfer(t *testing.T) {
+	s := newSite(t)
+	pieces := s.sendRecords()
+	cancel := notice.Cancel(message.FromProperties(pieces[0].Headers, nil))
+	s.put(pieces[0], amqp091.Delivery{Headers: cancel.Properties()})
+	if printed := s.consume().Expect(1).Says("has cancelled", "pieces are missing").Stdout(); printed != "" {
+		t.Errorf("it printed %q", printed)
+	}
 }
 
 func TestConsumerAsksForLostPieces(t *testing.T) {

@@ -85,7 +85,7 @@ func ends(places []string) string {
 func causeOf(p view.Problem) string {
 	cause := strings.Replace(p.Cause, " (TransferId "+p.ID+")", "", 1)
 	cause = strings.TrimSuffix(cause, ", or dismiss "+p.ID)
-	if at := strings.LastIndex(cause, "; replay or remove "); at >= 0 && p.Kind == health.SetAside {
+	if at := strings.LastIndex(cause, "; retry, cancel or dismiss it "); at >= 0 && p.Kind == health.SetAside {
 		return cause[:at]
 	}
 	return cause

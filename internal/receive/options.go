@@ -34,8 +34,6 @@ type Options struct {
 	Steps step.Options
 	// Table, if set, returns the table that takes the files as rows.
 	Table func(*slog.Logger) (dest.Place, error)
-	// TableNeedsOrder says that the last file wins there, so that none may overtake another.
-	TableNeedsOrder bool
 
 	Events           string
 	OnArrival        []string

@@ -105,7 +105,8 @@ func (r *Receiver) aggregatorOptions() aggregator.Options {
 	}
 	if o.Table != nil {
 		options.IfExists = aggregator.Append // it takes files in the order in which they were sent
-		options.InOrder = o.TableNeedsOrder
+		ordered, can := r.place.(dest.Ordered)
+		options.InOrder = can && ordered.NeedsOrder()
 	}
 	if len(o.OnArrival) > 0 {
 		options.Reader = arrivalsName

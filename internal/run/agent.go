@@ -120,7 +120,6 @@ func receiverOptions(settings *config.Receiver, p Process) (options receive.Opti
 		}
 	}
 	if settings.Table != nil {
-		options.TableNeedsOrder = len(settings.Table.Key) > 0 && settings.Table.OrderBy == ""
 		options.Table = func(log *slog.Logger) (dest.Place, error) {
 			place, err := rows.New(table.Options(*settings.Table), settings.Into, settings.State, log)
 			return rows.WithSamples(place, p.HasConsole), err

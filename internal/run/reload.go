@@ -162,11 +162,11 @@ func receiverSettings(r *config.Receiver) settings {
 	return all
 }
 
-// digestFiles stands for the content of the keys, the script and the schema that the settings name.
+// digestFiles stands for the content of the keys, the script and the schema or copybook that the settings name.
 func (s *settings) digestFiles() string {
 	paths := slices.Concat(s.sender.KeyPaths(), s.receiver.KeyPaths(), []string{s.receiver.Script})
 	if table := s.receiver.Table; table != nil {
-		paths = append(paths, table.Schema)
+		paths = append(paths, table.Schema, table.Copybook)
 	}
 	var contents []string
 	for _, path := range paths {

@@ -3,7 +3,6 @@ package send
 import (
 	"context"
 	"errors"
-	"io/fs"
 	"log/slog"
 	"time"
 
@@ -58,8 +57,6 @@ type shipper struct {
 	// inLine counts each file's shipments, and last has the latest that joined for each queue.
 	inLine map[source.ID]int
 	last   map[*job.Queue]*shipment
-	// newestBegun has, for each queue, the latest StartTime of the shipments that have begun.
-	newestBegun map[*job.Queue]time.Time
 	// touched has the files that go again, since they were merely touched while they were sent.
 	touched map[source.ID]*shipment
 	// onShipped, if set, is called as a file's last shipment leaves the line.
@@ -67,9 +64,7 @@ type shipper struct {
 }
 
 func newShipper(o job.Options) shipper {
-	s := shipper{
-		inLine: map[source.ID]int{}, last: map[*job.Queue]*shipment{}, newestBegun: map[*job.Queue]time.Time{}, touched: map[source.ID]*shipment{},
-	}
+	s := shipper{inLine: map[source.ID]int{}, last: map[*job.Queue]*shipment{}, touched: map[source.ID]*shipment{}}
 	s.line.SmallOvertake = o.KeepsWatching() && !o.InOrder
 	return s
 }
@@ -146,9 +141,6 @@ func (s *Sender) begin(ctx context.Context, sh *shipment) error {
 	}
 	sh.settleFollows()
 	sh.tracker = s.recorder.Track(sh.Transfer)
-	if started := sh.Template.StartTime; started.After(s.newestBegun[sh.queue]) {
-		s.newestBegun[sh.queue] = started
-	}
 	pass := transmit.Pass{
 		Transfer: sh.Transfer, Origin: j.Input.Origin(sh.File), Wanted: transmit.From(sh.Confirmed + 1),
 		Publisher: publisher, Done: sh.tracker.Done, HasFailed: sh.tracker.HasFailed, Follows: sh.follows,
@@ -170,31 +162,12 @@ func (s *Sender) endShipment(ctx context.Context, place *line.Place[*shipment], 
 	if err := s.giveUp(ctx, sh.Transfer, failure); err != nil {
 		return err
 	}
-	if err := s.releaseOvertakers(ctx, sh); err != nil {
-		return err
-	}
 	if sh.batch.wasMerelyTouched(ctx, sh.File, failure) {
 		s.touched[sh.File.ID()] = sh
 	} else {
 		sh.batch.onLeft(sh.File, failure)
 	}
 	return nil
-}
-
-// releaseOvertakers cancels a transfer whose source has gone after others overtook it. A receiver
-// that appends holds those back for it, and no further transfer may come to say that it was given up.
-func (s *Sender) releaseOvertakers(ctx context.Context, sh *shipment) error {
-	if !s.newestBegun[sh.queue].After(sh.Template.StartTime) {
-		return nil
-	}
-	if _, err := s.job.LookAtSource(ctx, sh.Transfer); !errors.Is(err, fs.ErrNotExist) {
-		return nil
-	}
-	publisher, err := sh.queue.Open(ctx)
-	if err != nil {
-		return err
-	}
-	return s.job.Transmitter.Cancel(ctx, sh.Transfer, publisher)
 }
 
 func (s *Sender) leaveLine(place *line.Place[*shipment]) {

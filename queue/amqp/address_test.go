@@ -50,7 +50,7 @@ var badURLs = map[string]string{
 	"amqps://h?queue=q&keyfile=k":                      "keyfile needs certfile",
 	"amqps://h?queue=q&auth_mechanism=external":        "needs certfile",
 	"amqp://u@h?queue=q":                               "has no password",
-	"amqp://u@h?queue=q&password_file=absent":          "password_file: open absent",
+	"amqp://u@h?queue=q&password_file=absent":          "password_file: no such file",
 	"amqp://u:hunter2@h?queue=q&password_file=present": "both",
 }
 

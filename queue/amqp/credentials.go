@@ -71,7 +71,7 @@ func (c credentials) findPassword() (string, error) {
 func readPassword(path string) (string, error) {
 	lines, err := textfile.ReadLines(path)
 	if err != nil {
-		return "", fmt.Errorf("password_file: %w", err)
+		return "", fmt.Errorf("password_file: %w", textfile.WithoutPath(err))
 	}
 	if len(lines) != 1 || strings.Contains(lines[0], "\x00") {
 		return "", fmt.Errorf("password_file %s must hold the password alone, on one line, in UTF-8", path)

@@ -120,5 +120,5 @@ func (k *pairs) open(sealer *seal.Sealer, p *message.Piece) (Origin, error) {
 }
 
 func notListed(keyID string) error {
-	return fault.Errorf(fault.WrongKey, "it is from the key %s, which no partner has, or which was revoked: if you trust that key, add it, then replay the pieces", keyID)
+	return fault.Errorf(fault.WrongKey, "it is from the key %s, which no partner has, or which was revoked: if you trust that key, add it, then retry the transfer", keyID)
 }

@@ -93,7 +93,7 @@ func (in *Unpacked) expand() error {
 		}
 		return in.measureLarge()
 	}
-	return fault.Errorf(fault.Unsupported, "the Compression %.40q is unknown: upgrade Piecewise, then replay the piece", in.Compression)
+	return fault.Errorf(fault.Unsupported, "the Compression %.40q is unknown: upgrade Piecewise, then retry the transfer", in.Compression)
 }
 
 func (in *Unpacked) expandTo(plain []byte) error {

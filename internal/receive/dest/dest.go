@@ -24,6 +24,11 @@ type Place interface {
 	Close() error
 }
 
+// Ordered is a Place where the last file may win, so that none is to overtake another.
+type Ordered interface {
+	NeedsOrder() bool
+}
+
 // Folder is the absolute path of a folder on this host.
 type Folder string
 

@@ -25,22 +25,13 @@ const (
 func readSecret(path string) (*standardwebhooks.Webhook, error) {
 	text, err := textfile.Read(path)
 	if err != nil {
-		return nil, UnreadSecret("secret-file", err)
+		return nil, option.Blame("secret-file", "", textfile.WithoutPath(err))
 	}
 	key, err := base64.StdEncoding.DecodeString(strings.TrimPrefix(strings.TrimSpace(string(text)), secretPrefix))
 	if err != nil || len(key) < minSecretSize {
 		return nil, option.Errorf("secret-file", path, "it must hold %d bytes or more in base64, as from: openssl rand -base64 32", minSecretSize)
 	}
 	return standardwebhooks.NewWebhookRaw(key)
-}
-
-// UnreadSecret is the error for a setting whose file cannot be read. It leaves out the path, since
-// people put the secret itself there, above all from a variable.
-func UnreadSecret(key string, err error) error {
-	if pathError, has := errors.AsType[*fs.PathError](err); has {
-		err = pathError.Err
-	}
-	return option.Errorf(key, "", "%w: give the path of a file that holds the secret", err)
 }
 
 // makeSecret returns the file of a state folder's own secret, which it makes if there is none.

@@ -22,7 +22,7 @@ func ReadText(file string) ([]byte, error) {
 func ReadSecret(file string) (string, error) {
 	lines, err := textfile.ReadLines(file)
 	if err != nil {
-		return "", Unclassified(err)
+		return "", Unclassified(textfile.WithoutPath(err))
 	}
 	if len(lines) == 0 {
 		return "", fmt.Errorf("%s is empty", file)

@@ -4,7 +4,10 @@
 package textfile
 
 import (
+	"errors"
+	"fmt"
 	"io"
+	"io/fs"
 	"os"
 	"slices"
 	"strings"
@@ -38,4 +41,12 @@ func ReadLines(path string) ([]string, error) {
 	isLineEnd := func(r rune) bool { return r == '\r' || r == '\n' }
 	isBlank := func(line string) bool { return strings.TrimSpace(line) == "" }
 	return slices.DeleteFunc(strings.FieldsFunc(string(content), isLineEnd), isBlank), nil
+}
+
+// WithoutPath is for the error of a file that is to hold a secret. Its path may be the secret itself, by mistake.
+func WithoutPath(err error) error {
+	if pathError, has := errors.AsType[*fs.PathError](err); has {
+		err = pathError.Err
+	}
+	return fmt.Errorf("%w: give the path of a file that holds the secret", err)
 }

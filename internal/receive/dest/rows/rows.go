@@ -29,19 +29,22 @@ func New(options table.Options, into, state string, log *slog.Logger) (dest.Plac
 	if plan.IsFile() && options.Into == into {
 		return nil, option.Errorf("into", into, "give a folder for the receiver's state here, and the SQLite file as into in the table section")
 	}
-	return &tableDestination{plan: plan, log: log}, nil
+	return &tableDestination{plan: plan, log: log, needsOrder: plan.IsMerge() && options.OrderBy == ""}, nil
 }
 
 // tableDestination opens its table when it is first needed.
 type tableDestination struct {
-	log   *slog.Logger
-	plan  *table.Plan
-	table *table.Table
+	log        *slog.Logger
+	plan       *table.Plan
+	table      *table.Table
+	needsOrder bool
 }
 
 func (d *tableDestination) Destination() aggregator.Destination { return d }
 
 func (d *tableDestination) Locate(string) string { return d.plan.String() }
+
+func (d *tableDestination) NeedsOrder() bool { return d.needsOrder }
 
 // Check opens the table.
 func (d *tableDestination) Check(ctx context.Context) (err error) {

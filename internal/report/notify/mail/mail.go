@@ -111,7 +111,7 @@ func (s Server) password() (string, error) {
 	}
 	lines, err := textfile.ReadLines(s.PasswordFile)
 	if err != nil {
-		return "", notify.UnreadSecret("password-file", err)
+		return "", option.Blame("password-file", "", textfile.WithoutPath(err))
 	}
 	if len(lines) != 1 {
 		return "", option.Errorf("password-file", s.PasswordFile, "it must hold the password alone, on one line")
