@@ -2,6 +2,7 @@ package manual_test
 
 import (
 	"fmt"
+	"maps"
 	"net/url"
 	"os"
 	"os/exec"
@@ -165,7 +166,7 @@ func TestConsumerTakesPiecesInAnyOrderAndAcrossRuns(t *testing.T) {
 func TestConsumerPassesOverTheNoticeOfACancelledTransfer(t *testing.T) {
 	s := newSite(t)
 	pieces := s.sendRecords()
-	cancel := notice.Cancel(message.FromProperties(pieces[0].Headers, nil))
+	cancel := notice.Cancel(message.FromProperties(maps.Clone(pieces[0].Headers), nil))
 	s.put(pieces[0], amqp091.Delivery{Headers: cancel.Properties()})
 	if printed := s.consume().Expect(1).Says("has cancelled", "pieces are missing").Stdout(); printed != "" {
 		t.Errorf("it printed %q", printed)
