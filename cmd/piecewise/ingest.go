@@ -37,6 +37,7 @@ Mainframe files need their COBOL --copybook, and are read as IBM037 unless --enc
 		if err := load(sources...); err != nil {
 			return err
 		}
+		tuneCollector(2) // a load may take twice the memory of an agent
 		s := newSession(process, false)
 		options := ingest.Options{Settings: source.Settings(settings.Selection), Table: table.Options(settings.Table), Settle: settings.Settle, Events: settings.Events}
 		job, err := ingest.New(command.Context(), options, s.Output("ingester", "ingest", settings.Events))
