@@ -35,12 +35,15 @@ func (c *console) endOf(r *http.Request, a view.Action) (control.End, error) {
 }
 
 func (c *console) act(r *http.Request, a view.Action) (result control.Result, err error) {
+	if a.ID == "" && a.Action != view.Pause && a.Action != view.Resume {
+		return result, badRequest{errors.New("give an action with its id, or pause or resume")}
+	}
+	if a.ID != "" && (a.Action == view.Pause || a.Action == view.Resume) { // it would be for all the agents there
+		return result, badRequest{errors.New("id: pause and resume are for agents, and take only a sender's label")}
+	}
 	end, err := c.endOf(r, a)
 	if err != nil {
 		return result, err
-	}
-	if a.ID == "" && a.Action != view.Pause && a.Action != view.Resume {
-		return result, badRequest{errors.New("give an action with its id, or pause or resume")}
 	}
 	ctx := context.WithoutCancel(r.Context()) // a closed tab leaves nothing half done
 	switch a.Action {

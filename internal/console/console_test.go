@@ -74,6 +74,17 @@ func TestWhoIsLetIn(t *testing.T) {
 	}
 }
 
+func TestAPauseWithAnIDPausesNobody(t *testing.T) {
+	c := must(newConsole(fileWith(t, config.Console{Address: "127.0.0.1:80"})))
+	site := c.reader.Attention(t.Context(), 0).Agents[0].Site
+	for _, action := range []string{view.Pause, view.Resume} {
+		_, err := c.act(httptest.NewRequest(http.MethodPost, "/api/actions", nil), view.Action{Action: action, Site: site, ID: "8c1f"})
+		if statusOf(err) != http.StatusBadRequest {
+			t.Error(action, err)
+		}
+	}
+}
+
 func TestOtherHostsNeedTLSOrAProxy(t *testing.T) {
 	for _, address := range []string{":8464", "0.0.0.0:8464", "files.example:8464"} {
 		if Check(config.Console{Address: address}) == nil || Check(config.Console{Address: address, Proxy: "https://files.example"}) != nil {

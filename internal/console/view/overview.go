@@ -13,6 +13,7 @@ import (
 	"github.com/piecewise-mft/piecewise/internal/piece/spool"
 	"github.com/piecewise-mft/piecewise/internal/report/deadline"
 	"github.com/piecewise-mft/piecewise/internal/report/health"
+	"github.com/piecewise-mft/piecewise/internal/report/history"
 	"github.com/piecewise-mft/piecewise/internal/text/redact"
 	"github.com/piecewise-mft/piecewise/queue"
 )
@@ -22,7 +23,8 @@ const problemsAtAGlance = 4
 
 // Overview is how all the agents stand.
 type Overview struct {
-	// Verdict is "attention" if there is a problem, else "stopped" if an agent that should run does not, else "well".
+	// Verdict is "attention" if there is a problem, else "stopped" if an agent that should run does not,
+	// else "failed" if an idle sender has failed in the last day, else "well".
 	Verdict      string     `json:"verdict"`
 	ProblemCount int        `json:"problemCount"`
 	Problems     []Problem  `json:"problems"`
@@ -99,10 +101,26 @@ func (r *Reader) Overview(ctx context.Context, span string) (*Overview, error) {
 		o.Verdict = "attention"
 	case slices.ContainsFunc(o.Agents, func(a Agent) bool { return a.State == "stopped" }):
 		o.Verdict = "stopped"
+	case r.hasFailedRun(ctx, o.Agents):
+		o.Verdict = "failed"
 	default:
 		o.Verdict = "well"
 	}
 	return o, nil
+}
+
+// hasFailedRun reports whether an idle sender has failed in the last day. Its problems end with
+// its run, so only the history tells. One that cannot be read does not pass for well either.
+func (r *Reader) hasFailedRun(ctx context.Context, agents []Agent) bool {
+	return slices.ContainsFunc(agents, func(a Agent) bool {
+		s, err := r.site(a.Site)
+		if err != nil || a.State != "idle" {
+			return false
+		}
+		failures := history.Query{Label: a.Label, Outcomes: []history.Outcome{history.Failed}, Since: time.Now().Add(-day), Limit: 1}
+		found, err := search(ctx, []*site{s}, failures, "")
+		return err != nil || len(found.Entries) > 0
+	})
 }
 
 func (r *Reader) agents() (agents []Agent) {

@@ -61,3 +61,20 @@ func TestPagesAndTrafficHaveEachEntryOfTwoHistoriesOnce(t *testing.T) {
 		}
 	}
 }
+
+func TestAFailedRunOfAnIdleSenderIsNotWell(t *testing.T) {
+	for age, want := range map[time.Duration]string{time.Hour: "failed", 25 * time.Hour: "well"} {
+		sender := new(config.Sender)
+		sender.Label = "nightly"
+		sender.State = t.TempDir()
+		log := history.Of(sender.State, history.Sender, sender.Label)
+		defer log.Close()
+		if err := log.Write(t.Context(), report.Event{Kind: report.FileRefused, Time: time.Now().Add(-age)}); err != nil {
+			t.Fatal(err)
+		}
+		o, err := view.New(&config.File{Senders: []*config.Sender{sender}}).Overview(t.Context(), "")
+		if err != nil || o.Verdict != want {
+			t.Error(age, o, err)
+		}
+	}
+}
