@@ -56,6 +56,7 @@ type Aggregator struct {
 	cached      map[string]*transfer
 	changed     []*transfer
 	outcomes    []Outcome                // to report after the next commit
+	atHand      map[int64]*Outcome       // pending ones by their Sequence, which need no decoding
 	obsolete    []string                 // files to remove after the next commit
 	refused     map[refusalKey]time.Time // when each last made an outcome
 	mayHaveGaps bool                     // some transfer may have gaps that were not reported

@@ -16,15 +16,22 @@ func (a *Aggregator) addOutcome(outcome Outcome) error {
 	if a.options.Subscribers == nil {
 		return nil
 	}
-	for _, subscriber := range a.options.Subscribers(outcome) {
-		encoded, err := encodeOutcome(outcome)
+	subscribers := a.options.Subscribers(outcome)
+	if len(subscribers) == 0 {
+		return nil
+	}
+	encoded, err := encodeOutcome(outcome)
+	if err != nil {
+		return err
+	}
+	for _, subscriber := range subscribers {
+		holds := sql.NullString{String: fold(outcome.Name), Valid: subscriber == a.options.Reader}
+		sequence, err := a.ledger.Insert("INSERT INTO outbox (subscriber, touched, holds, outcome) VALUES (?, ?, ?, ?)", subscriber, outcome.Time.UnixNano(), holds, encoded)
 		if err != nil {
 			return err
 		}
-		holds := sql.NullString{String: fold(outcome.Name), Valid: subscriber == a.options.Reader}
-		err = a.ledger.Exec("INSERT INTO outbox (subscriber, touched, holds, outcome) VALUES (?, ?, ?, ?)", subscriber, outcome.Time.UnixNano(), holds, encoded)
-		if err != nil {
-			return err
+		if !holds.Valid {
+			a.keepAtHand(sequence, &outcome)
 		}
 	}
 	return nil

@@ -250,19 +250,36 @@ func (db *DB) Exec(query string, args ...any) error {
 
 // Change is Exec, and reports whether the statement changed a row.
 func (db *DB) Change(query string, args ...any) (bool, error) {
-	if err := db.begin(); err != nil {
-		return false, err
-	}
-	statement, err := db.prepare(query)
+	result, err := db.exec(query, args)
 	if err != nil {
 		return false, err
-	}
-	result, err := statement.Exec(args...)
-	if err != nil {
-		return false, db.Spoil(db.explain(err))
 	}
 	count, err := result.RowsAffected()
 	return count > 0, err
+}
+
+// Insert is Exec, and returns the new row's key.
+func (db *DB) Insert(query string, args ...any) (int64, error) {
+	result, err := db.exec(query, args)
+	if err != nil {
+		return 0, err
+	}
+	return result.LastInsertId()
+}
+
+func (db *DB) exec(query string, args Args) (sql.Result, error) {
+	if err := db.begin(); err != nil {
+		return nil, err
+	}
+	statement, err := db.prepare(query)
+	if err != nil {
+		return nil, err
+	}
+	result, err := statement.Exec(args...)
+	if err != nil {
+		return nil, db.Spoil(db.explain(err))
+	}
+	return result, nil
 }
 
 // Get scans a query's first row into the targets, and reports whether there was one.
