@@ -14,6 +14,7 @@ import (
 	"github.com/piecewise-mft/piecewise/config"
 	"github.com/piecewise-mft/piecewise/internal/console"
 	"github.com/piecewise-mft/piecewise/internal/option"
+	"github.com/piecewise-mft/piecewise/internal/store/locate"
 )
 
 const defaultConsole = "127.0.0.1:8464"
@@ -50,6 +51,9 @@ is the config's console, or else ` + defaultConsole + `. An agent can also serve
 		file, err := loadFile()
 		if err != nil {
 			return err
+		}
+		if _, err := os.Stat(place.Into); place.Into != "" && !locate.IsURL(place.Into) && err != nil {
+			return runError{fmt.Errorf("the receiver's state cannot be read (check --into): %w", err)}
 		}
 		if *onlyLinks {
 			links, err := console.ReadLinks(file)
