@@ -7,6 +7,7 @@ import (
 	"os"
 	"strings"
 	"testing"
+	"time"
 )
 
 func TestAMissingSourceStaysAProblemAndHoldsUpNoOther(t *testing.T) {
@@ -148,4 +149,22 @@ func TestAnOldVersionThatIsSupersededIsNoProblem(t *testing.T) {
 	s.run(0, "receive --from queue --into out --once")
 	s.await("both receipts have come", func() bool { return strings.Contains(s.run(0, ofSenders).Stdout(), "Awaiting a receipt: 0") })
 	sender.awaitHealthy()
+}
+
+func TestALostPieceIsSentAgainThoughOthersKeepTheQueueBusy(t *testing.T) {
+	s := newSite(t)
+	s.write("f", "x")
+	sender := s.start("send f --to queue --wait")
+	s.await("the piece is queued", func() bool { return len(s.glob("queue/*.piece")) == 1 })
+	s.must(os.Remove(s.glob("queue/*.piece")[0]))
+	// The queue is empty now and then, but never for long enough to count as quiet.
+	const spell = 1300 * time.Millisecond
+	s.await("the file has landed", func() bool {
+		time.Sleep(spell)
+		s.run(0, "send f --to queue --target-name other")
+		time.Sleep(spell)
+		s.run(0, "receive --from queue --into out --once")
+		return s.has("out/f")
+	})
+	sender.Expect(0)
 }

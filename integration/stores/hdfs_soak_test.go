@@ -3,6 +3,7 @@
 package stores_test
 
 import (
+	"errors"
 	"fmt"
 	"io"
 	"path/filepath"
@@ -10,6 +11,7 @@ import (
 	"testing"
 
 	"github.com/piecewise-mft/piecewise/internal/store"
+	"github.com/piecewise-mft/piecewise/internal/store/remote"
 	"github.com/piecewise-mft/piecewise/internal/store/storetest"
 	"github.com/piecewise-mft/piecewise/internal/testing/testserver"
 	"github.com/piecewise-mft/piecewise/internal/testing/testtool"
@@ -87,7 +89,15 @@ func TestHDFSFailOver(t *testing.T) {
 		for round := 1; round <= 2; round++ {
 			name, content := fmt.Sprint("in/", round), random(byte(round), 2*testserver.BlockSize)
 			upload := io.MultiReader(strings.NewReader(content[:1<<20]), onRead(failOver), strings.NewReader(content[1<<20:]))
-			s.must(s.store.Put(s.Context(), s.key(name), upload, int64(len(content)), store.PutOptions{}))
+			// A call that the dying name node had taken fails the upload, which a receiver then starts again.
+			testtool.Eventually(s, name+" is uploaded", func() bool {
+				err := s.store.Put(s.Context(), s.key(name), upload, int64(len(content)), store.PutOptions{})
+				if !errors.Is(err, remote.ErrConnection) {
+					s.must(err)
+				}
+				upload = strings.NewReader(content)
+				return err == nil
+			})
 			testtool.Eventually(s, name+" has moved", func() bool { return !s.has(name) })
 			want[name] = content
 		}

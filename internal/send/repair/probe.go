@@ -20,6 +20,8 @@ const (
 	maxProbeDoubling = 10
 	// A queue that others use too may never be empty, so there the first probe goes after this long.
 	busyProbeAfter = time.Hour
+	// A transfer that was in a queue before that was seen empty gets this long to land.
+	landingTime = 10 * time.Second
 	// A run that does not wait sends this many probes without any pause: an operator may be mending things by hand.
 	eagerProbes = 3
 )
@@ -32,7 +34,20 @@ func isSilentFor(t *sendstate.Transfer, first time.Duration) bool {
 // isDueInBusyQueue reports whether a transfer is worth a probe although its queue holds pieces.
 func (r *Repairer) isDueInBusyQueue(t *sendstate.Transfer) bool {
 	wasOvertaken := t.Template.StartTime.UnixNano() < r.job.Queue(t.Queue).LandedUpTo.Load()
-	return wasOvertaken || isSilentFor(t, busyProbeAfter)
+	wasTaken := t.Touched.Before(r.drainedAt[r.job.Queue(t.Queue)])
+	return wasOvertaken || wasTaken || isSilentFor(t, busyProbeAfter)
+}
+
+// noteLook lets one look at an empty queue count, since others may never leave it empty for long.
+func (r *Repairer) noteLook(q *job.Queue, isEmpty bool) {
+	seen, wasSeen := r.seenEmpty[q]
+	switch {
+	case wasSeen && time.Since(seen) >= landingTime:
+		r.drainedAt[q] = seen
+		delete(r.seenEmpty, q)
+	case !wasSeen && isEmpty:
+		r.seenEmpty[q] = time.Now()
+	}
 }
 
 // isEmpty is false for a queue that will not say.
@@ -73,6 +88,7 @@ func (r *Repairer) quietQueues(ctx context.Context) (map[string]bool, error) {
 	isQuiet := map[string]bool{}
 	for _, q := range r.job.Queues {
 		empty, err := isEmpty(ctx, q)
+		r.noteLook(q, empty)
 		switch {
 		case err != nil:
 			return nil, err
@@ -92,7 +108,7 @@ func (r *Repairer) probeWhileWaiting(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	if len(isQuiet) == 0 && r.lastReceipt.IsZero() {
+	if len(isQuiet)+len(r.drainedAt) == 0 && r.lastReceipt.IsZero() {
 		return r.probe(ctx, busyProbeAfter, func(*sendstate.Transfer) bool { return true })
 	}
 	// While receipts keep coming, the rest are probably on their way.

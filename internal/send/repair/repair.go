@@ -35,6 +35,8 @@ type Repairer struct {
 	wasEmpty map[*job.Queue]bool
 	// emptySince is when each queue was first seen empty, in a row of such looks.
 	emptySince map[*job.Queue]time.Time
+	// seenEmpty has a recent look that found a queue empty, and drainedAt one that is landingTime old.
+	seenEmpty, drainedAt map[*job.Queue]time.Time
 	// foreignTokens are those of the other jobs whose transfers this one has taken up.
 	foreignTokens map[string]bool
 }
@@ -44,6 +46,7 @@ func Start(ctx context.Context, j *job.Job, recorder *confirm.Recorder, sendAnew
 	r := &Repairer{
 		job: j, recorder: recorder, sendAnew: sendAnew, began: time.Now(),
 		wasEmpty: map[*job.Queue]bool{}, emptySince: map[*job.Queue]time.Time{}, foreignTokens: map[string]bool{},
+		seenEmpty: map[*job.Queue]time.Time{}, drainedAt: map[*job.Queue]time.Time{},
 	}
 	if !j.Policy.NeedsReceipts {
 		return r, nil
