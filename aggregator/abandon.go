@@ -33,11 +33,11 @@ func (a *Aggregator) dropAbandoned(newer *transfer) error {
 
 // rememberAbandoned marks an abandoned transfer of which no piece has come, in case some do.
 func (a *Aggregator) rememberAbandoned(id string, newer *transfer) {
-	head := &message.Piece{
-		TransferID: id, PieceNumber: 1, TargetName: newer.Head.TargetName, SourceName: newer.Head.SourceName, SourceHost: newer.Head.SourceHost,
-	}
-	a.ledger.lastKey++
-	a.change(&transfer{Head: head, Origin: newer.Origin, key: a.ledger.lastKey, stage: abandoned, touched: a.ledger.now()})
+	head := &message.Piece{TransferID: id, TargetName: newer.Head.TargetName, SourceName: newer.Head.SourceName, SourceHost: newer.Head.SourceHost}
+	t := a.newStandIn(head, newer.Origin)
+	t.stage = abandoned
+	t.touched = a.ledger.now()
+	a.change(t)
 	a.room.forget(id)
 }
 

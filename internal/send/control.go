@@ -26,7 +26,12 @@ func change(ctx context.Context, folder, id string, work func(sendstate.Tx, *sen
 	if !sendstate.Exists(folder) {
 		return fmt.Errorf("no sender has its state in %s", folder)
 	}
-	state, err := sendstate.Open(ctx, folder, slog.Default())
+	return withTransfer(ctx, folder, id, slog.Default(), work)
+}
+
+// withTransfer runs work in one transaction, on a state that exists.
+func withTransfer(ctx context.Context, folder, id string, log *slog.Logger, work func(sendstate.Tx, *sendstate.Transfer) error) error {
+	state, err := sendstate.Open(ctx, folder, log)
 	if err != nil {
 		return err
 	}

@@ -1,7 +1,6 @@
 package send
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"io/fs"
@@ -135,15 +134,9 @@ func Dismiss(ctx context.Context, folder, id string, log *slog.Logger) error {
 	if !sendstate.Exists(folder) {
 		return aggregator.ErrNothingToDismiss
 	}
-	state, err := sendstate.Open(ctx, folder, log)
-	if err != nil {
-		return err
-	}
-	defer state.Close()
-	return state.Do(ctx, func(tx sendstate.Tx) error {
-		t, err := tx.ByID(id)
-		if err != nil || t == nil || t.Stage != sendstate.Awaiting {
-			return cmp.Or(err, aggregator.ErrNothingToDismiss)
+	return withTransfer(ctx, folder, id, log, func(tx sendstate.Tx, t *sendstate.Transfer) error {
+		if t == nil || t.Stage != sendstate.Awaiting {
+			return aggregator.ErrNothingToDismiss
 		}
 		return tx.SetStage(id, sendstate.Failed)
 	})
