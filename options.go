@@ -77,6 +77,12 @@ type SendOptions struct {
 	// Cut says how files become pieces. Its Template and Warn are not used.
 	Cut      iterator.Options
 	Compress bool
+	// Delta sends only what has changed since the version that was last sent.
+	Delta bool
+	// Bundle packs the pieces of small files into one message or piece file.
+	Bundle bool
+	// Parity is the percentage of lost pieces that a receiver can rebuild, such as 10.
+	Parity float64
 	// The first of Keys and those in KeyFile seals the pieces.
 	Keys    []seal.Key
 	KeyFile string
@@ -124,7 +130,7 @@ func (o SendOptions) forJob() job.Options {
 		},
 		Stream: o.Reader, Label: "send", To: o.To, Set: assignments(o.Set), Properties: assignments(o.Properties),
 		TargetName: o.TargetName, TargetHost: o.TargetHost, SourceHost: o.SourceHost,
-		Cut: o.Cut, Compress: o.Compress, Rate: o.Rate, MaxQueued: o.MaxQueued,
+		Cut: o.Cut, Compress: o.Compress, Delta: o.Delta, Bundle: o.Bundle, Parity: o.Parity, Rate: o.Rate, MaxQueued: o.MaxQueued,
 		Keys: pack.SenderKeys{Shared: o.Keys, SharedFile: o.KeyFile, Identity: o.Identity, Recipients: o.Recipients},
 		Wait: o.Wait, WaitTimeout: orDefault(o.WaitTimeout, option.DefaultWaitTimeout), Overdue: orDefault(o.Overdue, option.DefaultOverdue),
 		TrustQueue: o.TrustQueue, ChangedOnly: o.ChangedOnly, Events: o.Events,

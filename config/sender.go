@@ -36,6 +36,9 @@ type Sender struct {
 
 	Cut      iterator.Options
 	Compress bool
+	Delta    bool
+	Bundle   bool
+	Parity   float64 // a percentage, or 0
 	KeyFile  string
 	// Identity is the file of a private key, and Recipients are files of public keys.
 	Identity   string
@@ -79,7 +82,7 @@ type Assignment struct{ Name, Template string }
 func (s *Sender) Settings() []Setting {
 	return slices.Concat(
 		about("Where to",
-			list("to", &s.To, queueAddress, "the `QUEUE`: a folder or an amqp:// URL (repeatable: each gets every file)").asPath(),
+			list("to", &s.To, queueAddress, "the `QUEUE`: a folder, an amqp:// URL or a store's URL (repeatable: each gets every file)").asPath(),
 			Setting{Key: "routes", Form: Section, Help: "a list of when, to and priority; the first that holds applies", section: s.readRoutes},
 			single("target-name", &s.TargetName, targetName, "", "land under this `NAME`; . is the root, and a final / a folder in it"),
 			single("target-host", &s.TargetHost, trimmed, "", "only the receiver on this `HOST` may land the files"),
@@ -109,6 +112,9 @@ func (s *Sender) Settings() []Setting {
 		about("Cutting", s.cutSettings()...),
 		about("On the way",
 			single("compress", &s.Compress, compression, "", "compress each piece that shrinks, with `zstd`"),
+			toggle("delta", &s.Delta, "", "send only what has changed since the version that was last sent"),
+			toggle("bundle", &s.Bundle, "", "pack the pieces of small files into one message or piece file"),
+			single("parity", &s.Parity, percentage, "", "add pieces from which a receiver rebuilds this `SHARE` of lost ones, such as 10%"),
 			keyFileSetting(&s.KeyFile),
 			identitySetting(&s.Identity),
 			recipientSetting(&s.Recipients),
@@ -165,6 +171,7 @@ func (s *Sender) Options() job.Options {
 		Settings: source.Settings(s.Selection), FromCommand: s.FromCommand, Label: s.Label,
 		To: s.To, TargetName: s.TargetName, TargetHost: s.TargetHost, SourceHost: s.SourceHost,
 		Cut: s.Cut, Compress: s.Compress, Keys: s.keys(), Rate: s.Rate, RateDuring: s.RateDuring, MaxQueued: s.MaxQueued,
+		Delta: s.Delta, Bundle: s.Bundle, Parity: s.Parity,
 		Wait: s.Wait, WaitTimeout: s.WaitTimeout, TrustQueue: s.TrustQueue, Overdue: s.Overdue,
 		Watch: s.Watch, InOrder: s.InOrder, Settle: s.Settle, Rescan: s.Rescan, ChangedOnly: s.ChangedOnly, DryRun: s.DryRun, Events: s.Events,
 	}
@@ -234,6 +241,16 @@ func sourceEncoding(value string) (string, error) {
 func compression(value string) (bool, error) {
 	name, err := oneOf("zstd", "none")(value)
 	return name == "zstd", err
+}
+
+// percentage needs its sign, since 0.1 could mean either share.
+func percentage(value string) (float64, error) {
+	digits, hasSign := strings.CutSuffix(strings.TrimSpace(value), "%")
+	percent, err := strconv.ParseFloat(strings.TrimSpace(digits), 64)
+	if err != nil || (!hasSign && percent != 0) {
+		return 0, errors.New("use a share with its sign, such as 10%")
+	}
+	return percent, nil
 }
 
 func pairs(key string, field *[]Assignment, checkName func(string) error, help string) Setting {

@@ -22,6 +22,9 @@ const (
 	FormatVersion = 1
 	// SealedFormatVersion is that of a piece whose body holds another piece, sealed: see package seal.
 	SealedFormatVersion = 2
+	// ExtendedFormatVersion is that of a piece whose body is not a stretch of a file: a part of a
+	// delta, a bundle or parity.
+	ExtendedFormatVersion = 3
 	// MaxBodySize limits a body, before and after decompression.
 	MaxBodySize = 512 << 20
 	// MaxPropertiesSize limits the encoded properties.
@@ -39,6 +42,12 @@ const (
 // CancelName is the TargetName of the notice by which a sender cancels the transfer with its
 // TransferId. The notice has the SealedFormatVersion too, so that nobody takes it for a file.
 const CancelName = ".piecewise/cancel"
+
+// The TargetNames of a piece that holds other pieces, and of one that can rebuild lost ones.
+const (
+	BundleName = ".piecewise/bundle"
+	ParityName = ".piecewise/parity"
+)
 
 // timeLayout is RFC 3339 with all nine digits, so that times sort as text.
 const timeLayout = "2006-01-02T15:04:05.000000000Z07:00"
@@ -83,6 +92,8 @@ type Piece struct {
 
 	Compression string
 	Sealing     string
+	// Delta is set if the joined bodies say how to build the file from an earlier version.
+	Delta string
 	// ReplyTo asks for receipts. It is a token of 32 hex digits, never an address.
 	ReplyTo string
 

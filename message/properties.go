@@ -25,7 +25,7 @@ type property struct {
 }
 
 // propertyCount lets the list of properties stay on the stack.
-const propertyCount = 29
+const propertyCount = 30
 
 func (p *Piece) properties() [propertyCount]property {
 	return [...]property{
@@ -57,6 +57,7 @@ func (p *Piece) properties() [propertyCount]property {
 		{"FileInfo", whenSet, (*text)(&p.FileInfo)},
 		{"Compression", whenSet, (*text)(&p.Compression)},
 		{"Sealing", whenSet, (*text)(&p.Sealing)},
+		{"Delta", whenSet, (*text)(&p.Delta)},
 		{"ReplyTo", whenSet, (*text)(&p.ReplyTo)},
 	}
 }

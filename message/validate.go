@@ -29,18 +29,24 @@ func IsReplyToken(token string) bool {
 
 func (p *Piece) checkVersion() error {
 	if p.IsOfLaterFormat() {
-		return fmt.Errorf("FormatVersion is %d and this Piecewise reads up to %d, or %d if sealed: upgrade it, then retry the transfer",
-			p.FormatVersion, FormatVersion, SealedFormatVersion)
+		return fmt.Errorf("FormatVersion is %d and this Piecewise reads such a piece up to %d: upgrade it, then retry the transfer",
+			p.FormatVersion, p.latestVersion())
 	}
 	return nil
 }
 
 // IsOfLaterFormat reports whether only a later release can read the piece.
-func (p *Piece) IsOfLaterFormat() bool {
-	if p.Sealing != "" || p.TargetName == CancelName {
-		return p.FormatVersion > SealedFormatVersion
+func (p *Piece) IsOfLaterFormat() bool { return p.FormatVersion > p.latestVersion() }
+
+// latestVersion returns the FormatVersion of this kind of piece.
+func (p *Piece) latestVersion() int64 {
+	switch {
+	case p.Delta != "" || p.TargetName == BundleName || p.TargetName == ParityName:
+		return ExtendedFormatVersion
+	case p.Sealing != "" || p.TargetName == CancelName:
+		return SealedFormatVersion
 	}
-	return p.FormatVersion > FormatVersion
+	return FormatVersion
 }
 
 func (p *Piece) checkTypes() error {

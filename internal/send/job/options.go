@@ -41,6 +41,9 @@ type Options struct {
 	Cut      iterator.Options
 	Compress bool
 	Keys     pack.SenderKeys
+	Delta    bool
+	Bundle   bool
+	Parity   float64 // a percentage, or 0
 
 	Rate        int64 // bytes a second, or 0
 	RateDuring  []pace.Period
@@ -69,11 +72,12 @@ func (o *Options) Validate() error {
 	hasDefault := len(o.To) > 0 || slices.ContainsFunc(o.Routes, route.Rule.IsDefault)
 	mistakes := []error{
 		o.Settings.Validate(),
-		option.Require("to", hasDefault, "the default queue, a folder or an amqp:// URL"),
+		option.Require("to", hasDefault, "the default queue, a folder, an amqp:// URL or a store's URL"),
 		o.Cut.Validate(),
 		o.Keys.Validate(),
 		option.Blame("target-name", o.TargetName, CheckTargetName(o.TargetName)),
 		option.Forbid(o.Rate < 0, "rate", "", "it is below 0: give 0 for no limit"),
+		option.Forbid(!isShare(o.Parity), "parity", "", "use a share from 1%% to 100%%, such as 10%%"),
 		option.Forbid(o.MaxQueued < 0, "max-queued", "", "it is below 0: give 0 for no limit"),
 		option.Forbid(o.TrustQueue && o.After != source.Delete, "trust-queue", "",
 			"it says when to delete a source: add %s delete, or drop it", optionname.Of("after")),
@@ -93,6 +97,8 @@ func (o *Options) Validate() error {
 	}
 	return nil
 }
+
+func isShare(percent float64) bool { return percent == 0 || (percent >= 1 && percent <= 100) }
 
 // CheckTargetName takes "." for the receiver's root, and "" for the source's own name.
 func CheckTargetName(name string) error {
