@@ -64,6 +64,7 @@ const (
 	TransferRefused    = EventKind(report.TransferRefused)
 	TransferSuperseded = EventKind(report.TransferSuperseded) // a newer version has taken its place
 	TransferStalled    = EventKind(report.TransferStalled)
+	TransfersMissing   = EventKind(report.TransfersMissing) // they were sent, and no piece has come
 	TransferExpired    = EventKind(report.TransferExpired)
 
 	TransferCancelled = EventKind(report.TransferCancelled) // by an operator, at either end

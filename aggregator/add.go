@@ -3,8 +3,10 @@ package aggregator
 import (
 	"io"
 
+	"github.com/piecewise-mft/piecewise/internal/fault"
 	"github.com/piecewise-mft/piecewise/internal/piece/notice"
 	"github.com/piecewise-mft/piecewise/internal/piece/pack"
+	"github.com/piecewise-mft/piecewise/internal/piece/provenance"
 	"github.com/piecewise-mft/piecewise/message"
 )
 
@@ -21,11 +23,18 @@ func (a *Aggregator) add(p *message.Piece) error {
 		}
 	}
 	in, reason := a.unpackOnce(p)
-	if reason != nil {
-		return a.refusePiece(p, in, reason)
+	// A piece counts as come unless it is damaged, or not known to be for this receiver.
+	facts := provenance.Of(&in.Piece)
+	if reason == nil || fault.CodeOf(reason) == fault.BadName {
+		a.noteStamp(in, facts)
 	}
-	if notice.IsCancel(&in.Piece) {
+	switch {
+	case reason != nil:
+		return a.refusePiece(p, in, reason)
+	case notice.IsCancel(&in.Piece):
 		return a.takeNotice(in)
+	case notice.IsTally(&in.Piece):
+		return nil
 	}
 	t, err := a.find(in.TransferID)
 	if err != nil {
@@ -48,6 +57,7 @@ func (a *Aggregator) add(p *message.Piece) error {
 	case t.stage != incomplete:
 		return nil
 	case isNew:
+		t.facts = &facts
 		if err := a.dropAbandoned(t); err != nil {
 			return err
 		}

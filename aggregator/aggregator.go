@@ -64,6 +64,8 @@ type Aggregator struct {
 	marker      marker
 	turns       turns
 	room        room
+	// counterNews is nil until StartCounting.
+	counterNews map[counterKey]*counterNews
 	// exportAt is when to turn refused transfers into pieces, or zero if none waits for that.
 	exportAt time.Time
 	// hasWarnedOfModes says that the disk is known to refuse modes.

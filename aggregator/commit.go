@@ -80,5 +80,5 @@ func (a *Aggregator) saveChanged() error {
 			return err
 		}
 	}
-	return nil
+	return a.saveCounters()
 }

@@ -19,7 +19,7 @@ var ErrNothingToDismiss = errors.New("no problem has this id")
 // Dismiss asks the aggregator of a root, now or when it is next opened, to give up on a
 // transfer. An incomplete one is set aside, a failing arrival command is not tried again,
 // and appends no longer wait for it. Of one that has no room, the pieces are dropped, if its
-// sender still has the source.
+// sender still has the source. The id of a counter ends the wait for its missing transfers.
 func Dismiss(root, id string) error {
 	l, err := readLedger(root)
 	if err != nil {
@@ -58,6 +58,9 @@ func (a *Aggregator) dismiss(id string) error {
 		return err
 	}
 	if err := a.stopAwaiting(id); err != nil {
+		return err
+	}
+	if err := a.ledger.dismissMissing(id); err != nil {
 		return err
 	}
 	return a.ledger.Exec("UPDATE refusals SET open = 0 WHERE id = ?", id)

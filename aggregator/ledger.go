@@ -54,7 +54,13 @@ ALTER TABLE outbox ADD COLUMN attempts INTEGER NOT NULL DEFAULT 0;
 ALTER TABLE outbox ADD COLUMN retry_at INTEGER NOT NULL DEFAULT 0;
 ALTER TABLE outbox ADD COLUMN failure TEXT NOT NULL DEFAULT '';
 CREATE INDEX outbox_holding ON outbox (holds) WHERE holds IS NOT NULL;
-CREATE INDEX outbox_failing ON outbox (sequence) WHERE attempts > 0`}
+CREATE INDEX outbox_failing ON outbox (sequence) WHERE attempts > 0`, `
+CREATE TABLE counters (
+	signer TEXT, id TEXT, host TEXT NOT NULL, partner TEXT NOT NULL, key_id TEXT NOT NULL, came TEXT NOT NULL, missing TEXT NOT NULL,
+	unannounced TEXT NOT NULL, noticed INTEGER NOT NULL, touched INTEGER NOT NULL, PRIMARY KEY (signer, id));
+CREATE INDEX counters_unannounced ON counters (noticed) WHERE unannounced != '';
+CREATE TABLE counting (since INTEGER NOT NULL);
+INSERT INTO counting SELECT max(touched) FROM transfers HAVING count(*) > 0`}
 
 const (
 	pageSize = 2048

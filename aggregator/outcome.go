@@ -11,7 +11,7 @@ import (
 // Kind says what became of a piece or a transfer.
 type Kind string
 
-// The kinds of Outcome. All but the first four have set something aside, unless IsDropped.
+// The kinds of Outcome. All but the first five have set something aside, unless IsDropped.
 const (
 	Landed  Kind = "landed"
 	Skipped Kind = "skipped"
@@ -19,6 +19,8 @@ const (
 	Gaps Kind = "gaps"
 	// Stalled says that a transfer has been unable to finish for a while: see MarkStalled.
 	Stalled Kind = "stalled"
+	// Missing says that whole transfers never came: see MarkMissing.
+	Missing Kind = "missing"
 	// Damaged is a refusal that sending the piece again can cure.
 	Damaged    Kind = "damaged"
 	Refused    Kind = "refused"

@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"github.com/piecewise-mft/piecewise/internal/fault"
+	"github.com/piecewise-mft/piecewise/internal/piece/pack"
 	"github.com/piecewise-mft/piecewise/internal/piece/targetname"
 )
 
@@ -13,11 +14,13 @@ import (
 // of the partner's key, which unpack checks, and their names with the partner's folder.
 
 // signer is the same for all of a partner's keys, so that a new key goes on where the old one ended.
-func (t *transfer) signer() string {
-	if t.Partner != "" {
-		return "partner:" + t.Partner
+func (t *transfer) signer() string { return signerOf(t.Origin) }
+
+func signerOf(origin pack.Origin) string {
+	if origin.Partner != "" {
+		return "partner:" + origin.Partner
 	}
-	return t.KeyID
+	return origin.KeyID
 }
 
 func inFolderOf(partner, name string) string {

@@ -90,7 +90,8 @@ func (l *ledger) problems(rejected string) ([]Problem, error) {
 	stalled, stalledErr := l.stalledProblems()
 	failing, failingErr := l.arrivalProblems()
 	setAside, setAsideErr := l.setAsideProblems(rejected)
-	return slices.Concat(stalled, failing, setAside), errors.Join(stalledErr, failingErr, setAsideErr)
+	missing, missingErr := l.missingProblems()
+	return slices.Concat(stalled, failing, setAside, missing), errors.Join(stalledErr, failingErr, setAsideErr, missingErr)
 }
 
 func (l *ledger) stalledProblems() (problems []Problem, err error) {

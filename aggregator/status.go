@@ -18,6 +18,7 @@ import (
 // Status is what a root's ledger holds. Its JSON form is that of status --json.
 type Status struct {
 	Incomplete []IncompleteTransfer `json:"incomplete"`
+	Missing    []MissingTransfers   `json:"missingTransfers"`
 	// Landed and Refused are the latest, newest first. The counts are of all.
 	Landed       []LandedFile `json:"landed"`
 	LandedCount  int64        `json:"landedCount"`
@@ -80,7 +81,7 @@ func readLedger(root string) (*ledger, error) {
 // ReadStatus reads a root's ledger, while an Aggregator uses it or not. It lists at
 // most limit landed files and refusals.
 func ReadStatus(root string, limit int) (*Status, error) {
-	status := &Status{Incomplete: []IncompleteTransfer{}, Landed: []LandedFile{}, Refused: []Refusal{}, Problems: []Problem{}}
+	status := &Status{Incomplete: []IncompleteTransfer{}, Missing: []MissingTransfers{}, Landed: []LandedFile{}, Refused: []Refusal{}, Problems: []Problem{}}
 	state := filepath.Join(root, StateFolder)
 	published, err := health.Read(state)
 	if err != nil {
@@ -147,7 +148,10 @@ func (l *ledger) eachUnfinished(since int64, visit func(IncompleteTransfer)) err
 		})
 }
 
-func (l *ledger) readIncomplete(status *Status) error {
+func (l *ledger) readIncomplete(status *Status) (err error) {
+	if status.Missing, err = l.missingTransfers(); err != nil {
+		return err
+	}
 	return l.eachUnfinished(0, func(entry IncompleteTransfer) { status.Incomplete = append(status.Incomplete, entry) })
 }
 

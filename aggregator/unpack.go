@@ -59,7 +59,7 @@ func (a *Aggregator) unpack(sealed *message.Piece) (*pack.Unpacked, error) {
 	if len(p.TransferID) > maxIDLength {
 		return in, fmt.Errorf("TransferId is longer than %d bytes", maxIDLength)
 	}
-	if _, err := targetname.Clean(p.TargetName); err != nil && !notice.IsCancel(p) {
+	if _, err := targetname.Clean(p.TargetName); err != nil && !notice.Is(p) {
 		return in, fault.Mark(fault.BadName, err)
 	}
 	if p.IsFolder() && (in.Size > 0 || p.TotalPieceCount != 1) {

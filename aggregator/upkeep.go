@@ -106,6 +106,9 @@ func (a *Aggregator) Forget() error {
 	if err := a.forgetLandings(before); err != nil {
 		return err
 	}
+	if err := a.ledger.forgetCounters(); err != nil {
+		return err
+	}
 	const old = "FROM transfers WHERE stage IN ('finished', 'abandoned') AND touched < ?"
 	for _, statement := range []string{
 		"UPDATE forgotten SET up_to = max(up_to, coalesce((SELECT max(touched) " + old + "), 0))",

@@ -148,7 +148,7 @@ func (s *Sender) cutSettings() []Setting {
 		single("encoding", &s.Cut.Encoding, sourceEncoding, "", "the source's encoding, by `NAME`, such as cp1252 or IBM-037"),
 		toggle("binary", &s.Cut.Binary, "", "lengths count bytes, and the separator is raw bytes"),
 		single("repeat-header", &s.Cut.RepeatHeader, number, "", "start every piece with the file's first `N` records"),
-		single("checksum", &s.Cut.Checksum, algorithm, "SHA256", "the `ALGORITHM`: MD5, SHA1, SHA256, SHA512, MURMUR3_32, MURMUR3_128 or XXH64"),
+		single("checksum", &s.Cut.Checksum, algorithm, "SHA256", "the `ALGORITHM`: MD5, SHA1, SHA256, SHA512, BLAKE3, MURMUR3_32, MURMUR3_128 or XXH64"),
 	}
 }
 

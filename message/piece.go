@@ -23,7 +23,7 @@ const (
 	// SealedFormatVersion is that of a piece whose body holds another piece, sealed: see package seal.
 	SealedFormatVersion = 2
 	// ExtendedFormatVersion is that of a piece whose body is not a stretch of a file: a part of a
-	// delta, a bundle or parity.
+	// delta, a bundle, parity or a tally.
 	ExtendedFormatVersion = 3
 	// MaxBodySize limits a body, before and after decompression.
 	MaxBodySize = 512 << 20
@@ -43,8 +43,10 @@ const (
 // TransferId. The notice has the SealedFormatVersion too, so that nobody takes it for a file.
 const CancelName = ".piecewise/cancel"
 
-// The TargetNames of a piece that holds other pieces, and of one that can rebuild lost ones.
+// The TargetNames of a piece that holds other pieces, of one that can rebuild lost ones, and of
+// one that says which transfers a sender has sent.
 const (
+	TallyName  = ".piecewise/tally"
 	BundleName = ".piecewise/bundle"
 	ParityName = ".piecewise/parity"
 )

@@ -41,7 +41,7 @@ func (p *Piece) IsOfLaterFormat() bool { return p.FormatVersion > p.latestVersio
 // latestVersion returns the FormatVersion of this kind of piece.
 func (p *Piece) latestVersion() int64 {
 	switch {
-	case p.Delta != "" || p.TargetName == BundleName || p.TargetName == ParityName:
+	case p.Delta != "" || p.TargetName == BundleName || p.TargetName == ParityName || p.TargetName == TallyName:
 		return ExtendedFormatVersion
 	case p.Sealing != "" || p.TargetName == CancelName:
 		return SealedFormatVersion

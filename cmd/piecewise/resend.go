@@ -16,7 +16,7 @@ import (
 func resendCommand() *cobra.Command {
 	command := &cobra.Command{
 		Use:   "resend --to QUEUE STATUS.json | CONFIG STATUS.json",
-		Short: "Send again only the pieces that a receiver lacks",
+		Short: "Send again only the pieces and the transfers that a receiver lacks",
 		Long: `Repair transfers across an air gap. STATUS.json is the output of status --json on the
 target, or - for standard input. The sender's own state says which file to read, and
 a file that has changed since is refused. Other senders' transfers are passed over.
@@ -46,13 +46,13 @@ A config file gives the state, the keys and the queues of all its senders.`,
 		if err != nil {
 			return err
 		}
-		gaps, err := readGaps(args[len(args)-1])
+		lacking, err := readReport(args[len(args)-1])
 		if err != nil {
 			return err
 		}
 		s := newSession(config.Process{}, false)
 		return s.serve(command.Context(), func(ctx context.Context) error {
-			return resend.Run(ctx, options, gaps, s.Output("sender", "resend", ""))
+			return resend.Run(ctx, options, lacking, s.Output("sender", "resend", ""))
 		})
 	}
 	return command
@@ -82,16 +82,16 @@ func resendOptionsOf(command *cobra.Command, path, to string) (options resend.Op
 	return options, nil
 }
 
-func readGaps(path string) (gaps []resend.Gap, err error) {
+func readReport(path string) (lacking resend.Report, err error) {
 	report := os.Stdin
 	if path != config.Stdin {
 		if report, err = os.Open(path); err != nil {
-			return nil, err
+			return lacking, err
 		}
 		defer report.Close()
 	}
-	if gaps, err = resend.ReadReport(report); err != nil {
-		return nil, fmt.Errorf("%s: %w", path, err)
+	if lacking, err = resend.ReadReport(report); err != nil {
+		return lacking, fmt.Errorf("%s: %w", path, err)
 	}
-	return gaps, nil
+	return lacking, nil
 }

@@ -24,6 +24,7 @@ var eventKinds = map[aggregator.Kind]report.Kind{
 	aggregator.Superseded: report.TransferSuperseded,
 	aggregator.Expired:    report.TransferExpired,
 	aggregator.Stalled:    report.TransferStalled,
+	aggregator.Missing:    report.TransfersMissing,
 	aggregator.Cancelled:  report.TransferCancelled,
 }
 
@@ -103,6 +104,8 @@ func (r *Receiver) report(outcome aggregator.Outcome) {
 		r.reportLanding(e, outcome)
 	case outcome.Kind == aggregator.Stalled:
 		r.Warn(e, "%s (TransferId %s) has stalled: %s", e.TargetName, e.TransferID, e.Reason)
+	case outcome.Kind == aggregator.Missing:
+		r.Warn(e, "%s", e.Reason)
 	case outcome.Kind == aggregator.Cancelled:
 		r.Warn(e, "dropped %.300s (TransferId %.100s): %s", cmp.Or(e.TargetName, "a transfer"), e.TransferID, e.Reason)
 	case outcome.IsDropped:

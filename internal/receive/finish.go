@@ -68,6 +68,9 @@ func (s *session) finish(ctx context.Context) error {
 	if err := s.aggregator.Incomplete(time.Time{}, s.reportIncomplete); err != nil {
 		return err
 	}
+	if err := s.reportMissing(); err != nil {
+		return err
+	}
 	return s.Verdict()
 }
 

@@ -137,6 +137,9 @@ func (s *session) connect(ctx, waiting context.Context) error {
 		return carrier.Error{Err: err}
 	}
 	s.consumer = consumer
+	if err := s.startCounting(); err != nil {
+		return err
+	}
 	return s.recall(ctx)
 }
 

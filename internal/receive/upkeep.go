@@ -21,6 +21,11 @@ func (s *session) upkeep(ctx context.Context, isDrained bool) error {
 	if err := s.checkIdleTransfers(isDrained); err != nil {
 		return err
 	}
+	if isDrained {
+		if err := s.lookForMissing(ctx); err != nil {
+			return err
+		}
+	}
 	if err := s.forgetIfDue(); err != nil {
 		return err
 	}
@@ -88,7 +93,7 @@ func (s *session) showProblems() error {
 			s.Log.Warn(p.Text)
 		}
 	}
-	for _, kind := range []health.Kind{health.Stalled, health.NoRoom, health.SetAside, health.ArrivalCommand} {
+	for _, kind := range []health.Kind{health.Stalled, health.Missing, health.NoRoom, health.SetAside, health.ArrivalCommand} {
 		s.Problems.Replace(kind, problems)
 	}
 	return err

@@ -30,6 +30,7 @@ const (
 	TransferSuperseded Kind = "transferSuperseded"
 	TransferExpired    Kind = "transferExpired"
 	TransferStalled    Kind = "transferStalled"
+	TransfersMissing   Kind = "transfersMissing"
 	CommandFailed      Kind = "arrivalCommandFailed"
 
 	FileIngested Kind = "fileIngested"

@@ -74,7 +74,14 @@ func (b *batch) add(ctx context.Context, f source.File) error {
 func (b *batch) send(ctx context.Context) error {
 	tasks := b.tasks
 	b.tasks = nil
-	if err := b.job.State.Do(ctx, func(tx sendstate.Tx) error { return recordTasks(tx, tasks) }); err != nil {
+	numbers := b.newNumbering(tasks)
+	err := b.job.State.Do(ctx, func(tx sendstate.Tx) error {
+		if err := numbers.apply(tx); err != nil {
+			return err
+		}
+		return recordTasks(tx, tasks)
+	})
+	if err != nil {
 		return err
 	}
 	for _, t := range tasks {

@@ -34,6 +34,8 @@ type task struct {
 	action decide.Action
 	// abandons has the ids of the transfers that a new one tells the receiver to drop.
 	abandons []string
+	// earlier is the last of a new transfer's series, or nil.
+	earlier  *sendstate.Transfer
 	hasGrown bool
 	priority int
 }
@@ -156,7 +158,7 @@ func (p *planner) planNew(ctx context.Context, f source.File, template message.P
 		abandoned = slices.Insert(abandoned, 0, last)
 	}
 	facts := p.Input.Provenance(ctx, f, last)
-	next := task{action: decide.Send, hasGrown: facts.Grown}
+	next := task{action: decide.Send, earlier: last, hasGrown: facts.Grown}
 	var earlier []string
 	for _, t := range abandoned {
 		next.abandons = append(next.abandons, t.ID)

@@ -8,6 +8,8 @@ import (
 
 	"github.com/piecewise-mft/piecewise/internal/carrier"
 	"github.com/piecewise-mft/piecewise/internal/piece/provenance"
+	"github.com/piecewise-mft/piecewise/internal/piece/ranges"
+	"github.com/piecewise-mft/piecewise/internal/piece/serial"
 	"github.com/piecewise-mft/piecewise/internal/report"
 	"github.com/piecewise-mft/piecewise/internal/send/confirm"
 	"github.com/piecewise-mft/piecewise/internal/send/job"
@@ -26,6 +28,8 @@ type shipment struct {
 	// tracker and cursor are set once it has begun.
 	tracker *confirm.Tracker
 	cursor  *transmit.Cursor
+	// stamp has its serial number, until that is noted as sent.
+	stamp serial.Stamp
 
 	// A transfer names the one that was planned before it, whichever goes first, so that a receiver
 	// that appends keeps that order. before is that one until follows is known.
@@ -59,12 +63,15 @@ type shipper struct {
 	last   map[*job.Queue]*shipment
 	// touched has the files that go again, since they were merely touched while they were sent.
 	touched map[source.ID]*shipment
+	// sent has the latest serial numbers of which a piece was published.
+	sent map[serial.Counter]ranges.Set
 	// onShipped, if set, is called as a file's last shipment leaves the line.
 	onShipped func(source.ID)
 }
 
 func newShipper(o job.Options) shipper {
 	s := shipper{inLine: map[source.ID]int{}, last: map[*job.Queue]*shipment{}, touched: map[source.ID]*shipment{}}
+	s.sent = map[serial.Counter]ranges.Set{}
 	s.line.SmallOvertake = o.KeepsWatching() && !o.InOrder
 	return s
 }
@@ -123,6 +130,10 @@ func (s *Sender) takeTurn(ctx context.Context, place *line.Place[*shipment], beg
 	}
 	for !isDone && err == nil && time.Since(began) < line.Turn {
 		isDone, err = sh.cursor.Step(ctx)
+		if err == nil && sh.stamp.Number > 0 {
+			s.noteSent(sh.stamp.Counter, ranges.Of(sh.stamp.Number))
+			sh.stamp = serial.Stamp{}
+		}
 	}
 	place.Left = sh.cursor.Left()
 	return isDone, err
@@ -145,6 +156,8 @@ func (s *Sender) begin(ctx context.Context, sh *shipment) error {
 		Transfer: sh.Transfer, Origin: j.Input.Origin(sh.File), Wanted: transmit.From(sh.Confirmed + 1),
 		Publisher: publisher, Done: sh.tracker.Done, HasFailed: sh.tracker.HasFailed, Follows: sh.follows,
 	}
+	sh.stamp, _ = serial.Read(provenance.Of(sh.Template))
+	pass.Follows.Sent = s.sent[sh.stamp.Counter].String()
 	if j.Options.IsStream() { // no request is taken while it is silent, which can be for hours
 		pass.IsCancelled = func() bool { return s.isBeingCancelled(sh.ID) }
 	}

@@ -43,6 +43,7 @@ var advice = map[health.Kind]struct {
 	health.NotSent:        {"Not sent", "Mend the file, or the cause at the receiver, and retry.", false, []string{Retry}},
 	health.NoReceipt:      {"No receipt", "Check that the receiver runs and reaches the queue. The source is kept meanwhile.", true, []string{Cancel, Dismiss}},
 	health.Stalled:        {"Stalled", "Check its sender and its target. It lands by itself once it can.", true, []string{Cancel, Dismiss}},
+	health.Missing:        {"Never came", "Take this receiver's status to the sender, and use resend there.", false, []string{Dismiss}},
 	health.NoRoom:         {"No room", "Make room on the target's disk. It then goes on by itself.", true, []string{Cancel, Dismiss}},
 	health.SetAside:       {"Refused", "Its pieces are kept. Mend the cause, and retry.", true, []string{Retry, Dismiss}},
 	health.ArrivalCommand: {"Arrival command fails", "The file has landed. Mend the command, and retry.", true, []string{Retry, Dismiss}},

@@ -78,7 +78,7 @@ func (k *pairs) envelope(from *seal.Identity, toID string, to ...*seal.PublicKey
 // sealToRecipients seals a sender's piece, and signs the file with its last.
 func (k *pairs) sealToRecipients(sealer *seal.Sealer, p *message.Piece) error {
 	from := k.identities[0]
-	if p.IsLast() && !notice.IsCancel(p) {
+	if p.IsLast() && !notice.Is(p) {
 		if err := from.Sign(p); err != nil {
 			return fault.Mark(fault.WrongKey, err)
 		}

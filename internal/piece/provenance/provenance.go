@@ -39,6 +39,10 @@ type Facts struct {
 	Follows     string `json:"piecewise.follows,omitempty"`
 	FollowsName string `json:"piecewise.followsName,omitempty"`
 	FollowsTime int64  `json:"piecewise.followsTime,string,omitempty"`
+	// Serial, Sent and GivenUp are a stamp of package serial.
+	Serial  string `json:"piecewise.serial,omitempty"`
+	Sent    string `json:"piecewise.sent,omitempty"`
+	GivenUp string `json:"piecewise.givenUp,omitempty"`
 }
 
 // Of returns a piece's facts.

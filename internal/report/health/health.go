@@ -25,6 +25,8 @@ const (
 	NoReceipt Kind = "no-receipt"
 	// Stalled is a transfer that a receiver holds and cannot finish.
 	Stalled Kind = "stalled"
+	// Missing are transfers that were sent, and of which no piece has come.
+	Missing Kind = "missing"
 	// NoRoom is a transfer that does not fit the receiver's disk.
 	NoRoom Kind = "no-room"
 	// SetAside is a refused transfer whose pieces nobody has seen to.
@@ -38,7 +40,7 @@ const (
 )
 
 // Kinds lists every kind.
-var Kinds = []Kind{Waiting, Stopped, NotSent, NoReceipt, Stalled, NoRoom, SetAside, ArrivalCommand, Late, Paused}
+var Kinds = []Kind{Waiting, Stopped, NotSent, NoReceipt, Stalled, Missing, NoRoom, SetAside, ArrivalCommand, Late, Paused}
 
 // Problem is something that is wrong now. Its JSON form is that of status --json.
 type Problem struct {

@@ -65,6 +65,7 @@ var outcomeOfKind = map[report.Kind]Outcome{
 	report.FileKept:           Failed,
 	report.AgentFailed:        Failed,
 	report.TransferStalled:    Stalled,
+	report.TransfersMissing:   Stalled,
 	report.ReceiptOverdue:     Stalled,
 	report.PiecesResent:       Resent,
 	report.TransferCancelled:  Cancelled,

@@ -19,7 +19,7 @@ var (
 	failures = []report.Kind{
 		report.FileRefused, report.ReceiptOverdue, report.PieceRefused, report.TransferRefused,
 		report.TransferExpired, report.TransferStalled, report.TransferCancelled, report.CommandFailed,
-		report.FileKept, report.AgentFailed,
+		report.TransfersMissing, report.FileKept, report.AgentFailed,
 	}
 	routine = []report.Kind{
 		report.FileSent, report.FileDeleted, report.FileArchived, report.FileLanded, report.FolderCreated,

@@ -93,6 +93,12 @@ func PrintStatus(w io.Writer, status *aggregator.Status) {
 		facts.addSender(t.SourceHost, t.Partner, t.KeyID)
 		Line(w, "  %s  %s  (%s): %s", Clock(t.LastPieceTime), t.TargetName, facts, why)
 	}
+	if len(status.Missing) > 0 {
+		Line(w, "Missing transfers:")
+	}
+	for _, m := range status.Missing {
+		Line(w, "  %s  %s", Clock(m.Noticed), m)
+	}
 	PrintHeading(w, "Refused", len(status.Refused), status.RefusedCount)
 	for _, r := range slices.Backward(status.Refused) {
 		if r.TargetName == "" {

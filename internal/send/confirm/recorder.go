@@ -30,6 +30,9 @@ type Recorder struct {
 	// endedEarly has the transfers whose receipt overtook their last confirm.
 	endedEarly map[string]bool
 	refusals   refusals
+	// untallied has the folder queues that are to get a tally when tallyDue comes.
+	untallied map[*job.Queue]bool
+	tallyDue  <-chan time.Time
 
 	wake, hurry chan struct{}
 	receiptCame chan struct{}
@@ -57,7 +60,8 @@ type backlog struct {
 func Start(parent context.Context, j *job.Job, onDelivered func(context.Context, []*sendstate.Transfer) error, abort context.CancelCauseFunc) *Recorder {
 	r := &Recorder{
 		job: j, onDelivered: onDelivered, isAborted: func() bool { return parent.Err() != nil }, endedEarly: map[string]bool{}, cancelled: map[string]bool{},
-		wake: make(chan struct{}, 1), hurry: make(chan struct{}, 1), receiptCame: make(chan struct{}, 1), ended: make(chan struct{}),
+		untallied: map[*job.Queue]bool{},
+		wake:      make(chan struct{}, 1), hurry: make(chan struct{}, 1), receiptCame: make(chan struct{}, 1), ended: make(chan struct{}),
 	}
 	ctx, cancel := retry.WithGrace(parent)
 	go func() {
@@ -73,10 +77,19 @@ func Start(parent context.Context, j *job.Job, onDelivered func(context.Context,
 
 func (r *Recorder) run(ctx context.Context) error {
 	for {
-		<-r.wake
+		select {
+		case <-r.wake:
+		case <-r.tallyDue:
+			r.writeTallies(ctx, false)
+			continue
+		}
 		work, updates, isStopping := r.takeBacklog()
-		if err := r.runRound(ctx, work, updates); err != nil || isStopping {
+		if err := r.runRound(ctx, work, updates); err != nil {
 			return err
+		}
+		if isStopping {
+			r.writeTallies(ctx, true)
+			return nil
 		}
 		for _, waiter := range work.waiters {
 			close(waiter)

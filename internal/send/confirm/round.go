@@ -41,6 +41,7 @@ func (r *Recorder) runRound(ctx context.Context, work backlog, updates []update)
 		return err
 	}
 	this.takeUpdates(updates)
+	this.countSent(updates)
 
 	events := make([]report.Event, len(this.endings))
 	for i, e := range this.endings {

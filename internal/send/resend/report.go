@@ -7,6 +7,7 @@ import (
 	"io"
 
 	"github.com/piecewise-mft/piecewise/internal/piece/ranges"
+	"github.com/piecewise-mft/piecewise/internal/piece/serial"
 	"github.com/piecewise-mft/piecewise/internal/text/textfile"
 )
 
@@ -18,48 +19,74 @@ type Gap struct {
 	Missing    ranges.Set
 }
 
-// receiverReport is the part of a receiver's status that is read.
-type receiverReport struct {
+// Lost are the transfers of one counter that never came.
+type Lost struct {
+	Counter serial.Counter
+	Numbers ranges.Set
+}
+
+// Report is what receivers lack.
+type Report struct {
+	Gaps []Gap
+	Lost []Lost
+}
+
+// transfers counts those that the report is about.
+func (r Report) transfers() int64 {
+	count := int64(len(r.Gaps))
+	for _, lost := range r.Lost {
+		count += lost.Numbers.Count()
+	}
+	return count
+}
+
+// receiverStatus is the part of a receiver's status that is read.
+type receiverStatus struct {
 	Incomplete *[]struct{ TransferID, Missing string } `json:"incomplete"`
+	Missing    []struct{ Counter, Numbers string }     `json:"missingTransfers"`
 }
 
 // ReadReport reads the output of status --json, for one receiver or for a config file.
-func ReadReport(r io.Reader) ([]Gap, error) {
-	var report struct {
-		receiverReport
-		Receivers []receiverReport `json:"receivers"`
+func ReadReport(r io.Reader) (report Report, err error) {
+	var status struct {
+		receiverStatus
+		Receivers []receiverStatus `json:"receivers"`
 	}
 	text := textfile.NewReader(io.LimitReader(r, maxReportSize))
-	if err := json.NewDecoder(text).Decode(&report); err != nil && !errors.Is(err, io.EOF) {
-		return nil, fmt.Errorf("it is not the output of piecewise status --json: %w", err)
+	if err := json.NewDecoder(text).Decode(&status); err != nil && !errors.Is(err, io.EOF) {
+		return Report{}, fmt.Errorf("it is not the output of piecewise status --json: %w", err)
 	}
-	if len(report.Receivers) == 0 {
-		return report.gaps()
+	if len(status.Receivers) == 0 {
+		status.Receivers = append(status.Receivers, status.receiverStatus)
 	}
-	var all []Gap
-	for _, receiver := range report.Receivers {
-		gaps, err := receiver.gaps()
-		if err != nil {
-			return nil, err
+	for _, receiver := range status.Receivers {
+		if err := report.add(receiver); err != nil {
+			return Report{}, err
 		}
-		all = append(all, gaps...)
 	}
-	return all, nil
+	return report, nil
 }
 
-func (report receiverReport) gaps() ([]Gap, error) {
-	if report.Incomplete == nil {
-		return nil, errors.New(`it is not the output of piecewise status --json: it has no list named "incomplete"`)
+func (r *Report) add(status receiverStatus) error {
+	if status.Incomplete == nil {
+		return errors.New(`it is not the output of piecewise status --json: it has no list named "incomplete"`)
 	}
-	var gaps []Gap
-	for _, t := range *report.Incomplete {
+	for _, t := range *status.Incomplete {
 		missing, err := ranges.Parse(t.Missing)
 		if err != nil {
-			return nil, fmt.Errorf("Missing of the transfer %.100q: %w", t.TransferID, err)
+			return fmt.Errorf("Missing of the transfer %.100q: %w", t.TransferID, err)
 		}
 		if len(missing) > 0 {
-			gaps = append(gaps, Gap{t.TransferID, missing})
+			r.Gaps = append(r.Gaps, Gap{t.TransferID, missing})
 		}
 	}
-	return gaps, nil
+	for _, m := range status.Missing {
+		numbers, err := ranges.Parse(m.Numbers)
+		lost := Lost{Counter: serial.Counter(m.Counter), Numbers: numbers}
+		if err != nil || !lost.Counter.IsValid() {
+			return fmt.Errorf("the missing transfers of the Counter %.100q cannot be read: take the output of status --json as it is", m.Counter)
+		}
+		r.Lost = append(r.Lost, lost)
+	}
+	return nil
 }

@@ -15,6 +15,7 @@ import (
 	"github.com/piecewise-mft/piecewise/internal/fault"
 	"github.com/piecewise-mft/piecewise/internal/option"
 	"github.com/piecewise-mft/piecewise/internal/piece/fileinfo"
+	"github.com/piecewise-mft/piecewise/internal/piece/provenance"
 	"github.com/piecewise-mft/piecewise/internal/piece/ranges"
 	"github.com/piecewise-mft/piecewise/internal/report"
 	"github.com/piecewise-mft/piecewise/internal/send/input"
@@ -44,12 +45,12 @@ type resender struct {
 }
 
 // Run publishes the missing pieces again. It passes over the transfers of other senders.
-func Run(ctx context.Context, options Options, gaps []Gap, output report.Output) (err error) {
+func Run(ctx context.Context, options Options, lacking Report, output report.Output) (err error) {
 	r := &resender{publishers: map[string]queue.Publisher{}}
 	if r.Reporter, err = report.New(output, ""); err != nil {
 		return err
 	}
-	if len(gaps) == 0 {
+	if lacking.transfers() == 0 {
 		r.Summary("no piece is missing")
 		return nil
 	}
@@ -57,13 +58,18 @@ func Run(ctx context.Context, options Options, gaps []Gap, output report.Output)
 	if err := r.open(ctx, options, output); err != nil {
 		return err
 	}
-	for _, gap := range gaps {
+	for _, gap := range lacking.Gaps {
 		if err := r.fill(ctx, gap); err != nil {
 			return err
 		}
 	}
+	for _, lost := range lacking.Lost {
+		if err := r.sendLost(ctx, lost); err != nil {
+			return err
+		}
+	}
 	switch {
-	case r.passedOver == int64(len(gaps)):
+	case r.passedOver == lacking.transfers():
 		r.Log.Warn(fmt.Sprintf("nothing was resent: no transfer in the report is this sender's. If one should be, give the %s and the keys that it was sent with", optionname.Of("state")))
 	case r.passedOver > 0:
 		r.Summary("passed over %s of other senders", report.Count(r.passedOver, "transfer"))
@@ -107,49 +113,63 @@ func (r *resender) close() {
 	}
 }
 
-func (r *resender) publisherTo(ctx context.Context, q carrier.Queue) (queue.Publisher, error) {
+// publisherFor returns where a transfer's pieces go.
+func (r *resender) publisherFor(ctx context.Context, t *owned) (queue.Publisher, carrier.Queue, error) {
+	q, _ := t.by.queueOf(t.Transfer)
+	if r.to != nil {
+		q = *r.to
+	}
 	if r.publishers[q.Identity] == nil {
 		publisher, err := q.Publisher(ctx)
 		if err != nil {
-			return nil, err
+			return nil, q, err
 		}
 		r.publishers[q.Identity] = publisher
 	}
-	return r.publishers[q.Identity], nil
+	return r.publishers[q.Identity], q, nil
 }
 
-// fill reports on one transfer. It fails only if no other can be resent either.
-func (r *resender) fill(ctx context.Context, gap Gap) error {
-	t, err := findOwner(ctx, r.senders, gap.TransferID)
-	switch {
-	case errors.Is(err, errSeveralSenders):
-		r.Fail(report.Event{Kind: report.FileRefused, TransferID: gap.TransferID, ReasonCode: fault.WrongKey}, "%v", err)
-		return nil
-	case err != nil:
-		return err
-	case t == nil:
+// findOwner returns nil for a transfer that is not to be resent, and reports or counts that.
+func (r *resender) findOwner(ctx context.Context, id string) (*owned, error) {
+	t, err := findOwner(ctx, r.senders, id)
+	if errors.Is(err, errSeveralSenders) {
+		r.Fail(report.Event{Kind: report.FileRefused, TransferID: id, ReasonCode: fault.WrongKey}, "%v", err)
+		return nil, nil
+	}
+	if t == nil && err == nil {
 		r.passedOver++
-		return nil
 	}
-	to, _ := t.by.queueOf(t.Transfer)
-	if r.to != nil {
-		to = *r.to
+	return t, err
+}
+
+func (r *resender) fill(ctx context.Context, gap Gap) error {
+	t, err := r.findOwner(ctx, gap.TransferID)
+	if t == nil {
+		return err
 	}
-	publisher, err := r.publisherTo(ctx, to)
+	return r.publishGap(ctx, t, gap.Missing)
+}
+
+// publishGap reports on one transfer. It fails only if no other can be resent either.
+func (r *resender) publishGap(ctx context.Context, t *owned, missing ranges.Set) error {
+	publisher, to, err := r.publisherFor(ctx, t)
 	if err != nil {
 		return err
 	}
-	event := eventOf(t.Transfer, gap, to)
-	count, err := t.by.publish(ctx, t.Transfer, gap.Missing, publisher)
+	event := eventOf(t.Transfer, missing, to)
+	count, err := t.by.publish(ctx, t.Transfer, missing, publisher)
 	if carrier.IsError(err) || ctx.Err() != nil {
 		return errors.Join(err, ctx.Err())
 	}
 	if err == nil {
-		t.by.Done(event, "resent %s of %s to %s (%.200s)", report.Count(count, "piece"), t.Template.SourceName, to, gap.Missing)
+		t.by.Done(event, "resent %s of %s to %s (%.200s)", report.Count(count, "piece"), t.Template.SourceName, to, missing)
 		return nil
 	}
 	if source.IsGoneOrChanged(err) {
 		err = fault.Errorf(fault.Changed, "it has changed or gone since it was sent: send the whole file again")
+		if err := t.giveUp(ctx); err != nil {
+			return err
+		}
 	}
 	event.Kind = report.FileRefused
 	event.Reason = err.Error()
@@ -158,13 +178,21 @@ func (r *resender) fill(ctx context.Context, gap Gap) error {
 	return t.by.Record(ctx, durable.IsFull, event)
 }
 
-func eventOf(t *sendstate.Transfer, gap Gap, to carrier.Queue) report.Event {
+// giveUp has the next run send a kept source anew, even if it was merely touched.
+func (t *owned) giveUp(ctx context.Context) error {
+	if t.Stage != sendstate.Confirmed || !provenance.Of(t.Template).Kept {
+		return nil
+	}
+	return t.by.state.Do(ctx, func(tx sendstate.Tx) error { return tx.SetStage(t.ID, sendstate.Failed) })
+}
+
+func eventOf(t *sendstate.Transfer, missing ranges.Set, to carrier.Queue) report.Event {
 	head := t.Template
 	info := fileinfo.Get(head)
 	info.Size = t.File.Size
 	return report.Event{
 		Kind: report.PiecesResent, TransferID: t.ID, StartTime: head.StartTime, TargetName: head.TargetName, SourceHost: head.SourceHost,
-		KeyID: t.KeyID, SourceFileInfo: &info, Queue: to.String(), Missing: gap.Missing.String(),
+		KeyID: t.KeyID, SourceFileInfo: &info, Queue: to.String(), Missing: missing.String(),
 	}
 }
 

@@ -18,8 +18,8 @@ import (
 func TestAReportIsReadAsWindowsSavesIt(t *testing.T) {
 	const report = `{"incomplete": [{"TransferId": "a", "Missing": "2,5-7"}, {"TransferId": "b", "Missing": ""}]}`
 	for _, text := range []string{report, "\ufeff" + report + "\r\n", "\xff\xfe" + strings.Join(strings.Split(report, ""), "\x00") + "\x00"} {
-		if gaps, err := resend.ReadReport(strings.NewReader(text)); err != nil || fmt.Sprint(gaps) != "[{a 2,5-7}]" {
-			t.Errorf("%q gives %v, %v", text, gaps, err)
+		if read, err := resend.ReadReport(strings.NewReader(text)); err != nil || fmt.Sprint(read.Gaps) != "[{a 2,5-7}]" {
+			t.Errorf("%q gives %v, %v", text, read, err)
 		}
 	}
 	if _, err := resend.ReadReport(strings.NewReader(`{"landed": []}`)); err == nil {
@@ -34,7 +34,7 @@ func TestOneTransferThatCannotBeResentStopsNoOther(t *testing.T) {
 	testtool.WriteFile(t, "in/changed", "something else")
 	first := ranges.Set{{First: 1, Last: 1}}
 	gaps := []resend.Gap{{TransferID: "unknown", Missing: first}, {TransferID: changed.ID, Missing: first}, {TransferID: good.ID, Missing: first}}
-	if err := resend.Run(t.Context(), resend.Options{To: "queue", Senders: []resend.Sender{{State: "state"}}}, gaps, report.Output{}); !errors.Is(err, report.ErrFailed) {
+	if err := resend.Run(t.Context(), resend.Options{To: "queue", Senders: []resend.Sender{{State: "state"}}}, resend.Report{Gaps: gaps}, report.Output{}); !errors.Is(err, report.ErrFailed) {
 		t.Errorf("got %v", err)
 	}
 	r.ExpectQueued("CCCC")

@@ -38,7 +38,8 @@ ALTER TABLE transfers ADD COLUMN due INTEGER NOT NULL DEFAULT 0;
 UPDATE transfers SET due = touched + 60000 WHERE stage = 'awaiting';
 CREATE INDEX transfers_abandoned ON transfers (slot) WHERE stage = 'abandoned';
 CREATE INDEX transfers_leaving ON transfers (sequence) WHERE gone = 3;
-CREATE TABLE last_sent (queue TEXT PRIMARY KEY, id TEXT NOT NULL, name TEXT NOT NULL, started INTEGER NOT NULL)`}
+CREATE TABLE last_sent (queue TEXT PRIMARY KEY, id TEXT NOT NULL, name TEXT NOT NULL, started INTEGER NOT NULL)`, `
+CREATE TABLE counters (key TEXT PRIMARY KEY, id TEXT NOT NULL UNIQUE, last INTEGER NOT NULL, sent TEXT NOT NULL)`}
 
 // ErrBusy says that the same job is running already.
 var ErrBusy = errors.New("another sender is running this job: the same sources to the same queue")

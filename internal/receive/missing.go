@@ -1,0 +1,82 @@
+package receive
+
+import (
+	"context"
+	"path/filepath"
+	"time"
+
+	"github.com/piecewise-mft/piecewise/aggregator"
+	"github.com/piecewise-mft/piecewise/internal/piece/spool"
+)
+
+// startCounting has the aggregator notice transfers that never came. A receiver of shards
+// cannot, since others may have had them. Only a folder shows who has read it before.
+func (s *session) startCounting() error {
+	root, err := filepath.Abs(s.root)
+	switch {
+	case err != nil || s.queue.IsSharded:
+		return err
+	case s.queue.Folder == "":
+		return s.aggregator.StartCounting(aggregator.PastUnknown)
+	case spool.NoteReceiver(s.queue.Folder, root):
+		return s.aggregator.StartCounting(aggregator.PastShared)
+	}
+	return s.aggregator.StartCounting(aggregator.PastOwn)
+}
+
+// lookForMissing is for a drained queue. A daemon gives a transfer the time of Overdue to come.
+func (s *session) lookForMissing(ctx context.Context) error {
+	if awaitingRoom, _ := s.aggregator.AwaitsRoom(); awaitingRoom > 0 {
+		return nil // those are in the queue still
+	}
+	if err := s.takeTallies(ctx); err != nil {
+		return err
+	}
+	if s.isEnding {
+		return s.aggregator.MarkMissing(time.Now().Add(time.Second))
+	}
+	return s.aggregator.MarkMissing(time.Now().Add(-s.options.Overdue))
+}
+
+// takeTallies reads what senders say that they have put in a queue folder.
+func (s *session) takeTallies(ctx context.Context) error {
+	if s.queue.Folder == "" {
+		return nil
+	}
+	tallies := spool.ReadTallies(s.queue.Folder)
+	if len(tallies) == 0 {
+		return nil
+	}
+	// A tally may speak of pieces that have come since the last look.
+	if isDrained, err := s.isDrained(ctx); !isDrained {
+		return err
+	}
+	var read []spool.Tally
+	for _, tally := range tallies {
+		if s.aggregator.AddTally(tally.Piece) {
+			read = append(read, tally)
+		}
+	}
+	if err := s.aggregator.Sync(); err != nil {
+		return err
+	}
+	for _, tally := range read {
+		tally.Remove()
+	}
+	return nil
+}
+
+// reportMissing names the transfers that an earlier run has found missing, and that still are.
+func (s *session) reportMissing() error {
+	if awaitingRoom, _ := s.aggregator.AwaitsRoom(); awaitingRoom > 0 {
+		return nil
+	}
+	all, err := s.aggregator.Missing()
+	for _, missing := range all {
+		s.MarkIncomplete()
+		if missing.Noticed.Before(s.began) {
+			s.Log.Warn(missing.String())
+		}
+	}
+	return err
+}

@@ -1,0 +1,79 @@
+package confirm
+
+import (
+	"context"
+	"log/slog"
+	"os"
+	"path/filepath"
+	"time"
+
+	"github.com/piecewise-mft/piecewise/internal/piece/notice"
+	"github.com/piecewise-mft/piecewise/internal/piece/provenance"
+	"github.com/piecewise-mft/piecewise/internal/piece/ranges"
+	"github.com/piecewise-mft/piecewise/internal/piece/serial"
+	"github.com/piecewise-mft/piecewise/internal/piece/spool"
+	"github.com/piecewise-mft/piecewise/internal/send/job"
+	"github.com/piecewise-mft/piecewise/internal/send/sendstate"
+	"github.com/piecewise-mft/piecewise/message"
+)
+
+// A transfer tells its receiver of those before it. Of the last ones, only a tally in the
+// queue's folder can. It is written as a run ends, and this long after a confirm.
+const tallyAfter = 5 * time.Second
+
+// countSent records the numbers of the transfers that a queue has a piece of.
+func (r *round) countSent(updates []update) {
+	sent := map[serial.Counter]ranges.Set{}
+	for _, u := range updates {
+		stamp, found := serial.Read(provenance.Of(u.transfer.Template))
+		if !found || u.progress.Confirmed == 0 {
+			continue
+		}
+		sent[stamp.Counter] = append(sent[stamp.Counter], ranges.Of(stamp.Number)...)
+		if q := r.job.Queue(u.transfer.Queue); q.Folder != "" {
+			r.untallied[q] = true
+		}
+	}
+	for counter, numbers := range sent {
+		r.store(func(tx sendstate.Tx) error { return tx.AddSent(counter, numbers) })
+	}
+	if len(r.untallied) > 0 && r.tallyDue == nil {
+		r.tallyDue = time.After(tallyAfter)
+	}
+}
+
+// writeTallies fails no run: a disk may be full or gone, and the next transfer says the same.
+func (r *Recorder) writeTallies(ctx context.Context, isLast bool) {
+	// Even a run that finds nothing changed tells a new disk what the earlier ones have carried.
+	isForAll := isLast && r.job.Options.ChangedOnly && !r.job.Options.IsDaemon
+	for _, q := range r.job.Queues {
+		_, err := os.Stat(filepath.Join(q.Folder, spool.Marker))
+		isInUse := r.untallied[q] && err == nil
+		isUnused := !r.untallied[q] && q.Folder != ""
+		if !isInUse && (!isUnused || !isForAll) {
+			continue
+		}
+		if err := r.writeTally(ctx, q); err != nil {
+			r.job.Log.Debug("no tally was left", slog.String("queue", q.String()), slog.Any("error", err))
+		}
+	}
+	clear(r.untallied)
+	r.tallyDue = nil
+}
+
+func (r *Recorder) writeTally(ctx context.Context, q *job.Queue) error {
+	j := r.job
+	counter, err := sendstate.Get(ctx, j.State, func(tx sendstate.Tx) (sendstate.Counter, error) { return tx.Counter(j.CounterKey(q)) })
+	if err != nil || len(counter.Sent) == 0 {
+		return err
+	}
+	hosts := &message.Piece{SourceHost: j.Options.SourceHost, TargetHostSystem: j.Options.TargetHost}
+	tally := notice.Tally(hosts, serial.Stamp{Counter: counter.ID, Sent: counter.Sent})
+	if err := j.Keys.PackTally(tally); err != nil {
+		return err
+	}
+	if !r.untallied[q] {
+		_ = os.Mkdir(q.Folder, 0o777) // if it is missing still, the write says so
+	}
+	return spool.WriteTally(q.Folder, string(counter.ID), tally)
+}
