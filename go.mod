@@ -68,6 +68,7 @@ require (
 	golang.org/x/time v0.16.0
 	google.golang.org/api v0.308.0
 	google.golang.org/protobuf v1.36.12
+	lukechampine.com/blake3 v1.5.3
 	modernc.org/sqlite v1.63.0
 	pgregory.net/rapid v1.3.0
 )
