@@ -77,7 +77,7 @@ func (it *Iterator) cutting() cutting {
 
 // Checkpoint returns the state after the piece that Next returned last, for
 // [Resume]. It is nil with a MURMUR3 checksum, whose state cannot be saved.
-// It holds the repeated header and the last few bytes read: store it as privately as the source.
+// It holds the repeated header and up to 1 KiB of the last bytes read: store it as privately as the source.
 func (it *Iterator) Checkpoint() []byte {
 	if _, canSave := it.pipeline.digest.(encoding.BinaryMarshaler); !canSave {
 		return nil

@@ -261,7 +261,7 @@ func checkpointAfterOnePiece(options Options) []byte {
 }
 
 func TestResumeWithEachAlgorithm(t *testing.T) {
-	for _, algorithm := range []string{"MD5", "SHA1", "SHA256", "SHA512", "XXH64"} {
+	for _, algorithm := range []string{"MD5", "SHA1", "SHA256", "SHA512", "BLAKE3", "XXH64"} {
 		options := Options{Count: 5, Checksum: algorithm}
 		whole, _ := drain(t, must(New(strings.NewReader("id\n1\n2\n"), options)))
 		rest, _ := drain(t, must(Resume(strings.NewReader("2\n"), options, checkpointAfterOnePiece(options))))

@@ -41,7 +41,7 @@ type Options struct {
 	// records. They do not count towards Count, and are in the checksum once.
 	RepeatHeader int
 	// Checksum is the whole-file algorithm: MD5, SHA1, SHA256 (the default),
-	// SHA512, MURMUR3_32, MURMUR3_128 or XXH64.
+	// SHA512, BLAKE3, MURMUR3_32, MURMUR3_128 or XXH64.
 	Checksum string
 	// Template holds properties for every piece. The iterator sets those that
 	// describe the cut and the body, and fills in a missing TransferID, StartTime,

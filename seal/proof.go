@@ -8,6 +8,7 @@ import (
 	"fmt"
 	"maps"
 	"net/url"
+	"slices"
 	"strconv"
 	"strings"
 	"time"
@@ -75,11 +76,13 @@ func (i *Identity) sign(text string) signedText {
 	return signedText{text: text, signature: ed25519.Sign(i.signing, []byte(text))}
 }
 
+var signable = []checksum.Algorithm{checksum.SHA256, checksum.SHA512, checksum.BLAKE3}
+
 // CheckAlgorithm refuses a checksum for which two files with the same value can be made.
 func CheckAlgorithm(name string) error {
 	algorithm, err := checksum.Parse(name)
-	if err == nil && algorithm != checksum.SHA256 && algorithm != checksum.SHA512 {
-		return fmt.Errorf("a signature of a checksum by %s would prove nothing: use SHA256 or SHA512", algorithm)
+	if err == nil && !slices.Contains(signable, algorithm) {
+		return fmt.Errorf("a signature of a checksum by %s would prove nothing: use SHA256, SHA512 or BLAKE3", algorithm)
 	}
 	return err
 }

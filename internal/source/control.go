@@ -50,9 +50,12 @@ func (s *Selection) Check(ctx context.Context, f *File) error {
 	if err != nil {
 		return err
 	}
-	return s.checkContent(ctx, *f, f.Object, func(r io.Reader) error {
-		return expected.Verify(r, s.options.CountRecords)
-	})
+	verify := func(r io.Reader) error { return expected.Verify(r, s.options.CountRecords) }
+	err = s.checkContent(ctx, *f, f.Object, verify)
+	if expected.MayBeBLAKE3() {
+		return s.checkContent(ctx, *f, f.Object, verify)
+	}
+	return err
 }
 
 // checkContent runs a check on an object's content. The check's error becomes a

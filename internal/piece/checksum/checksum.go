@@ -27,11 +27,12 @@ const (
 	SHA1       Algorithm = "SHA1"
 	SHA256     Algorithm = "SHA256"
 	SHA512     Algorithm = "SHA512"
+	BLAKE3     Algorithm = "BLAKE3"
 	Murmur32   Algorithm = "MURMUR3_32"
 	Murmur128  Algorithm = "MURMUR3_128"
 	XXH64      Algorithm = "XXH64"
 	Default              = SHA256
-	knownNames           = "MD5, SHA1, SHA256, SHA512, MURMUR3_32, MURMUR3_128 or XXH64"
+	knownNames           = "MD5, SHA1, SHA256, SHA512, BLAKE3, MURMUR3_32, MURMUR3_128 or XXH64"
 )
 
 var constructors = map[Algorithm]func() hash.Hash{
@@ -39,6 +40,7 @@ var constructors = map[Algorithm]func() hash.Hash{
 	SHA1:      sha1.New,
 	SHA256:    sha256.New,
 	SHA512:    sha512.New,
+	BLAKE3:    newBLAKE3,
 	Murmur32:  func() hash.Hash { return littleEndian{murmur3.New32(), 4} },
 	Murmur128: func() hash.Hash { return littleEndian{murmur3.New128(), 8} },
 	XXH64:     func() hash.Hash { return xxhash.New() },

@@ -12,6 +12,8 @@ func TestDigestsMatchOtherTools(t *testing.T) {
 		{"SHA-1", "abc", "a9993e364706816aba3e25717850c26c9cd0d89d"},
 		{"", "abc", "ba7816bf8f01cfea414140de5dae2223b00361a396177a9cb410ff61f20015ad"},
 		{"sha_512", "abc", "ddaf35a193617abacc417349ae20413112e6fa4e89a97ea20a9eeee64b55d39a2192992a274fc1a836ba3c23a3feebbd454d4423643ce80e2a9ac94fa54ca49f"},
+		{"blake3", "", "af1349b9f5f9a1a6a0404dea36dcc9499bcb25c9adc112b7cc9a93cae41f3262"},
+		{"BLAKE3", "abc", "6437b3ac38465133ffb63b75273a8db548c558465d79db03fd359c6cd5bd9d85"},
 		{"MURMUR3_32", fox, "23f74f2e"},
 		{"murmur3-128", fox, "6c1b07bc7bbc4be347939ac4a93c437a"},
 		{"MURMUR3_32", "", "00000000"},

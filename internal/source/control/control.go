@@ -62,7 +62,7 @@ var algorithmByDigits = map[int]checksum.Algorithm{
 func (e *Expected) setChecksum(digest string) error {
 	algorithm, known := algorithmByDigits[len(digest)]
 	if _, err := hex.DecodeString(digest); err != nil || !known {
-		return fmt.Errorf("the checksum %.140q is not 32 (MD5), 40 (SHA1), 64 (SHA256) or 128 (SHA512) hex digits", digest)
+		return fmt.Errorf("the checksum %.140q is not 32 (MD5), 40 (SHA1), 64 (SHA256, BLAKE3) or 128 (SHA512) hex digits", digest)
 	}
 	digest = strings.ToLower(digest)
 	if e.checksum != "" && e.checksum != digest {

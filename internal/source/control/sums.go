@@ -6,12 +6,12 @@ import (
 	"strings"
 )
 
-// sumsFormat is what sha256sum, md5sum and their relatives print, for one file or many.
+// sumsFormat is what sha256sum, md5sum, b3sum and their relatives print, for one file or many.
 type sumsFormat struct{}
 
 var (
 	plainSum  = regexp.MustCompile(`^(\\?)([[:xdigit:]]{32,}|[[:xdigit:]]{16})(?:[\pZ\t]+\*?(.*))?$`)
-	taggedSum = regexp.MustCompile(`^(\\?)(?i:MD5|SHA[-\d]+) ?\((.*)\) ?= *([[:xdigit:]]+)$`) // --tag, BSD and OpenSSL
+	taggedSum = regexp.MustCompile(`^(\\?)(?i:MD5|BLAKE3|SHA[-\d]+) ?\((.*)\) ?= *([[:xdigit:]]+)$`) // --tag, BSD and OpenSSL
 	escapes   = strings.NewReplacer(`\\`, `\`, `\n`, "\n", `\r`, "\r")
 )
 

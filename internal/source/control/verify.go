@@ -2,6 +2,7 @@ package control
 
 import (
 	"bytes"
+	"cmp"
 	"fmt"
 	"hash"
 	"io"
@@ -17,6 +18,30 @@ type Expected struct {
 	algorithm   checksum.Algorithm
 	checksum    string // empty if not given
 	count, size *int64 // nil if not given
+	// otherSHA256 is the data's, once that has turned out not to be the checksum.
+	otherSHA256 string
+}
+
+// MayBeBLAKE3 reports whether Verify has found that the checksum is not the data's SHA-256. BLAKE3
+// has as many digits, so the next Verify tries that, and its answer stands.
+func (e *Expected) MayBeBLAKE3() bool { return e.otherSHA256 != "" }
+
+func (e *Expected) newDigest() hash.Hash {
+	if e.MayBeBLAKE3() {
+		return checksum.BLAKE3.New()
+	}
+	return e.algorithm.New()
+}
+
+func (e *Expected) compareChecksum(m *mismatch, found string) {
+	if found == e.checksum {
+		return
+	}
+	if e.algorithm == checksum.SHA256 {
+		e.otherSHA256 = cmp.Or(e.otherSHA256, found)
+		found = e.otherSHA256
+	}
+	m.compare(fmt.Sprintf("checksum (%s)", e.algorithm), e.checksum, found)
 }
 
 // mismatch says how a data file differs from its control file.
@@ -46,7 +71,7 @@ func (m *mismatch) compareNumber(key string, expected *int64, found int64) {
 func (e *Expected) Verify(data io.Reader, countRecords func(io.Reader) (int64, error)) error {
 	measured := &meter{source: data}
 	if e.checksum != "" {
-		measured.digest = e.algorithm.New()
+		measured.digest = e.newDigest()
 	}
 	if countRecords == nil {
 		countRecords = countLines
@@ -66,7 +91,7 @@ func (e *Expected) Verify(data io.Reader, countRecords func(io.Reader) (int64, e
 	m.compareNumber("filesize", e.size, measured.size)
 	m.compareNumber("count", e.count, count)
 	if e.checksum != "" {
-		m.compare(fmt.Sprintf("checksum (%s)", e.algorithm), e.checksum, checksum.Hex(measured.digest))
+		e.compareChecksum(m, checksum.Hex(measured.digest))
 	}
 	if len(m.differences) > 0 {
 		return m
