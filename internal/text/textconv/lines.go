@@ -13,8 +13,19 @@ type lines struct {
 	endOffset      int64 // of the held CR or that line end
 }
 
-// inText reports whether an ordinary character would change nothing here.
-func (l *lines) inText() bool { return l.hasText && !l.heldCR && !l.hasLineEnd }
+// takesText reports whether an ordinary character needs no more than noteText here.
+func (l *lines) takesText() bool { return !l.heldCR && !l.hasLineEnd }
+
+func (l *lines) noteText() {
+	l.hasText = true
+	l.afterSeparator = false
+}
+
+// isOrdinary reports whether a CR or a line feed always becomes the same, as other characters do.
+func (l *lines) isOrdinary(isCR bool) bool {
+	hasRecords := l.hasSeparator || l.oneLineEach
+	return l.newline == "" || (!isCR && !hasRecords)
+}
 
 // rewriteLineEnd handles a CR or a line feed, where line ends are rewritten.
 func (t *transcoder) rewriteLineEnd(isCR bool) error {
@@ -35,7 +46,7 @@ func (t *transcoder) rewriteLineEnd(isCR bool) error {
 	case l.afterSeparator: // as in "~\n", which is one line end
 		l.afterSeparator = false
 	case !l.oneLineEach:
-		return t.emit(l.newline)
+		return t.emitNewline()
 	case l.hasLineEnd:
 		return t.lineEndError()
 	default:
@@ -49,8 +60,7 @@ func (t *transcoder) beginText() error {
 	if t.lines.hasLineEnd {
 		return t.lineEndError()
 	}
-	t.lines.hasText = true
-	t.lines.afterSeparator = false
+	t.lines.noteText()
 	if !t.lines.heldCR {
 		return nil
 	}
@@ -74,7 +84,7 @@ func (t *transcoder) endRecord() error {
 	l.afterSeparator = l.hasSeparator
 	l.hasText = false
 	l.hasLineEnd = false
-	return t.emit(l.newline)
+	return t.emitNewline()
 }
 
 // endLastRecord ends a short last record of fixed length. One that lacks its separator gains none.

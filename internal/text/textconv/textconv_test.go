@@ -228,14 +228,39 @@ func TestRecordsBecomeLinesAcrossBlocks(t *testing.T) {
 }
 
 func BenchmarkConvert(b *testing.B) {
-	line := strings.Repeat("Müller 42 ", 10)
-	for name, piece := range map[string]*message.Piece{"EBCDIC": fixed("IBM037", 101), "UTF-8": named("UTF-8"), "UTF-16": named("UTF-16LE")} {
-		record, _ := lookup(b, piece.SourceEncoding).Encoding.NewEncoder().Bytes([]byte(line + "\n"))
+	const (
+		plain    = "Miller 42 Lisbon   0017 "
+		latin    = "Müller 42 Lisbon   0017 "
+		russian  = "Съешь же ещё 42 булки "
+		japanese = "東京都の住所 42 は、"
+	)
+	for _, c := range []struct {
+		name, words, end string
+		piece            *message.Piece
+		target           Target
+	}{
+		{"plain EBCDIC", plain, "\n", named("IBM037"), toUTF8},
+		{"plain EBCDIC records", plain, "", fixed("IBM037", 96), toLF},
+		{"plain CRLF", plain, "\r\n", named("UTF-8"), toLF},
+		{"plain UTF-16", plain, "\r\n", named("UTF-16LE"), toUTF8},
+		{"plain to UTF-16", plain, "\r\n", named("UTF-8"), Target{Encoding: "UTF-16LE"}},
+		{"EBCDIC", latin, "\n", named("IBM037"), toUTF8},
+		{"EBCDIC records", latin, "", fixed("IBM037", 96), toLF},
+		{"to EBCDIC", latin, "\n", named("UTF-8"), Target{Encoding: "IBM037"}},
+		{"CRLF", latin, "\r\n", named("UTF-8"), toLF},
+		{"UTF-16", latin, "\r\n", named("UTF-16LE"), toUTF8},
+		{"UTF-16 records", latin, "", fixed("UTF-16LE", 96), toLF},
+		{"Japanese UTF-16", japanese, "\n", named("UTF-16LE"), toUTF8},
+		{"Japanese to UTF-16", japanese, "\n", named("UTF-8"), Target{Encoding: "UTF-16LE"}},
+		{"Russian to UTF-16", russian, "\n", named("UTF-8"), Target{Encoding: "UTF-16LE"}},
+		{"Shift JIS", japanese, "\n", named("sjis"), toUTF8},
+	} {
+		record, _ := lookup(b, c.piece.SourceEncoding).Encoding.NewEncoder().Bytes([]byte(strings.Repeat(c.words, 4) + c.end))
 		source := bytes.Repeat(record, 100_000)
-		b.Run(name, func(b *testing.B) {
+		b.Run(c.name, func(b *testing.B) {
 			b.SetBytes(int64(len(source)))
 			for b.Loop() {
-				if err := Convert(io.Discard, bytes.NewReader(source), piece, toLF); err != nil {
+				if err := Convert(io.Discard, bytes.NewReader(source), c.piece, c.target); err != nil {
 					b.Fatal(err)
 				}
 			}

@@ -25,11 +25,19 @@ type transcoder struct {
 	replacement      []byte                // a true U+FFFD in the source
 	bomSize          int
 	lines            lines
-	memo             *memo // nil if either encoding is stateful
+	memo             *memo     // nil if either encoding is stateful
+	lineEnds         []lineEnd // those met so far, if there is a memo
+	encodedNewline   []byte    // likewise
 
 	offset  int64 // in the source
 	output  []byte
 	scratch [2][16]byte
+}
+
+// lineEnd is a CR, a line feed or an NL, and its bytes in the source.
+type lineEnd struct {
+	source []byte
+	char   rune
 }
 
 func newTranscoder(from, to *charset.Charset, newline string, bomSize int) *transcoder {
@@ -41,7 +49,7 @@ func newTranscoder(from, to *charset.Charset, newline string, bomSize int) *tran
 		t.replacement = replacement
 	}
 	if !from.Stateful && !to.Stateful {
-		t.memo = &memo{from: from}
+		t.memo = &memo{}
 	}
 	return t
 }
@@ -57,13 +65,13 @@ func (t *transcoder) takeOutput() []byte {
 func (t *transcoder) write(data []byte, final bool) (used int, err error) {
 	for used < len(data) {
 		var size int
-		if t.memo != nil && t.lines.inText() {
+		if t.memo != nil && t.lines.takesText() {
 			t.output, size = t.memo.convert(t.output, data[used:])
 		}
-		if size == 0 {
-			if size, err = t.character(data[used:], final); size == 0 || err != nil {
-				return used, err
-			}
+		if size > 0 {
+			t.lines.noteText()
+		} else if size, err = t.character(data[used:], final); size == 0 || err != nil {
+			return used, err
 		}
 		used += size
 		t.offset += int64(size)
@@ -73,6 +81,11 @@ func (t *transcoder) write(data []byte, final bool) (used int, err error) {
 
 // character converts the first character and returns its size, or 0 if it is cut short.
 func (t *transcoder) character(data []byte, final bool) (int, error) {
+	for _, end := range t.lineEnds {
+		if bytes.HasPrefix(data, end.source) {
+			return len(end.source), t.writeLineEnd(end)
+		}
+	}
 	size, text := t.decode(data, final)
 	source := data[:size]
 	char, _ := utf8.DecodeRune(text)
@@ -84,19 +97,44 @@ func (t *transcoder) character(data []byte, final bool) (int, error) {
 	case t.offset == 0 && char == swappedBOM:
 		return 0, faultAt(0, "the byte order mark is not that of %s: check the sender's --encoding", t.from.Name)
 	case char == '\r', char == '\n', char == nextLine && t.from.EBCDIC:
-		return size, t.lineEnd(char)
+		end := lineEnd{source: source, char: char}
+		if t.memo != nil {
+			t.lineEnds = append(t.lineEnds, lineEnd{source: bytes.Clone(source), char: char})
+		}
+		return size, t.writeLineEnd(end)
 	}
 	return size, t.writeOrdinary(source, text)
 }
 
-func (t *transcoder) lineEnd(char rune) error {
-	if t.lines.newline != "" {
-		return t.rewriteLineEnd(char == '\r')
+func (t *transcoder) writeLineEnd(end lineEnd) (err error) {
+	isCR := end.char == '\r'
+	isOrdinary := t.lines.isOrdinary(isCR)
+	start := len(t.output)
+	switch {
+	case t.lines.newline != "":
+		err = t.rewriteLineEnd(isCR)
+	case end.char == nextLine && !t.to.EBCDIC:
+		err = t.emit("\n")
+	default:
+		err = t.emit(string(end.char))
 	}
-	if char == nextLine && !t.to.EBCDIC {
-		char = '\n'
+	if err == nil && isOrdinary && t.memo != nil {
+		t.memo.remember(end.source, t.output[start:])
 	}
-	return t.emit(string(char))
+	return err
+}
+
+func (t *transcoder) emitNewline() error {
+	if t.encodedNewline != nil {
+		t.output = append(t.output, t.encodedNewline...)
+		return nil
+	}
+	start := len(t.output)
+	err := t.emit(t.lines.newline)
+	if err == nil && t.memo != nil {
+		t.encodedNewline = bytes.Clone(t.output[start:])
+	}
+	return err
 }
 
 func (t *transcoder) writeOrdinary(source, text []byte) error {
