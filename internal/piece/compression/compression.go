@@ -23,35 +23,61 @@ const (
 	heldUpTo = 16 << 20
 )
 
-var encoderOptions = []zstd.EOption{zstd.WithEncoderConcurrency(1), zstd.WithWindowSize(1 << 20), zstd.WithEncoderCRC(false)}
+// The encoder cuts a body into parts of its window's size, and gives each to a core. So a piece
+// of the default size keeps two busy, and is still one frame.
+const (
+	partSize = 512 << 10
+	maxCores = 4
+)
+
+func newEncoder(w io.Writer) (*zstd.Encoder, error) {
+	return zstd.NewWriter(w, zstd.WithWindowSize(partSize), zstd.WithEncoderCRC(false),
+		zstd.WithEncoderConcurrency(maxCores), zstd.WithConcurrentBlocks(true))
+}
 
 // Compressor compresses bodies. Its zero value is ready, for one goroutine.
 type Compressor struct {
 	encoder *zstd.Encoder
 	frame   []byte
+	// wasInVain says that the last body did not shrink. One core finds that out sooner than several.
+	wasInVain bool
 }
 
 // Compress replaces the piece's body if that makes it smaller. The new body is
 // valid until the next call, and PieceHash is left to the caller.
 func (c *Compressor) Compress(p *message.Piece) (err error) {
 	if c.encoder == nil {
-		c.encoder, err = zstd.NewWriter(nil, encoderOptions...)
+		c.encoder, err = newEncoder(nil)
 		if err != nil {
 			return err
 		}
 	}
-	c.frame = c.encoder.EncodeAll(p.Body, c.frame[:0])
-	if len(c.frame) < len(p.Body) {
+	if len(p.Body) <= partSize || c.wasInVain {
+		c.frame = c.encoder.EncodeAll(p.Body, c.frame[:0])
+	} else if err := c.compressInParts(p.Body); err != nil {
+		return err
+	}
+	c.wasInVain = len(c.frame) >= len(p.Body)
+	if !c.wasInVain {
 		p.Body = c.frame
 		p.Compression = Zstd
 	}
 	return nil
 }
 
+func (c *Compressor) compressInParts(body []byte) error {
+	frame := bytes.NewBuffer(c.frame[:0])
+	c.encoder.ResetContentSize(frame, int64(len(body)))
+	_, err := c.encoder.Write(body)
+	err = errors.Join(err, c.encoder.Close())
+	c.frame = frame.Bytes()
+	return err
+}
+
 // Frame compresses all that r holds, without holding it.
 func Frame(r io.Reader) ([]byte, error) {
 	var frame bytes.Buffer
-	encoder, err := zstd.NewWriter(&frame, encoderOptions...)
+	encoder, err := newEncoder(&frame)
 	if err != nil {
 		return nil, err
 	}

@@ -3,6 +3,7 @@ package compression
 import (
 	"bytes"
 	"io"
+	"math/rand/v2"
 	"strings"
 	"testing"
 
@@ -35,6 +36,35 @@ func TestRoundTrip(t *testing.T) {
 	var plain bytes.Buffer
 	if _, err := new(Expander).Stream(&plain, frame); err != nil || !bytes.Equal(plain.Bytes(), text) {
 		t.Errorf("Stream gave %d bytes and %v", plain.Len(), err)
+	}
+}
+
+func TestBodiesOfAnySizeAndKindAreOneFrameThatStatesItsSize(t *testing.T) {
+	random := rand.New(rand.NewPCG(1, 2))
+	noise := testtool.RandomBytes(1, 5*partSize)
+	text := bytes.Clone(noise)
+	for i := range text {
+		text[i] = 'a' + noise[i%100_003]%8
+	}
+	var compressor Compressor
+	var expander Expander
+	for range 40 {
+		size := max(10_000, random.IntN(5)*partSize+random.IntN(3)-1)
+		if random.IntN(4) == 0 {
+			piece := &message.Piece{Body: noise[:size]}
+			if err := compressor.Compress(piece); err != nil || piece.Compression != "" {
+				t.Fatalf("%d bytes of noise gave %q and %v", size, piece.Compression, err)
+			}
+			continue
+		}
+		body := text[random.IntN(1000):][:size]
+		piece := &message.Piece{Body: body}
+		if err := compressor.Compress(piece); err != nil {
+			t.Fatal(err)
+		}
+		if plain, ok := expander.Small(piece.Body); !ok || !bytes.Equal(plain, body) {
+			t.Fatalf("%d bytes came back as %d others", size, len(plain))
+		}
 	}
 }
 
