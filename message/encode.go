@@ -2,9 +2,9 @@ package message
 
 import (
 	"bytes"
-	"errors"
 	"fmt"
 
+	"github.com/tinylib/msgp/msgp"
 	"github.com/vmihailenco/msgpack/v5"
 )
 
@@ -23,70 +23,53 @@ func (p *Piece) MarshalBinary() ([]byte, error) {
 // EncodeHeader returns what precedes the body in a piece file, so that a
 // writer need not copy the body.
 func (p *Piece) EncodeHeader() ([]byte, error) {
-	properties, err := p.encodeProperties()
+	header := msgp.AppendArrayHeader(make([]byte, 0, usualHeaderSize), envelopeLength)
+	start := len(header)
+	header, err := p.appendProperties(header)
 	if err != nil {
 		return nil, err
 	}
-	header := bytes.NewBuffer(make([]byte, 0, len(properties)+32))
-	encoder := msgpack.NewEncoder(header)
-	err = errors.Join(
-		encoder.EncodeArrayLen(envelopeLength),
-		encoder.Encode(msgpack.RawMessage(properties)),
-		encoder.EncodeString(HashBody(properties)),
-		encoder.EncodeBytesLen(len(p.Body)),
-	)
-	return header.Bytes(), err
+	header = msgp.AppendString(header, HashBody(header[start:]))
+	return msgp.AppendBytesHeader(header, uint32(len(p.Body))), nil
 }
 
-// encodeProperties returns the properties as a msgpack map. Its keys are sorted, so that
+const usualHeaderSize = 896
+
+// appendProperties adds the properties as a msgpack map. Its keys are sorted, so that
 // equal pieces give equal bytes.
-func (p *Piece) encodeProperties() (encoded []byte, err error) {
-	buffer := bytes.NewBuffer(make([]byte, 0, 768))
+func (p *Piece) appendProperties(encoded []byte) ([]byte, error) {
+	if len(p.Extra) == 0 {
+		return p.appendOwnProperties(encoded), nil
+	}
+	buffer := bytes.NewBuffer(encoded)
 	encoder := msgpack.GetEncoder()
 	defer msgpack.PutEncoder(encoder)
 	encoder.Reset(buffer)
-	if len(p.Extra) == 0 {
-		err = p.encodeOwnProperties(encoder)
-	} else {
-		encoder.SetSortMapKeys(true)
-		encoder.UseCompactInts(true)
-		err = encoder.EncodeMapSorted(p.Properties())
-	}
-	if err != nil {
+	encoder.SetSortMapKeys(true)
+	encoder.UseCompactInts(true)
+	if err := encoder.EncodeMapSorted(p.Properties()); err != nil {
 		return nil, fmt.Errorf("encoding the properties: %w", err)
 	}
 	return buffer.Bytes(), nil
 }
 
-// encodeOwnProperties encodes a piece without Extra. It builds no Go map, which would cost
+// appendOwnProperties encodes a piece without Extra. It builds no Go map, which would cost
 // more than the rest of a small piece.
-func (p *Piece) encodeOwnProperties(encoder *msgpack.Encoder) error {
+func (p *Piece) appendOwnProperties(encoded []byte) []byte {
 	properties := p.properties()
-	count := 1
-	for _, property := range properties {
-		if p.carries(property) {
+	count := uint32(1)
+	for i := range properties {
+		if p.carries(properties[i]) {
 			count++
 		}
 	}
-	if err := encoder.EncodeMapLen(count); err != nil {
-		return err
-	}
-	bodySize := integer(len(p.Body))
-	for _, name := range reservedNames {
-		var value field = &bodySize
-		if name != pieceSizeName {
-			property := properties[positions[name]]
-			if !p.carries(property) {
-				continue
-			}
-			value = property.field
-		}
-		if err := encoder.EncodeString(name); err != nil {
-			return err
-		}
-		if err := value.encode(encoder); err != nil {
-			return err
+	encoded = msgp.AppendMapHeader(encoded, count)
+	for i, name := range reservedNames {
+		if name == pieceSizeName {
+			encoded = appendInteger(msgp.AppendString(encoded, name), int64(len(p.Body)))
+		} else if property := properties[positions[i]]; p.carries(property) {
+			encoded = property.field.appendTo(msgp.AppendString(encoded, name))
 		}
 	}
-	return nil
+	return encoded
 }

@@ -5,7 +5,7 @@ import (
 	"reflect"
 	"time"
 
-	"github.com/vmihailenco/msgpack/v5"
+	"github.com/tinylib/msgp/msgp"
 )
 
 // field converts between a piece's field and a value on the wire.
@@ -13,16 +13,16 @@ type field interface {
 	isSet() bool
 	get() any
 	set(value any) (fits bool)
-	encode(*msgpack.Encoder) error
+	appendTo(encoded []byte) []byte
 	kind() string
 }
 
 type text string
 
-func (t *text) isSet() bool                     { return *t != "" }
-func (t *text) get() any                        { return string(*t) }
-func (t *text) encode(e *msgpack.Encoder) error { return e.EncodeString(string(*t)) }
-func (*text) kind() string                      { return "a string" }
+func (t *text) isSet() bool              { return *t != "" }
+func (t *text) get() any                 { return string(*t) }
+func (t *text) appendTo(b []byte) []byte { return msgp.AppendString(b, string(*t)) }
+func (*text) kind() string               { return "a string" }
 
 func (t *text) set(value any) bool {
 	switch value := value.(type) {
@@ -38,10 +38,10 @@ func (t *text) set(value any) bool {
 
 type integer int64
 
-func (i *integer) isSet() bool                     { return *i != 0 }
-func (i *integer) get() any                        { return int64(*i) }
-func (i *integer) encode(e *msgpack.Encoder) error { return e.EncodeInt(int64(*i)) }
-func (*integer) kind() string                      { return "an integer" }
+func (i *integer) isSet() bool              { return *i != 0 }
+func (i *integer) get() any                 { return int64(*i) }
+func (i *integer) appendTo(b []byte) []byte { return appendInteger(b, int64(*i)) }
+func (*integer) kind() string               { return "an integer" }
 
 func (i *integer) set(value any) bool {
 	number := reflect.ValueOf(value)
@@ -56,12 +56,20 @@ func (i *integer) set(value any) bool {
 	return true
 }
 
+// appendInteger takes the shortest form.
+func appendInteger(encoded []byte, number int64) []byte {
+	if number < 0 {
+		return msgp.AppendInt64(encoded, number)
+	}
+	return msgp.AppendUint64(encoded, uint64(number))
+}
+
 type optionalInteger struct{ target **int64 }
 
-func (optionalInteger) kind() string                      { return "an integer" }
-func (o optionalInteger) isSet() bool                     { return *o.target != nil }
-func (o optionalInteger) get() any                        { return **o.target }
-func (o optionalInteger) encode(e *msgpack.Encoder) error { return e.EncodeInt(**o.target) }
+func (optionalInteger) kind() string               { return "an integer" }
+func (o optionalInteger) isSet() bool              { return *o.target != nil }
+func (o optionalInteger) get() any                 { return **o.target }
+func (o optionalInteger) appendTo(b []byte) []byte { return appendInteger(b, **o.target) }
 
 func (o optionalInteger) set(value any) bool {
 	var number integer
@@ -74,10 +82,10 @@ func (o optionalInteger) set(value any) bool {
 
 type boolean bool
 
-func (b *boolean) isSet() bool                     { return bool(*b) }
-func (b *boolean) get() any                        { return bool(*b) }
-func (b *boolean) encode(e *msgpack.Encoder) error { return e.EncodeBool(bool(*b)) }
-func (*boolean) kind() string                      { return "true or false" }
+func (b *boolean) isSet() bool                    { return bool(*b) }
+func (b *boolean) get() any                       { return bool(*b) }
+func (b *boolean) appendTo(encoded []byte) []byte { return msgp.AppendBool(encoded, bool(*b)) }
+func (*boolean) kind() string                     { return "true or false" }
 
 func (b *boolean) set(value any) bool {
 	truth, fits := value.(bool)
@@ -87,10 +95,10 @@ func (b *boolean) set(value any) bool {
 
 type instant time.Time
 
-func (i *instant) isSet() bool                     { return !time.Time(*i).IsZero() }
-func (i *instant) get() any                        { return formatTime(time.Time(*i)) }
-func (i *instant) encode(e *msgpack.Encoder) error { return e.EncodeString(formatTime(time.Time(*i))) }
-func (*instant) kind() string                      { return "an RFC 3339 time such as 2026-01-31T09:30:00Z" }
+func (i *instant) isSet() bool              { return !time.Time(*i).IsZero() }
+func (i *instant) get() any                 { return formatTime(time.Time(*i)) }
+func (i *instant) appendTo(b []byte) []byte { return msgp.AppendString(b, formatTime(time.Time(*i))) }
+func (*instant) kind() string               { return "an RFC 3339 time such as 2026-01-31T09:30:00Z" }
 
 func (i *instant) set(value any) bool {
 	var spelled text

@@ -62,17 +62,19 @@ func (p *Piece) properties() [propertyCount]property {
 	}
 }
 
-// reservedNames are the format's own, sorted, and positions maps each to its place
+// reservedNames are the format's own, sorted, and positions has the place of each
 // in Piece.properties. PieceSize has none.
-var reservedNames, positions = func() ([]string, map[string]int) {
-	names := []string{pieceSizeName}
-	positions := map[string]int{}
-	for i, property := range new(Piece).properties() {
+var reservedNames, positions = func() (sorted []string, positions []int) {
+	var names []string
+	for _, property := range new(Piece).properties() {
 		names = append(names, property.name)
-		positions[property.name] = i
 	}
-	slices.Sort(names)
-	return names, positions
+	sorted = slices.Concat(names, []string{pieceSizeName})
+	slices.Sort(sorted)
+	for _, name := range sorted {
+		positions = append(positions, slices.Index(names, name))
+	}
+	return sorted, positions
 }()
 
 // IsReserved reports whether name is one of the format's own properties.

@@ -95,7 +95,7 @@ func (p *Piece) checkLimits() error {
 	if len(p.Extra) == 0 && p.textSize() < MaxPropertiesSize/2 {
 		return nil // names and numbers cannot fill the other half
 	}
-	encoded, err := p.encodeProperties()
+	encoded, err := p.appendProperties(nil)
 	if err == nil && len(encoded) > MaxPropertiesSize {
 		return errPropertiesTooLarge
 	}

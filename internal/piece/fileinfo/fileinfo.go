@@ -51,11 +51,20 @@ func Get(p *message.Piece) expression.FileInfo {
 		info.Size = *p.FileSize
 	}
 	var further map[string]string
-	if p.FileInfo == "" || json.Unmarshal([]byte(p.FileInfo), &further) != nil {
+	isSound := provenance.EachKey(p.FileInfo, func(name, value string) {
+		if strings.HasPrefix(name, provenance.Prefix) {
+			return
+		}
+		if further == nil {
+			further = map[string]string{}
+		}
+		further[name] = value
+	})
+	if !isSound {
 		return info
 	}
 	info.Filename = cmp.Or(further[filenameKey], info.Filename)
-	maps.DeleteFunc(further, func(name, _ string) bool { return name == filenameKey || strings.HasPrefix(name, provenance.Prefix) })
+	delete(further, filenameKey)
 	if len(further) == 0 {
 		return info
 	}

@@ -4,10 +4,12 @@
 package provenance
 
 import (
-	"encoding/json"
+	"cmp"
 	"io/fs"
 	"strconv"
 	"strings"
+
+	"github.com/tidwall/gjson"
 
 	"github.com/piecewise-mft/piecewise/message"
 )
@@ -22,35 +24,86 @@ const MaxAbandons = 16
 type Facts struct {
 	// Kept says that the sender leaves the source in place, so that a later transfer
 	// of the same path is a version of the same file.
-	Kept bool `json:"piecewise.kept,string,omitempty"`
+	Kept bool
 	// Grown says that the source has grown since its last transfer, before it could be removed.
-	Grown bool `json:"piecewise.grown,string,omitempty"`
+	Grown bool
 	// Earlier is the checksum of a kept source's last version, if a release that recorded no
 	// origins may have landed that.
-	Earlier string `json:"piecewise.earlier,omitempty"`
+	Earlier string
 	// Folders has the modes of the source's folders, from the one that was sent down
 	// to the file's own, such as "0755/0700".
-	Folders string `json:"piecewise.folders,omitempty"`
+	Folders string
 	// Abandons has the ids, with blanks between, of earlier transfers
 	// that the sender will never finish.
-	Abandons string `json:"piecewise.abandons,omitempty"`
+	Abandons string
 	// Follows is the id of the transfer that the sender put in this queue last,
 	// FollowsName the HashBody of its TargetName, and FollowsTime its StartTime in Unix nanoseconds.
-	Follows     string `json:"piecewise.follows,omitempty"`
-	FollowsName string `json:"piecewise.followsName,omitempty"`
-	FollowsTime int64  `json:"piecewise.followsTime,string,omitempty"`
+	Follows     string
+	FollowsName string
+	FollowsTime int64
 	// Serial, Sent and GivenUp are a stamp of package serial.
-	Serial  string `json:"piecewise.serial,omitempty"`
-	Sent    string `json:"piecewise.sent,omitempty"`
-	GivenUp string `json:"piecewise.givenUp,omitempty"`
+	Serial  string
+	Sent    string
+	GivenUp string
+}
+
+// fact binds a key of FileInfo to a field.
+type fact struct {
+	key  string
+	text *string
+}
+
+// spelled is Facts with every value as the string that travels.
+type spelled struct {
+	Facts
+	kept, grown, followsTime string
+}
+
+func (s *spelled) all() [11]fact {
+	return [...]fact{
+		{Prefix + "kept", &s.kept}, {Prefix + "grown", &s.grown}, {Prefix + "earlier", &s.Earlier},
+		{Prefix + "folders", &s.Folders}, {Prefix + "abandons", &s.Abandons},
+		{Prefix + "follows", &s.Follows}, {Prefix + "followsName", &s.FollowsName}, {Prefix + "followsTime", &s.followsTime},
+		{Prefix + "serial", &s.Serial}, {Prefix + "sent", &s.Sent}, {Prefix + "givenUp", &s.GivenUp},
+	}
+}
+
+// EachKey visits the entries of a FileInfo, and reports whether that is a JSON object of strings.
+// It is called several times for each file, so it builds nothing.
+func EachKey(fileInfo string, visit func(key, value string)) (isSound bool) {
+	object := gjson.Parse(fileInfo)
+	isSound = object.IsObject() && gjson.Valid(fileInfo)
+	if !isSound {
+		return false
+	}
+	object.ForEach(func(key, value gjson.Result) bool {
+		if value.Type == gjson.String {
+			visit(key.Str, value.Str)
+		} else if value.Type != gjson.Null {
+			isSound = false
+		}
+		return true
+	})
+	return isSound
 }
 
 // Of returns a piece's facts.
-func Of(p *message.Piece) (facts Facts) {
-	if !strings.Contains(p.FileInfo, Prefix) || json.Unmarshal([]byte(p.FileInfo), &facts) != nil {
-		return Facts{}
+func Of(p *message.Piece) Facts {
+	var s spelled
+	all := s.all()
+	EachKey(p.FileInfo, func(key, value string) {
+		for i := range all {
+			if all[i].key == key {
+				*all[i].text = value
+			}
+		}
+	})
+	s.Kept = s.kept == "true"
+	s.Grown = s.grown == "true"
+	if s.followsTime != "" {
+		s.FollowsTime, _ = strconv.ParseInt(s.followsTime, 10, 64) // 0 is as good as none
 	}
-	return facts
+	return s.Facts
 }
 
 // AddTo puts the facts that are set into a piece's FileInfo, which must not have them yet.
@@ -58,12 +111,28 @@ func (f Facts) AddTo(p *message.Piece) {
 	if f == (Facts{}) {
 		return
 	}
-	object, _ := json.Marshal(f) // it has only strings and numbers
-	if p.FileInfo == "" {
-		p.FileInfo = string(object)
-		return
+	s := spelled{Facts: f}
+	if f.Kept {
+		s.kept = "true"
 	}
-	p.FileInfo = strings.TrimSuffix(p.FileInfo, "}") + "," + string(object[1:])
+	if f.Grown {
+		s.grown = "true"
+	}
+	if f.FollowsTime != 0 {
+		s.followsTime = strconv.FormatInt(f.FollowsTime, 10)
+	}
+	object := append(make([]byte, 0, 512), strings.TrimSuffix(cmp.Or(p.FileInfo, "{}"), "}")...)
+	for _, fact := range s.all() {
+		if *fact.text == "" {
+			continue
+		}
+		if len(object) > 1 {
+			object = append(object, ',')
+		}
+		object = append(gjson.AppendJSONString(object, fact.key), ':')
+		object = gjson.AppendJSONString(object, *fact.text)
+	}
+	p.FileInfo = string(append(object, '}'))
 }
 
 // FolderModes returns the modes in Folders.
