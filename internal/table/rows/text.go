@@ -2,6 +2,7 @@ package rows
 
 import (
 	"encoding/base64"
+	"encoding/binary"
 	"math"
 	"math/big"
 	"strconv"
@@ -22,8 +23,11 @@ func (v *Vector) AppendText(dst []byte, slot int) []byte {
 	case String:
 		return append(dst, v.Text(slot)...)
 	case Integer:
-		return strconv.AppendInt(dst, v.Words[slot], 10)
+		return appendInteger(dst, v.Words[slot])
 	case Decimal:
+		if v.Precision <= NarrowPrecision && 1 <= v.Scale && v.Scale <= 8 {
+			return appendShortDecimal(dst, v.Words[slot], v.Scale)
+		}
 		return appendDecimal(dst, v.Unscaled(slot), v.Scale)
 	case Float:
 		return appendFloat(dst, v.Float(slot))
@@ -38,6 +42,21 @@ func (v *Vector) AppendText(dst []byte, slot int) []byte {
 	default:
 		return base64.StdEncoding.AppendEncode(dst, v.Text(slot))
 	}
+}
+
+// AppendTexts appends some slots as AppendText does, with nothing for a null, and sets where each ends.
+func (v *Vector) AppendTexts(dst []byte, first int, ends []uint32) []byte {
+	for i, isPresent := range v.Present[first:][:len(ends)] {
+		switch {
+		case isPresent == 0:
+		case v.Kind == Integer:
+			dst = appendInteger(dst, v.Words[first+i])
+		default:
+			dst = v.AppendText(dst, first+i)
+		}
+		ends[i] = uint32(len(dst))
+	}
+	return dst
 }
 
 // Float returns a Float value.
@@ -67,7 +86,7 @@ func appendDecimal(dst []byte, value Int128, scale int) []byte {
 	}
 	start := len(dst)
 	if value.High == 0 {
-		dst = strconv.AppendUint(dst, value.Low, 10)
+		dst = appendUnsigned(dst, value.Low)
 	} else {
 		dst = value.Big().Append(dst, 10)
 	}
@@ -96,12 +115,11 @@ func appendDate(dst []byte, days int64) []byte {
 	if year < 0 || year > 9999 {
 		return date.AppendFormat(dst, time.DateOnly)
 	}
-	dst = appendPair(appendPair(dst, uint(year)/100), uint(year)%100)
-	dst = appendPair(append(dst, '-'), uint(month))
-	return appendPair(append(dst, '-'), uint(day))
+	digits := eightDigits(uint64(year*10_000+int(month)*100+day)) | zeroDigits
+	const dashes = '-'<<32 | '-'<<56
+	dst = binary.LittleEndian.AppendUint64(dst, digits&0xFFFFFFFF|digits>>32&0xFFFF<<40|dashes)
+	return binary.LittleEndian.AppendUint16(dst, uint16(digits>>48))
 }
-
-func appendPair(dst []byte, n uint) []byte { return append(dst, '0'+byte(n/10), '0'+byte(n%10)) }
 
 func appendTimestamp(dst []byte, micros int64, utc bool) []byte {
 	days := micros / MicrosPerDay
@@ -110,13 +128,13 @@ func appendTimestamp(dst []byte, micros int64, utc bool) []byte {
 		days--
 		rest += MicrosPerDay
 	}
-	seconds := uint(rest / MicrosPerSecond)
-	fraction := uint(rest % MicrosPerSecond)
-	dst = appendPair(append(appendDate(dst, days), ' '), seconds/3600)
-	dst = appendPair(append(dst, ':'), seconds/60%60)
-	dst = appendPair(append(dst, ':'), seconds%60)
+	seconds := uint64(rest / MicrosPerSecond)
+	fraction := uint64(rest % MicrosPerSecond)
+	const colons = ('0'^':')<<16 | ('0'^':')<<40 // in the place of the zeros of hh0mm0ss
+	clock := eightDigits(seconds/3600*1_000_000+seconds/60%60*1000+seconds%60) | zeroDigits | colons
+	dst = binary.LittleEndian.AppendUint64(append(appendDate(dst, days), ' '), clock)
 	if fraction != 0 {
-		dst = appendPair(appendPair(appendPair(append(dst, '.'), fraction/10_000), fraction/100%100), fraction%100)
+		dst = appendLast(append(dst, '.'), eightDigits(fraction), 6)
 	}
 	if utc {
 		dst = append(dst, "+00:00"...)

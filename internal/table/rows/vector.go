@@ -114,8 +114,8 @@ func (v *Vector) AppendUnscaled(value Int128) {
 // ErrPrecision reads well after a value.
 var ErrPrecision = errors.New("has more digits than its column's precision")
 
-// powersOfTen holds the first number that each precision cannot.
-var powersOfTen = func() (powers [MaxPrecision + 1]Int128) {
+// precisionLimits holds the first number that each precision cannot.
+var precisionLimits = func() (powers [MaxPrecision + 1]Int128) {
 	powers[0] = Widen(1)
 	for i := 1; i < len(powers); i++ {
 		powers[i] = powers[i-1].Shift(0)
@@ -129,7 +129,7 @@ func (v *Vector) AppendDecimal(value Int128) error {
 	if value.High < 0 {
 		size = value.Negate()
 	}
-	limit := powersOfTen[v.Precision]
+	limit := precisionLimits[v.Precision]
 	if uint64(size.High) > uint64(limit.High) || (size.High == limit.High && size.Low >= limit.Low) {
 		return ErrPrecision
 	}
