@@ -134,13 +134,22 @@ func (s *Schema) InRows() []Column {
 // Parser returns the parser for a column's text. Only a value in a fixed
 // position has an implied point: in a CSV file or a name, 12 is twelve.
 func (s *Schema) Parser(c Column, fixed bool) parse.Func {
-	return parse.For(kinds[c.Type], parse.Notation{
+	return parse.For(kinds[c.Type], s.notation(c, fixed))
+}
+
+// BulkParser is Parser for many values at once.
+func (s *Schema) BulkParser(c Column, fixed bool) parse.Bulk {
+	return parse.BulkFor(c.Field().Type, s.notation(c, fixed))
+}
+
+func (s *Schema) notation(c Column, fixed bool) parse.Notation {
+	return parse.Notation{
 		Pattern:      c.pattern,
 		DecimalComma: s.DecimalMark == ",",
 		ImpliedPoint: fixed || c.Type == Zoned,
 		Zoned:        c.Type == Zoned,
 		EBCDIC:       c.Type == Zoned && s.isEBCDIC(),
-	})
+	}
 }
 
 func (s *Schema) isEBCDIC() bool {

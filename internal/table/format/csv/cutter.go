@@ -35,61 +35,103 @@ func (c *cutter) TooLong() error {
 }
 
 func (c *cutter) Cut(into *records.Chunk, at, most int, atEOF bool) (int, error) {
-	for into.Len() < most && at < len(into.Data) {
-		rest := into.Data[at:]
-		if rest[0] == charset.UTF8.BOM[0] && bytes.HasPrefix(rest, charset.UTF8.BOM) { // of a file that was joined on
-			at += len(charset.UTF8.BOM)
-			continue
+	for {
+		at = c.cutPlain(into, at, most)
+		if into.Len() >= most || at == len(into.Data) {
+			return at, nil
 		}
-		lineSize := c.dialect.lineSize(rest)
-		size := lineSize
-		if c.skipped.Left == 0 && c.dialect.mayContinue(rest[:size]) {
-			size = c.dialect.split(rest, &c.cells)
+		size, err := c.cutAny(into, at, atEOF)
+		if size == 0 {
+			return at, err
 		}
-		if size+1 >= len(rest) && !atEOF { // the end may be one half of a CRLF
+		at += size
+	}
+}
+
+// cutAny takes one row of any kind, and returns its size with its end. That is 0 if more text is needed.
+func (c *cutter) cutAny(into *records.Chunk, at int, atEOF bool) (int, error) {
+	rest := into.Data[at:]
+	if bytes.HasPrefix(rest, charset.UTF8.BOM) { // of a file that was joined on
+		return len(charset.UTF8.BOM), nil
+	}
+	lineSize := c.dialect.lineSize(rest)
+	size := lineSize
+	if c.skipped.Left == 0 && c.dialect.mayContinue(rest[:size]) {
+		size = c.dialect.split(rest, &c.cells)
+	}
+	if size+1 >= len(rest) && !atEOF { // the end may be one half of a CRLF
+		return 0, nil
+	}
+	c.line++
+	record := bytes.TrimRight(rest[:size], "\r")
+	if size == len(rest) {
+		record = bytes.TrimRight(record, "\r\n\x1a")
+	}
+	if c.skipped.Left > 0 {
+		c.skipped.Pass(len(bytes.TrimSpace(record)) == 0)
+	} else if !c.isEmpty(record) {
+		into.Add(at, at+len(record), c.line)
+		c.innerBlanks = c.blanks
+	}
+	if len(record) > lineSize {
+		if err := c.checkMultiline(record); err != nil {
+			return 0, err
+		}
+	}
+	if c.isShuffledHeader(record) {
+		return 0, rows.Refusef("line %d has the header's names in another order, so the rows below it would fill the wrong columns; split the file there", c.line)
+	}
+	if bytes.HasPrefix(rest[size:], []byte("\r\n")) {
+		size++
+	}
+	return min(size+1, len(rest)), nil
+}
+
+// cutPlain is the fast way, for rows of one line that need none of the checks in cutAny. It stops at the first other line.
+func (c *cutter) cutPlain(into *records.Chunk, at, most int) int {
+	d := c.dialect
+	if c.skipped.Left > 0 || d.endsInCR || d.escapes {
+		return at
+	}
+	data := into.Data
+	quote := -1 // the next one, once it has been looked for
+	for into.Len() < most {
+		size := bytes.IndexByte(data[at:], '\n')
+		if size < 1 || at+size+1 == len(data) {
+			break
+		}
+		next := at + size + 1
+		if size > 1 && data[at+size-1] == '\r' {
+			size--
+		}
+		record := data[at : at+size]
+		if quote < at {
+			quote = d.nextQuote(data[:min(len(data), next+quoteLookahead)], at)
+		}
+		mayBeEmpty := record[0] <= ' ' || record[0] == d.delimiter[0]
+		if record[0] == charset.UTF8.BOM[0] || record[size-1] == '\r' || (mayBeEmpty && c.dialect.isBlank(record)) {
+			break
+		}
+		if (quote < next && d.mayContinue(record)) || (size == len(c.header) && c.isShuffledHeader(record)) {
 			break
 		}
 		c.line++
-		record := bytes.TrimRight(rest[:size], "\r")
-		if size == len(rest) {
-			record = bytes.TrimRight(record, "\r\n\x1a")
-		}
-		if c.skipped.Left > 0 {
-			c.skipped.Pass(len(bytes.TrimSpace(record)) == 0)
-		} else if !c.isEmpty(record) {
-			into.Add(at, at+len(record), c.line)
-			c.innerBlanks = c.blanks
-		}
-		if len(record) > lineSize {
-			if err := c.checkMultiline(record); err != nil {
-				return at, err
-			}
-		}
-		if c.isShuffledHeader(record) {
-			return at, rows.Refusef("line %d has the header's names in another order, so the rows below it would fill the wrong columns; split the file there", c.line)
-		}
-		if bytes.HasPrefix(rest[size:], []byte("\r\n")) {
-			size++
-		}
-		at += min(size+1, len(rest))
+		c.innerBlanks = c.blanks
+		into.Add(at, at+size, c.line)
+		at = next
 	}
-	return at, nil
+	return at
 }
+
+// quoteLookahead bounds a search that would be repeated after each line that is not plain.
+const quoteLookahead = 2048
 
 // isEmpty reports whether a line is blank, or has only the delimiters that spreadsheets leave. It counts both kinds.
 func (c *cutter) isEmpty(record []byte) bool {
-	hasDelimiter := false
-	for len(record) > 0 {
-		switch {
-		case record[0] == c.dialect.delimiter[0] && bytes.HasPrefix(record, c.dialect.delimiter):
-			record = record[len(c.dialect.delimiter):]
-			hasDelimiter = true
-		case record[0] == ' ' || record[0] == '\t' || record[0] == records.EndOfFile:
-			record = record[1:]
-		default:
-			return false
-		}
+	if !c.dialect.isBlank(record) {
+		return false
 	}
+	hasDelimiter := bytes.Contains(record, c.dialect.delimiter)
 	if hasDelimiter && c.width > 0 {
 		c.emptyRows++
 	} else if c.width > 0 {

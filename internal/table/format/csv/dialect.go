@@ -67,12 +67,63 @@ func (d *dialect) lineSize(data []byte) int {
 	return size
 }
 
+// isBlank reports whether a line has nothing but blanks and delimiters.
+func (d *dialect) isBlank(line []byte) bool {
+	for len(line) > 0 {
+		switch {
+		case line[0] == d.delimiter[0] && bytes.HasPrefix(line, d.delimiter):
+			line = line[len(d.delimiter):]
+		case line[0] == ' ' || line[0] == '\t' || line[0] == records.EndOfFile:
+			line = line[1:]
+		default:
+			return false
+		}
+	}
+	return true
+}
+
 // mayContinue reports whether a line's end could be inside a value.
 func (d *dialect) mayContinue(line []byte) bool {
-	if d.quote != 0 && bytes.IndexByte(line, d.quote) >= 0 {
+	if d.escapes && bytes.IndexByte(line, '\\') >= 0 {
 		return true
 	}
-	return d.escapes && bytes.IndexByte(line, '\\') >= 0
+	for at := d.nextQuote(line, 0); at < len(line); at = d.nextQuote(line, at+1) {
+		if d.isSpaced || len(d.delimiter) > 1 {
+			return true
+		}
+		if at > 0 && line[at-1] != d.delimiter[0] { // within a value, a quote is itself
+			continue
+		}
+		at, _ = d.closingQuote(line, at+1)
+		if at == len(line) {
+			return true
+		}
+	}
+	return false
+}
+
+// nextQuote returns the first quote from a position on, or len(data).
+func (d *dialect) nextQuote(data []byte, from int) int {
+	if d.quote == 0 {
+		return len(data)
+	}
+	if from < len(data) && data[from] == d.quote {
+		return from
+	}
+	if at := bytes.IndexByte(data[from:], d.quote); at >= 0 {
+		return from + at
+	}
+	return len(data)
+}
+
+// closingQuote is nextQuote, but passes over doubled ones. It knows no backslashes.
+func (d *dialect) closingQuote(data []byte, from int) (at int, hasDoubled bool) {
+	at = d.nextQuote(data, from)
+	for at+1 < len(data) && data[at+1] == d.quote {
+		hasDoubled = true
+		at = d.nextQuote(data, at+2)
+	}
+	return at, hasDoubled
 }
 
 // split reads the first row of data, and returns its size without the line end.
@@ -124,7 +175,11 @@ func (d *dialect) unquoted(data []byte, start int, into *cells) (text []byte, en
 // quoted reads from behind an opening quote up to a delimiter or a line end.
 func (d *dialect) quoted(data []byte, start int, into *cells) (text []byte, end int) {
 	hasEscapes := false
-	for at := start; at < len(data); at++ {
+	at := start
+	if !d.escapes {
+		at, hasEscapes = d.closingQuote(data, start)
+	}
+	for ; at < len(data); at++ {
 		isEscape := data[at] == '\\' && d.escapes
 		if !isEscape && data[at] != d.quote {
 			continue
@@ -153,6 +208,11 @@ var controlEscapes = map[byte]byte{'0': 0, 'b': '\b', 'f': '\f', 'n': '\n', 'r':
 // unescape resolves doubled quotes and backslashes. A backslash before any other letter or digit stays.
 func (d *dialect) unescape(text []byte, isQuoted bool, into *cells) []byte {
 	start := len(into.unescaped)
+	for !d.escapes && len(text) > 0 {
+		at := d.nextQuote(text, 0)
+		into.unescaped = append(into.unescaped, text[:min(at+1, len(text))]...)
+		text = text[min(at+2, len(text)):]
+	}
 	for at := 0; at < len(text); at++ {
 		b := text[at]
 		if b == d.quote && isQuoted {

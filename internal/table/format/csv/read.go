@@ -35,6 +35,7 @@ type layout struct {
 type field struct {
 	column schema.Column
 	parse  parse.Func
+	bulk   parse.Bulk
 }
 
 func open(in format.Input, s *schema.Schema, note format.NoteFunc) (format.Source, error) {
@@ -81,7 +82,7 @@ func open(in format.Input, s *schema.Schema, note format.NoteFunc) (format.Sourc
 }
 
 func (l *layout) newField(column schema.Column) field {
-	f := field{column: column, parse: l.schema.Parser(column, false)}
+	f := field{column: column, parse: l.schema.Parser(column, false), bulk: l.schema.BulkParser(column, false)}
 	if column.Type == schema.Zoned {
 		f.parse = withSignedZeros(f.parse, l.schema.Encoding)
 	}
@@ -245,26 +246,32 @@ func (l *layout) Finish() (linesBefore int64, err error) {
 type parser struct {
 	layout *layout
 	cells  cells
+	block  block
 }
 
 func (l *layout) NewParser() records.Parser { return &parser{layout: l} }
 
-func (p *parser) Parse(c *records.Chunk, batch *rows.Batch) {
-	fields := p.layout.fields
-	for row := range c.Len() {
-		fault := p.split(c.Record(row))
+// parseRow is the plain way, which takes any row.
+func (p *parser) parseRow(batch *rows.Batch, row int, record []byte) {
+	fault := p.split(record)
+	if fault != nil {
+		batch.Fail(row, "", fault)
+	}
+	for i := range p.layout.fields {
 		if fault != nil {
-			batch.Fail(row, "", fault)
+			batch.Varying[i].AppendNull()
+		} else {
+			p.addCell(batch, row, i, p.cells.list[p.layout.fields[i].column.FieldNumber-1])
 		}
-		for i := range fields {
-			column := batch.Varying[i]
-			if fault != nil {
-				column.AppendNull()
-			} else if err := p.appendValue(column, &fields[i]); err != nil {
-				column.AppendNull()
-				batch.Fail(row, fields[i].column.Name, err)
-			}
-		}
+	}
+}
+
+// addCell adds a value to a column, or else a null, and makes its row bad.
+func (p *parser) addCell(batch *rows.Batch, row, column int, value cell) {
+	field := &p.layout.fields[column]
+	if err := p.appendValue(batch.Varying[column], field, value); err != nil {
+		batch.Varying[column].AppendNull()
+		batch.Fail(row, field.column.Name, err)
 	}
 }
 
@@ -294,9 +301,8 @@ func (p *parser) split(record []byte) error {
 	return fmt.Errorf("%s; if the names are on a later line, give a schema skip-rows, and if a value holds the delimiter, quote it", fault)
 }
 
-// appendValue adds a value of the row that was split last. An empty one is null, unless it is text in quotes.
-func (p *parser) appendValue(into *rows.Vector, field *field) error {
-	value := p.cells.list[field.column.FieldNumber-1]
+// appendValue takes an empty value for null, unless it is text in quotes.
+func (p *parser) appendValue(into *rows.Vector, field *field, value cell) error {
 	text := value.text
 	if into.Kind != rows.String {
 		text = bytes.TrimSpace(text)
@@ -320,7 +326,7 @@ func (p *parser) NewValueReader(column schema.Column) records.ValueReader {
 	return func(into *rows.Vector, record []byte) error {
 		p.layout.dialect.split(record, &p.cells)
 		if column.FieldNumber <= len(p.cells.list) {
-			return p.appendValue(into, &field)
+			return p.appendValue(into, &field, p.cells.list[column.FieldNumber-1])
 		}
 		if column.FieldNumber <= p.layout.width { // no good row lacks it
 			return fmt.Errorf("there is no field %d", column.FieldNumber)

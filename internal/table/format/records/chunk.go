@@ -1,9 +1,16 @@
 package records
 
+import (
+	"slices"
+
+	"github.com/piecewise-mft/piecewise/internal/table/parse"
+	"github.com/piecewise-mft/piecewise/internal/table/rows"
+)
+
 // Chunk is a run of records, without their ends.
 type Chunk struct {
 	Data  []byte
-	spans []span
+	spans []parse.Span
 	Lines []int64
 
 	// OpenLine is the line of the file's last record if that lacks its end, and else 0.
@@ -13,18 +20,29 @@ type Chunk struct {
 	IsCutOff bool // the record at OpenLine lacks some of its columns
 }
 
-type span struct{ start, end uint32 }
-
 // Len counts the records.
 func (c *Chunk) Len() int { return len(c.spans) }
 
 // Record returns a record by its position, from 0.
-func (c *Chunk) Record(row int) []byte { return c.Data[c.spans[row].start:c.spans[row].end] }
+func (c *Chunk) Record(row int) []byte { return c.Data[c.spans[row].Start:c.spans[row].End] }
+
+// Spans returns where the records are in Data.
+func (c *Chunk) Spans() []parse.Span { return c.spans }
 
 // Add makes a part of Data the next record.
 func (c *Chunk) Add(start, end int, line int64) {
-	c.spans = append(c.spans, span{uint32(start), uint32(end)})
+	c.spans = append(c.spans, parse.Span{Start: uint32(start), End: uint32(end)})
 	c.Lines = append(c.Lines, line)
+}
+
+// reserve makes room for a whole chunk, going by its first records. Growing bit by bit would leave several times that as garbage.
+func (c *Chunk) reserve(size rows.Size) {
+	most := size.Bytes + ReadSize
+	count := min(size.Rows, c.Len()*(most/len(c.Data)+1))
+	expected := len(c.Data)/c.Len()*count*9/8 + 2*ReadSize
+	c.Data = slices.Grow(c.Data, max(min(most, expected)-len(c.Data), ReadSize))
+	c.spans = slices.Grow(c.spans, max(count-c.Len(), 0))
+	c.Lines = slices.Grow(c.Lines, max(count-c.Len(), 0))
 }
 
 func (c *Chunk) truncate(count int) {

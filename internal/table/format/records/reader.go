@@ -79,7 +79,7 @@ func (r *Reader) Fill(into *Chunk, size rows.Size) (err error) {
 			r.putBack(into, at)
 			at = r.startChunk(into)
 		case cap(into.Data)-len(into.Data) < ReadSize:
-			into.Data = slices.Grow(into.Data, size.Bytes+ReadSize-len(into.Data))
+			into.reserve(size)
 		}
 		if into.Data, err = r.readMore(into.Data); err != nil {
 			return err

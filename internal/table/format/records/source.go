@@ -110,7 +110,12 @@ func (t *source) GuessesHeader() bool { return t.IsHeaderGuessed }
 
 func (t *source) isHeader(record []byte) bool {
 	record = charset.TrimBOM(record)
-	return slices.ContainsFunc(t.Header, func(line []byte) bool { return len(line) > 0 && bytes.Equal(line, record) })
+	for _, line := range t.Header {
+		if len(line) > 0 && bytes.Equal(line, record) {
+			return true
+		}
+	}
+	return false
 }
 
 // TotalLine matches the start of a line that seems to be a total and no row.
