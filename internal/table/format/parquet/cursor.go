@@ -7,7 +7,7 @@ import (
 	"github.com/parquet-go/parquet-go"
 )
 
-// cursor reads one leaf column of a row group. The library's reader of rows would leave
+// cursor reads one leaf of a nested column in a row group. The library's reader of rows would leave
 // every page of text to the garbage collector, which takes longer than reading it.
 type cursor struct {
 	reader parquet.ColumnChunkValueReader
@@ -54,12 +54,6 @@ func (c *cursor) refill() (err error) {
 		return errFewValues
 	}
 	return err
-}
-
-// take returns the next value. It must follow fill.
-func (c *cursor) take() *parquet.Value {
-	c.at++
-	return &c.buffer[c.at-1]
 }
 
 // takeRow returns the next row's values, which are valid until the cursor is used again.

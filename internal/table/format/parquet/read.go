@@ -1,6 +1,7 @@
 package parquet
 
 import (
+	"errors"
 	"fmt"
 	"io"
 	"slices"
@@ -11,7 +12,6 @@ import (
 	spec "github.com/parquet-go/parquet-go/format"
 
 	"github.com/piecewise-mft/piecewise/internal/table/format"
-	"github.com/piecewise-mft/piecewise/internal/table/format/typed"
 	"github.com/piecewise-mft/piecewise/internal/table/rows"
 	"github.com/piecewise-mft/piecewise/internal/table/schema"
 )
@@ -21,8 +21,10 @@ type source struct {
 	nodes   []*node
 	groups  []parquet.RowGroup // those not yet opened
 	isOpen  bool
-	left    int64             // rows in the open group
-	cursors []cursor          // by leaf column
+	left    int64 // rows in the open group
+	plain   []*plainColumn
+	nested  []int             // the other fields
+	cursors []cursor          // by leaf column, for the leaves of nested columns
 	leaves  [][]parquet.Value // of the current row, for the leaves of nested columns
 	json    []byte
 	count   int64
@@ -54,6 +56,9 @@ func open(in format.Input, _ *schema.Schema, _ format.NoteFunc) (_ format.Source
 		column := rows.Field{Name: field.Name()}
 		if top.isPlain() {
 			column.Type = top.scratch.Type
+			p.plain = append(p.plain, newPlainColumn(top, field.Type(), len(p.fields)))
+		} else {
+			p.nested = append(p.nested, len(p.fields))
 		}
 		p.fields = append(p.fields, column)
 		p.nodes = append(p.nodes, top)
@@ -106,7 +111,7 @@ func refusePanic(err *error) {
 
 func (p *source) Fields() rows.Fields { return p.fields }
 
-func (p *source) NewDecoder(size rows.Size) format.Decoder { return typed.NewDecoder(p, size) }
+func (p *source) NewDecoder(size rows.Size) format.Decoder { return decoder{source: p, size: size} }
 
 func (p *source) Finish() error { return nil }
 
@@ -115,12 +120,28 @@ func (p *source) damaged(reason error) error {
 }
 
 func (p *source) closeGroup() error {
-	for i := range p.cursors {
-		if err := p.cursors[i].close(); err != nil {
+	for _, column := range p.plain {
+		if err := column.close(); err != nil {
+			return p.damaged(err)
+		}
+	}
+	for leaf := range p.nestedLeaves {
+		if err := p.cursors[leaf].close(); err != nil {
 			return p.damaged(err)
 		}
 	}
 	return nil
+}
+
+// nestedLeaves yields the numbers of the leaves that have cursors.
+func (p *source) nestedLeaves(yield func(int) bool) {
+	for _, field := range p.nested {
+		for leaf := p.nodes[field].firstLeaf; leaf < p.nodes[field].endLeaf; leaf++ {
+			if !yield(leaf) {
+				return
+			}
+		}
+	}
 }
 
 func (p *source) nextGroup() error {
@@ -137,8 +158,11 @@ func (p *source) nextGroup() error {
 		return io.EOF
 	}
 	chunks := p.groups[0].ColumnChunks()
-	for i := range p.cursors {
-		p.cursors[i].open(chunks[i])
+	for _, column := range p.plain {
+		column.open(chunks[column.node.firstLeaf])
+	}
+	for leaf := range p.nestedLeaves {
+		p.cursors[leaf].open(chunks[leaf])
 	}
 	p.isOpen = true
 	p.left = p.groups[0].NumRows()
@@ -146,51 +170,94 @@ func (p *source) nextGroup() error {
 	return nil
 }
 
-func (p *source) AppendRow(batch *rows.Batch) (size int, err error) {
+// decoder does all of its work in Take, since pages are read in order.
+type decoder struct {
+	source *source
+	size   rows.Size
+}
+
+func (d decoder) Take(batch *rows.Batch) (err error) {
 	defer refusePanic(&err)
+	for room := d.size.Bytes; batch.Len() < d.size.Rows && room > 0; {
+		size, err := d.source.appendRows(batch, rows.Size{Rows: d.size.Rows - batch.Len(), Bytes: room})
+		if errors.Is(err, io.EOF) && batch.Len() > 0 {
+			break
+		}
+		if err != nil {
+			return err
+		}
+		room -= size
+	}
+	return nil
+}
+
+func (decoder) Decode(*rows.Batch) {}
+
+func (decoder) Record(int) format.Record { return format.Record{} }
+
+// appendRows adds one row or more, up to the end of some column's page. It returns the size of their texts.
+func (p *source) appendRows(batch *rows.Batch, room rows.Size) (size int, err error) {
 	for p.left <= 0 {
 		if err := p.nextGroup(); err != nil {
 			return 0, err
 		}
 	}
-	for i, node := range p.nodes {
-		if err := p.prepare(node); err != nil {
+	most := int(min(int64(room.Rows), p.left))
+	longestRow := 1
+	for _, column := range p.plain {
+		if err := column.fill(); err != nil {
 			return 0, p.damaged(err)
 		}
-		column := batch.Varying[i]
-		size -= len(column.Bytes)
-		if err := p.appendField(column, node); err != nil {
-			column.AppendNull()
-			batch.Fail(batch.Len(), p.fields[i].Name, fmt.Errorf("the value %w", err))
-		}
-		size += len(column.Bytes)
+		most = min(most, column.left)
+		longestRow += column.longest
 	}
-	p.left--
-	p.count++
-	batch.Lines = append(batch.Lines, p.count)
+	most = min(most, room.Bytes/longestRow+1)
+	first := batch.Len()
+	for batch.Len()-first < most && size < room.Bytes {
+		for _, field := range p.nested {
+			added, err := p.appendNested(batch, field)
+			if err != nil {
+				return 0, p.damaged(err)
+			}
+			size += added
+		}
+		p.count++
+		batch.Lines = append(batch.Lines, p.count)
+	}
+	count := batch.Len() - first
+	p.left -= int64(count)
+	for _, column := range p.plain {
+		into := batch.Varying[column.field]
+		size -= len(into.Bytes)
+		column.appendRows(batch, count)
+		size += len(into.Bytes)
+	}
 	return size, nil
 }
 
-// prepare reads as far as appendField needs.
-func (p *source) prepare(node *node) (err error) {
-	if node.isPlain() {
-		return p.cursors[node.firstLeaf].fill()
-	}
-	for leaf := node.firstLeaf; leaf < node.endLeaf && err == nil; leaf++ {
-		p.leaves[leaf], err = p.cursors[leaf].takeRow()
-	}
-	return err
+// fail adds a null in the place of a value that cannot be converted, and makes its row bad.
+func (n *node) fail(batch *rows.Batch, column *rows.Vector, reason error) {
+	batch.Fail(column.Len(), n.name, fmt.Errorf("the value %w", reason))
+	column.AppendNull()
 }
 
-func (p *source) appendField(column *rows.Vector, node *node) (err error) {
-	if node.isPlain() {
-		value := p.cursors[node.firstLeaf].take()
-		if value.DefinitionLevel() < node.definition {
-			column.AppendNull()
-			return nil
+// appendNested adds one row's value of a field, and returns its size.
+func (p *source) appendNested(batch *rows.Batch, field int) (size int, err error) {
+	node := p.nodes[field]
+	for leaf := node.firstLeaf; leaf < node.endLeaf; leaf++ {
+		if p.leaves[leaf], err = p.cursors[leaf].takeRow(); err != nil {
+			return 0, err
 		}
-		return node.convert(column, value)
 	}
+	column := batch.Varying[field]
+	before := len(column.Bytes)
+	if err := p.appendJSON(column, node); err != nil {
+		node.fail(batch, column, err)
+	}
+	return len(column.Bytes) - before, nil
+}
+
+func (p *source) appendJSON(column *rows.Vector, node *node) (err error) {
 	if !node.isRepeated && p.leaves[node.firstLeaf][0].DefinitionLevel() < node.definition {
 		column.AppendNull()
 		return nil

@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"encoding/binary"
 	"math"
+	"slices"
 
 	"github.com/parquet-go/parquet-go/format"
 )
@@ -53,6 +54,9 @@ func (l *leaf) appendPlain(dst []byte, column *Column, start, end int) []byte {
 	if l.physical == format.Boolean {
 		return l.appendBits(dst, column, start, end)
 	}
+	if (l.physical == format.Int64 || l.physical == format.Double) && !column.Constant {
+		return l.appendWords(dst, column.Words[start:end], column.Definitions[start:end])
+	}
 	for position := start; position < end; position++ {
 		slot := column.slot(position)
 		if column.Definitions[slot] != l.definition {
@@ -71,6 +75,20 @@ func (l *leaf) appendPlain(dst []byte, column *Column, start, end int) []byte {
 		}
 	}
 	return dst
+}
+
+// appendWords writes every word, and lets the next overwrite that of a null.
+func (l *leaf) appendWords(dst []byte, words []int64, definitions []byte) []byte {
+	at := len(dst)
+	dst = slices.Grow(dst, 8*len(words))[:at+8*len(words)]
+	defined := l.definition
+	for slot, word := range words {
+		binary.LittleEndian.PutUint64(dst[at:at+8], uint64(word))
+		if definitions[slot] == defined {
+			at += 8
+		}
+	}
+	return dst[:at]
 }
 
 func appendFixed(dst []byte, column *Column, slot int) []byte {

@@ -2,8 +2,11 @@ package parquetfile
 
 import (
 	"bytes"
+	"encoding/binary"
 	"hash/maphash"
+	"math"
 	"math/bits"
+	"math/rand/v2"
 	"slices"
 
 	"github.com/parquet-go/parquet-go/format"
@@ -16,13 +19,51 @@ const (
 	sampleEntries = 8 << 10
 )
 
-var seed = maphash.MakeSeed()
+// The seeds keep a file from choosing values that collide.
+var (
+	seed                  = maphash.MakeSeed()
+	firstSeed, secondSeed = rand.Uint64(), rand.Uint64()
+)
+
+// key stands for a value, so that most values are hashed and compared as two words. A number and
+// a text of up to shortText bytes are in their keys whole. A longer text has only its hash there.
+type key struct{ first, second uint64 }
+
+const shortText = 15
+
+// textMasks keeps the bytes of a short text, by its size.
+var textMasks = func() (masks [shortText + 1]key) {
+	for size := range masks {
+		masks[size] = key{1<<(8*min(size, 8)) - 1, 1<<(8*max(size-8, 0)) - 1}
+	}
+	return masks
+}()
+
+// shortKey takes the first size bytes of 16, and puts the size in the place of the last.
+func shortKey(text *[16]byte, size int) key {
+	mask := &textMasks[size]
+	return key{binary.LittleEndian.Uint64(text[:8]) & mask.first, binary.LittleEndian.Uint64(text[8:])&mask.second | uint64(size)<<56}
+}
+
+func textKey(text []byte) key {
+	if len(text) > shortText {
+		return key{maphash.Bytes(seed, text), math.MaxUint64}
+	}
+	var padded [16]byte
+	return shortKey(&padded, copy(padded[:], text))
+}
+
+func (k key) hash() uint64 {
+	high, low := bits.Mul64(k.first^firstSeed, k.second^secondSeed)
+	return (high ^ low) * 0x9E3779B97F4A7C15 >> 32
+}
 
 // dictionary numbers the distinct values of a column. Its memory serves one column after another.
 type dictionary struct {
 	values  Column
 	defined byte // the definition level of a value that is there
 	indexes []int32
+	keys    []key    // of the values
 	table   []uint16 // open addressing: an index plus 1, or 0
 }
 
@@ -43,60 +84,70 @@ func (d *dictionary) build(l *leaf, column *Column, slots int) (values *Column, 
 	size := 4 << bits.Len(uint(most))
 	d.table = slices.Grow(d.table[:0], size)[:size]
 	clear(d.table)
+	d.keys = d.keys[:0]
+	pays = d.addAll(column, l.physical == format.ByteArray, most)
+	return &d.values, d.indexes, pays && len(d.indexes) > 0
+}
+
+// addAll stops as soon as the column has, or seems to have, more than the most values.
+func (d *dictionary) addAll(column *Column, isText bool, most int) (fits bool) {
+	table := d.table
+	last := uint64(len(table) - 1)
+	indexes := d.indexes[:len(column.Definitions)]
+	count := 0
 	for slot, definition := range column.Definitions {
+		if definition != d.defined {
+			continue
+		}
+		var text []byte
+		if isText {
+			text = column.text(slot)
+		}
+		var k key
 		switch {
-		case definition != l.definition:
-		case l.physical == format.ByteArray:
-			d.indexes = append(d.indexes, d.text(column.text(slot)))
+		case !isText:
+			k.first = uint64(column.Words[slot])
+		case len(text) <= shortText && cap(text) >= 16:
+			k = shortKey((*[16]byte)(text[:16]), len(text))
 		default:
-			d.indexes = append(d.indexes, d.word(column.Words[slot]))
+			k = textKey(text)
 		}
-		entries := len(d.values.Definitions)
-		if entries > most || (entries == sampleEntries+1 && d.expectsMoreThan(most)) {
-			return nil, nil, false
+		at := k.hash() & last
+		for table[at] != 0 {
+			index := int(table[at] - 1)
+			if d.keys[index] == k && (len(text) <= shortText || bytes.Equal(d.values.text(index), text)) {
+				break
+			}
+			at = (at + 1) & last
 		}
+		if table[at] == 0 {
+			table[at] = d.add(k, text, isText)
+			if len(d.keys) > most || (len(d.keys) == sampleEntries+1 && d.expectsMoreThan(most, count+1)) {
+				return false
+			}
+		}
+		indexes[count] = int32(table[at] - 1)
+		count++
 	}
-	return &d.values, d.indexes, len(d.indexes) > 0
+	d.indexes = indexes[:count]
+	return true
+}
+
+// add returns the table's entry for a new value.
+func (d *dictionary) add(k key, text []byte, isText bool) uint16 {
+	if isText {
+		d.values.AppendBytes(text)
+	} else {
+		d.values.Words = append(d.values.Words, int64(k.first))
+	}
+	d.values.Definitions = append(d.values.Definitions, d.defined)
+	d.keys = append(d.keys, k)
+	return uint16(len(d.keys))
 }
 
 // expectsMoreThan estimates a column's distinct values by how often those so far have repeated:
 // k values that are drawn at random from n repeat about k²/2n times.
-func (d *dictionary) expectsMoreThan(most int) bool {
-	entries := len(d.values.Definitions)
-	repeats := len(d.indexes) - entries
-	return entries*entries/(2*most) > repeats
-}
-
-// newEntry counts the value that was just appended.
-func (d *dictionary) newEntry() uint16 {
-	d.values.Definitions = append(d.values.Definitions, d.defined)
-	return uint16(len(d.values.Definitions))
-}
-
-func (d *dictionary) text(value []byte) int32 {
-	for at := maphash.Bytes(seed, value); ; at++ {
-		entry := &d.table[at&uint64(len(d.table)-1)]
-		if *entry == 0 {
-			d.values.AppendBytes(value)
-			*entry = d.newEntry()
-			return int32(*entry - 1)
-		}
-		if bytes.Equal(d.values.text(int(*entry-1)), value) {
-			return int32(*entry - 1)
-		}
-	}
-}
-
-func (d *dictionary) word(value int64) int32 {
-	high, low := bits.Mul64(uint64(value), 0x9E3779B97F4A7C15)
-	for at := high ^ low>>32; ; at++ {
-		entry := &d.table[at&uint64(len(d.table)-1)]
-		if *entry == 0 {
-			d.values.Words = append(d.values.Words, value)
-			*entry = d.newEntry()
-		}
-		if d.values.Words[*entry-1] == value {
-			return int32(*entry - 1)
-		}
-	}
+func (d *dictionary) expectsMoreThan(most, seen int) bool {
+	entries := len(d.keys)
+	return entries*entries/(2*most) > seen-entries
 }

@@ -59,12 +59,13 @@ func (e *Encoder) Encode(columns []Column, rows int) ([]byte, *RowGroup, error) 
 }
 
 func (e *Encoder) addColumn(column *Column, slots int) error {
-	e.chunk.Statistics = e.leaf.bounds(column)
 	values, indexes, isIndexed := e.dictionary.build(e.leaf, column, slots)
 	if isIndexed {
 		if err := e.addDictionaryPage(values); err != nil {
 			return err
 		}
+	} else {
+		e.chunk.Statistics = e.leaf.bounds(column)
 	}
 	e.chunk.DataPageOffset = int64(len(e.data))
 	for start := 0; start < slots; {
@@ -76,10 +77,9 @@ func (e *Encoder) addColumn(column *Column, slots int) error {
 		encoding := format.Plain
 		if isIndexed {
 			encoding = format.RLEDictionary
-			if e.scratch, err = (&rle.DictionaryEncoding{}).EncodeInt32(e.scratch, indexes[:present]); err != nil {
+			if err := e.addIndexes(indexes[:present], len(values.Definitions)); err != nil {
 				return err
 			}
-			e.page = append(e.page, e.scratch...)
 			indexes = indexes[present:]
 		} else {
 			e.page = e.leaf.appendPlain(e.page, column, start, end)
@@ -90,6 +90,13 @@ func (e *Encoder) addColumn(column *Column, slots int) error {
 		start = end
 	}
 	return nil
+}
+
+func (e *Encoder) addIndexes(indexes []int32, entries int) (err error) {
+	width := bits.Len(uint(entries - 1))
+	e.scratch, err = (&rle.Encoding{BitWidth: width}).EncodeInt32(e.scratch, indexes)
+	e.page = append(append(e.page, byte(width)), e.scratch...)
+	return err
 }
 
 // pageEnd keeps each row in one page, as some readers need.
@@ -104,6 +111,8 @@ func (e *Encoder) pageEnd(column *Column, start, slots int) int {
 func (e *Encoder) addDictionaryPage(values *Column) error {
 	if e.leaf.physical == format.ByteArray {
 		e.chunk.Statistics = textBounds(values)
+	} else {
+		e.chunk.Statistics = e.leaf.bounds(values)
 	}
 	count := len(values.Definitions)
 	e.chunk.Encoding = append(e.chunk.Encoding, format.RLEDictionary)
@@ -135,8 +144,9 @@ func (e *Encoder) definitions(column *Column, start, end int) []byte {
 		return column.Definitions[start:end]
 	}
 	levels := slices.Grow(e.constantLevels[:0], end-start)[:end-start]
-	for i := range levels {
-		levels[i] = column.Definitions[0]
+	levels[0] = column.Definitions[0]
+	for filled := 1; filled < len(levels); {
+		filled += copy(levels[filled:], levels[:filled])
 	}
 	e.constantLevels = levels
 	return levels

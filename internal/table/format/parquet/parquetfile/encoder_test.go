@@ -111,3 +111,31 @@ func TestADictionaryIsKeptOnlyIfValuesRepeat(t *testing.T) {
 		}
 	}
 }
+
+// The texts differ only in their size or in one byte, around the most that a key holds.
+func TestADictionaryTellsLikeTextsApart(t *testing.T) {
+	var texts [][]byte
+	for size := range 2 * shortText {
+		texts = append(texts, make([]byte, size))
+		for at := range size {
+			texts = append(texts, slices.Replace(make([]byte, size), at, at+1, byte(size)))
+		}
+	}
+	var column Column
+	column.Reset()
+	for _, text := range slices.Concat(texts, texts, texts[:3]) {
+		column.Definitions = append(column.Definitions, 0)
+		column.AppendBytes(text)
+	}
+	column.Bytes = slices.Clip(column.Bytes)
+	var d dictionary
+	values, indexes, pays := d.build(&NewSchema(String).leaves[0], &column, len(column.Definitions))
+	if !pays || len(values.Definitions) != len(texts) {
+		t.Fatalf("pays is %t with %d entries for %d texts", pays, len(values.Definitions), len(texts))
+	}
+	for slot, index := range indexes {
+		if got := values.text(int(index)); !bytes.Equal(got, column.text(slot)) {
+			t.Errorf("slot %d has %q, want %q", slot, got, column.text(slot))
+		}
+	}
+}
