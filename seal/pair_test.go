@@ -106,6 +106,10 @@ func TestPaddingBlursSizes(t *testing.T) {
 			t.Errorf("%+v is padded to %d", c, got)
 		}
 	}
+	delta := &message.Piece{PieceNumber: 1, TotalPieceCount: 1, FileSize: new(int64(1000 * mebibyte)), Delta: "any", Body: make([]byte, 100_000)}
+	if got := paddedBodySize(delta); got != 102_400 {
+		t.Errorf("a small delta of a large file is padded to %d", got)
+	}
 	long := plainPiece("id", 1)
 	long.TargetName = strings.Repeat("n", 200)
 	must(t, new(Sealer).Seal(long, key))

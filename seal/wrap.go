@@ -156,10 +156,11 @@ func tagCipher(secret, salt []byte) (cipher.AEAD, error) {
 
 // paddedBodySize blurs the size of a body. The last one would give away the rest of its
 // file's size, so it is blurred as that is, up to the size of a piece before it.
+// A delta's size says nothing of its file's.
 func paddedBodySize(p *message.Piece) int64 {
 	size := int64(len(p.Body))
 	padded := blur(size, size)
-	if !p.IsLast() || p.FileSize == nil {
+	if !p.IsLast() || p.FileSize == nil || p.Delta != "" {
 		return padded
 	}
 	limit := *p.FileSize
