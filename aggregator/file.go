@@ -1,7 +1,6 @@
 package aggregator
 
 import (
-	"bufio"
 	"errors"
 	"io"
 	"io/fs"
@@ -69,21 +68,22 @@ var ErrUnchanged = errors.New("the content stays as it is")
 // Rewrite replaces the content by what rewrite writes. The original is kept until
 // the file has landed.
 func (f *File) Rewrite(rewrite func(dst io.Writer, src io.Reader) error) error {
-	src, err := f.Open()
+	original, err := f.Open()
 	if err != nil {
 		return err
 	}
+	src := durable.NewReader(original)
 	dst, err := os.OpenFile(f.staged+rewritingFile, os.O_WRONLY|os.O_CREATE|os.O_TRUNC, provenance.Limit(f.Properties)&0o666|0o600)
 	if err != nil {
 		return errors.Join(err, src.Close())
 	}
 	defer os.Remove(dst.Name())
 	digest := rewriteAlgorithm.New()
-	buffered := bufio.NewWriterSize(io.MultiWriter(dst, digest), 256<<10)
-	if err = rewrite(buffered, src); err == nil {
+	buffered := durable.NewWriter(dst)
+	if err = rewrite(io.MultiWriter(buffered, digest), src); err == nil {
 		err = errors.Join(buffered.Flush(), dst.Sync())
 	}
-	if err := errors.Join(err, src.Close(), dst.Close()); errors.Is(err, ErrUnchanged) {
+	if err := errors.Join(err, src.Close(), buffered.Close()); errors.Is(err, ErrUnchanged) {
 		return nil
 	} else if err != nil {
 		return err
