@@ -6,9 +6,12 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"io"
 	"os"
+	"runtime"
 	"runtime/debug"
 	"runtime/metrics"
+	"slices"
 	"strconv"
 	"strings"
 	"sync"
@@ -27,6 +30,10 @@ const (
 	maxGoStack   = 16 << 20
 	maxCallDepth = 10_000
 	maxReason    = 1000
+	// A script makes much garbage and keeps little. Memory that is never touched makes the collector run less often.
+	ballast = 16 << 20
+	// More garbage than this is collected between two files, so that it does not count against the second.
+	maxLeftOver = 2 * ballast
 
 	outOfMemory = "it needed more than 512 MiB of memory: read the file by lines or blocks, and keep less of it"
 	outOfStack  = "its calls or its data are nested too deeply"
@@ -39,7 +46,7 @@ func outOfTime(limit time.Duration) string {
 // canServe says that this program has called ServeIfChild, so that a copy of it will be a sandbox.
 var canServe atomic.Bool
 
-// ServeIfChild runs one script and exits, if Run has started this process as a sandbox.
+// ServeIfChild runs a script and exits, if Run has started this process as a sandbox.
 // Otherwise it returns at once. A program that runs scripts calls it first in main, and a test in TestMain.
 func ServeIfChild() {
 	if os.Getenv(sandboxVariable) != "" {
@@ -48,37 +55,104 @@ func ServeIfChild() {
 	canServe.Store(true)
 }
 
-// serve runs one job and exits.
+// serve runs jobs until its input ends, or one is refused.
 func serve() {
-	input := bufio.NewReaderSize(os.Stdin, 64<<10)
-	var j job
-	if err := gob.NewDecoder(input).Decode(&j); err != nil {
-		os.Exit(1)
-	}
 	debug.SetMaxStack(maxGoStack)
 	debug.SetMemoryLimit(maxMemory * 3 / 4) // so that garbage does not count
-	time.AfterFunc(j.Limit, func() { refuse(outOfTime(j.Limit)) })
-	go watchMemory()
+	defer runtime.KeepAlive(make([]byte, ballast))
 	defer func() { refuse(fmt.Sprint(recover())) }()
 
-	s := &session{vm: goja.New(), content: input, records: bufio.NewWriterSize(os.Stdout, 64<<10)}
-	if err := s.run(j); err != nil {
+	p := &parent{input: gob.NewDecoder(os.Stdin), output: gob.NewEncoder(os.Stdout)}
+	var script source
+	exitIfAlone(p.input.Decode(&script))
+	program, err := compile(script.Name, script.Text)
+	if err != nil {
 		refuse(describe(err))
 	}
-	if s.records.Flush() != nil {
-		os.Exit(1)
-	}
-	finish(s.verdict)
-}
-
-func watchMemory() {
-	sample := []metrics.Sample{{Name: "/memory/classes/heap/objects:bytes"}}
-	for range time.Tick(10 * time.Millisecond) {
-		metrics.Read(sample)
-		if sample[0].Value.Uint64() > maxMemory {
-			refuse(outOfMemory)
+	content := bufio.NewReaderSize(p, blockSize)
+	records := bufio.NewWriterSize(p, blockSize)
+	for {
+		var j job
+		exitIfAlone(p.input.Decode(&j))
+		stopWatching := watchLimits(j.Limit)
+		p.unread = nil
+		content.Reset(p)
+		s := &session{vm: goja.New(), content: content, records: records}
+		if err := s.run(program, j); err != nil {
+			refuse(describe(err))
+		}
+		done := request{IsDone: true, Verdict: s.verdict}
+		exitIfAlone(records.Flush())
+		stopWatching()
+		exitIfAlone(p.output.Encode(done))
+		if heapSize() > maxLeftOver {
+			debug.FreeOSMemory()
 		}
 	}
+}
+
+// watchLimits refuses the file if its job takes too much time or memory. Once stop has returned, it no longer can.
+func watchLimits(limit time.Duration) (stop func()) {
+	stopped := make(chan struct{})
+	go func() {
+		timeIsUp := time.After(limit)
+		ticks := time.Tick(10 * time.Millisecond)
+		for {
+			select {
+			case <-stopped:
+				return
+			case <-timeIsUp:
+				refuse(outOfTime(limit))
+			case <-ticks:
+				if heapSize() > maxMemory {
+					refuse(outOfMemory)
+				}
+			}
+		}
+	}()
+	return func() { stopped <- struct{}{} }
+}
+
+func heapSize() uint64 {
+	sample := []metrics.Sample{{Name: "/memory/classes/heap/objects:bytes"}}
+	metrics.Read(sample)
+	return sample[0].Value.Uint64() - ballast
+}
+
+// exitIfAlone ends a sandbox that has lost its receiver.
+func exitIfAlone(err error) {
+	if err != nil {
+		syscall.Exit(1)
+	}
+}
+
+// parent is the receiver, as a sandbox sees it: it has the content, and takes the records.
+type parent struct {
+	input         *gob.Decoder
+	output        *gob.Encoder
+	block, unread []byte
+}
+
+func (p *parent) Read(buffer []byte) (int, error) {
+	if len(p.unread) == 0 {
+		exitIfAlone(p.output.Encode(request{WantsContent: true}))
+		exitIfAlone(p.input.Decode(&p.block))
+		p.unread = p.block
+	}
+	if len(p.unread) == 0 {
+		return 0, io.EOF
+	}
+	count := copy(buffer, p.unread)
+	p.unread = p.unread[count:]
+	return count, nil
+}
+
+func (p *parent) Write(records []byte) (int, error) {
+	// In blocks, so that a large record takes none of the receiver's memory.
+	for block := range slices.Chunk(records, blockSize) {
+		exitIfAlone(p.output.Encode(request{Records: block}))
+	}
+	return len(records), nil
 }
 
 var finishing sync.Mutex
@@ -113,11 +187,7 @@ func describe(err error) string {
 	return "it threw " + exception.Value().String()
 }
 
-func (s *session) run(j job) error {
-	program, err := compile(j.ScriptName, j.Source)
-	if err != nil {
-		return err
-	}
+func (s *session) run(program *goja.Program, j job) error {
 	s.vm.SetMaxCallStackSize(maxCallDepth)
 	s.vm.SetParserOptions(parser.WithDisableSourceMaps)
 	// An error in an async function would otherwise pass for success.

@@ -3,22 +3,17 @@
 // The script runs in a second process of this program. The interpreter can
 // neither cap its memory nor leave a built-in function early, and a file's
 // content may drive a script to either end; a process can simply be killed.
+// Files that come close together share a process, and each gets a new interpreter.
 package script
 
 import (
-	"bytes"
 	"cmp"
 	"context"
-	"encoding/gob"
 	"encoding/json"
 	"errors"
-	"fmt"
 	"io"
-	"os"
-	"os/exec"
 	"path/filepath"
-	"runtime"
-	"strings"
+	"sync/atomic"
 	"time"
 
 	"github.com/dop251/goja"
@@ -32,7 +27,10 @@ import (
 const defaultLimit = time.Minute
 
 // Script is a checked program. It is safe for concurrent use, and runs share nothing.
-type Script struct{ name, source string }
+type Script struct {
+	name, source string
+	spare        atomic.Pointer[child] // it waits for a job
+}
 
 // Input is one file.
 type Input struct {
@@ -79,22 +77,6 @@ func compile(name, source string) (*goja.Program, error) {
 	return goja.CompileAST(tree, true)
 }
 
-// job goes to the sandbox's standard input, ahead of the content. The records
-// come back on its standard output, and the verdict on its standard error.
-type job struct {
-	ScriptName, Source string
-	FileInfo           []byte // JSON
-	TargetName         string
-	Limit              time.Duration
-}
-
-// verdict is how a job ended.
-type verdict struct {
-	Refusal string
-	NewName string
-	Emitted bool
-}
-
 // Run runs the script on one file. What is wrong with the file or the script is
 // a fault with the code ScriptRefused; any other error is worth another try.
 func (s *Script) Run(ctx context.Context, in Input) (Result, error) {
@@ -102,72 +84,50 @@ func (s *Script) Run(ctx context.Context, in Input) (Result, error) {
 	if err != nil {
 		return Result{}, s.refusal(err.Error())
 	}
-	streams := &fault.Streams{Source: in.Content, Target: in.Records}
-	j := job{ScriptName: s.name, Source: s.source, FileInfo: info, TargetName: in.Name, Limit: cmp.Or(in.Limit, defaultLimit)}
-	v, err := runSandbox(ctx, j, streams)
-	if failure := streams.Err(); failure != nil {
-		return Result{}, failure
-	}
+	c, err := s.takeChild()
 	if err != nil {
 		return Result{}, err
 	}
+	j := job{FileInfo: info, TargetName: in.Name, Limit: cmp.Or(in.Limit, defaultLimit)}
+	v, err := c.run(ctx, j, in)
+	if err != nil {
+		return Result{}, err
+	}
+	s.keep(c)
 	if v.Refusal != "" {
 		return Result{}, s.refusal(v.Refusal)
 	}
 	return Result{Name: cmp.Or(v.NewName, in.Name), Emitted: v.Emitted}, nil
 }
 
-func runSandbox(ctx context.Context, j job, streams io.ReadWriter) (verdict, error) {
-	var header, report bytes.Buffer
-	program, err := ownProgram()
+// idleTime is how long a child waits for another file. Starting one costs many times what a small file does.
+const idleTime = time.Second
+
+func (s *Script) takeChild() (*child, error) {
+	if c := s.spare.Swap(nil); c != nil {
+		c.idle.Stop()
+		return c, nil
+	}
+	c, err := startChild(source{Name: s.name, Text: s.source})
 	if err != nil {
-		return verdict{}, err
+		return nil, err
 	}
-	if err := gob.NewEncoder(&header).Encode(j); err != nil {
-		return verdict{}, err
-	}
-	// The sandbox keeps the time itself, so that it also ends if this process is killed.
-	limited, cancel := context.WithTimeout(ctx, j.Limit+startAllowance)
-	defer cancel()
-	command := exec.CommandContext(limited, program, j.ScriptName)
-	command.Args[0] = "piecewise-script"
-	command.Env = sandboxEnvironment()
-	command.Stdin = io.MultiReader(&header, streams)
-	command.Stdout = streams
-	command.Stderr = &report
-	err = command.Run()
-	var v verdict
-	crash, _, _ := strings.Cut(report.String(), "\n\n")
-	switch {
-	case err == nil:
-		return v, json.NewDecoder(&report).Decode(&v)
-	case ctx.Err() != nil:
-		return v, ctx.Err()
-	case errors.Is(limited.Err(), context.DeadlineExceeded):
-		v.Refusal = outOfTime(j.Limit)
-	case strings.Contains(crash, "stack overflow"):
-		v.Refusal = outOfStack
-	case strings.Contains(crash, "out of memory"):
-		v.Refusal = outOfMemory
-	default:
-		return v, fmt.Errorf("running script %s: %w", j.ScriptName, err)
-	}
-	return v, nil
+	c.idle = time.AfterFunc(idleTime, func() {
+		if s.spare.CompareAndSwap(c, nil) {
+			c.stop()
+		}
+	})
+	c.idle.Stop()
+	return c, nil
 }
 
-const startAllowance = 10 * time.Second
-
-func ownProgram() (string, error) {
-	if runtime.GOOS == "linux" {
-		return "/proc/self/exe", nil // stays this version when an upgrade replaces the file
+func (s *Script) keep(c *child) {
+	if c.hasEnded {
+		return
 	}
-	return os.Executable()
-}
-
-func sandboxEnvironment() []string {
-	environment := []string{sandboxVariable + "=1", "GOTRACEBACK=none", "GOMAXPROCS=2"}
-	if zone, set := os.LookupEnv("TZ"); set {
-		environment = append(environment, "TZ="+zone)
+	if s.spare.CompareAndSwap(nil, c) {
+		c.idle.Reset(idleTime)
+	} else {
+		c.stop()
 	}
-	return environment
 }

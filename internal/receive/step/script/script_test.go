@@ -7,6 +7,7 @@ import (
 	"os"
 	"path/filepath"
 	"strings"
+	"syscall"
 	"testing"
 	"testing/iotest"
 	"time"
@@ -115,6 +116,43 @@ func TestFailuresOfTheHostAreNoRefusals(t *testing.T) {
 	if _, err := load(t, "for (;;);").Run(ctx, input("", io.Discard)); !errors.Is(err, context.DeadlineExceeded) {
 		t.Errorf("got %v", err)
 	}
+}
+
+func TestFilesThatShareAProcessShareNothingElse(t *testing.T) {
+	script := load(t, `const line = content.readLine()
+		emit([line, typeof kept, [].kept ?? 0])
+		if (line == 'bad') refuse()
+		globalThis.kept = Array.prototype.kept = new ArrayBuffer(3e8)
+		if (line == 'b') rename('renamed')`)
+	processes := map[*child]bool{}
+	for _, line := range []string{"a", "b", "c", "bad", "d", "e"} {
+		var records strings.Builder
+		in := input(line+strings.Repeat("\nunread", blockSize), &records)
+		got, err := script.Run(t.Context(), in)
+		if line == "bad" {
+			if fault.CodeOf(err) != fault.ScriptRefused {
+				t.Errorf("got %v, want a refusal", err)
+			}
+			continue
+		}
+		processes[script.spare.Load()] = true
+		isRenamed := got.Name == "renamed"
+		if want := `["` + line + `","undefined",0]` + "\n"; err != nil || records.String() != want || isRenamed != (line == "b") {
+			t.Errorf("%s: got %+v, %q, %v", line, got, &records, err)
+		}
+	}
+	if len(processes) > 4 {
+		t.Errorf("five files took %d processes", len(processes))
+	}
+}
+
+func TestAnIdleProcessEnds(t *testing.T) {
+	script := load(t, "")
+	if _, err := script.Run(t.Context(), input("", io.Discard)); err != nil {
+		t.Fatal(err)
+	}
+	process := script.spare.Load().command.Process
+	testtool.Eventually(t, "the process has ended", func() bool { return process.Signal(syscall.Signal(0)) != nil })
 }
 
 func TestCompileNamesTheLine(t *testing.T) {

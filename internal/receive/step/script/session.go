@@ -5,6 +5,7 @@ import (
 	"errors"
 	"io"
 	"strings"
+	"sync"
 	"unicode/utf8"
 
 	"github.com/dop251/goja"
@@ -49,9 +50,11 @@ const prelude = `(function (host, info, targetName) {
 
 const preludeName = "(prelude)"
 
+var compiledPrelude = sync.OnceValue(func() *goja.Program { return goja.MustCompile(preludeName, prelude, false) })
+
 func (s *session) defineGlobals(j job) error {
 	s.stringify, _ = goja.AssertFunction(s.vm.Get("JSON").ToObject(s.vm).Get("stringify"))
-	value, err := s.vm.RunScript(preludeName, prelude)
+	value, err := s.vm.RunProgram(compiledPrelude())
 	if err != nil {
 		return err
 	}
