@@ -2,10 +2,29 @@ package expression
 
 import (
 	"fmt"
+	"sync"
 	"time"
 
 	"github.com/piecewise-mft/piecewise/internal/text/datepattern"
 )
+
+// literalZones holds the time zones that stand in settings. Loading one reads a file.
+var literalZones sync.Map
+
+func keepZone(name string) error {
+	zone, err := time.LoadLocation(name)
+	if err == nil {
+		literalZones.Store(name, zone)
+	}
+	return err
+}
+
+func zoneFor(name string) (*time.Location, error) {
+	if zone, kept := literalZones.Load(name); kept {
+		return zone.(*time.Location), nil
+	}
+	return time.LoadLocation(name)
+}
 
 func compileDatePattern(source string) (*datepattern.Pattern, error) {
 	pattern, err := datepattern.Compile(source)

@@ -21,14 +21,14 @@ var literalChecks = map[string]map[int]func(string) error{
 	"regexCapture": {1: keepRegex},
 	"formatDate":   {1: checkDatePattern},
 	"parseDate":    {1: checkDatePattern},
-	"timezone":     {0: checkZone},
+	"timezone":     {0: keepZone},
 
 	"str_replaceAll":               {1: keepRegex},
 	"str_regExCapture":             {1: keepRegex},
-	"str_matches":                  {1: keepRegex},
+	"str_matches":                  {1: keepAnchoredRegex},
 	"time_extractStringFromDate":   {1: checkDatePattern},
 	"time_extractDateFromString":   {1: checkDatePattern},
-	"time_extractStringFromDateTZ": {1: checkZone, 2: checkDatePattern},
+	"time_extractStringFromDateTZ": {1: keepZone, 2: checkDatePattern},
 }
 
 func (i *inspector) Visit(node *ast.Node) {
@@ -85,7 +85,9 @@ func checkDatePattern(pattern string) error {
 	return err
 }
 
-func checkZone(name string) error {
-	_, err := time.LoadLocation(name)
-	return err
+func keepAnchoredRegex(pattern string) error {
+	if err := keepRegex(pattern); err != nil { // so that an error quotes the user's own text
+		return err
+	}
+	return keepRegex(anchored(pattern))
 }

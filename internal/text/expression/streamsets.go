@@ -79,8 +79,10 @@ func concat(values ...any) (string, error) {
 	return joined.String(), nil
 }
 
+func anchored(pattern string) string { return `^(?:` + pattern + `)$` }
+
 func matchesWhole(text, pattern string) (bool, error) {
-	regex, err := regexFor(`^(?:` + pattern + `)$`)
+	regex, err := regexFor(anchored(pattern))
 	if err != nil {
 		return false, err
 	}
@@ -113,7 +115,7 @@ func pathElement(path string, index int) (string, error) {
 }
 
 func formatDateIn(t time.Time, zone, pattern string) (string, error) {
-	location, err := time.LoadLocation(zone)
+	location, err := zoneFor(zone)
 	if err != nil {
 		return "", err
 	}
