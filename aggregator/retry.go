@@ -51,7 +51,7 @@ func (a *Aggregator) takeBack(id string) error {
 		}
 		var p message.Piece
 		if p.UnmarshalBinary(stored) == nil {
-			if err := a.Add(&p); err != nil {
+			if err := a.addAgain(&p); err != nil {
 				return err
 			}
 			taken = append(taken, path, reasonOf(path))

@@ -9,6 +9,7 @@ import (
 
 	"github.com/piecewise-mft/piecewise/config"
 	"github.com/piecewise-mft/piecewise/internal/carrier"
+	"github.com/piecewise-mft/piecewise/internal/receive/unbundle"
 	"github.com/piecewise-mft/piecewise/internal/report"
 	"github.com/piecewise-mft/piecewise/internal/report/terminal"
 	"github.com/piecewise-mft/piecewise/queue"
@@ -34,7 +35,7 @@ func inspectCommand() *cobra.Command {
 	return command
 }
 
-// inspect shows the first pieces at an address, or all for a limit of 0.
+// inspect shows the first pieces at an address, or all for a limit of 0. Those in a bundle follow it.
 func inspect(ctx context.Context, address string, limit uint, asJSON bool) error {
 	q, err := carrier.Open(address, queue.Options{})
 	if err != nil {
@@ -43,8 +44,10 @@ func inspect(ctx context.Context, address string, limit uint, asJSON bool) error
 	var shown uint
 	var verdict error
 	err = carrier.Peek(ctx, q, func(delivery queue.Delivery) bool {
-		if !terminal.PrintPiece(os.Stdout, delivery, asJSON) {
-			verdict = report.ErrFailed
+		for _, each := range append([]queue.Delivery{delivery}, unbundle.Contents(delivery)...) {
+			if !terminal.PrintPiece(os.Stdout, each, asJSON) {
+				verdict = report.ErrFailed
+			}
 		}
 		shown++
 		return shown != limit

@@ -24,11 +24,7 @@ func (s *session) putOff(ctx context.Context, delivery queue.Delivery) error {
 	if s.isLanding {
 		return nil
 	}
-	deferrer, canDefer := s.consumer.(queue.Deferrer)
-	if !canDefer {
-		return s.awaitRoom(ctx, errors.New("this kind of queue cannot keep a piece back"))
-	}
-	if err := deferrer.Defer(ctx, delivery); err != nil {
+	if err := s.consumer.Defer(ctx, delivery); err != nil {
 		return s.awaitRoom(ctx, err)
 	}
 	s.held = nil
@@ -71,10 +67,8 @@ func (s *session) recallIfDue(ctx context.Context) error {
 func (s *session) recall(ctx context.Context) error {
 	s.isRecallDue = false
 	s.lastRecall = time.Now()
-	if deferrer, can := s.consumer.(queue.Deferrer); can {
-		if err := deferrer.Recall(ctx); err != nil {
-			return carrier.Error{Err: err}
-		}
+	if err := s.consumer.Recall(ctx); err != nil {
+		return carrier.Error{Err: err}
 	}
 	return nil
 }

@@ -13,6 +13,7 @@ import (
 	"github.com/piecewise-mft/piecewise/internal/carrier"
 	"github.com/piecewise-mft/piecewise/internal/disk/durable"
 	"github.com/piecewise-mft/piecewise/internal/fault"
+	"github.com/piecewise-mft/piecewise/internal/receive/unbundle"
 	"github.com/piecewise-mft/piecewise/internal/report"
 	"github.com/piecewise-mft/piecewise/internal/retry"
 	"github.com/piecewise-mft/piecewise/queue"
@@ -30,7 +31,7 @@ const (
 type session struct {
 	*Receiver
 	aggregator *aggregator.Aggregator
-	consumer   queue.Consumer // nil until connect
+	consumer   carrier.Consumer // nil until connect
 	began      time.Time
 
 	// The batch is what was taken since the last acknowledgement.
@@ -136,7 +137,7 @@ func (s *session) connect(ctx, waiting context.Context) error {
 	if err != nil {
 		return carrier.Error{Err: err}
 	}
-	s.consumer = consumer
+	s.consumer = unbundle.New(carrier.Deferring(consumer))
 	if err := s.startCounting(); err != nil {
 		return err
 	}

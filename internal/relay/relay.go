@@ -15,6 +15,7 @@ import (
 	"github.com/piecewise-mft/piecewise/internal/carrier"
 	"github.com/piecewise-mft/piecewise/internal/fault"
 	"github.com/piecewise-mft/piecewise/internal/option"
+	"github.com/piecewise-mft/piecewise/internal/piece/bundle"
 	"github.com/piecewise-mft/piecewise/internal/piece/checksum"
 	"github.com/piecewise-mft/piecewise/internal/piece/targetname"
 	"github.com/piecewise-mft/piecewise/internal/report"
@@ -135,28 +136,58 @@ func (r *Relay) movePieces(ctx context.Context) error {
 // pass publishes one delivery.
 func (r *Relay) pass(ctx context.Context, delivery queue.Delivery) error {
 	r.unacked++
+	var once sync.Once
 	done := func(err error) {
 		if err != nil {
-			r.mu.Lock()
-			defer r.mu.Unlock()
-			r.stuck = append(r.stuck, stuckPiece{delivery.Origin, err})
+			once.Do(func() { r.noteStuck(stuckPiece{delivery.Origin, err}) })
 		}
 	}
-	if p := delivery.Piece; p == nil {
-		done(delivery.Err)
-	} else {
-		if err := r.publisher.Publish(ctx, p, done); err != nil {
+	for _, item := range r.itemsOf(delivery) {
+		if item.Err != nil {
+			done(item.Err)
+			continue
+		}
+		if err := r.publisher.Publish(ctx, item.Piece, done); err != nil {
 			return err
 		}
-		r.AddBytes(int64(len(p.Body)))
-		if !r.isReplay && message.IsReplyToken(p.ReplyTo) {
-			r.awaitingReceipts[transfer{token: p.ReplyTo, id: p.TransferID}] = true
-		}
+		r.AddBytes(int64(len(item.Piece.Body)))
+		r.awaitReceipts(item.Piece)
 	}
 	if delivery.AckNow {
 		return r.commit(ctx)
 	}
 	return nil
+}
+
+func (r *Relay) noteStuck(piece stuckPiece) {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	r.stuck = append(r.stuck, piece)
+}
+
+// itemsOf returns what to pass on. A bundle goes whole, unless its pieces belong to several
+// shards or its file is damaged.
+func (r *Relay) itemsOf(delivery queue.Delivery) []bundle.Item {
+	if delivery.Piece == nil {
+		if items := bundle.Salvage(delivery.Raw); items != nil {
+			return items
+		}
+	} else if r.to.IsSharded {
+		return bundle.Open(delivery.Piece)
+	}
+	return []bundle.Item{{Piece: delivery.Piece, Err: delivery.Err}}
+}
+
+// awaitReceipts notes the transfers in a piece that ask for a receipt.
+func (r *Relay) awaitReceipts(passed *message.Piece) {
+	if r.isReplay {
+		return
+	}
+	for _, item := range bundle.Open(passed) {
+		if p := item.Piece; p != nil && message.IsReplyToken(p.ReplyTo) {
+			r.awaitingReceipts[transfer{token: p.ReplyTo, id: p.TransferID}] = true
+		}
+	}
 }
 
 // commit acknowledges the pieces so far, once they are confirmed and their receipts can find the way back.

@@ -2,15 +2,18 @@ package job
 
 import (
 	"context"
+	"fmt"
 	"slices"
 	"sync/atomic"
 
 	"github.com/piecewise-mft/piecewise/internal/carrier"
 	"github.com/piecewise-mft/piecewise/internal/piece/checksum"
 	"github.com/piecewise-mft/piecewise/internal/piece/provenance"
+	"github.com/piecewise-mft/piecewise/internal/send/bundler"
 	"github.com/piecewise-mft/piecewise/internal/send/route"
 	"github.com/piecewise-mft/piecewise/internal/send/sendstate"
 	"github.com/piecewise-mft/piecewise/internal/source"
+	"github.com/piecewise-mft/piecewise/internal/text/optionname"
 	"github.com/piecewise-mft/piecewise/message"
 	"github.com/piecewise-mft/piecewise/queue"
 )
@@ -25,6 +28,7 @@ type Queue struct {
 	// LandedUpTo is the latest StartTime that a receipt has come for, in Unix nanoseconds.
 	LandedUpTo atomic.Int64
 
+	job       *Job
 	publisher queue.Publisher
 }
 
@@ -34,6 +38,9 @@ func (q *Queue) Open(ctx context.Context) (queue.Publisher, error) {
 		publisher, err := q.Publisher(ctx)
 		if err != nil {
 			return nil, carrier.Error{Err: err}
+		}
+		if q.job.Options.Bundle {
+			publisher = bundler.New(publisher)
 		}
 		q.publisher = publisher
 	}
@@ -54,8 +61,12 @@ func (j *Job) addQueue(address string) error {
 	if err != nil {
 		return err
 	}
+	if opened.IsSharded && (j.Options.Bundle || j.Options.Parity > 0) {
+		return fmt.Errorf("the shards of %s may have a receiver each, but %s and %s need one that gets every piece: drop them, or use a queue without shards",
+			opened, optionname.Of("bundle"), optionname.Of("parity"))
+	}
 	if j.Queue(opened.Identity) == nil {
-		j.Queues = append(j.Queues, &Queue{Queue: opened})
+		j.Queues = append(j.Queues, &Queue{Queue: opened, job: j})
 	}
 	j.byAddress[address] = j.Queue(opened.Identity)
 	return nil
