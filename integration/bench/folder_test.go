@@ -35,7 +35,7 @@ func BenchmarkFolder(b *testing.B) {
 	const job = "1 GiB of random bytes through a folder"
 	floor := fmt.Sprintf("the floor (hashing %.2f s, writing %.2f s)", t["hash"], t["write"])
 	a.publish([]ratio{
-		{job, floor, t["piecewise"], max(t["hash"], t["write"]), 1.6},
+		{job, floor, t["piecewise"], max(t["hash"], t["write"]), 1.25},
 		{job, "rsync --fsync, two hops", t["piecewise"], t["rsync"], 0.45},
 		{job, "split, cat and SHA-256", t["piecewise"], t["split"], 0.7},
 		{job, "rclone's chunker, two hops", t["piecewise"], t["rclone"], 0.35},
@@ -46,11 +46,13 @@ func BenchmarkSmallFiles(b *testing.B) {
 	a := newArena(b)
 	a.keep = true
 	source := a.smallFiles(10_000)
-	t := a.race(rounds(), a.transfer("piecewise", source, folderQueue), a.script("fsync", source, rsyncTwoHops), a.script("sync", source, rsyncOneSync))
+	t := a.race(rounds(), a.transfer("piecewise", source, folderQueue), a.script("fsync", source, rsyncTwoHops),
+		a.script("sync", source, rsyncOneSync), a.transfer("bundled", source, folderQueue, "--bundle"))
 	const job = "10,000 files of 4 KiB through a folder"
 	a.publish([]ratio{
 		{job, "rsync --fsync, two hops", t["piecewise"], t["fsync"], 0.25},
-		{job, "rsync, one sync a hop", t["piecewise"], t["sync"], 0},
+		{job, "rsync, one sync a hop", t["piecewise"], t["sync"], 1},
+		{job + ", bundled", "rsync, one sync a hop", t["bundled"], t["sync"], 0.6},
 	})
 }
 

@@ -5,6 +5,7 @@ package bench_test
 import (
 	"fmt"
 	"io"
+	"io/fs"
 	"os"
 	"os/exec"
 	"path/filepath"
@@ -31,7 +32,9 @@ func rounds() int {
 // contestant does one job in an empty folder.
 type contestant struct {
 	name string
-	run  func(dir string)
+	// prepare, if set, runs before the clock starts.
+	prepare func(dir string)
+	run     func(dir string)
 	// check compares the output, after the clock has stopped.
 	check func(dir string)
 }
@@ -58,15 +61,40 @@ func (a *arena) must(err error) {
 	}
 }
 
+// A race ends after the fewest rounds if those have been slow, so that each benchmark takes under two minutes.
+const (
+	fewestRounds = 3
+	slowRace     = 15 * time.Second
+)
+
+// inputSize adds up the files that the benchmark has made.
+func (a *arena) inputSize() (size int64) {
+	_ = filepath.Walk(a.dir, func(_ string, info fs.FileInfo, err error) error {
+		if err == nil { // a server's files come and go
+			size += info.Size()
+		}
+		return nil
+	})
+	return size
+}
+
 // race runs the contestants in turn, again and again, and returns their median seconds.
 func (a *arena) race(count int, contestants ...contestant) map[string]float64 {
 	times := map[string][]float64{}
-	for range count {
+	began := time.Now()
+	warm := min(4*a.inputSize(), 4*gibibyte)
+	for round := range count {
+		if round == fewestRounds && time.Since(began) > slowRace {
+			break
+		}
 		for _, c := range contestants {
 			dir, err := os.MkdirTemp(a.dir, "run")
 			a.must(err)
+			if c.prepare != nil {
+				c.prepare(dir)
+			}
 			syscall.Sync()
-			warmMemory()
+			warmMemory(warm)
 			start := time.Now()
 			c.run(dir)
 			times[c.name] = append(times[c.name], time.Since(start).Seconds())
@@ -88,8 +116,8 @@ func (a *arena) race(count int, contestants ...contestant) map[string]float64 {
 
 // warmMemory uses and frees more memory than a run puts in the page cache. A virtual machine
 // may hand idle memory to its host, and fetching it back would slow the peers more than Piecewise.
-func warmMemory() {
-	memory := make([]byte, 4*gibibyte)
+func warmMemory(size int64) {
+	memory := make([]byte, size)
 	for at := 0; at < len(memory); at += os.Getpagesize() {
 		memory[at] = 1
 	}
