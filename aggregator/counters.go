@@ -53,11 +53,12 @@ type counterNews struct {
 // Past says who has taken a queue's pieces up to now.
 type Past int
 
-// With PastUnknown, counting starts at the first piece that a root ever gets. With PastShared,
-// another receiver has had pieces, so it starts anew.
+// With PastUnknown, counting starts at the first piece that a root ever gets. With PastUnread
+// nobody has had any, so a new root counts from the first transfer. With PastShared another
+// receiver has, so counting starts anew.
 const (
 	PastUnknown Past = iota
-	PastOwn
+	PastUnread
 	PastShared
 )
 
@@ -72,7 +73,7 @@ func (a *Aggregator) StartCounting(past Past) error {
 	case err != nil:
 	case past == PastShared:
 		err = a.ledger.countFrom(a.ledger.now())
-	case past == PastOwn && !isCounting:
+	case past == PastUnread && !isCounting:
 		err = a.ledger.countFrom(0)
 	}
 	if err != nil {

@@ -13,15 +13,20 @@ import (
 // cannot, since others may have had them. Only a folder shows who has read it before.
 func (s *session) startCounting() error {
 	root, err := filepath.Abs(s.root)
-	switch {
-	case err != nil || s.queue.IsSharded:
+	if err != nil || s.queue.IsSharded {
 		return err
-	case s.queue.Folder == "":
-		return s.aggregator.StartCounting(aggregator.PastUnknown)
-	case spool.NoteReceiver(s.queue.Folder, root):
-		return s.aggregator.StartCounting(aggregator.PastShared)
 	}
-	return s.aggregator.StartCounting(aggregator.PastOwn)
+	past := aggregator.PastUnknown
+	if s.queue.Folder != "" {
+		// Its own name says nothing: the root may have been removed and made anew.
+		hadOwn, hadOther := spool.NoteReceiver(s.queue.Folder, root)
+		if hadOther {
+			past = aggregator.PastShared
+		} else if !hadOwn {
+			past = aggregator.PastUnread
+		}
+	}
+	return s.aggregator.StartCounting(past)
 }
 
 // lookForMissing is for a drained queue. A daemon gives a transfer the time of Overdue to come.

@@ -84,26 +84,26 @@ const (
 	markerSize     = receiverOffset + 16
 )
 
-// NoteReceiver writes a receiver's name into a queue folder's marker, and reports whether another's
-// was there. A folder that cannot be written to loses no pieces to anybody.
-func NoteReceiver(folder, name string) (hadOther bool) {
+// NoteReceiver writes a receiver's name into a queue folder's marker, and reports whether its own
+// or another's was there. A folder that cannot be written to loses no pieces to anybody.
+func NoteReceiver(folder, name string) (hadOwn, hadOther bool) {
 	path := filepath.Join(folder, Marker)
 	marker, err := os.OpenFile(path, os.O_RDWR, 0)
 	if err != nil {
-		return false
+		return false, false
 	}
 	defer marker.Close()
 	if !isOnlyAMarker(marker, path) {
-		return false
+		return false, false
 	}
 	own := []byte(message.HashBody([]byte(name)))
 	last := make([]byte, len(own))
 	count, _ := marker.ReadAt(last, receiverOffset) // a new marker is empty
 	if bytes.Equal(last, own) {
-		return false
+		return true, false
 	}
 	_, _ = marker.WriteAt(own, receiverOffset) // without it, the next receiver may miss what this one takes
-	return count > 0
+	return false, count > 0
 }
 
 // isOnlyAMarker keeps whoever can write to the folder from having another file written to, through a link.

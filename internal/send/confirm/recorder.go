@@ -63,6 +63,7 @@ func Start(parent context.Context, j *job.Job, onDelivered func(context.Context,
 		untallied: map[*job.Queue]bool{},
 		wake:      make(chan struct{}, 1), hurry: make(chan struct{}, 1), receiptCame: make(chan struct{}, 1), ended: make(chan struct{}),
 	}
+	r.tallyAtStart()
 	ctx, cancel := retry.WithGrace(parent)
 	go func() {
 		defer cancel()

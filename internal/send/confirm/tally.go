@@ -42,10 +42,23 @@ func (r *round) countSent(updates []update) {
 	}
 }
 
+// tallyAtStart has a watcher make up for the tally that a killed one did not write.
+func (r *Recorder) tallyAtStart() {
+	if !r.job.Options.KeepsWatching() {
+		return
+	}
+	for _, q := range r.job.Queues {
+		if q.Folder != "" {
+			r.untallied[q] = true
+			r.tallyDue = time.After(tallyAfter)
+		}
+	}
+}
+
 // writeTallies fails no run: a disk may be full or gone, and the next transfer says the same.
 func (r *Recorder) writeTallies(ctx context.Context, isLast bool) {
 	// Even a run that finds nothing changed tells a new disk what the earlier ones have carried.
-	isForAll := isLast && r.job.Options.ChangedOnly && !r.job.Options.IsDaemon
+	isForAll := isLast && r.job.Policy.Remembers() && !r.job.Options.IsDaemon
 	for _, q := range r.job.Queues {
 		_, err := os.Stat(filepath.Join(q.Folder, spool.Marker))
 		isInUse := r.untallied[q] && err == nil
