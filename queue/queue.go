@@ -21,6 +21,9 @@ var (
 	ErrIdle = errors.New("no piece is ready")
 	// ErrBusy says that the queue already has its one active consumer.
 	ErrBusy = errors.New("another receiver is active on this queue")
+	// ErrReadOnly says that replies cannot go back through a queue that can only be read.
+	// The driver has said so on its logger.
+	ErrReadOnly = errors.New("the queue is read-only")
 )
 
 // ReplyLifetime is how long replies that nobody collects are kept.
@@ -36,6 +39,12 @@ type Options struct {
 	// MaxQueued makes a publisher wait while this many bytes are queued. One
 	// piece may always go. Zero sets no bound.
 	MaxQueued int64
+	// State is an existing folder where a driver may keep a note for later runs, such as
+	// where a queue's disk is mounted. It may be empty.
+	State string
+	// WhenFull, if set, is called now and then, on any goroutine, while a publisher waits for
+	// room on a disk. It may make some by consuming replies, and must not call the Publisher.
+	WhenFull func(ctx context.Context)
 }
 
 // Log returns the logger, or one that discards.
@@ -108,7 +117,8 @@ type Consumer interface {
 	// Ack removes from the queue everything that Next has returned so far. With
 	// nothing to acknowledge it does nothing. What an outage keeps it from
 	// removing may be delivered again. The removal may go on while more is read, and
-	// a later call then returns its failure.
+	// a later call then returns its failure. A queue that can only be read keeps its
+	// pieces, and does not deliver them to this consumer again.
 	Ack(ctx context.Context) error
 	// Drained reports whether the queue is reachable and Next has nothing left
 	// to return. Call it with everything acknowledged.

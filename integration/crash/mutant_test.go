@@ -75,7 +75,7 @@ func init() {
 	mutations = append(mutations, []mutation{
 		{"queued data", "queue/folder/commit.go", "durable.SyncFiles(p.root, temps)", withoutIt, deleting},
 		{"queued names", "queue/folder/commit.go", "durable.SyncFolders(p.root, p.folder())", withoutIt, deleting},
-		{"a new queue folder", "queue/folder/mount.go", `durable.SyncFolder(filepath.Join(m.path, ".."))`, withoutIt, deleting},
+		{"a new queue folder", "queue/folder/mount.go", `durable.SyncFolder(filepath.Join(a.path, ".."))`, withoutIt, deleting},
 		{"a new folder of receipts", "queue/folder/mount.go", `durable.SyncFolders(m.root, ".")`, withoutIt, keepReceipts},
 		{"a deletion", "internal/store/local/local.go", "durable.SyncFolder(filepath.Dir(object.Key))", withoutIt, deleting},
 		{

@@ -3,7 +3,6 @@ package folder
 import (
 	"errors"
 	"fmt"
-	"io/fs"
 	"syscall"
 	"time"
 
@@ -27,13 +26,11 @@ func (p *publisher) write(item *outgoing) error {
 	if p.closing.Err() != nil {
 		return errClosed
 	}
-	p.rootInUse.RLock()
-	defer p.rootInUse.RUnlock()
-	folder, err := p.look()
-	if err != nil {
+	if err := p.hold(); err != nil {
 		return err
 	}
-	file, err := p.createPiece(p.temp(item), item.mode, folder)
+	defer p.rootInUse.RUnlock()
+	file, err := p.createPiece(p.temp(item), item.mode, *p.folderInfo.Load())
 	if err != nil {
 		return err
 	}
@@ -46,7 +43,7 @@ func (p *publisher) batchIsReady() bool {
 	if len(p.waiting) == 0 {
 		return false
 	}
-	isHalfFull := len(p.waiting) >= windowPieces/2 || len(p.waiting)*len(p.waiting[0].data) >= windowBytes/2
+	isHalfFull := len(p.waiting) >= windowPieces/2 || int64(len(p.waiting))*p.waiting[0].size >= windowBytes/2
 	return p.isAwaited || isHalfFull
 }
 
@@ -63,6 +60,7 @@ func (p *publisher) commitAll() {
 		if err != nil {
 			p.commitOneByOne(batch)
 		}
+		p.letGo()
 	}
 }
 
@@ -106,7 +104,9 @@ func awaitWrites(batch []*outgoing) (failure error) {
 // commit makes written pieces durable and visible, and confirms them. It returns
 // those that it could not confirm.
 func (p *publisher) commit(batch []*outgoing) ([]*outgoing, error) {
-	p.rootInUse.RLock()
+	if err := p.hold(); err != nil {
+		return batch, err
+	}
 	defer p.rootInUse.RUnlock()
 	temps := make([]string, len(batch))
 	for i, item := range batch {
@@ -118,9 +118,14 @@ func (p *publisher) commit(batch []*outgoing) ([]*outgoing, error) {
 	if err := p.renameIntoPlace(batch); err != nil {
 		return batch, err
 	}
-	if err := errors.Join(durable.SyncFolders(p.root, p.folder()), p.check()); err != nil {
+	if err := durable.SyncFolders(p.root, p.folder()); err != nil {
 		return batch, err
 	}
+	folder, err := p.look()
+	if err != nil {
+		return batch, err
+	}
+	p.folderInfo.Store(&folder)
 	p.finish(batch, nil)
 	return nil, nil
 }
@@ -152,13 +157,15 @@ func (p *publisher) commitOneByOne(batch []*outgoing) {
 	for _, item := range batch {
 		p.removeTemp(item)
 	}
+	r := &recovery{publisher: p, progressed: time.Now()}
 	for _, item := range batch {
-		if err := p.commitWithRetries(item); err != nil {
-			p.finish([]*outgoing{item}, fmt.Errorf("writing to the queue %s: %w", p.path, p.explainReplies(err)))
+		if err := r.commitWithRetries(item); err != nil {
+			p.finish([]*outgoing{item}, fmt.Errorf("writing to the queue %s: %w", p.path, p.explainPublishing(err)))
 		}
 	}
 	if p.closing.Err() == nil {
 		p.waits.Over(p.forFolder())
+		p.waits.Over(p.forSpace())
 	}
 	p.mu.Lock()
 	p.isRecovering = false
@@ -166,28 +173,17 @@ func (p *publisher) commitOneByOne(batch []*outgoing) {
 	p.mu.Unlock()
 }
 
-// commitWithRetries tries one piece until it is confirmed or waiting is pointless. It leaves
-// the wait open, since a full disk may take a piece now and then.
-func (p *publisher) commitWithRetries(item *outgoing) error {
-	err := waits.Repeat(p.closing, func() error { return p.commitAlone(item) }, func(err error) bool {
-		p.removeTemp(item)
-		if p.isFinal(err) {
-			return false
-		}
-		p.waits.Report(p.forFolder(), err)
-		return true
-	})
-	if err != nil && p.closing.Err() != nil {
+// commitWithRetries tries one piece until it is confirmed or waiting is pointless.
+func (r *recovery) commitWithRetries(item *outgoing) error {
+	err := waits.Repeat(r.closing, func() error { return r.try(item) }, func(err error) bool { return r.awaits(item, err) })
+	if err != nil && r.closing.Err() != nil {
 		return errClosed
 	}
 	return err
 }
 
 func (p *publisher) commitAlone(item *outgoing) error {
-	if p.closing.Err() != nil {
-		return errClosed
-	}
-	if err := p.reattachLocked(); err != nil {
+	if err := p.reattach(); err != nil {
 		return err
 	}
 	if p.token != "" {
@@ -202,34 +198,29 @@ func (p *publisher) commitAlone(item *outgoing) error {
 	return err
 }
 
-func (p *publisher) reattachLocked() error {
-	p.rootInUse.Lock()
-	defer p.rootInUse.Unlock()
-	return p.reattach()
-}
-
 func (p *publisher) removeTemp(item *outgoing) {
 	p.rootInUse.RLock()
 	defer p.rootInUse.RUnlock()
-	_ = p.root.Remove(p.temp(item)) // a sweep takes what stays
+	if p.root != nil {
+		_ = p.root.Remove(p.temp(item)) // a sweep takes what stays
+	}
 }
 
-// isFinal reports whether waiting is pointless. A daemon waits for its operator too.
+// isFinal reports whether waiting is pointless. A daemon waits for its operator too, and so does
+// a run whose operator is changing disks, and may mount a wrong one.
 func (p *publisher) isFinal(err error) bool {
-	needsOperator := errors.Is(err, fs.ErrPermission) || isReadOnly(err)
-	if needsOperator && !p.options.Patient {
+	hasOperator := p.options.Patient || (p.hasWaited && p.token == "")
+	if isRefusal(err) && !hasOperator {
 		return true
 	}
 	return errors.Is(err, errClosed) || errors.Is(err, syscall.EFBIG)
 }
 
-func isReadOnly(err error) bool { return errors.Is(err, syscall.EROFS) }
-
 // finish gives pieces their result, and frees their share of the window.
 func (p *publisher) finish(batch []*outgoing, result error) {
 	var size int64
 	for _, item := range batch {
-		size += int64(len(item.data))
+		size += item.size
 		pieceFiles.Put(item.data)
 		item.done(result)
 	}

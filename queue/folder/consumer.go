@@ -29,12 +29,16 @@ const (
 	// Events are not worth setting up for a shorter wait than this.
 	watchFrom  = 20 * time.Millisecond
 	sweepEvery = time.Hour
+	// A folder with only kept pieces rests this many times as long as its listing took.
+	keptRest = 100
 )
 
 type consumer struct {
 	*mount
 	lock  *flock.Flock
 	swept time.Time
+	// refusal is why the folder may not be changed, if it may not.
+	refusal error
 
 	listed  []string
 	ahead   []chan *loaded
@@ -51,13 +55,17 @@ type consumer struct {
 	// stuck pieces were acknowledged, and could not be removed.
 	stuck       map[string]fs.FileInfo
 	removeAgain time.Time
+	kept        kept
+	hasSaidKept bool
+	// listAgain puts off the next listing of a folder that holds only kept pieces.
+	listAgain time.Time
 
 	changes   <-chan notify.Change
 	stopWatch context.CancelFunc
 }
 
 func (a address) Consumer(ctx context.Context) (queue.Consumer, error) {
-	m, err := a.open(ctx, "consumer")
+	m, err := a.open(ctx, "consumer", a.makeFolder)
 	if err != nil {
 		return nil, err
 	}
@@ -65,9 +73,11 @@ func (a address) Consumer(ctx context.Context) (queue.Consumer, error) {
 		mount:    m,
 		stuck:    map[string]fs.FileInfo{},
 		held:     heldBack{},
+		kept:     kept{},
 		deferred: map[string]struct{}{},
 		unacked:  map[string]fs.FileInfo{},
 	}
+	c.checkRights()
 	if a.token != "" {
 		if err := m.prepareReplies(); err != nil {
 			return nil, errors.Join(err, c.Close())
@@ -83,6 +93,7 @@ func (a address) Consumer(ctx context.Context) (queue.Consumer, error) {
 		return nil, errors.Join(cmp.Or(ctx.Err(), err), c.Close())
 	}
 	c.report(nil)
+	c.letGoIfIdle()
 	return c, nil
 }
 
@@ -109,14 +120,13 @@ func (c *consumer) Next(ctx context.Context, wait time.Duration) (queue.Delivery
 		if delivery, found := c.nextListed(); found {
 			return delivery, nil
 		}
-		if err := c.finishRemovals(); err != nil {
-			return queue.Delivery{}, err
-		}
+		c.finishRemovals()
 		if c.relist() {
 			if delivery, found := c.nextListed(); found {
 				return delivery, nil
 			}
 		}
+		c.letGoIfIdle()
 		left := time.Until(deadline)
 		if left <= 0 {
 			return queue.Delivery{}, queue.ErrIdle
@@ -193,29 +203,53 @@ func (c *consumer) releaseCurrent() {
 
 // relist lists the pieces that are due, and reports whether it could.
 func (c *consumer) relist() bool {
+	if time.Now().Before(c.listAgain) {
+		return true
+	}
 	err := c.activate()
 	if err == nil {
-		present := heldBack{}
-		c.listed, err = c.list(c.root, func(name string) bool {
-			if _, isDeferred := c.deferred[name]; isDeferred {
-				return false
-			}
-			name = c.file(name)
-			_, delivered := c.unacked[name]
-			_, isStuck := c.stuck[name]
-			return !delivered && !isStuck && c.held.isDue(name, present)
-		})
-		c.held = present
+		err = c.listDue()
 	}
 	c.report(err)
 	if err != nil {
+		clear(c.kept) // another disk may come
 		return false
 	}
-	if c.token == "" && time.Since(c.swept) > sweepEvery {
+	if c.token == "" && c.refusal == nil && time.Since(c.swept) > sweepEvery {
 		c.swept = time.Now()
 		c.sweep()
 	}
 	return true
+}
+
+// listDue also forgets the files that have gone, so that memory does not grow from disk to disk.
+func (c *consumer) listDue() (err error) {
+	began := time.Now()
+	stillHeld := heldBack{}
+	stillKept := make(kept, len(c.kept))
+	c.listed, err = c.list(c.root, func(name string) bool {
+		if _, isDeferred := c.deferred[name]; isDeferred {
+			return false
+		}
+		name = c.file(name)
+		_, delivered := c.unacked[name]
+		_, isStuck := c.stuck[name]
+		return !delivered && !isStuck && !c.kept.has(c.root, name, stillKept) && c.held.isDue(name, stillHeld)
+	})
+	c.held = stillHeld
+	c.kept = stillKept
+	if err == nil && len(c.kept) > 0 && c.held.allStalled(nil, c.file) && len(c.listed) == 0 {
+		c.listAgain = time.Now().Add(min(keptRest*time.Since(began), time.Minute))
+	}
+	return err
+}
+
+// letGoIfIdle closes the folder of a consumer that needs no lock, so that its disk can be unmounted.
+func (c *consumer) letGoIfIdle() {
+	isIdle := !c.hasListed() && len(c.unacked)+len(c.stuck) == 0 && c.removal == nil
+	if isIdle && c.lock == nil {
+		c.release()
+	}
 }
 
 // awaitChange waits for a file event, and reports whether the folder is worth another look.
@@ -248,14 +282,19 @@ func (c *consumer) awaitChange(ctx context.Context, wait time.Duration) bool {
 // Ack removes the delivered pieces. While more are listed it does not wait, so that they are
 // read meanwhile. It needs no sync: a piece that a power loss brings back is only a repeat.
 func (c *consumer) Ack(context.Context) error {
-	earlier := c.awaitRemoval()
-	c.removal = removePieces(c.root, c.unacked)
+	c.awaitRemoval()
+	if c.refusal != nil {
+		c.keep(c.unacked, c.refusal)
+	} else {
+		c.removal = removePieces(c.root, c.unacked)
+	}
 	c.unacked = map[string]fs.FileInfo{}
 	c.unackedBytes = 0
-	if earlier == nil && c.hasListed() {
-		return nil
+	if !c.hasListed() {
+		c.awaitRemoval()
+		c.letGoIfIdle()
 	}
-	return cmp.Or(c.awaitRemoval(), earlier)
+	return nil
 }
 
 func (c *consumer) hasListed() bool { return len(c.ahead)+len(c.listed) > 0 }
@@ -270,10 +309,9 @@ func (c *consumer) Leave(origin string) {
 }
 
 func (c *consumer) Drained(context.Context) (bool, error) {
-	if err := c.finishRemovals(); err != nil || c.hasListed() {
-		return false, err
-	}
-	if !c.relist() {
+	defer c.letGoIfIdle()
+	c.finishRemovals()
+	if c.hasListed() || !c.relist() {
 		return false, nil
 	}
 	return c.held.allStalled(c.listed, c.file), nil
@@ -288,9 +326,8 @@ func (c *consumer) Close() error {
 	if c.stopWatch != nil {
 		c.stopWatch()
 	}
-	err := c.awaitRemoval()
-	if c.lock != nil {
-		err = errors.Join(err, c.lock.Close())
-	}
-	return errors.Join(err, c.detach())
+	c.awaitRemoval()
+	c.unlock()
+	c.detach()
+	return nil
 }

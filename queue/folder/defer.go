@@ -4,6 +4,7 @@ import (
 	"context"
 	"fmt"
 	"path/filepath"
+	"time"
 
 	"github.com/piecewise-mft/piecewise/queue"
 )
@@ -28,6 +29,7 @@ func (c *consumer) Recall(context.Context) error {
 	if len(c.deferred) > 0 {
 		c.deferred = map[string]struct{}{}
 		c.listed = nil
+		c.listAgain = time.Time{}
 	}
 	return nil
 }

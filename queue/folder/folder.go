@@ -7,6 +7,9 @@
 //
 // A piece file is no more open than its source, except that the group of a folder
 // that is group-writable may read it. That is how two users share a queue.
+//
+// A publisher holds the folder open only while it writes, so that disks can be changed
+// under it. So does the consumer of replies, or of a folder that can only be read.
 package folder
 
 import (
@@ -36,12 +39,15 @@ type address struct {
 	token   string // set for a reply queue
 	invalid error
 	options queue.Options
+	// isDaemon says that the main queue is patient.
+	isDaemon bool
+	disk     *disk
 }
 
 // New returns the queue in a folder. A missing folder is created on first use,
 // if its parent exists.
 func New(path string, options queue.Options) queue.Queue {
-	return address{path: path, options: options}
+	return address{path: path, options: options, isDaemon: options.Patient, disk: &disk{state: options.State}}
 }
 
 func (a address) String() string { return a.path }
@@ -55,7 +61,9 @@ func (a address) Describe() queue.Description {
 }
 
 func (a address) Replies(token string) queue.Queue {
-	replies := address{path: a.path, token: token, options: queue.Options{Logger: a.options.Logger}}
+	replies := a
+	replies.token = token
+	replies.options = queue.Options{Logger: a.options.Logger}
 	if !message.IsReplyToken(token) {
 		replies.invalid = fmt.Errorf("%.60q is not a reply token", token)
 	}
@@ -74,6 +82,7 @@ func (a address) forFolder() string  { return "the queue " + filepath.Join(a.pat
 func (a address) forTurn() string    { return a.forFolder() + " to be free" }
 func (a address) forRemoval() string { return a.forFolder() + " to let go of pieces" }
 func (a address) forRoom() string    { return a.forFolder() + " to have room" }
+func (a address) forSpace() string   { return a.forFolder() + " to have room on its disk" }
 
 // folder is where the pieces lie, relative to the queue's path.
 func (a address) folder() string {

@@ -1,37 +1,44 @@
 package folder
 
 import (
-	"errors"
 	"fmt"
-	"io/fs"
 	"os"
 
 	"github.com/gofrs/flock"
 
+	"github.com/piecewise-mft/piecewise/internal/disk/durable"
 	"github.com/piecewise-mft/piecewise/queue"
 )
 
-// activate makes sure that the folder is there and that this consumer holds its lock.
+// activate makes sure that the folder is there and that this consumer holds its lock. A folder
+// that can only be read needs none, since no consumer takes a piece from another.
 func (c *consumer) activate() error {
-	if err := c.reattach(); err != nil || c.token != "" {
-		return err
+	if !c.isAttached() {
+		if err := c.attach(c.admitUnmarked); err != nil {
+			return err
+		}
+		c.checkRights()
 	}
-	if c.lock != nil {
-		if c.holdsMarker() {
+	if c.token != "" || (c.lock != nil && c.holdsMarker()) {
+		return nil
+	}
+	c.unlock() // it guards a file that is no longer the marker
+	if c.refusal != nil {
+		return nil
+	}
+	if c.lacksMarker() {
+		err := c.mark()
+		if durable.IsFull(err) { // only taking pieces makes room for it
 			return nil
 		}
-		_ = c.lock.Close() // it guards a file that is no longer the marker
-		c.lock = nil
-	}
-	if c.checkMarker() != nil { // somebody has tidied it away
-		if err := c.mark(); err != nil {
-			return fmt.Errorf("marking the queue folder: %w", err)
+		if err != nil {
+			return c.explainUnusable(err)
 		}
 	}
 	// NFS grants an exclusive lock only on a file that is open for writing.
 	lock := flock.New(c.markerPath(), flock.SetFlag(os.O_RDWR))
 	locked, err := lock.TryLock()
-	if errors.Is(err, fs.ErrPermission) {
+	if isRefusal(err) {
 		lock = flock.New(c.markerPath(), flock.SetFlag(os.O_RDONLY))
 		locked, err = lock.TryLock()
 	}
@@ -45,6 +52,31 @@ func (c *consumer) activate() error {
 	}
 	c.lock = lock
 	return nil
+}
+
+// admitUnmarked admits a folder that has taken the queue's place, such as one that pieces
+// were copied to by hand.
+func (c *consumer) admitUnmarked(at site) error {
+	isAnotherDisk := at.isAtTop() || c.refusal != nil
+	if c.token != "" || !isAnotherDisk || !isFolder(c.path) {
+		return c.refuse(at)
+	}
+	return nil
+}
+
+// checkRights finds out whether the folder that was just opened can only be read.
+func (c *consumer) checkRights() {
+	if c.token == "" {
+		c.refusal = refusal(c.root)
+		c.disk.isReadOnly.Store(c.refusal != nil)
+	}
+}
+
+func (c *consumer) unlock() {
+	if c.lock != nil {
+		_ = c.lock.Close() // nothing was written
+		c.lock = nil
+	}
 }
 
 // holdsMarker reports whether the locked file is still the folder's marker.

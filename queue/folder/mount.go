@@ -25,70 +25,104 @@ const Marker = spool.Marker
 // publisher still be running, it writes the piece again.
 const tempLifetime = time.Hour
 
-// mount is the queue's folder, held open. Every write goes through root, so none
+// mount is the queue's folder while it is held open. Every write goes through root, so none
 // can reach the disk beneath a mount that has vanished.
 type mount struct {
 	address
-	root     *os.Root
+	root     *os.Root // nil while it has let go
 	identity fs.FileInfo
 	waits    *waits.Set
 }
 
-// open creates what is missing, and waits for it if the queue is patient.
-func (a address) open(ctx context.Context, role string) (*mount, error) {
+// admit decides on a folder that has no marker, or is missing. It may create both.
+type admit func(site) error
+
+// open makes the first use of the folder, and waits for it if the queue is patient.
+func (a address) open(ctx context.Context, role string, admit admit) (*mount, error) {
 	if a.invalid != nil {
 		return nil, a.invalid
 	}
+	if a.token != "" { // the main queue was opened first
+		admit = a.refuse
+	}
 	m := &mount{address: a, waits: a.newWaits(role)}
 	isWorthWaiting := func(err error) bool { return a.options.Patient || durable.IsFull(err) }
-	if err := m.waits.While(ctx, a.forFolder(), isWorthWaiting, m.create); err != nil {
+	if err := m.waits.While(ctx, a.forFolder(), isWorthWaiting, func() error { return m.attach(admit) }); err != nil {
 		return nil, cmp.Or(ctx.Err(), err)
 	}
 	return m, nil
 }
 
-// detach lets go of the folder for good, and ends every wait.
-func (m *mount) detach() error {
-	m.waits.Close()
-	return m.root.Close()
+// release closes the folder, so that its disk can be unmounted.
+func (m *mount) release() {
+	if m.root != nil {
+		_ = m.root.Close() // it was only read
+		m.root = nil
+	}
 }
 
-func (m *mount) create() error {
-	if m.token != "" {
-		// The main queue was opened first, so a folder without its marker has vanished.
-		if err := m.checkMarker(); err != nil {
-			return err
-		}
-		return m.attach()
-	}
-	err := os.Mkdir(m.path, 0o777)
+// detach lets go of the folder for good, and ends every wait.
+func (m *mount) detach() {
+	m.waits.Close()
+	m.release()
+}
+
+// refuse admits no folder without a marker.
+func (a address) refuse(site) error {
+	return fmt.Errorf("the folder has vanished, as when its mount goes away: mount it again, or create %s to use what is there now", a.markerPath())
+}
+
+// makeFolder creates the folder if it is missing.
+func (a address) makeFolder(site) error {
+	err := os.Mkdir(a.path, 0o777)
 	switch {
-	case err == nil:
+	case err == nil || errors.Is(err, fs.ErrExist):
+		return nil
 	case errors.Is(err, fs.ErrNotExist):
-		return fmt.Errorf("the queue folder %s cannot be created, since its parent is missing: check the path, or mount or create the parent", m.path)
-	case !errors.Is(err, fs.ErrExist):
-		return fmt.Errorf("creating the queue folder: %w", err)
+		return fmt.Errorf("the queue folder %s cannot be created, since its parent is missing: check the path, or mount or create the parent", a.path)
 	}
-	if m.checkMarker() != nil {
-		if err := m.mark(); err != nil {
-			return fmt.Errorf("%s cannot be used as a queue folder: %w", m.path, err)
-		}
+	return fmt.Errorf("creating the queue folder: %w", err)
+}
+
+// makeQueue creates the folder and its marker.
+func (a address) makeQueue(at site) error {
+	err := a.makeFolder(at)
+	if err == nil {
+		err = a.explainUnusable(a.mark())
 	}
-	return m.attach()
+	if durable.IsFull(err) {
+		return a.explainFull(err, 0)
+	}
+	return err
+}
+
+// makeQueueOnBlankDisk admits a disk that has taken the place of the queue's.
+func (a address) makeQueueOnBlankDisk(at site) error {
+	if a.token != "" || !at.isAtTop() {
+		return a.refuse(at)
+	}
+	return a.makeQueue(at)
+}
+
+func (a address) explainUnusable(err error) error {
+	if err == nil {
+		return nil
+	}
+	return fmt.Errorf("%s cannot be used as a queue folder: %w", a.path, err)
 }
 
 // mark creates the marker. It syncs the folder's parent first, so that a marker proves
 // the folder durable.
-func (m *mount) mark() error {
-	err := durable.SyncFolder(filepath.Join(m.path, ".."))
+func (a address) mark() error {
+	err := durable.SyncFolder(filepath.Join(a.path, ".."))
 	if err != nil && !errors.Is(err, fs.ErrPermission) {
 		return err
 	}
-	folder, err := os.Stat(m.path)
+	folder, err := os.Stat(a.path)
 	if err != nil {
 		return err
 	}
-	marker, err := os.OpenFile(m.markerPath(), os.O_WRONLY|os.O_CREATE|os.O_EXCL, 0o666)
+	marker, err := os.OpenFile(a.markerPath(), os.O_WRONLY|os.O_CREATE|os.O_EXCL, 0o666)
 	if errors.Is(err, fs.ErrExist) {
 		return nil // the other end was quicker
 	}
@@ -100,28 +134,39 @@ func (m *mount) mark() error {
 	return marker.Close()
 }
 
-func (m *mount) markerPath() string { return filepath.Join(m.path, Marker) }
+func (a address) markerPath() string { return filepath.Join(a.path, Marker) }
 
-func (m *mount) checkMarker() error {
-	_, err := os.Stat(m.markerPath())
-	if errors.Is(err, fs.ErrNotExist) {
-		return fmt.Errorf("the folder has vanished, as when its mount goes away: mount it again, or create %s to use what is there now", m.markerPath())
-	}
-	return err
+func (a address) lacksMarker() bool {
+	_, err := os.Stat(a.markerPath())
+	return errors.Is(err, fs.ErrNotExist)
 }
 
-func (m *mount) attach() error {
-	root, err := os.OpenRoot(m.path)
+// enter opens the folder that the path leads to now, unless its disk is away.
+func (a address) enter(admit admit) (*os.Root, error) {
+	at, err := a.disk.locate(a.path)
+	if err != nil {
+		return nil, err
+	}
+	defer at.unpin()
+	if a.lacksMarker() {
+		if err := admit(at); err != nil {
+			return nil, err
+		}
+	}
+	root, err := os.OpenRoot(a.path)
+	return root, a.explainUnusable(err)
+}
+
+func (m *mount) attach(admit admit) error {
+	root, err := m.enter(admit)
 	if err != nil {
 		return err
 	}
 	identity, err := root.Stat(".")
 	if err != nil {
-		return errors.Join(err, root.Close())
+		return errors.Join(m.explainUnusable(err), root.Close())
 	}
-	if m.root != nil {
-		_ = m.root.Close() // it was only read
-	}
+	m.release()
 	m.root = root
 	m.identity = identity
 	return nil
@@ -129,13 +174,7 @@ func (m *mount) attach() error {
 
 var errMoved = errors.New("the path leads to another folder than it did")
 
-// check fails unless the path still leads to the folder that is held open.
-func (m *mount) check() error {
-	_, err := m.look()
-	return err
-}
-
-// look is check that also returns the folder as it is now.
+// look returns the folder as it is now. It fails unless the path still leads to the one that is held open.
 func (m *mount) look() (fs.FileInfo, error) {
 	now, err := os.Stat(m.path)
 	if err == nil && !os.SameFile(now, m.identity) {
@@ -144,18 +183,16 @@ func (m *mount) look() (fs.FileInfo, error) {
 	return now, err
 }
 
-// reattach opens the folder anew, as a share that was mounted again needs. Nothing
-// else may be using the root.
-func (m *mount) reattach() error {
-	if m.check() == nil {
-		if _, err := m.root.Stat("."); err == nil {
-			return nil
-		}
+// isAttached is false after a release, and for a share that was mounted again.
+func (m *mount) isAttached() bool {
+	if m.root == nil {
+		return false
 	}
-	if err := m.checkMarker(); err != nil {
-		return err
+	if _, err := m.look(); err != nil {
+		return false
 	}
-	return m.attach()
+	_, err := m.root.Stat(".")
+	return err == nil
 }
 
 // sweep removes what killed publishers left, and replies that nobody collected.

@@ -4,10 +4,13 @@ import (
 	"context"
 	"crypto/rand"
 	"errors"
+	"fmt"
 	"io/fs"
+	"os"
 	"sync"
 	"sync/atomic"
 
+	"github.com/piecewise-mft/piecewise/internal/disk/durable"
 	"github.com/piecewise-mft/piecewise/internal/piece/spool"
 	"github.com/piecewise-mft/piecewise/message"
 	"github.com/piecewise-mft/piecewise/queue"
@@ -21,25 +24,37 @@ const (
 	writers      = 3
 )
 
-var errClosed = errors.New("the publisher was closed before the piece was confirmed")
+var (
+	errClosed = errors.New("the publisher was closed before the piece was confirmed")
+	errBlank  = errors.New("the disk was blank, so the queue's pieces may be on another")
+)
 
 // outgoing is a piece on its way into the folder.
 type outgoing struct {
 	name    string
 	mode    fs.FileMode
-	data    []byte
+	size    int64
+	data    []byte // set after it has joined the window
 	done    func(error)
 	written chan error
 }
 
 type publisher struct {
 	*mount
-	rootInUse sync.RWMutex // held exclusively to reattach
-	room      room
-	id        string
-	names     spool.Names
+	rootInUse sync.RWMutex // held exclusively to attach and to let go
+	// folderInfo is the folder as of the last batch. It gives new pieces their rights.
+	folderInfo atomic.Pointer[fs.FileInfo]
+	room       room
+	id         string
+	names      spool.Names
 	// isUmaskOpen says that the group may read new files, so that they need no look.
 	isUmaskOpen atomic.Bool
+	// refusal is why the folder may not be changed, where that is final.
+	refusal error
+	// isBlank says that the queue was made on a blank disk, and nothing was published since.
+	isBlank bool
+	// hasWaited says that somebody may be changing disks. It is for the committer.
+	hasWaited bool
 
 	closing context.Context
 	close   context.CancelFunc
@@ -57,22 +72,27 @@ type publisher struct {
 }
 
 func (a address) Publisher(ctx context.Context) (queue.Publisher, error) {
-	m, err := a.open(ctx, "publisher")
+	isBlank := false
+	m, err := a.open(ctx, "publisher", func(at site) error {
+		isBlank = at.isKnown && at.isAtTop()
+		return a.makeQueue(at)
+	})
 	if err != nil {
-		return nil, err
+		return nil, a.explainPublishing(err)
 	}
-	if a.token == "" {
-		m.sweep()
-	} else if err := m.makeRepliesFolder(); err != nil {
-		return nil, errors.Join(err, m.detach())
-	}
+	defer m.release()
 	p := &publisher{
 		mount:   m,
+		isBlank: isBlank,
 		room:    room{limit: a.options.MaxQueued, waits: m.waits, what: a.forRoom()},
 		id:      rand.Text()[:8],
 		toWrite: make(chan *outgoing, windowPieces),
 		changed: make(chan struct{}),
 		wake:    make(chan struct{}, 1),
+	}
+	if err := p.prepare(); err != nil {
+		m.detach()
+		return nil, a.explainPublishing(err)
 	}
 	p.closing, p.close = context.WithCancel(context.Background())
 	for range writers {
@@ -82,10 +102,30 @@ func (a address) Publisher(ctx context.Context) (queue.Publisher, error) {
 	return p, nil
 }
 
+// prepare makes the folder ready for the first piece.
+func (p *publisher) prepare() error {
+	if p.token != "" {
+		if err := p.makeRepliesFolder(); !durable.IsFull(err) { // else the first piece waits for it
+			return err
+		}
+		return nil
+	}
+	p.sweep()
+	if !p.options.Patient {
+		p.refusal = refusal(p.root)
+	}
+	return nil
+}
+
 func (p *publisher) Publish(ctx context.Context, piece *message.Piece, done func(error)) error {
 	if p.closing.Err() != nil {
 		return errClosed
 	}
+	// The piece is not at fault, so its transfer can go on with the right disk.
+	if p.refusal != nil {
+		return fmt.Errorf("writing to the queue %s: %w", p.path, p.refusal)
+	}
+	p.isBlank = false
 	header, err := piece.EncodeHeader()
 	if err != nil {
 		return err
@@ -94,30 +134,31 @@ func (p *publisher) Publish(ctx context.Context, piece *message.Piece, done func
 	if err := p.room.await(ctx, size, p.queuedBytes); err != nil {
 		return err
 	}
-	fits := func() bool {
-		hasRoom := p.pieces < windowPieces && p.bytes+size <= windowBytes
-		return p.pieces == 0 || (hasRoom && !p.isRecovering)
-	}
-	if err := p.await(ctx, fits); err != nil {
+	item := &outgoing{name: p.token + p.names.Next() + "-" + p.id, mode: pieceMode(piece), size: size, done: done, written: make(chan error, 1)}
+	if err := p.await(ctx, func() bool { return p.join(item) }); err != nil {
 		return err
 	}
-	item := &outgoing{
-		name: p.token + p.names.Next() + "-" + p.id, mode: pieceMode(piece),
-		data: pieceFiles.Get(int(size)), done: done, written: make(chan error, 1),
-	}
+	item.data = pieceFiles.Get(int(size))
 	copy(item.data, header)
 	copy(item.data[len(header):], piece.Body)
+	p.toWrite <- item
+	return nil
+}
 
-	p.mu.Lock()
+// join adds a piece to the window, and reports whether it could. Call it under the lock, so
+// that no piece slips past those that wait for room on the disk.
+func (p *publisher) join(item *outgoing) bool {
+	hasRoom := p.pieces < windowPieces && p.bytes+item.size <= windowBytes
+	if p.pieces > 0 && (!hasRoom || p.isRecovering) {
+		return false
+	}
 	p.waiting = append(p.waiting, item)
 	p.pieces++
-	p.bytes += size
+	p.bytes += item.size
 	if len(p.waiting) == 1 || p.batchIsReady() {
 		p.wakeCommitter()
 	}
-	p.mu.Unlock()
-	p.toWrite <- item
-	return nil
+	return true
 }
 
 func (p *publisher) wakeCommitter() {
@@ -154,8 +195,12 @@ func (p *publisher) Flush(ctx context.Context) error {
 	return p.await(ctx, func() bool { return p.pieces == 0 })
 }
 
+// Backlog does not take a blank disk for a queue that a receiver has emptied.
 func (p *publisher) Backlog(context.Context) (count int, err error) {
-	err = p.eachPiece(func(string) { count++ })
+	if p.isBlank {
+		return 0, errBlank
+	}
+	err = p.eachPiece(p.refuse, func(*os.Root, string) { count++ })
 	return count, err
 }
 
@@ -165,25 +210,71 @@ func (p *publisher) queuedBytes() (int64, error) {
 	p.mu.Lock()
 	total := p.bytes
 	p.mu.Unlock()
-	err := p.eachPiece(func(name string) {
-		if info, err := p.root.Lstat(p.file(name)); err == nil {
+	err := p.eachPiece(p.makeQueueOnBlankDisk, func(root *os.Root, name string) {
+		if info, err := root.Lstat(p.file(name)); err == nil {
 			total += info.Size()
 		}
 	})
 	return total, err
 }
 
-func (p *publisher) eachPiece(visit func(name string)) error {
-	if err := p.reattachLocked(); err != nil {
+func (p *publisher) eachPiece(admit admit, visit func(root *os.Root, name string)) error {
+	root, err := p.enter(admit)
+	if err != nil {
 		return err
 	}
-	p.rootInUse.RLock()
-	defer p.rootInUse.RUnlock()
-	return eachName(p.root, p.folder(), func(name string) {
+	defer root.Close()
+	return eachName(root, p.folder(), func(name string) {
 		if p.isPiece(name) {
-			visit(name)
+			visit(root, name)
 		}
 	})
+}
+
+// hold opens the folder if need be. If it succeeds, the caller must unlock rootInUse for reading.
+func (p *publisher) hold() error {
+	for {
+		p.rootInUse.RLock()
+		if p.root != nil {
+			return nil
+		}
+		p.rootInUse.RUnlock()
+		if err := p.reattach(); err != nil {
+			return err
+		}
+	}
+}
+
+// reattach makes sure that the folder at the queue's path is the one that is held open.
+func (p *publisher) reattach() error {
+	p.rootInUse.Lock()
+	defer p.rootInUse.Unlock()
+	if p.isAttached() {
+		return nil
+	}
+	if err := p.attach(p.makeQueueOnBlankDisk); err != nil {
+		return err
+	}
+	p.folderInfo.Store(new(p.identity))
+	p.isUmaskOpen.Store(false)
+	return nil
+}
+
+// letGo closes the folder, unless a writer may have a piece in it. It is for the committer.
+func (p *publisher) letGo() {
+	isInUse := func() bool {
+		p.mu.Lock()
+		defer p.mu.Unlock()
+		return len(p.waiting) > 0
+	}
+	if isInUse() {
+		return
+	}
+	p.rootInUse.Lock()
+	defer p.rootInUse.Unlock()
+	if !isInUse() {
+		p.release()
+	}
 }
 
 func (p *publisher) Close() error {
@@ -192,5 +283,6 @@ func (p *publisher) Close() error {
 		close(p.toWrite)
 		p.workers.Wait()
 	}
-	return p.detach()
+	p.detach()
+	return nil
 }
