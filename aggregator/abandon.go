@@ -21,7 +21,7 @@ func (a *Aggregator) dropAbandoned(newer *transfer) error {
 		case older == nil:
 			a.rememberAbandoned(id, newer)
 			err = a.stopAwaiting(id)
-		case older.stage == incomplete && older.sender() == newer.sender():
+		case (older.stage == incomplete || a.isIdleDelta(older)) && older.sender() == newer.sender():
 			err = a.abandon(older)
 		}
 		if err != nil {
@@ -44,10 +44,8 @@ func (a *Aggregator) rememberAbandoned(id string, newer *transfer) {
 // dropOlderVersions drops the partial transfers of earlier versions of a file that has just
 // landed. If they were completed, they would only be refused as superseded.
 func (a *Aggregator) dropOlderVersions(newer *transfer) error {
-	policy := a.options.IfExists
-	replacesVersions := (policy == Update || policy == Replace) && newer.source().Kept
 	wasRenamed := newer.Plan.Wanted != newer.sentName()
-	if !replacesVersions || wasRenamed {
+	if !a.replacesVersions(newer) || wasRenamed {
 		return nil
 	}
 	var ids []string
@@ -63,6 +61,12 @@ func (a *Aggregator) dropOlderVersions(newer *transfer) error {
 	return a.eachOf(ids, a.abandon)
 }
 
+// replacesVersions reports whether only the newest version of a transfer's file is wanted.
+func (a *Aggregator) replacesVersions(t *transfer) bool {
+	policy := a.options.IfExists
+	return (policy == Update || policy == Replace) && t.source().Kept
+}
+
 // abandon drops a partial transfer's pieces, and keeps its id so that later ones are dropped too.
 func (a *Aggregator) abandon(t *transfer) error {
 	a.change(t)
@@ -70,6 +74,7 @@ func (a *Aggregator) abandon(t *transfer) error {
 	t.touched = a.ledger.now()
 	t.hasUnreportedGaps = false
 	a.removeFiles(t)
+	a.releaseDeltasOf(t)
 	a.room.forget(t.Head.TransferID)
 	if err := a.ledger.dropPieces(t, 0); err != nil {
 		return err

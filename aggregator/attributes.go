@@ -19,6 +19,9 @@ func (t *transfer) limit() fs.FileMode {
 	if old := t.Plan.Replaces; old != nil && old.Mode.Perm() != 0 {
 		limit &= old.Mode.Perm() | 0o700
 	}
+	if base := t.Plan.BaseMode; base != 0 { // a delta must not open up what its base held
+		limit &= base | 0o700
+	}
 	return limit
 }
 

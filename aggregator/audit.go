@@ -249,7 +249,7 @@ func (t *transfer) contentVersion() string { return cmp.Or(t.checkedVersion, t.P
 
 // contentChecksum is that of the file that is to land, after any conversion.
 func (t *transfer) contentChecksum() (checksum.Algorithm, string) {
-	if t.Plan.Rewritten {
+	if t.Plan.isConverted() {
 		return rewriteAlgorithm, t.Plan.RewrittenChecksum
 	}
 	return algorithmOf(t.Head), t.Plan.Checksum

@@ -107,6 +107,8 @@ func (t *transfer) disagreement(in *pack.Unpacked, heldHash string) error {
 		return errors.New("it is from another sender")
 	case in.TargetName != head.TargetName:
 		return fmt.Errorf("its TargetName is %.300q, not %.300q", in.TargetName, head.TargetName)
+	case in.Delta != head.Delta:
+		return fmt.Errorf("its Delta is %.300q, not %.300q", in.Delta, head.Delta)
 	case differ(in.TotalPieceCount, total):
 		return fmt.Errorf("its TotalPieceCount is %d, not %d", in.TotalPieceCount, total)
 	case total != 0 && max(in.PieceNumber, t.Highest) > total:

@@ -1,6 +1,7 @@
 package aggregator
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -114,7 +115,7 @@ func (a *Aggregator) refuseOrPostpone(ctx context.Context, t *transfer, cause er
 	}
 	progress := &a.landing
 	if held, is := errors.AsType[heldBack](cause); is {
-		t.WaitingCode = fault.HeldBack
+		t.WaitingCode = cmp.Or(held.code, fault.HeldBack)
 		progress.hold(held.behind, t.Head.TransferID)
 		return nil
 	}
@@ -152,6 +153,7 @@ func (a *Aggregator) finish(ctx context.Context, t *transfer) error {
 	if err := a.stopAwaiting(t.Head.TransferID); err != nil {
 		return err
 	}
+	a.releaseDeltasOf(t)
 	if err := a.ledger.closeRefusalsOf(t); err != nil {
 		return err
 	}

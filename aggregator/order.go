@@ -93,7 +93,7 @@ func (a *Aggregator) checkIsNext(t *transfer) error {
 	isLater, err := a.ledger.Get("SELECT id FROM appends_due WHERE host = ? AND started < ? AND (name = ? OR ?) ORDER BY started LIMIT 1",
 		sqlite.Args{t.sender(), t.Head.StartTime.UnixNano(), nameHash(t.Head.TargetName), isRenamed}, &id)
 	if isLater {
-		return heldBack{fmt.Errorf("it goes after the transfer %.100s, which was sent before it and has not landed: send that again, or dismiss it", id), id}
+		return heldBack{error: fmt.Errorf("it goes after the transfer %.100s, which was sent before it and has not landed: send that again, or dismiss it", id), behind: id}
 	}
 	return err
 }

@@ -70,6 +70,10 @@ type Outcome struct {
 	Shortfall string
 	// IsNewEnd says that only what a source had grown by was appended.
 	IsNewEnd bool
+	// IsBase says that the file has landed so that its next version can come as a delta.
+	IsBase bool
+	// DeltaSize is the size of the delta that it was built from, or 0.
+	DeltaSize int64
 	// IsDropped says that the pieces of a superseded or cancelled transfer were not kept.
 	IsDropped bool
 
@@ -117,6 +121,9 @@ func (t *transfer) outcome(kind Kind) Outcome {
 	outcome.IsIdentical = p.IsIdentical
 	outcome.Shortfall = p.Shortfall
 	outcome.IsNewEnd = p.Whole != nil
+	if t.isDelta() {
+		outcome.DeltaSize = t.StagedSize
+	}
 	if p.Name != p.Wanted {
 		outcome.Wanted = p.Wanted
 	}
@@ -142,6 +149,7 @@ func (a *Aggregator) finalOutcome(t *transfer) Outcome {
 		return a.withReason(t.outcome(Skipped), fault.NameTaken, "the target exists, and is left as it is")
 	}
 	outcome := t.outcome(Landed)
+	outcome.IsBase = a.isBase(t)
 	if outcome.Shortfall != "" {
 		outcome.ReasonCode = string(fault.BadRows)
 	} else if t.Partner != "" {

@@ -16,8 +16,10 @@ import (
 // heldBack is the error of a transfer that must let something else go first. It is no failure.
 type heldBack struct {
 	error
-	// behind is the folded name that is being read, or the id of the transfer that comes first.
+	// behind is the folded name that is being read, the id of the transfer that comes first, or a delta's series.
 	behind string
+	// code is empty for the usual one, fault.HeldBack.
+	code fault.Code
 }
 
 // ensurePlace gives a plan its place. One that has a place from an earlier try keeps it,
@@ -129,7 +131,7 @@ func (a *Aggregator) checkNotBeingRead(t *transfer) error {
 	}
 	isRead, err := a.ledger.Get("SELECT 1 FROM outbox WHERE holds = ? AND subscriber = ?", sqlite.Args{fold(t.Plan.Name), a.options.Reader}, new(int))
 	if isRead {
-		return heldBack{fmt.Errorf("the arrival command has yet to succeed for the file that landed as %q before it", t.Plan.Name), fold(t.Plan.Name)}
+		return heldBack{error: fmt.Errorf("the arrival command has yet to succeed for the file that landed as %q before it", t.Plan.Name), behind: fold(t.Plan.Name)}
 	}
 	return err
 }

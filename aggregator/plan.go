@@ -25,6 +25,10 @@ type plan struct {
 	// Version is that of the file that is to land, as it was verified.
 	Version           string `msgpack:"Version,omitempty"`
 	RewrittenChecksum string `msgpack:"RewrittenChecksum,omitempty"`
+	// Rebuilt says that the rewritten file is the source, as a delta has built it.
+	Rebuilt bool `msgpack:"Rebuilt,omitempty"`
+	// BaseMode is that of a delta's base.
+	BaseMode fs.FileMode `msgpack:"BaseMode,omitempty"`
 	// Whole is set if the file was cut down to the end that an append still lacks.
 	Whole     *fingerprint `msgpack:"Whole,omitempty"`
 	Shortfall string       `msgpack:"Shortfall,omitempty"`
@@ -66,6 +70,9 @@ func (p *plan) unplace() {
 // writes reports whether the plan changes a file at the target.
 func (p *plan) writes() bool { return !p.Skipped && !p.IsIdentical }
 
+// isConverted reports whether what lands differs from the source.
+func (p *plan) isConverted() bool { return p.Rewritten && !p.Rebuilt }
+
 // isRenamed reports whether a planned transfer lands in the root by a rename of its file.
 func (a *Aggregator) isRenamed(t *transfer) bool {
 	return a.options.Destination == nil && t.Plan.writes() && t.Plan.AppendAt == nil && !t.Head.IsFolder()
@@ -100,15 +107,23 @@ func (a *Aggregator) verify(t *transfer) (string, error) {
 // prepare verifies a transfer, runs Options.Prepare, and returns a plan that has no place yet.
 // If Prepare is slow, the files of the round land without waiting for it.
 func (a *Aggregator) prepare(ctx context.Context, r *round, t *transfer) (*plan, error) {
-	sum, err := a.verify(t)
+	t.checkedVersion = ""
+	file := &File{Properties: t.Head, Partner: t.Partner, Name: t.Head.TargetName, Details: map[string]string{}, staged: a.path(t, stagedFile)}
+	finishRound := func() error { return a.finishRound(ctx, r) }
+	p := new(plan)
+	var err error
+	if t.isDelta() {
+		p.Checksum = t.Head.Checksum
+		p.BaseMode, err = a.rebuild(ctx, t, file, finishRound)
+	} else {
+		p.Checksum, err = a.verify(t)
+	}
 	if err != nil {
 		return nil, err
 	}
-	t.verified = sum
-	t.checkedVersion = ""
-	file := &File{Properties: t.Head, Partner: t.Partner, Name: t.Head.TargetName, Details: map[string]string{}, staged: a.path(t, stagedFile)}
+	t.verified = p.Checksum
+	beforePrepare := file.checksum
 	if a.options.Prepare != nil {
-		finishRound := func() error { return a.finishRound(ctx, r) }
 		err = a.callWithTurn(ctx, t, slowCall, finishRound, func() error { return a.options.Prepare(ctx, file) })
 	}
 	if _, is := errors.AsType[turnError](err); is {
@@ -124,7 +139,11 @@ func (a *Aggregator) prepare(ctx context.Context, r *round, t *transfer) (*plan,
 	if err != nil {
 		return nil, err
 	}
-	p := &plan{Checksum: sum, Size: t.StagedSize, Version: t.staged.version, Owner: file.Owner, Group: file.Group, Details: file.Details}
+	p.Size = t.StagedSize
+	p.Version = t.staged.version
+	p.Owner = file.Owner
+	p.Group = file.Group
+	p.Details = file.Details
 	if file.Mode != nil {
 		p.Mode = new(file.Mode.Perm())
 	}
@@ -135,6 +154,7 @@ func (a *Aggregator) prepare(ctx context.Context, r *round, t *transfer) (*plan,
 		if err := p.takeRewritten(file); err != nil {
 			return nil, err
 		}
+		p.Rebuilt = file.checksum == beforePrepare
 	}
 	if a.options.Destination == nil {
 		if p.Wanted, err = a.target.resolve(p.Wanted, t.Head.IsFolder()); err != nil {
@@ -150,6 +170,7 @@ func (p *plan) takeRewritten(file *File) error {
 		return err
 	}
 	p.Rewritten = true
+	p.Rebuilt = false
 	p.RewrittenChecksum = file.checksum
 	p.Size = info.Size()
 	p.Version = local.Version(info)

@@ -66,7 +66,7 @@ func (a *Aggregator) markStalled(t *transfer) error {
 }
 
 func (t IncompleteTransfer) stallReason() string {
-	if t.Missing == "" {
+	if t.ReasonCode != string(fault.MissingPieces) {
 		return t.Reason
 	}
 	return fmt.Sprintf("pieces %.200s are missing, and no more are coming: check its sender, use resend, or dismiss it", t.Missing)

@@ -92,6 +92,8 @@ type outcomeRecord struct {
 	IsIdentical       bool              `msgpack:"IsIdentical,omitempty"`
 	Shortfall         string            `msgpack:"Shortfall,omitempty"`
 	IsNewEnd          bool              `msgpack:"IsNewEnd,omitempty"`
+	IsBase            bool              `msgpack:"IsBase,omitempty"`
+	DeltaSize         int64             `msgpack:"DeltaSize,omitempty"`
 	IsDropped         bool              `msgpack:"IsDropped,omitempty"`
 	Sequence          int64             `msgpack:"-"`
 	Attempts          int               `msgpack:"-"`

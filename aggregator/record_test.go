@@ -48,7 +48,7 @@ func TestEveryFieldOfAStoredTransferIsReadAndWritten(t *testing.T) {
 		Plan: &plan{
 			Checksum: "sum", Wanted: "wanted", Rewritten: true, Size: 9, Mode: new(fs.FileMode(0o640)), Owner: new(10), Group: new(11),
 			Details: map[string]string{"goodRows": "12"}, Version: "version", RewrittenChecksum: "rewritten",
-			Whole: &fingerprint{Size: 13, Algorithm: "MD5", Checksum: "whole"}, Shortfall: "a row", HasMoved: true,
+			Whole: &fingerprint{Size: 13, Algorithm: "MD5", Checksum: "whole"}, Shortfall: "a row", HasMoved: true, Rebuilt: true, BaseMode: 0o640,
 			Policy: Append, Name: "name", Exclusive: true, Skipped: true, IsIdentical: true, AppendAt: new(int64(14)),
 			Replaces: &replaced{Version: "older", Mode: 0o600, Description: "a file", IfUnchanged: true},
 		},
@@ -59,7 +59,7 @@ func TestEveryFieldOfAStoredTransferIsReadAndWritten(t *testing.T) {
 	}
 	want.encodedHead = nil
 	want.isStored = true
-	for _, stored := range [][]byte{readSample(t, "v3", "transfer.msgpack"), written} {
+	for _, stored := range [][]byte{readSample(t, "v4", "transfer.msgpack"), written} {
 		var fields record
 		if err := msgpack.Unmarshal(stored, &fields); err != nil {
 			t.Fatal(err)
@@ -74,14 +74,17 @@ func TestEveryFieldOfAStoredTransferIsReadAndWritten(t *testing.T) {
 			t.Errorf("got %+v with the plan %+v", got, got.Plan)
 		}
 	}
-	older, err := decodeTransfer(readSample(t, "v2", "transfer.msgpack"))
-	if err != nil {
-		t.Fatal(err)
-	}
-	older.Head = want.Head
-	want.Origin = pack.Origin{KeyID: "key"}
-	if !reflect.DeepEqual(older, want) {
-		t.Errorf("the older sample gave %+v with the plan %+v", older, older.Plan)
+	want.Plan.Rebuilt, want.Plan.BaseMode = false, 0
+	for _, version := range []string{"v3", "v2"} {
+		older, err := decodeTransfer(readSample(t, version, "transfer.msgpack"))
+		if err != nil {
+			t.Fatal(err)
+		}
+		older.Head = want.Head
+		if !reflect.DeepEqual(older, want) {
+			t.Errorf("the sample of %s gave %+v with the plan %+v", version, older, older.Plan)
+		}
+		want.Origin = pack.Origin{KeyID: "key"}
 	}
 }
 
@@ -90,13 +93,13 @@ func TestEveryFieldOfAStoredOutcomeIsReadAndWritten(t *testing.T) {
 		ID: "event", Time: time.Unix(1e9, 1), Kind: Landed, Repeat: true, Properties: &message.Piece{TransferID: "id", PieceNumber: 1, TargetName: "pay.csv"},
 		KeyID: "key", Reason: "why", ReasonCode: "badRows", Missing: "2", Name: "name", Size: 3, Checksum: "sum", ChecksumAlgorithm: "MD5",
 		Details: map[string]string{"goodRows": "4"}, Wanted: "wanted", Replaced: "a file", IsIdentical: true, Shortfall: "a row", IsNewEnd: true, IsDropped: true,
-		Partner: "branch", IdentityID: "own", Proof: "proof",
+		Partner: "branch", IdentityID: "own", Proof: "proof", IsBase: true, DeltaSize: 5,
 	}
 	written, err := encodeOutcome(want)
 	if err != nil {
 		t.Fatal(err)
 	}
-	for _, stored := range [][]byte{readSample(t, "v3", "outcome.msgpack"), written} {
+	for _, stored := range [][]byte{readSample(t, "v4", "outcome.msgpack"), written} {
 		got, err := decodeOutcome(stored)
 		if err != nil || !reflect.DeepEqual(got.Properties.Properties(), want.Properties.Properties()) {
 			t.Fatalf("got %+v, %v", got, err)
@@ -107,10 +110,13 @@ func TestEveryFieldOfAStoredOutcomeIsReadAndWritten(t *testing.T) {
 			t.Errorf("got %+v", got)
 		}
 	}
-	older, err := decodeOutcome(readSample(t, "v2", "outcome.msgpack"))
-	older.Properties = want.Properties
-	want.Partner, want.IdentityID, want.Proof = "", "", ""
-	if err != nil || !reflect.DeepEqual(older, want) {
-		t.Errorf("the older sample gave %+v, %v", older, err)
+	want.IsBase, want.DeltaSize = false, 0
+	for _, version := range []string{"v3", "v2"} {
+		older, err := decodeOutcome(readSample(t, version, "outcome.msgpack"))
+		older.Properties = want.Properties
+		if err != nil || !reflect.DeepEqual(older, want) {
+			t.Errorf("the sample of %s gave %+v, %v", version, older, err)
+		}
+		want.Partner, want.IdentityID, want.Proof = "", "", ""
 	}
 }

@@ -19,6 +19,11 @@ const takeBackStep = 32 << 20
 // retry gives a transfer another try now: its landing, its arrival command and its pieces that were set aside.
 func (a *Aggregator) retry(id string) error {
 	a.landing.retryAt = time.Time{}
+	if t, err := a.find(id); err != nil {
+		return err
+	} else if t != nil {
+		a.releaseDeltasOf(t)
+	}
 	failing, err := a.ledger.failingOutcomes(id)
 	if err != nil {
 		return err

@@ -78,6 +78,7 @@ func (a *Aggregator) setAside(t *transfer, outcome Outcome) error {
 	t.Waiting = outcome.Reason
 	t.touched = a.ledger.now()
 	a.exportAt = time.Now()
+	a.releaseDeltasOf(t)
 	// The row's key as a blob is unique, and equals no id, since those are text.
 	if err := a.ledger.Exec("UPDATE transfers SET id = CAST(key AS BLOB) WHERE key = ?", t.key); err != nil {
 		return err

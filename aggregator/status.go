@@ -130,6 +130,10 @@ func (l *ledger) describe(t *transfer) (IncompleteTransfer, error) {
 		entry.Reason = "pieces are missing"
 		entry.ReasonCode = string(fault.MissingPieces)
 		return entry, err
+	case t.lacksBase():
+		entry.Missing = allPieces
+		entry.Reason = t.Waiting
+		entry.ReasonCode = string(fault.BaseMissing)
 	case t.Waiting != "":
 		entry.Reason = "it waits to land: " + t.Waiting
 		entry.ReasonCode = string(cmp.Or(t.WaitingCode, fault.Postponed))

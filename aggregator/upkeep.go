@@ -48,6 +48,9 @@ func (a *Aggregator) AskForGaps(idle time.Duration) error {
 		return nil
 	}
 	a.mayHaveGaps = false
+	if err := a.askForWhole(idle); err != nil {
+		return err
+	}
 	return a.eachAt(incomplete, math.MaxInt64, func(t *transfer) error {
 		isActive := idle > 0 && time.Since(time.Unix(0, t.touched)) < idle
 		if !t.hasUnreportedGaps || isActive {
@@ -72,6 +75,9 @@ func (a *Aggregator) AskForGaps(idle time.Duration) error {
 func (a *Aggregator) Expire() error {
 	before := time.Now().Add(-a.options.Expire)
 	if err := a.expireAwaited(before); err != nil {
+		return err
+	}
+	if err := a.expireDeltas(before); err != nil {
 		return err
 	}
 	return a.eachAt(incomplete, before.UnixNano(), func(t *transfer) error {

@@ -144,7 +144,7 @@ func TestEveryFieldOfAReceiptIsRead(t *testing.T) {
 	body := testtool.ReadFile(t, "testdata/v2/records/receipt.json")
 	got, err := receipt.Read(message.Single(message.Piece{TransferID: "id", TargetName: ".piecewise/receipt"}, []byte(body)), pack.Keys{})
 	must(t, err)
-	if fmt.Sprint(got) != "{1 id partial pay.csv sftp://host/pay.csv sum 2 a row badRows }" {
+	if fmt.Sprint(got) != "{1 id partial pay.csv sftp://host/pay.csv sum 2 a row badRows  false}" {
 		t.Errorf("the receipt is %+v", got)
 	}
 }

@@ -32,6 +32,7 @@ const (
 	Dismissed        Code = "dismissed"
 	Postponed        Code = "postponed"
 	HeldBack         Code = "heldBack"
+	BaseMissing      Code = "baseMissing"
 	ConversionFailed Code = "conversionFailed"
 	ScriptRefused    Code = "scriptRefused"
 	CommandFailed    Code = "commandFailed"

@@ -7,6 +7,7 @@ import (
 	"path"
 	"path/filepath"
 	"slices"
+	"strconv"
 
 	"github.com/piecewise-mft/piecewise/aggregator"
 	"github.com/piecewise-mft/piecewise/internal/fault"
@@ -72,6 +73,9 @@ func (r *Receiver) event(outcome aggregator.Outcome) report.Event {
 		if value != "" {
 			event.Details[name] = report.Detail(value)
 		}
+	}
+	if outcome.DeltaSize > 0 {
+		event.Details["deltaSize"] = report.Detail(strconv.FormatInt(outcome.DeltaSize, 10))
 	}
 	if outcome.IsIdentical {
 		event.Details["identical"] = "true"
@@ -149,6 +153,9 @@ func describeLanded(outcome aggregator.Outcome) string {
 		return "an empty folder"
 	}
 	description := report.Size(outcome.Size)
+	if outcome.DeltaSize > 0 {
+		description += ", from a delta of " + report.Size(outcome.DeltaSize)
+	}
 	switch {
 	case outcome.IsIdentical:
 		description += ", the same content was there already"

@@ -78,9 +78,9 @@ func (s *session) finish(ctx context.Context) error {
 func (s *session) reportIncomplete(t aggregator.IncompleteTransfer) {
 	e := report.Event{TransferID: t.TransferID, TargetName: t.TargetName, Queue: s.queue.String(), Reason: t.Reason, ReasonCode: fault.Code(t.ReasonCode), Missing: t.Missing}
 	switch {
-	case t.Missing != "":
+	case e.ReasonCode == fault.MissingPieces:
 		s.Defer(e, "%s is incomplete (TransferId %s): missing pieces %.200s", t.TargetName, t.TransferID, t.Missing)
-	case s.aggregator.Postponed() == nil:
+	case e.ReasonCode == fault.BaseMissing || s.aggregator.Postponed() == nil:
 		s.Defer(e, "%s has not landed (TransferId %s): %s", t.TargetName, t.TransferID, t.Reason)
 	}
 }

@@ -112,6 +112,9 @@ func (p *planner) plan(ctx context.Context, f source.File) (tasks []task, err er
 			next.Series = routing.Series[i]
 			next.AllSeries = routing.Series
 			next.priority = routing.Priority
+			if err := p.planDelta(ctx, next.Transfer, q); err != nil {
+				return nil, err
+			}
 			tasks = append(tasks, next)
 		default:
 			p.takeUp(last, f, routing.Series)

@@ -83,6 +83,7 @@ func (s *Sender) Run(ctx context.Context) error {
 		return err
 	}
 	s.purged = j.Stored.Purged
+	j.Transmitter.Deltas = j.State.Deltas()
 	for _, step := range []func(context.Context) error{s.planner.start, s.disposer.Recover, s.work, s.endRun} {
 		if err := step(ctx); err != nil {
 			return err
@@ -111,7 +112,7 @@ func (s *Sender) work(parent context.Context) error {
 
 // sendAll returns once everything is confirmed, or has landed.
 func (s *Sender) sendAll(ctx context.Context) (err error) {
-	if s.repairer, err = repair.Start(ctx, s.job, s.recorder, s.sendAnew); err != nil {
+	if s.repairer, err = repair.Start(ctx, s.job, s.recorder, repair.Sender{SendAnew: s.sendAnew, SendWhole: s.sendWhole}); err != nil {
 		return err
 	}
 	send := s.sendOnce

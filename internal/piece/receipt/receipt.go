@@ -42,6 +42,8 @@ type Receipt struct {
 	ReasonCode fault.Code `json:"reasonCode,omitempty"`
 	// Proof is that of a landing between key pairs. Read has checked it.
 	Proof string `json:"proof,omitempty"`
+	// IsBase says that the file has landed so that its next version can come as a delta.
+	IsBase bool `json:"base,omitempty"`
 }
 
 // IsOwed reports whether an outcome gets a receipt. Damage and a stall get none, since
@@ -57,7 +59,7 @@ func IsOwed(outcome aggregator.Outcome) bool {
 func Piece(outcome aggregator.Outcome, url string, keys pack.Keys) (*message.Piece, error) {
 	r := Receipt{
 		Version: version, TransferID: outcome.Properties.TransferID, Outcome: outcome.Kind, Name: outcome.Name, URL: url, Proof: outcome.Proof,
-		Checksum: outcome.Checksum, Missing: outcome.Missing, Reason: outcome.Reason, ReasonCode: fault.Code(outcome.ReasonCode),
+		Checksum: outcome.Checksum, Missing: outcome.Missing, Reason: outcome.Reason, ReasonCode: fault.Code(outcome.ReasonCode), IsBase: outcome.IsBase,
 	}
 	if outcome.Shortfall != "" {
 		r.Outcome = Partial

@@ -2,6 +2,7 @@ package confirm
 
 import (
 	"path"
+	"strconv"
 
 	"github.com/piecewise-mft/piecewise/internal/option"
 	"github.com/piecewise-mft/piecewise/internal/report"
@@ -20,6 +21,9 @@ func (r *Recorder) eventOf(e ending) report.Event {
 	}
 	event := r.job.TransferEvent(kind, e.Transfer, nil)
 	event.Receipt = e.proof
+	if e.Delta != nil {
+		event.Details = map[string]report.Detail{"deltaSize": report.Detail(strconv.FormatInt(e.Delta.Size, 10))}
+	}
 	if e.landedAs != "" {
 		event.TargetFileInfo = &report.Target{Path: e.landedAs, Filename: path.Base(e.landedAs), Size: e.File.Size}
 	}
@@ -54,6 +58,8 @@ func amount(t *sendstate.Transfer) string {
 	switch {
 	case t.File.IsFolder():
 		return "an empty folder"
+	case t.Delta != nil:
+		return report.Size(t.Delta.FileSize) + ", as a delta of " + report.Size(t.Delta.Size)
 	case t.Total == 0:
 		return report.Size(t.File.Size)
 	case t.Location == option.Stdin:

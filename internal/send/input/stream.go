@@ -38,8 +38,11 @@ type Stream struct {
 	hasEnded atomic.Bool
 }
 
-// KeepIn has the stream copied to a nameless file in a folder, for repairs and for further queues.
+// KeepIn has the stream copied to a nameless file in a folder, for repairs, deltas and further queues.
 func (s *Stream) KeepIn(folder string) (err error) {
+	if s.copied != nil {
+		return nil
+	}
 	if s.copied, err = os.CreateTemp(folder, "stdin-"); err != nil {
 		return err
 	}
@@ -78,7 +81,9 @@ func (*Stream) Info(f source.File) expression.FileInfo {
 func (*Stream) Location(source.File) string { return option.Stdin }
 
 // Origin implements Input.
-func (s *Stream) Origin(source.File) transmit.Origin { return transmit.Origin{Open: s.open} }
+func (s *Stream) Origin(source.File) transmit.Origin {
+	return transmit.Origin{Open: s.open, Copy: s.copied}
+}
 
 // Provenance implements Input. Nothing is known of a stream's past.
 func (*Stream) Provenance(context.Context, source.File, *sendstate.Transfer) provenance.Facts {

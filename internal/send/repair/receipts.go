@@ -155,6 +155,9 @@ func (r *Repairer) takeReceipts(ctx context.Context, deliveries []queue.Delivery
 			r.job.Log.Warn("a receipt was ignored: " + err.Error())
 			continue
 		}
+		if err := r.applyToDeltas(ctx, &answer); err != nil {
+			return err
+		}
 		receipts = append(receipts, answer)
 	}
 	return r.recorder.Record(ctx, receipts...)

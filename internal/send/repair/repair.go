@@ -25,8 +25,7 @@ const LookEvery = time.Second
 type Repairer struct {
 	job      *job.Job
 	recorder *confirm.Recorder
-	// sendAnew sends a file as it is now, after its transfer was given up.
-	sendAnew func(context.Context, source.File) error
+	sender   Sender
 
 	began       time.Time
 	lastProbing time.Time
@@ -41,10 +40,18 @@ type Repairer struct {
 	foreignTokens map[string]bool
 }
 
+// Sender starts the transfers that take the place of others.
+type Sender struct {
+	// SendAnew sends a file as it is now, after its transfer was given up.
+	SendAnew func(context.Context, source.File) error
+	// SendWhole sends the file of a delta whole.
+	SendWhole func(context.Context, *sendstate.Transfer) error
+}
+
 // Start looks at what earlier runs have left. Call it before anything is sent.
-func Start(ctx context.Context, j *job.Job, recorder *confirm.Recorder, sendAnew func(context.Context, source.File) error) (*Repairer, error) {
+func Start(ctx context.Context, j *job.Job, recorder *confirm.Recorder, sender Sender) (*Repairer, error) {
 	r := &Repairer{
-		job: j, recorder: recorder, sendAnew: sendAnew, began: time.Now(),
+		job: j, recorder: recorder, sender: sender, began: time.Now(),
 		wasEmpty: map[*job.Queue]bool{}, emptySince: map[*job.Queue]time.Time{}, foreignTokens: map[string]bool{},
 		seenEmpty: map[*job.Queue]time.Time{}, drainedAt: map[*job.Queue]time.Time{},
 	}
@@ -92,6 +99,9 @@ func (r *Repairer) Repair(ctx context.Context) (awaits bool, err error) {
 }
 
 func (r *Repairer) fillGaps(ctx context.Context, t *sendstate.Transfer) error {
+	if t.Missing == wholeFile && t.Delta != nil {
+		return r.replaceDelta(ctx, t)
+	}
 	j := r.job
 	if err := j.State.Do(ctx, func(tx sendstate.Tx) error { return tx.SetMissing(t.ID, "") }); err != nil {
 		return err
@@ -171,5 +181,5 @@ func (r *Repairer) giveUp(ctx context.Context, t *sendstate.Transfer, reason err
 	if err != nil || !isTaken {
 		return ctx.Err()
 	}
-	return r.sendAnew(ctx, f)
+	return r.sender.SendAnew(ctx, f)
 }

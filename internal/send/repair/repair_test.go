@@ -35,10 +35,10 @@ func newLaterRun(t *testing.T, overdue time.Duration) *laterRun {
 func (r *laterRun) finish(t *testing.T) {
 	recorder := confirm.Start(t.Context(), r.Job, func(context.Context, []*sendstate.Transfer) error { return nil }, func(err error) { t.Error(err) })
 	t.Cleanup(func() { r.Must(recorder.Stop()) })
-	repairer, err := repair.Start(t.Context(), r.Job, recorder, func(_ context.Context, f source.File) error {
+	repairer, err := repair.Start(t.Context(), r.Job, recorder, repair.Sender{SendAnew: func(_ context.Context, f source.File) error {
 		r.sentAnew = append(r.sentAnew, f.TargetName)
 		return nil
-	})
+	}})
 	r.Must(err)
 	r.Must(repairer.Finish(t.Context()))
 }

@@ -77,7 +77,8 @@ func (r *resender) sendIfLost(ctx context.Context, candidate *sendstate.Transfer
 	}
 	why := whyNeedless(t.Transfer, latest)
 	if why == "" {
-		return r.publishGap(ctx, t, transmit.From(1))
+		_, err := r.publishGap(ctx, t, transmit.From(1))
+		return err
 	}
 	r.Log.Warn(fmt.Sprintf("%s (TransferId %s) is not resent: %s", t.Template.SourceName, t.ID, why))
 	l.needless = append(l.needless, ranges.Of(stamp.Number)...)

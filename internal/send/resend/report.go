@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"io"
 
+	"github.com/piecewise-mft/piecewise/internal/fault"
 	"github.com/piecewise-mft/piecewise/internal/piece/ranges"
 	"github.com/piecewise-mft/piecewise/internal/piece/serial"
 	"github.com/piecewise-mft/piecewise/internal/text/textfile"
@@ -17,6 +18,8 @@ const maxReportSize = 256 << 20
 type Gap struct {
 	TransferID string
 	Missing    ranges.Set
+	// LacksBase says that it is a delta that the receiver cannot use.
+	LacksBase bool
 }
 
 // Lost are the transfers of one counter that never came.
@@ -42,8 +45,8 @@ func (r Report) transfers() int64 {
 
 // receiverStatus is the part of a receiver's status that is read.
 type receiverStatus struct {
-	Incomplete *[]struct{ TransferID, Missing string } `json:"incomplete"`
-	Missing    []struct{ Counter, Numbers string }     `json:"missingTransfers"`
+	Incomplete *[]struct{ TransferID, Missing, ReasonCode string } `json:"incomplete"`
+	Missing    []struct{ Counter, Numbers string }                 `json:"missingTransfers"`
 }
 
 // ReadReport reads the output of status --json, for one receiver or for a config file.
@@ -77,7 +80,7 @@ func (r *Report) add(status receiverStatus) error {
 			return fmt.Errorf("Missing of the transfer %.100q: %w", t.TransferID, err)
 		}
 		if len(missing) > 0 {
-			r.Gaps = append(r.Gaps, Gap{t.TransferID, missing})
+			r.Gaps = append(r.Gaps, Gap{TransferID: t.TransferID, Missing: missing, LacksBase: t.ReasonCode == string(fault.BaseMissing)})
 		}
 	}
 	for _, m := range status.Missing {

@@ -147,35 +147,40 @@ func (r *resender) fill(ctx context.Context, gap Gap) error {
 	if t == nil {
 		return err
 	}
-	return r.publishGap(ctx, t, gap.Missing)
+	if gap.LacksBase && t.Delta != nil {
+		return r.sendWhole(ctx, t)
+	}
+	_, err = r.publishGap(ctx, t, gap.Missing)
+	return err
 }
 
-// publishGap reports on one transfer. It fails only if no other can be resent either.
-func (r *resender) publishGap(ctx context.Context, t *owned, missing ranges.Set) error {
+// publishGap reports on one transfer, and returns how many pieces it has resent. It fails only if no other can be resent either.
+func (r *resender) publishGap(ctx context.Context, t *owned, missing ranges.Set) (int64, error) {
 	publisher, to, err := r.publisherFor(ctx, t)
 	if err != nil {
-		return err
+		return 0, err
 	}
 	event := eventOf(t.Transfer, missing, to)
 	count, err := t.by.publish(ctx, t.Transfer, missing, publisher)
 	if carrier.IsError(err) || ctx.Err() != nil {
-		return errors.Join(err, ctx.Err())
+		return 0, errors.Join(err, ctx.Err())
 	}
 	if err == nil {
 		t.by.Done(event, "resent %s of %s to %s (%.200s)", report.Count(count, "piece"), t.Template.SourceName, to, missing)
-		return nil
+		return count, nil
 	}
+	t.by.state.Deltas().Forget(t.ID) // the receiver will never have this version
 	if source.IsGoneOrChanged(err) {
 		err = fault.Errorf(fault.Changed, "it has changed or gone since it was sent: send the whole file again")
 		if err := t.giveUp(ctx); err != nil {
-			return err
+			return 0, err
 		}
 	}
 	event.Kind = report.FileRefused
 	event.Reason = err.Error()
 	event.ReasonCode = source.CodeOf(err)
 	t.by.Fail(event, "%s was not resent: %v", t.Template.SourceName, err)
-	return t.by.Record(ctx, durable.IsFull, event)
+	return 0, t.by.Record(ctx, durable.IsFull, event)
 }
 
 // giveUp has the next run send a kept source anew, even if it was merely touched.

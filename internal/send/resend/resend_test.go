@@ -18,7 +18,7 @@ import (
 func TestAReportIsReadAsWindowsSavesIt(t *testing.T) {
 	const report = `{"incomplete": [{"TransferId": "a", "Missing": "2,5-7"}, {"TransferId": "b", "Missing": ""}]}`
 	for _, text := range []string{report, "\ufeff" + report + "\r\n", "\xff\xfe" + strings.Join(strings.Split(report, ""), "\x00") + "\x00"} {
-		if read, err := resend.ReadReport(strings.NewReader(text)); err != nil || fmt.Sprint(read.Gaps) != "[{a 2,5-7}]" {
+		if read, err := resend.ReadReport(strings.NewReader(text)); err != nil || fmt.Sprint(read.Gaps) != "[{a 2,5-7 false}]" {
 			t.Errorf("%q gives %v, %v", text, read, err)
 		}
 	}

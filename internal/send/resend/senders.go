@@ -50,8 +50,11 @@ func openSender(ctx context.Context, options Sender, output report.Output) (s *s
 		}
 		s.queues = append(s.queues, q)
 	}
-	s.state, err = sendstate.Open(ctx, options.State, s.Log)
-	return s, err
+	if s.state, err = sendstate.Open(ctx, options.State, s.Log); err != nil {
+		return s, err
+	}
+	s.transmitter.Deltas = s.state.Deltas()
+	return s, nil
 }
 
 func openQueue(address string, log *slog.Logger) (carrier.Queue, error) {

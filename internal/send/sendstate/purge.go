@@ -37,7 +37,10 @@ func (s *State) Purge(ctx context.Context, isGone func(*Transfer) bool) error {
 		}
 		err = s.Do(ctx, func(tx Tx) error { return tx.noteMissing(page, gone) })
 	}
-	return err
+	if err != nil {
+		return err
+	}
+	return s.purgeDeltas(ctx)
 }
 
 // noteMissing drops the transfers whose source is missing for the second time, and marks the others.

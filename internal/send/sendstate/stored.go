@@ -27,6 +27,16 @@ type storedRecord struct {
 	Recipients string         `msgpack:"Recipients,omitempty"`
 	Archive    string         `msgpack:"Archive,omitempty"`
 	Events     string         `msgpack:"Events,omitempty"`
+	Signs      bool           `msgpack:"Signs,omitempty"`
+	Delta      *storedDelta   `msgpack:"Delta,omitempty"`
+}
+
+type storedDelta struct {
+	Base     string `msgpack:"Base"`
+	Size     int64  `msgpack:"Size"`
+	FileSize int64  `msgpack:"FileSize"`
+	Checksum string `msgpack:"Checksum"`
+	Encoding string `msgpack:"Encoding,omitempty"`
 }
 
 type storedFile struct {
@@ -71,6 +81,7 @@ func (r *Record) encode() ([]byte, error) {
 		File:     storedFile{storedObject: storedObject(f.Object), Root: f.Root, Relative: f.Relative, TargetName: f.TargetName, Control: (*storedObject)(f.Control)},
 		Location: r.Location, Queue: r.Queue, AllSeries: r.AllSeries, Cut: storedCut(r.Cut), Template: r.Template,
 		Compress: r.Compress, KeyID: r.KeyID, Recipients: r.Recipients, Archive: r.Archive, Events: r.Events,
+		Signs: r.Signs, Delta: (*storedDelta)(r.Delta),
 	})
 }
 
@@ -84,6 +95,7 @@ func (r *Record) decode(encoded []byte) error {
 		File:     source.File{Object: store.Object(f.storedObject), Root: f.Root, Relative: f.Relative, TargetName: f.TargetName, Control: (*store.Object)(f.Control)},
 		Location: s.Location, Queue: s.Queue, AllSeries: s.AllSeries, Cut: Cut(s.Cut), Template: s.Template,
 		Compress: s.Compress, KeyID: s.KeyID, Recipients: s.Recipients, Archive: s.Archive, Events: s.Events,
+		Signs: s.Signs, Delta: (*Delta)(s.Delta),
 	}
 	return nil
 }

@@ -88,6 +88,10 @@ type Record struct {
 	Archive string
 	// Events stands for the sink that is to hear of the source's removal.
 	Events string
+	// Signs says that the file's signature is kept, so that its next version can go as a delta.
+	Signs bool
+	// Delta is nil for a file that goes whole.
+	Delta *Delta
 }
 
 // Cut holds the options that decide a file's pieces.

@@ -6,15 +6,21 @@ import (
 	"io"
 
 	"github.com/piecewise-mft/piecewise/internal/send/sendstate"
-	"github.com/piecewise-mft/piecewise/iterator"
+	"github.com/piecewise-mft/piecewise/message"
 )
+
+// pieceSource gives a transfer's pieces in order, as an iterator.Iterator does.
+type pieceSource interface {
+	Next() (*message.Piece, error)
+	Checkpoint() []byte
+}
 
 // Cursor makes a pass piece by piece, so that other transfers can go between.
 type Cursor struct {
 	transmitter *Transmitter
 	pass        Pass
 	// pieces is nil for an empty folder.
-	pieces  *iterator.Iterator
+	pieces  pieceSource
 	release func()
 	read    int64
 }
@@ -29,12 +35,20 @@ func (x *Transmitter) Begin(ctx context.Context, p Pass) (*Cursor, error) {
 	// The file was described a while ago if it comes from the state, or has waited in line. A small
 	// one that has changed costs less than the look.
 	if t.Sequence != 0 || t.File.Size > worthALook {
-		if err := p.Origin.checkUnchanged(ctx, t); err != nil {
+		if err := p.Origin.CheckUnchanged(ctx, t); err != nil {
 			return nil, err
 		}
 	}
 	var err error
-	if c.pieces, c.release, err = x.open(ctx, p); err != nil {
+	switch {
+	case t.Delta != nil:
+		c.pieces, c.release, err = x.openDelta(ctx, p)
+	case t.Signs && t.Stage == sendstate.Sending:
+		c.pieces, c.release, err = x.openSigning(ctx, p)
+	default:
+		c.pieces, c.release, err = x.open(ctx, p)
+	}
+	if err != nil {
 		return nil, err
 	}
 	return c, nil

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"io"
+	"os"
 
 	"github.com/piecewise-mft/piecewise/internal/send/sendstate"
 	"github.com/piecewise-mft/piecewise/internal/store"
@@ -16,9 +17,12 @@ type Origin struct {
 	Store store.Store
 	// Open, if set, reads the source from its start, in place of the store.
 	Open func(context.Context) (io.ReadCloser, error)
+	// Copy has what has been read of a stream, if that is kept.
+	Copy *os.File
 }
 
-func (o Origin) checkUnchanged(ctx context.Context, t *sendstate.Transfer) error {
+// CheckUnchanged fails if the source is no longer the version that a transfer is of.
+func (o Origin) CheckUnchanged(ctx context.Context, t *sendstate.Transfer) error {
 	if o.Store == nil {
 		return nil
 	}

@@ -26,6 +26,8 @@ import (
 type Transmitter struct {
 	// Watchdog, if set, bounds each wait for a queue.
 	Watchdog *Watchdog
+	// Deltas must be set for transfers that sign or are deltas.
+	Deltas sendstate.Deltas
 
 	report *report.Reporter
 	keys   pack.Keys
@@ -138,12 +140,17 @@ func (x *Transmitter) open(ctx context.Context, p Pass) (pieces *iterator.Iterat
 	}, nil
 }
 
-func (x *Transmitter) offer(ctx context.Context, p Pass, piece *message.Piece, pieces *iterator.Iterator) error {
+func (x *Transmitter) offer(ctx context.Context, p Pass, piece *message.Piece, pieces pieceSource) error {
 	progress := sendstate.Progress{Total: piece.TotalPieceCount, Confirmed: piece.PieceNumber}
 	if piece.IsLast() {
 		// Without its last piece, a mix of two versions can never land.
-		if err := p.Origin.checkUnchanged(ctx, p.Transfer); err != nil {
+		if err := p.Origin.CheckUnchanged(ctx, p.Transfer); err != nil {
 			return err
+		}
+		if p.Transfer.Signs {
+			if err := x.Deltas.Finish(p.Transfer.ID); err != nil {
+				return err
+			}
 		}
 		progress.Checksum = piece.Checksum
 	} else {

@@ -1,0 +1,349 @@
+//go:build unix
+
+package delta_test
+
+import (
+	"fmt"
+	"os"
+	"slices"
+	"strings"
+	"testing"
+
+	"github.com/piecewise-mft/piecewise/internal/testing/testtool"
+	"github.com/piecewise-mft/piecewise/message"
+)
+
+// mishaps befall a base at the receiver.
+var mishaps = map[string]func(*link){
+	"moved away": func(l *link) { l.must(os.Rename(l.path("out/dump"), l.path("taken"))) },
+	"edited in place": func(l *link) {
+		before, err := os.Stat(l.path("out/dump"))
+		l.must(err)
+		edited := slices.Clone(l.content)
+		edited[900_000]++
+		testtool.WriteFile(l, l.path("out/dump"), edited)
+		l.must(os.Chtimes(l.path("out/dump"), before.ModTime(), before.ModTime()))
+	},
+}
+
+// landedAfter is where a file lands after a mishap: somebody's edits are never replaced.
+func landedAfter(mishap string) string {
+	if mishap == "edited in place" {
+		return "out/dump-1"
+	}
+	return "out/dump"
+}
+
+func TestStatusAndResendMendAMissingBase(t *testing.T) {
+	for name, befall := range mishaps {
+		t.Run(name, func(t *testing.T) {
+			l := newLink(t)
+			l.sending = append(l.sending, "--changed-only")
+			l.deliver()
+			befall(l)
+			before, _ := testtool.Tree(l.path("out"))
+			l.edit()
+			l.send()
+			l.says(l.receive(3), "it is a delta", "use resend")
+			if after, _ := testtool.Tree(l.path("out")); len(after) > max(len(before), 1) || after["dump"] != before["dump"] {
+				t.Fatalf("the root went from %v to %v", before, after)
+			}
+
+			l.resend(0)
+			l.says(testtool.ReadFile(t, l.path("status.json")), `"ReasonCode": "baseMissing"`, `"Missing": "1-"`)
+			l.wantWhole()
+			l.movePieces("queue", "lost")
+			l.resend(0)
+			l.receive(0)
+			l.holds(landedAfter(name), l.content)
+			l.movePieces("lost", "queue")
+			if output := l.receive(0); strings.Contains(output, "landed ") {
+				t.Errorf("the copy that turned up has landed too:\n%s", output)
+			}
+
+			l.send()
+			if l.queued("queue") > 0 {
+				t.Error("the unchanged file went again")
+			}
+			l.edit()
+			l.send()
+			l.wantDelta()
+			l.receive(0)
+			l.holds(landedAfter(name), l.content)
+			l.wantNothingOpen()
+		})
+	}
+}
+
+func TestWithReceiptsTheFileGoesWholeByItself(t *testing.T) {
+	for name, source := range map[string][]string{"edited in place": {"dump"}, "moved away": fromCommand} {
+		t.Run(name, func(t *testing.T) {
+			l := newLink(t)
+			l.sending = source
+			l.deliver()
+			mishaps[name](l)
+			receiver := l.startReceiver()
+			l.edit()
+			l.says(l.send("--wait"), "whole: the receiver cannot use its delta", "delivered")
+			l.holds(landedAfter(name), l.content)
+			l.edit()
+			l.says(l.send("--wait"), "as a delta of")
+			receiver.Stop()
+			l.wantNothingOpen()
+		})
+	}
+}
+
+func TestASourceIsDeletedOnlyOnceItHasLanded(t *testing.T) {
+	l := newLink(t)
+	l.sending = append(l.sending, "--after", "delete")
+	l.deliver()
+	l.send()
+	l.edit()
+	l.send()
+	l.wantDelta()
+	l.must(os.Remove(l.path("out/dump")))
+	l.receive(3)
+	l.says(l.send(), "whole")
+	l.holds("dump", l.content)
+	l.receive(0)
+	l.send()
+	l.holds("out/dump", l.content)
+	if testtool.Exists(l.path("dump")) {
+		t.Error("the source is still there")
+	}
+	l.wantNothingOpen()
+}
+
+func TestResendTakesTheFileFromItsArchive(t *testing.T) {
+	l := newLink(t)
+	l.sending = append(l.sending, "--after", "archive", "--archive", "sent")
+	l.deliver()
+	l.must(os.Remove(l.path("out/dump")))
+	l.edit()
+	l.send()
+	l.wantDelta()
+	l.receive(3)
+	l.resend(0)
+	l.receive(0)
+	l.holds("out/dump", l.content)
+	l.wantNothingOpen()
+}
+
+func TestAfterResendAStreamGoesWhole(t *testing.T) {
+	l := newLink(t)
+	l.sending = fromCommand
+	l.deliver()
+	l.must(os.Remove(l.path("out/dump")))
+	l.edit()
+	l.send()
+	l.receive(3)
+	l.says(l.resend(1), "send it again")
+	l.send()
+	l.wantWhole()
+}
+
+func TestAReceiverWithoutBasesGetsNoDelta(t *testing.T) {
+	for name, flags := range map[string][]string{"converts": {"--target-newline", "crlf"}, "appends": {"--if-exists", "append"}} {
+		t.Run(name, func(t *testing.T) {
+			l := newLink(t)
+			var rows []byte
+			for i := range 20_000 {
+				rows = fmt.Appendf(rows, "%d,account %d\n", i, i*7919)
+			}
+			l.write(rows)
+			l.sending = append(l.sending, "--unit", "records", "--wait")
+			receiver := l.startReceiver(flags...)
+			l.send()
+			l.write(append(rows, "more\n"...))
+			if output := l.send(); strings.Contains(output, "its delta") || strings.Contains(output, "a delta") {
+				t.Errorf("a delta was tried:\n%s", output)
+			}
+			receiver.Stop()
+			if got := strings.ReplaceAll(testtool.ReadFile(t, l.path("out/dump")), "\r", ""); got != string(l.content) {
+				t.Errorf("%d bytes have landed, of %d", len(got), len(l.content))
+			}
+		})
+	}
+}
+
+func TestABaseThatWasOnlyTouchedOrPutBackServes(t *testing.T) {
+	l := newLink(t)
+	l.deliver()
+	first := l.content
+	l.must(os.Remove(l.path("out/dump")))
+	l.edit()
+	l.send()
+	l.receive(3)
+	testtool.WriteFile(t, l.path("out/dump"), first)
+	l.receive(0)
+	l.holds("out/dump", l.content)
+	l.wantNothingOpen()
+}
+
+func TestAFileThatWasThereAlreadyServes(t *testing.T) {
+	l := newLink(t)
+	testtool.WriteFile(t, l.path("out/dump"), l.content)
+	l.deliver()
+	l.edit()
+	l.send()
+	l.wantDelta()
+	l.receive(0)
+	l.holds("out/dump-1", l.content)
+}
+
+func TestTwoHostsSendOneName(t *testing.T) {
+	l := newLink(t)
+	versions := map[string][]byte{"oslo": l.content, "bergen": testtool.RandomBytes(2, fileSize)}
+	for night := range 3 {
+		for _, host := range []string{"oslo", "bergen"} {
+			l.content = versions[host]
+			versions[host] = l.edit()
+			l.send("--source-host", host, "--state", host)
+			if night > 0 {
+				l.wantDelta()
+			}
+			l.receive(0)
+		}
+		l.holds("out/dump", versions["oslo"])
+		l.holds("out/dump-1", versions["bergen"])
+	}
+}
+
+func TestQueuedVersionsArriveInAnyOrder(t *testing.T) {
+	for _, order := range []string{"1 2 3 4", "4321", "4 3 2 1", "1 43 2", "3 1 4 2", "1 2 2 4 3 1"} {
+		t.Run(order, func(t *testing.T) {
+			l := newLink(t)
+			for version := 1; version <= 4; version++ {
+				l.edit()
+				l.send()
+				l.movePieces("queue", fmt.Sprint("v", version))
+			}
+			for batch := range strings.FieldsSeq(order) {
+				for place, version := range batch {
+					for i, path := range l.glob("v" + string(version) + "/*.piece") {
+						testtool.WriteFile(t, l.path(fmt.Sprintf("queue/%d-%d.piece", place, i)), testtool.ReadFile(t, path))
+					}
+				}
+				testtool.Start(t, l.dir, l.receiveArgs("--once")...).Wait()
+			}
+			l.holds("out/dump", l.content)
+			l.wantNothingOpen()
+		})
+	}
+}
+
+func TestALostVersionIsPassedOver(t *testing.T) {
+	l := newLink(t)
+	l.deliver()
+	l.edit()
+	l.send()
+	l.movePieces("queue", "lost")
+	for range 2 {
+		l.edit()
+		l.send()
+	}
+	l.receive(3)
+	l.resend(0)
+	if size := l.queued("queue"); size > fileSize+editCost {
+		t.Errorf("%d bytes were resent, want the last version once", size)
+	}
+	l.receive(0)
+	l.holds("out/dump", l.content)
+	l.wantNothingOpen()
+
+	l.movePieces("lost", "queue")
+	l.receive(0)
+	l.holds("out/dump", l.content)
+	l.wantNothingOpen()
+}
+
+func TestLostPiecesOfADeltaAreResent(t *testing.T) {
+	l := newLink(t)
+	l.deliver()
+	l.write(slices.Concat(testtool.RandomBytes(2, 30_000), l.content, testtool.RandomBytes(3, 30_000)))
+	l.send("--count", "10000")
+	paths := l.glob("queue/*.piece")
+	l.must(os.Remove(paths[4]))
+	l.must(os.Remove(paths[len(paths)-1]))
+	l.receive(3)
+	l.says(l.resend(0), "resent 2 pieces")
+	l.receive(0)
+	l.holds("out/dump", l.content)
+}
+
+func TestADeltaWithoutItsBaseExpires(t *testing.T) {
+	l := newLink(t)
+	l.deliver()
+	l.must(os.Remove(l.path("out/dump")))
+	l.edit()
+	l.send()
+	l.says(l.receive(1, "--expire", "1ns"), "its base has not come")
+	if len(l.glob("out/.piecewise/rejected/*.piece")) != 1 {
+		t.Error("the delta was not set aside")
+	}
+}
+
+// alter changes the one piece in the queue.
+func (l *link) alter(change func(*message.Piece)) {
+	p := l.pieces("queue")[0]
+	change(p)
+	p.PieceHash = message.HashBody(p.Body)
+	encoded, err := p.MarshalBinary()
+	l.must(err)
+	testtool.WriteFile(l, l.glob("queue/*.piece")[0], encoded)
+}
+
+func TestADeltaBuildsOnlyOnItsOwnEarlierVersion(t *testing.T) {
+	for name, c := range map[string]struct {
+		change func(*message.Piece)
+		code   int
+		says   string
+	}{
+		"another host":    {func(p *message.Piece) { p.SourceHost = "elsewhere" }, 3, "has not landed here"},
+		"another source":  {func(p *message.Piece) { p.SourceName = "/other" }, 3, "has not landed here"},
+		"a wrong byte":    {func(p *message.Piece) { p.Body[len(p.Body)/2]++ }, 3, "use resend"},
+		"no checksum":     {func(p *message.Piece) { p.Checksum = "" }, 1, "must give the FileSize and the Checksum"},
+		"another size":    {func(p *message.Piece) { *p.FileSize++ }, 1, "malformed"},
+		"a later version": {func(p *message.Piece) { p.Delta = "2" + p.Delta[1:] }, 1, "upgrade Piecewise"},
+	} {
+		t.Run(name, func(t *testing.T) {
+			l := newLink(t)
+			l.deliver()
+			first := l.content
+			l.edit()
+			l.send()
+			l.alter(c.change)
+			l.says(l.receive(c.code), c.says)
+			l.holds("out/dump", first)
+			if landed := l.glob("out/[^.]*"); len(landed) != 1 {
+				t.Errorf("the root holds %v", landed)
+			}
+		})
+	}
+}
+
+// The delta copies only what the other file shares with its base, so the checksum alone would let it pass.
+func TestADeltaNeverReadsAFileThatTookItsBasesName(t *testing.T) {
+	l := newLink(t)
+	l.deliver()
+	other := slices.Clone(l.content)
+	other[fileSize-1]++
+	testtool.WriteFile(t, l.path("out/dump"), other)
+	l.write(l.content[:fileSize/2])
+	l.send()
+	l.wantDelta()
+	l.receive(3)
+}
+
+func TestARebuiltFileIsNoMoreOpenThanItsBase(t *testing.T) {
+	l := newLink(t)
+	l.receiving = []string{"--if-exists", "rename"}
+	l.deliver()
+	l.must(os.Chmod(l.path("out/dump"), 0o600))
+	l.edit()
+	l.deliver()
+	if info, err := os.Stat(l.path("out/dump-1")); err != nil || info.Mode().Perm() != 0o600 {
+		t.Errorf("%v, %v", info, err)
+	}
+}
