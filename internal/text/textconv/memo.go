@@ -3,6 +3,8 @@ package textconv
 import (
 	"encoding/binary"
 	"slices"
+
+	"github.com/piecewise-mft/piecewise/internal/text/charset"
 )
 
 const (
@@ -52,9 +54,10 @@ type entry struct {
 
 func (m *memo) remember(source, output []byte) {
 	var padded [maxConverted]byte
-	if copy(padded[:], output) < len(output) {
+	if len(source) > charset.MaxCharSize || len(output) > maxConverted {
 		return
 	}
+	copy(padded[:], output)
 	known := converted(len(output))<<32 | converted(binary.LittleEndian.Uint32(padded[:]))
 	switch len(source) {
 	case 1:

@@ -28,6 +28,7 @@ type transcoder struct {
 	memo             *memo     // nil if either encoding is stateful
 	lineEnds         []lineEnd // those met so far, if there is a memo
 	encodedNewline   []byte    // likewise
+	hasMetCRLF       bool
 
 	offset  int64 // in the source
 	output  []byte
@@ -108,7 +109,7 @@ func (t *transcoder) character(data []byte, final bool) (int, error) {
 
 func (t *transcoder) writeLineEnd(end lineEnd) (err error) {
 	isCR := end.char == '\r'
-	isOrdinary := t.lines.isOrdinary(isCR)
+	endsCRLF := t.lines.heldCR && !isCR
 	start := len(t.output)
 	switch {
 	case t.lines.newline != "":
@@ -118,10 +119,16 @@ func (t *transcoder) writeLineEnd(end lineEnd) (err error) {
 	default:
 		err = t.emit(string(end.char))
 	}
-	if err == nil && isOrdinary && t.memo != nil {
-		t.memo.remember(end.source, t.output[start:])
+	if err != nil || t.memo == nil || !t.lines.isOrdinary(isCR) {
+		return err
 	}
-	return err
+	t.memo.remember(end.source, t.output[start:])
+	if endsCRLF && !t.hasMetCRLF { // the memo knows no CR by itself, so the two can pass for one character
+		t.hasMetCRLF = true
+		cr, _ := t.from.Encoding.NewEncoder().Bytes([]byte("\r")) // the source has just had one
+		t.memo.remember(append(cr, end.source...), t.output[start:])
+	}
+	return nil
 }
 
 func (t *transcoder) emitNewline() error {
