@@ -21,6 +21,9 @@ import (
 // queue's folder can. It is written as a run ends, and this long after a confirm.
 const tallyAfter = 5 * time.Second
 
+// A disk that is full or away for this long gets no tally.
+const tallyPatience = time.Second
+
 // countSent records the numbers of the transfers that a queue has a piece of.
 func (r *round) countSent(updates []update) {
 	sent := map[serial.Counter]ranges.Set{}
@@ -85,8 +88,13 @@ func (r *Recorder) writeTally(ctx context.Context, q *job.Queue) error {
 	if err := j.Keys.PackTally(tally); err != nil {
 		return err
 	}
-	if !r.untallied[q] {
-		_ = os.Mkdir(q.Folder, 0o777) // if it is missing still, the write says so
+	// A publisher makes a missing folder, and refuses one whose disk is not mounted.
+	ctx, cancel := context.WithTimeout(ctx, tallyPatience)
+	defer cancel()
+	publisher, err := q.Publisher(ctx)
+	if err != nil {
+		return err
 	}
+	defer publisher.Close()
 	return spool.WriteTally(q.Folder, string(counter.ID), tally)
 }
