@@ -116,6 +116,10 @@ func (azureService) remove(ctx context.Context, blobs *blob.Bucket, name string,
 	}})
 }
 
+func (azureService) delete(ctx context.Context, blobs *blob.Bucket, name string) error {
+	return blobs.Delete(ctx, name)
+}
+
 func (azureService) upload(ctx context.Context, blobs *blob.Bucket, name string, content io.Reader, size int64, options *blob.WriterOptions) error {
 	if err := azureLimits.plan(size, options); err != nil {
 		return plainError{err}

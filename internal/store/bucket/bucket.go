@@ -36,6 +36,8 @@ type service interface {
 	beforeList(as asFunc) error
 	// remove deletes an object if it is still that version.
 	remove(ctx context.Context, blobs *blob.Bucket, name string, object store.Object) error
+	// delete deletes an object, whatever it holds.
+	delete(ctx context.Context, blobs *blob.Bucket, name string) error
 	upload(ctx context.Context, blobs *blob.Bucket, name string, content io.Reader, size int64, options *blob.WriterOptions) error
 	// folderMarker returns the empty object that stands for a folder.
 	folderMarker(name string) (marker string, metadata map[string]string)

@@ -146,6 +146,10 @@ func (gcsService) remove(ctx context.Context, blobs *blob.Bucket, name string, o
 	}})
 }
 
+func (gcsService) delete(ctx context.Context, blobs *blob.Bucket, name string) error {
+	return blobs.Delete(ctx, name)
+}
+
 func (gcsService) upload(ctx context.Context, blobs *blob.Bucket, name string, content io.Reader, size int64, options *blob.WriterOptions) error {
 	if err := gcsLimits.plan(size, options); err != nil {
 		return plainError{err}

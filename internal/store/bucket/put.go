@@ -78,8 +78,13 @@ func (b *bucket) putFile(ctx context.Context, name string, content io.Reader, si
 }
 
 func (b *bucket) upload(ctx context.Context, name string, source io.Reader, size int64, options *blob.WriterOptions) error {
-	options.ContentType = "application/octet-stream"
 	ctx, content := remote.NewContent(ctx, source, size)
+	return content.Finish(b.send(ctx, name, content, size, options))
+}
+
+// send uploads content that is known to have this size.
+func (b *bucket) send(ctx context.Context, name string, content io.Reader, size int64, options *blob.WriterOptions) error {
+	options.ContentType = "application/octet-stream"
 	err := b.explain(ctx, b.service.upload(ctx, b.blobs, name, content, size, options))
 	switch {
 	case errors.Is(err, store.ErrChanged): // the only condition was that there is no such object
@@ -87,5 +92,5 @@ func (b *bucket) upload(ctx context.Context, name string, source io.Reader, size
 	case errors.Is(err, fs.ErrNotExist): // and only the bucket can be missing
 		err = b.errNoBucket()
 	}
-	return content.Finish(err)
+	return err
 }

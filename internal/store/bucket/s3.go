@@ -3,6 +3,7 @@
 package bucket
 
 import (
+	"bytes"
 	"cmp"
 	"context"
 	"errors"
@@ -38,9 +39,10 @@ var s3Limits = limits{parts: 10_000, objectSize: 10_000 * (5<<30 - 1<<20)}
 const abortTime = 3 * time.Second
 
 type s3Service struct {
-	client *s3.Client
-	bucket string
-	since  time.Time
+	client  *s3.Client
+	bucket  string
+	options *s3blob.Options
+	since   time.Time
 	// failed holds the names whose last upload could not be aborted.
 	failed sync.Map
 	// refusesConditions is set once the server has answered If-None-Match with NotImplemented.
@@ -79,6 +81,7 @@ func openS3(ctx context.Context, address remote.Address) (*blob.Bucket, service,
 	if address.KMSKeyID != "" {
 		options.EncryptionType = cmp.Or(options.EncryptionType, types.ServerSideEncryptionAwsKms)
 	}
+	service.options = options
 	blobs, err := s3blob.OpenBucket(ctx, service.client, address.Host, options)
 	return blobs, service, err
 }
@@ -159,25 +162,31 @@ func (*s3Service) opened(reader *blob.Reader) string {
 }
 
 func (s *s3Service) remove(ctx context.Context, blobs *blob.Bucket, name string, object store.Object) error {
-	err := blobs.DeleteWithOptions(ctx, name, &blob.DeleteOptions{BeforeDelete: func(as asFunc) error {
-		var request *s3.DeleteObjectInput
-		as(&request)
-		request.IfMatch = new(`"` + object.Version[:strings.LastIndex(object.Version, "@")] + `"`)
-		return nil
-	}})
+	etag := `"` + object.Version[:strings.LastIndex(object.Version, "@")] + `"`
+	_, err := s.client.DeleteObject(ctx, &s3.DeleteObjectInput{Bucket: &s.bucket, Key: &name, IfMatch: &etag})
 	if s.isNotImplemented(err) {
-		return blobs.Delete(ctx, name)
+		return s.delete(ctx, blobs, name)
 	}
 	return err
 }
 
+// delete goes around gocloud.dev/blob, which would look at the object first.
+func (s *s3Service) delete(ctx context.Context, _ *blob.Bucket, name string) error {
+	_, err := s.client.DeleteObject(ctx, &s3.DeleteObjectInput{Bucket: &s.bucket, Key: &name})
+	return err
+}
+
 func (s *s3Service) upload(ctx context.Context, blobs *blob.Bucket, name string, content io.Reader, size int64, options *blob.WriterOptions) error {
+	if inMemory, is := content.(*bytes.Reader); is {
+		return s.putWhole(ctx, name, inMemory, options)
+	}
+	if size <= smallestPart {
+		return s.putSmall(ctx, name, content, size, options)
+	}
 	if err := s3Limits.plan(size, options); err != nil {
 		return plainError{err}
 	}
-	if size > smallestPart {
-		s.abortLeftovers(ctx, name)
-	}
+	s.abortLeftovers(ctx, name)
 	err := blobs.Upload(ctx, name, content, options)
 	// The SDK aborts under the upload's own context, which may be what ended.
 	if unfinished, ok := errors.AsType[transfermanager.MultipartUploadError](err); ok {

@@ -2,10 +2,18 @@ package fileserver
 
 import (
 	"context"
+	"errors"
 	"sync"
+	"time"
+
+	"github.com/piecewise-mft/piecewise/internal/store/remote"
 )
 
-const mostIdleSessions = 4
+const (
+	mostIdleSessions = 10
+	// After a server has refused one more connection, share does not ask for one for this long.
+	refusalLasts = time.Minute
+)
 
 // pool lends each caller a session of its own, so that a caller who gives up
 // can close the connection, and a long transfer holds up no other.
@@ -15,6 +23,68 @@ type pool struct {
 	mu     sync.Mutex
 	idle   []Session
 	closed bool
+	// lent counts the sessions that are in use, and refused is when the server last denied one more.
+	lent    int
+	refused time.Time
+	// returned, unless nil, is closed when a session comes back.
+	returned chan struct{}
+}
+
+// share is use for short work of which there is much at once. If the server takes no more
+// connections, it waits for one of those that it has.
+func (p *pool) share(ctx context.Context, work func(Session) error) error {
+	for {
+		if returned := p.whenWorthTaking(); returned != nil {
+			select {
+			case <-returned:
+				continue
+			case <-ctx.Done():
+				return ctx.Err()
+			}
+		}
+		c, release, err := p.take(ctx)
+		if err == nil {
+			return release(work(c))
+		}
+		if !errors.Is(err, remote.ErrConnection) || !p.noteRefusal() {
+			return err
+		}
+	}
+}
+
+// whenWorthTaking returns nil if there is a session to take, or hope of a new one. Otherwise it returns what to wait for.
+func (p *pool) whenWorthTaking() <-chan struct{} {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	if len(p.idle) > 0 || p.lent == 0 || time.Since(p.refused) > refusalLasts {
+		return nil
+	}
+	if p.returned == nil {
+		p.returned = make(chan struct{})
+	}
+	return p.returned
+}
+
+// noteRefusal reports whether there are sessions to make do with.
+func (p *pool) noteRefusal() bool {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	if p.lent+len(p.idle) == 0 {
+		p.refused = time.Time{} // it is an outage, and no limit
+		return false
+	}
+	p.refused = time.Now()
+	return true
+}
+
+func (p *pool) countLent(change int) {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	p.lent += change
+	if change < 0 && p.returned != nil {
+		close(p.returned)
+		p.returned = nil
+	}
 }
 
 func (p *pool) use(ctx context.Context, work func(Session) error) error {
@@ -52,7 +122,9 @@ func (p *pool) take(ctx context.Context) (c Session, release func(error) error, 
 
 func (p *pool) lend(ctx context.Context, c Session) func(error) error {
 	stop := context.AfterFunc(ctx, c.Close)
+	p.countLent(1)
 	return func(err error) error {
+		defer p.countLent(-1)
 		if stop() {
 			p.putBack(c)
 		} else if err != nil {

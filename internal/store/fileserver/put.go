@@ -85,10 +85,13 @@ func (s *server) tryUpload(ctx context.Context, u upload, source *countingReader
 		if IsMissingOrHidden(err) {
 			return cmp.Or(folderErr, err)
 		}
-		if err != nil || written == u.key {
+		if err == nil && written != u.key {
+			err = s.publish(uploading, c, written, u)
+		}
+		if err != nil {
 			return err
 		}
-		return s.publish(uploading, c, written, u)
+		return syncFolder(c, path.Dir(u.key))
 	}))
 	// Under its final name, a file that the server would not open is still the old one.
 	isUntouched := written == "" || (written == u.key && source.count.Load() == 0)

@@ -57,6 +57,17 @@ type LeaseSession interface {
 	IsClosed(key string) (bool, error)
 }
 
+// SyncSession is a Session with a server that may lose a new name until its folder is synced.
+type SyncSession interface {
+	// SyncFolder does nothing if this server cannot.
+	SyncFolder(key string) error
+}
+
+// ModeSession is a Session with a server whose files have modes.
+type ModeSession interface {
+	Chmod(key string, mode fs.FileMode) error
+}
+
 // Listing is the content of a folder.
 type Listing struct {
 	Entries []store.Object // each with its bare name as its Key

@@ -112,6 +112,10 @@ func (s *session) Rename(from, to string, replace bool) error {
 
 func (s *session) Remove(key string) error { return s.explain(s.client.Remove(s.home.Path(key))) }
 
+func (s *session) Chmod(key string, mode fs.FileMode) error {
+	return s.explain(s.client.Chmod(s.home.Path(key), mode.Perm()))
+}
+
 func (s *session) MakeFolder(key string, limit fs.FileMode) error {
 	return s.explain(s.client.Mkdir(s.home.Path(key), hadoop.FolderMode(limit)))
 }

@@ -19,7 +19,7 @@ func (s *session) Write(key string, content io.Reader, _ int64, options store.Pu
 	return hadoop.File{
 		Create:     func(mode fs.FileMode) error { return s.create(name, mode, content) },
 		SetModTime: func(milliseconds int64) error { return s.explain(s.nameNode.setModTime(name, milliseconds)) },
-		SetMode:    func(mode fs.FileMode) error { return s.explain(s.client.Chmod(name, mode)) },
+		SetMode:    func(mode fs.FileMode) error { return s.Chmod(key, mode) },
 	}.Write(options)
 }
 

@@ -70,6 +70,9 @@ func (l Location) String() string {
 	return l.address.FullURL(l.Key)
 }
 
+// Identity names a location in a remote store in one way, whatever its credentials and its timeout.
+func (l Location) Identity() string { return l.address.Identity(l.Key) }
+
 // isLocal reports whether the location is on this machine's file system.
 func (l Location) isLocal() bool { return l.address.Scheme == "" }
 

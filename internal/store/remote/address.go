@@ -34,6 +34,9 @@ const (
 	SWebHDFS = "swebhdfs"
 )
 
+// IsScheme reports whether a scheme is that of a store.
+func IsScheme(scheme string) bool { return optionsByScheme[scheme] != nil }
+
 // Address is a store's URL without its path.
 type Address struct {
 	Scheme string
@@ -241,6 +244,25 @@ func (a Address) SameStore(other Address) bool { return a.identity() == other.id
 
 // identity holds the parts of an address that decide which files it reaches.
 type identity struct{ scheme, servers, user, endpoint, account string }
+
+// Identity names a key in one way, however its URL was spelled. It is a URL too, without
+// the password and the options that do not decide which files it reaches.
+func (a Address) Identity(key string) string {
+	id := a.identity()
+	plain := Address{Scheme: id.scheme, Host: id.servers, User: id.user}
+	if a.isBucket() {
+		plain.Host = a.Host
+	}
+	var options []string
+	if id.account != "" {
+		options = append(options, "account="+id.account)
+	}
+	if id.endpoint != "" {
+		options = append(options, "endpoint="+id.endpoint)
+	}
+	plain.query = strings.Join(options, "&")
+	return plain.FullURL(key)
+}
 
 var usualPorts = map[string]string{SFTP: "22", FTP: "21", FTPS: "21", HDFS: "8020", WebHDFS: "9870", SWebHDFS: "9871"}
 

@@ -30,7 +30,7 @@ func (o Options) Dial(ctx context.Context, network, address string) (net.Conn, e
 func (o Options) TuneTransport(transport *http.Transport) {
 	transport.Proxy = http.ProxyFromEnvironment
 	transport.DialContext = o.Dial
-	transport.MaxIdleConnsPerHost = 16
+	transport.MaxIdleConnsPerHost = 40
 	transport.IdleConnTimeout = o.Timeout / 2
 	// A stall is judged by the connection, so each transfer needs its own.
 	transport.ForceAttemptHTTP2 = false

@@ -4,6 +4,7 @@ import (
 	"bufio"
 	"cmp"
 	"context"
+	"errors"
 	"io"
 	"io/fs"
 	"log/slog"
@@ -147,9 +148,9 @@ func (s *session) Write(key string, content io.Reader, size int64, options store
 	}
 	// The server's umask may have taken away from the mode, and a file that was there has kept its own.
 	if options.Mode != nil {
-		if err := file.Chmod(options.Mode.Perm()); err != nil {
+		if err := explain(file.Chmod(options.Mode.Perm())); err != nil && !errors.Is(err, remote.ErrConnection) {
 			s.warnOfChmod.Do(func() {
-				slog.Warn("the server would not set a file's permissions", "folder", s.address.URL(path.Dir(key)), "error", explain(err))
+				slog.Warn("the server would not set a file's permissions", "folder", s.address.URL(path.Dir(key)), "error", err)
 			})
 		}
 	}
@@ -189,6 +190,23 @@ func (s *session) sync(file *sftp.File, size int64) error {
 		return nil
 	}
 	return err
+}
+
+// SyncFolder opens the folder as if it were a file, which OpenSSH allows.
+func (s *session) SyncFolder(key string) error {
+	if _, canSync := s.client.HasExtension("fsync@openssh.com"); !canSync {
+		return nil
+	}
+	folder, err := s.client.Open(s.home.Path(key))
+	if err != nil {
+		return fileserver.OnlyLostConnection(explain(err))
+	}
+	defer folder.Close()
+	return fileserver.OnlyLostConnection(explain(folder.Sync())) // some file systems sync no folders
+}
+
+func (s *session) Chmod(key string, mode fs.FileMode) error {
+	return explain(s.client.Chmod(s.home.Path(key), mode))
 }
 
 // keepAlive keeps a server that is busy with its disk from counting as stalled.

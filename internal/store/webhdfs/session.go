@@ -162,6 +162,10 @@ func (s *session) Remove(key string) error {
 	return s.change(operation{http.MethodDelete, "DELETE", s.home.Path(key), url.Values{"recursive": {"false"}}})
 }
 
+func (s *session) Chmod(key string, mode fs.FileMode) error {
+	return s.change(operation{http.MethodPut, "SETPERMISSION", s.home.Path(key), url.Values{"permission": {octal(mode.Perm())}}})
+}
+
 func (s *session) MakeFolder(key string, limit fs.FileMode) error {
 	return s.change(operation{http.MethodPut, "MKDIRS", s.home.Path(key), url.Values{"permission": {octal(hadoop.FolderMode(limit))}}})
 }

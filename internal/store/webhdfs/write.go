@@ -19,9 +19,7 @@ func (s *session) Write(key string, content io.Reader, size int64, options store
 		SetModTime: func(milliseconds int64) error {
 			return s.change(operation{http.MethodPut, "SETTIMES", name, url.Values{"modificationtime": {strconv.FormatInt(milliseconds, 10)}}})
 		},
-		SetMode: func(mode fs.FileMode) error {
-			return s.change(operation{http.MethodPut, "SETPERMISSION", name, url.Values{"permission": {octal(mode)}}})
-		},
+		SetMode: func(mode fs.FileMode) error { return s.Chmod(key, mode) },
 	}.Write(options)
 }
 

@@ -88,19 +88,29 @@ func RcloneS3(t testing.TB) *Server {
 // for URL that leads through it. It answers a conditional write with
 // NotImplemented and the given status, as Backblaze B2 and Alibaba OSS do.
 func (s *Server) RefusingConditions(status int) string {
+	return s.Intercept(func(w http.ResponseWriter, request *http.Request) bool {
+		if request.Header.Get("If-None-Match") == "" && request.Header.Get("If-Match") == "" {
+			return false
+		}
+		_, _ = io.Copy(io.Discard, request.Body)
+		w.WriteHeader(status)
+		fmt.Fprint(w, "<Error><Code>NotImplemented</Code><Message>This header is not implemented</Message></Error>")
+		return true
+	})
+}
+
+// Intercept puts a proxy before an S3 server, and returns the option for URL that leads
+// through it. The proxy passes on each request that answer does not answer itself.
+func (s *Server) Intercept(answer func(http.ResponseWriter, *http.Request) bool) string {
 	forward := &httputil.ReverseProxy{ErrorLog: log.New(io.Discard, "", 0), Rewrite: func(request *httputil.ProxyRequest) {
 		request.Out.URL.Scheme = "http"
 		request.Out.URL.Host = s.Address
 		request.Out.URL.RawQuery = request.In.URL.RawQuery
 	}}
 	proxy := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, request *http.Request) {
-		if request.Header.Get("If-None-Match") == "" && request.Header.Get("If-Match") == "" {
+		if !answer(w, request) {
 			forward.ServeHTTP(w, request)
-			return
 		}
-		_, _ = io.Copy(io.Discard, request.Body)
-		w.WriteHeader(status)
-		fmt.Fprint(w, "<Error><Code>NotImplemented</Code><Message>This header is not implemented</Message></Error>")
 	}))
 	s.t.Cleanup(proxy.Close)
 	return "endpoint=" + proxy.URL

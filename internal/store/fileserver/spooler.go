@@ -1,0 +1,135 @@
+package fileserver
+
+import (
+	"bytes"
+	"context"
+	"errors"
+	"io"
+	"io/fs"
+	"path"
+	"slices"
+	"strings"
+
+	"github.com/piecewise-mft/piecewise/internal/disk/durable"
+	"github.com/piecewise-mft/piecewise/internal/store"
+	"github.com/piecewise-mft/piecewise/internal/store/remote"
+)
+
+var _ store.Spooler = (*server)(nil)
+
+// Parallel leaves room for a few more connections among the ten logins that OpenSSH takes at once.
+func (s *server) Parallel() int { return 6 }
+
+// spool does a Spooler's work on a key.
+func (s *server) spool(ctx context.Context, key string, work func(Session) error) error {
+	err := s.checkKey(key)
+	if err == nil {
+		err = s.sessions.share(ctx, work)
+	}
+	return s.address.Fail(key, err)
+}
+
+func (s *server) List(ctx context.Context, folder, prefix string, visit func(store.Object) bool) error {
+	var found Listing
+	err := s.spool(ctx, folder, func(c Session) (err error) {
+		found, err = c.List(folder)
+		return err
+	})
+	if err != nil {
+		return err
+	}
+	files := slices.DeleteFunc(found.Entries, func(entry store.Object) bool {
+		return !entry.Mode.IsRegular() || !strings.HasPrefix(entry.Key, prefix) || strings.Contains(entry.Key, "/")
+	})
+	slices.SortFunc(files, func(a, b store.Object) int { return strings.Compare(a.Key, b.Key) })
+	// A file system may give a name twice in one listing.
+	for _, file := range slices.CompactFunc(files, func(a, b store.Object) bool { return a.Key == b.Key }) {
+		file.Key = path.Join(folder, file.Key)
+		if !visit(file) {
+			return nil
+		}
+	}
+	return s.address.Fail(folder, found.checkComplete())
+}
+
+// Add names its temporary file as a queue folder does, so that a receiver on the server itself sweeps it up too.
+func (s *server) Add(ctx context.Context, key string, content []byte, mode fs.FileMode) error {
+	temporary := path.Join(path.Dir(key), durable.TempName(path.Base(key)))
+	return s.spool(ctx, key, func(c Session) error {
+		err := c.Write(temporary, bytes.NewReader(content), int64(len(content)), store.PutOptions{Mode: &mode})
+		if err == nil {
+			err = c.Rename(temporary, key, false)
+			if IsForbidden(err) {
+				err = remote.Mark(fs.ErrPermission, "the server forbids renaming, which a queue needs: ask for that right")
+			}
+		}
+		if err != nil {
+			_ = c.Remove(temporary) // the queue sweeps up what stays
+			return err
+		}
+		return syncFolder(c, path.Dir(key))
+	})
+}
+
+func (s *server) Load(ctx context.Context, key string, buffer []byte) error {
+	return s.spool(ctx, key, func(c Session) error {
+		content, err := c.Read(key, 0, int64(len(buffer)))
+		if err != nil {
+			return remote.MarkGone(orMissing(c, key, err))
+		}
+		_, err = io.ReadFull(content, buffer)
+		if closeErr := content.Close(); closeErr != nil {
+			c.Close() // a reply to the broken transfer may be yet to come
+		}
+		if errors.Is(err, io.EOF) || errors.Is(err, io.ErrUnexpectedEOF) {
+			return store.ErrChanged
+		}
+		return err
+	})
+}
+
+func (s *server) Delete(ctx context.Context, key string) error {
+	return s.spool(ctx, key, func(c Session) error {
+		if err := orMissing(c, key, c.Remove(key)); !errors.Is(err, fs.ErrNotExist) {
+			return err
+		}
+		return nil
+	})
+}
+
+// orMissing tells a missing file from a forbidden one, for which FTP has one code.
+func orMissing(c Session, key string, err error) error {
+	if err == nil || errors.Is(err, fs.ErrNotExist) || errors.Is(err, remote.ErrConnection) {
+		return err
+	}
+	if _, lookErr := c.Stat(key); errors.Is(lookErr, fs.ErrNotExist) {
+		return lookErr
+	}
+	return err
+}
+
+func (s *server) AddFolder(ctx context.Context, key string, mode fs.FileMode) error {
+	return s.spool(ctx, key, func(c Session) error {
+		if isFolder(c, key) {
+			return nil
+		}
+		if err := c.MakeFolder(key, mode.Perm()); err != nil {
+			if isFolder(c, key) { // the other end was quicker
+				return nil
+			}
+			return err
+		}
+		if modes, hasModes := c.(ModeSession); hasModes {
+			_ = modes.Chmod(key, mode) // a server that refuses sets the rights itself
+		}
+		return syncFolder(c, path.Dir(key))
+	})
+}
+
+// syncFolder makes the names in a folder durable, if the server can.
+func syncFolder(c Session, folder string) error {
+	if syncer, canSync := c.(SyncSession); canSync {
+		return syncer.SyncFolder(folder)
+	}
+	return nil
+}
