@@ -36,7 +36,16 @@ func TestMain(m *testing.M) {
 	locate.Register(bucket.New, remote.S3, remote.GCS, remote.Azure)
 	locate.Register(hdfs.New, remote.HDFS)
 	locate.Register(webhdfs.New, remote.WebHDFS, remote.SWebHDFS)
-	os.Exit(m.Run())
+	// A queue's consumer keeps a file in the user's state folder.
+	state, err := os.MkdirTemp("", "state")
+	if err == nil {
+		err = os.Setenv("XDG_STATE_HOME", state)
+	}
+	if err != nil {
+		panic(err)
+	}
+	defer os.RemoveAll(state)
+	m.Run()
 }
 
 type files = map[string]string

@@ -95,7 +95,7 @@ func refusedConditions(s site) {
 
 func TestS3ThatIgnoresConditions(t *testing.T) {
 	t.Parallel()
-	runCases(t, testserver.RcloneS3(t), map[string]func(site){"KeepsTheFirst": keepsTheFirst, "Archive": archive})
+	runCases(t, testserver.RcloneS3(t), map[string]func(site){"KeepsTheFirst": keepsTheFirst, "Archive": archive, "QueueRivals": queueRivals})
 }
 
 // wantOnlyReplaceLands delivers through an account that may not look. Two files go, one large enough for an upload in parts.

@@ -13,7 +13,7 @@ import (
 
 // Every store gets the cases in which drivers differ, and one of each family gets all.
 var (
-	basic = map[string]func(site){"RoundTrip": roundTrip, "Facts": facts, "Archive": archive, "Unsupported": unsupported}
+	basic = map[string]func(site){"RoundTrip": roundTrip, "Facts": facts, "Archive": archive, "Unsupported": unsupported, "Queue": queueWithReceipts}
 	whole = map[string]func(site){
 		"Select": selectFiles, "Control": controlFiles, "ChangedOnly": changedOnly, "Watch": watch, "Records": records,
 		"Replaced": replacedInMidRead, "SourceOutage": sourceOutage, "Resend": resend, "Ingest": ingest,
@@ -31,7 +31,7 @@ func runCases(t *testing.T, server *testserver.Server, groups ...map[string]func
 
 func TestS3(t *testing.T) {
 	t.Parallel()
-	runCases(t, testserver.S3(t), basic, whole, map[string]func(site){"ManyFiles": manyFiles, "Metadata": metadata, "OntoItself": ontoItself, "Mistakes": mistakes, "Root": bucketRoot},
+	runCases(t, testserver.S3(t), basic, whole, asQueueInS3, map[string]func(site){"ManyFiles": manyFiles, "Metadata": metadata, "OntoItself": ontoItself, "Mistakes": mistakes, "Root": bucketRoot},
 		map[string]func(site){"RefusedConditions": refusedConditions, "WriteOnly": writeOnlyBucket})
 }
 
@@ -47,7 +47,7 @@ func TestAzure(t *testing.T) {
 
 func TestSFTP(t *testing.T) {
 	t.Parallel()
-	runCases(t, testserver.SFTP(t), basic, whole, map[string]func(site){"Permissions": permissions, "Lookalike": lookalike, "OntoItself": ontoItself, "InTheWay": inTheWay})
+	runCases(t, testserver.SFTP(t), basic, whole, asQueueOnSFTP, map[string]func(site){"Permissions": permissions, "Lookalike": lookalike, "OntoItself": ontoItself, "InTheWay": inTheWay})
 }
 
 func TestFTP(t *testing.T) {

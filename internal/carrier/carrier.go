@@ -9,10 +9,12 @@ import (
 	"path/filepath"
 	"strings"
 
+	"github.com/piecewise-mft/piecewise/internal/store/remote"
 	"github.com/piecewise-mft/piecewise/internal/text/redact"
 	"github.com/piecewise-mft/piecewise/queue"
 	"github.com/piecewise-mft/piecewise/queue/amqp"
 	"github.com/piecewise-mft/piecewise/queue/folder"
+	"github.com/piecewise-mft/piecewise/queue/instore"
 )
 
 // Queue is a queue with what its driver says of it.
@@ -21,14 +23,14 @@ type Queue struct {
 	queue.Description
 }
 
-// drivers has the drivers of URLs, by scheme. An address without a scheme is a folder.
+// drivers has the drivers of brokers, by scheme. An address without a scheme is a folder.
 var drivers = map[string]func(url string, options queue.Options) (queue.Queue, error){
 	"amqp":  amqp.New,
 	"amqps": amqp.New,
 }
 
 // ErrNoQueue marks an address that is neither a path nor the URL of a queue.
-var ErrNoQueue = errors.New("a queue is a folder's path, or amqp://user:password@host:port/vhost?queue=NAME")
+var ErrNoQueue = errors.New("a queue is a folder's path, or amqp://user:password@host:port/vhost?queue=NAME, or a store's URL such as s3://BUCKET/PATH")
 
 // Open checks an address, and connects nowhere.
 func Open(address string, options queue.Options) (Queue, error) {
@@ -43,6 +45,9 @@ func open(address string, options queue.Options) (queue.Queue, error) {
 	url, _ := redact.SplitURL(address)
 	if driver := drivers[strings.ToLower(url.Scheme)]; driver != nil {
 		return driver(address, options)
+	}
+	if remote.IsScheme(strings.ToLower(url.Scheme)) {
+		return instore.New(address, options)
 	}
 	if strings.TrimSpace(address) == "" || address == "-" || redact.MayBeURL(address) {
 		return nil, ErrNoQueue

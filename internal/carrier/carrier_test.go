@@ -6,6 +6,8 @@ import (
 	"path/filepath"
 	"testing"
 
+	"github.com/piecewise-mft/piecewise/internal/store/locate"
+	"github.com/piecewise-mft/piecewise/internal/store/remote"
 	"github.com/piecewise-mft/piecewise/queue"
 )
 
@@ -24,6 +26,21 @@ func TestAnAddressPicksItsDriver(t *testing.T) {
 	for _, address := range []string{"", "-", "kafka://broker/files", "app:secret@broker/?queue=files", "amqp:/broker"} {
 		if _, err := Open(address, queue.Options{}); !errors.Is(err, ErrNoQueue) {
 			t.Errorf("%q gives %v", address, err)
+		}
+	}
+}
+
+func TestAStoreHasOneIdentityWhateverItsCredentials(t *testing.T) {
+	locate.Register(nil, remote.SFTP, remote.S3)
+	for address, want := range map[string]string{
+		"SFTP://app:secret@Host/in/q/":                 "sftp://app@host:22/in/q",
+		"sftp://app@host:22/in/q?key_file=key":         "sftp://app@host:22/in/q",
+		"s3://files/q?region=eu-west-1&timeout=5s":     "s3://files/q",
+		"s3://files/q?endpoint=https://minio.example/": "s3://files/q?endpoint=https://minio.example",
+	} {
+		q, err := Open(address, queue.Options{})
+		if err != nil || q.Description != (queue.Description{Identity: want}) || q.String() != want {
+			t.Errorf("%s gives %+v, %v", address, q.Description, err)
 		}
 	}
 }

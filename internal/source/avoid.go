@@ -47,10 +47,14 @@ func (s *Selection) isQueue(ctx context.Context, in store.Store, key string) boo
 	if !isMarked {
 		return false
 	}
-	if _, wasLogged := s.loggedQueues.LoadOrStore(in.URL(key), true); !wasLogged {
-		s.options.Log.Warn("skipped " + in.URL(key) + ": it is a queue folder")
-	}
+	s.warnOfQueue(in.URL(key))
 	return true
+}
+
+func (s *Selection) warnOfQueue(what string) {
+	if _, wasLogged := s.loggedQueues.LoadOrStore(what, true); !wasLogged {
+		s.options.Log.Warn("skipped " + what + ": it is a queue folder")
+	}
 }
 
 // avoidsFile reports whether a file is one to avoid. It looks at the disk only if the
@@ -68,7 +72,38 @@ func (s *Selection) isAvoided(name string) bool {
 	})
 }
 
-// isQueueIn is isQueue for a source in any store. A queue needs real folders.
+// bucketQueues remembers, for one walk, which folders of a bucket are queues.
+type bucketQueues map[string]bool
+
+// isQueuesOwn reports whether an object in a bucket belongs to a queue. A look into each folder
+// would cost requests, so it looks only for an object that is named like a queue's.
+func (s *Selection) isQueuesOwn(ctx context.Context, root place, key string, known bucketQueues) (bool, error) {
+	folder := path.Dir(key)
+	switch name := path.Base(key); {
+	case !root.features.NoFolders:
+		return false, nil
+	case path.Base(folder) == ".receipts" || path.Base(folder) == ".receivers":
+		folder = path.Dir(folder)
+	case name != spool.Marker && !strings.HasSuffix(name, spool.Suffix):
+		return false, nil
+	}
+	if folder == root.Key && !s.removesFiles() { // a source that is a queue itself may be copied, but not emptied
+		return false, nil
+	}
+	if _, isKnown := known[folder]; !isKnown {
+		isMarked, err := store.Exists(ctx, root.store, path.Join(folder, spool.Marker))
+		if err != nil {
+			return false, err
+		}
+		known[folder] = isMarked
+		if isMarked {
+			s.warnOfQueue("the pieces in " + root.store.URL(folder))
+		}
+	}
+	return known[folder], nil
+}
+
+// isQueueIn is isQueue for a source in any store with real folders.
 func (s *Selection) isQueueIn(ctx context.Context, root place, key string) bool {
 	return !root.features.NoFolders && s.isQueue(ctx, root.store, key)
 }

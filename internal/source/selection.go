@@ -184,7 +184,7 @@ func under(folder, key string) (relative string, found bool) {
 	return strings.CutPrefix(key, strings.TrimSuffix(folder, "/")+"/")
 }
 
-// Containing returns the source that a local folder is, or lies in.
+// Containing returns the source that a folder is, or lies in. The folder is a path or a URL.
 func (s *Selection) Containing(folder string) (source string, found bool) {
 	location, err := locate.Parse(folder)
 	if err != nil {
@@ -192,7 +192,7 @@ func (s *Selection) Containing(folder string) (source string, found bool) {
 	}
 	key := location.RealKey()
 	for _, root := range s.roots {
-		if _, inside := under(root.RealKey(), key); inside && root.features.Paths {
+		if _, inside := under(root.RealKey(), key); inside && root.SameStore(location) {
 			return root.String(), true
 		}
 	}

@@ -57,8 +57,12 @@ func (s *Selection) walkFolder(ctx context.Context, top File, folder store.Objec
 	isEmpty := true
 	options := store.WalkOptions{Shallow: !s.settings.Recursive, FollowSymlinks: s.settings.FollowSymlinks, Prune: s.foldersToAvoid(ctx, root)}
 	controls := unclaimedControls{}
+	queues := bucketQueues{}
 	err := root.store.Walk(ctx, root.Key, options, func(entry store.Object, problem error) error {
 		isEmpty = false
+		if isOwn, err := s.isQueuesOwn(ctx, root, entry.Key, queues); isOwn || err != nil {
+			return err
+		}
 		f := s.fileOf(index, entry)
 		controls.note(s, f)
 		stopped = s.offer(ctx, f, problem, visit)

@@ -93,7 +93,7 @@ func bodiesOfEverySize(h harness) {
 	h.roundTrip(pieces...)
 }
 
-func manySmallPieces(h harness) { h.roundTrip(transfer("many", 2500, 100)...) }
+func manySmallPieces(h harness) { h.roundTrip(transfer("many", h.many(2500), 100)...) }
 
 func quietQueueKeepsOrder(h harness) {
 	h.fill(transfer("ordered", 12, 10)...)
@@ -107,7 +107,7 @@ func quietQueueKeepsOrder(h harness) {
 }
 
 func callerMayReuseThePiece(h harness) {
-	pieces := transfer("reused", 20, 100_000)
+	pieces := transfer("reused", h.many(20), 100_000)
 	publisher := h.publisher()
 	reused := &message.Piece{}
 	body := make([]byte, 100_000)
@@ -129,7 +129,7 @@ func callerMayReuseThePiece(h harness) {
 func doneComesInOrder(h harness) {
 	publisher := h.publisher()
 	var want, got []int
-	for i, piece := range slices.Concat(transfer("large", 2, 2<<20), transfer("small", 200, 1)) {
+	for i, piece := range slices.Concat(transfer("large", 2, 2<<20), transfer("small", h.many(200), 1)) {
 		want = append(want, i)
 		h.must(publisher.Publish(h.ctx, piece, func(err error) {
 			if err == nil {
@@ -160,7 +160,7 @@ func doneComesWithoutFlush(h harness) {
 
 func closeSettlesEveryPiece(h harness) {
 	publisher := h.publisher()
-	pieces := transfer("closed", 50, 50_000)
+	pieces := transfer("closed", h.many(50), 50_000)
 	var calls int
 	confirmed := map[int64]bool{}
 	for _, piece := range pieces {
@@ -185,8 +185,8 @@ func severalPublishers(h harness) {
 	consumer := h.consumer()
 	first := h.publisher()
 	second := h.publisher()
-	ones := transfer("one", 20, 1000)
-	others := transfer("other", 20, 1000)
+	ones := transfer("one", h.many(20), 1000)
+	others := transfer("other", h.many(20), 1000)
 	for i := range ones {
 		h.must(first.Publish(h.ctx, ones[i], func(error) {}))
 		h.must(second.Publish(h.ctx, others[i], func(error) {}))
@@ -288,7 +288,7 @@ func standbyTakesOver(h harness) {
 		active <- err
 	}()
 	time.Sleep(moment)
-	early := transfer("early", 300, 10)
+	early := transfer("early", h.many(300), 10)
 	late := transfer("late", 5, 10)
 	h.fill(early...)
 	h.receive(first, early...)
@@ -343,7 +343,7 @@ func onePieceMayAlwaysGo(h harness) {
 }
 
 func peekConsumesNothing(h harness) {
-	pieces := transfer("peeked", 150, 10)
+	pieces := transfer("peeked", h.many(150), 10)
 	h.fill(pieces...)
 	visits := 0
 	h.must(h.queue.Peek(h.ctx, func(queue.Delivery) bool {
@@ -376,7 +376,7 @@ func repliesOutliveTheirConsumer(h harness) {
 	replies.expectEmpty(first)
 	h.must(first.Close())
 
-	pieces := transfer("reply", 150, 10)
+	pieces := transfer("reply", h.many(150), 10)
 	replies.fill(pieces...)
 	replies.peek(pieces...)
 	second := replies.consumer()

@@ -75,7 +75,7 @@ func deferredPiecesWaitForRecall(h harness) {
 }
 
 func recalledPiecesComeOnce(h harness) {
-	pieces := transfer("anew", 50, 10)
+	pieces := transfer("anew", h.many(50), 10)
 	h.fill(pieces...)
 	consumer := h.deferrer()
 	for range 3 {
@@ -111,8 +111,8 @@ func deferredPiecesOutliveTheirConsumer(h harness) {
 }
 
 func deferredDuringARecallWait(h harness) {
-	old := transfer("old", 40, 10)
-	fresh := transfer("fresh", 40, 10)
+	old := transfer("old", h.many(40), 10)
+	fresh := transfer("fresh", h.many(40), 10)
 	h.fill(old...)
 	consumer := h.deferrer()
 	h.sift(consumer, "old", old...)

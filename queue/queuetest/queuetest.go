@@ -30,13 +30,22 @@ const (
 // returns may be called many times, and must give that same queue with the
 // options that it is given.
 func Run(t *testing.T, fresh func(t *testing.T) func(queue.Options) queue.Queue) {
+	run(t, fresh, false)
+}
+
+// RunSmall is Run with fewer pieces in each case, for a driver whose every piece costs requests.
+func RunSmall(t *testing.T, fresh func(t *testing.T) func(queue.Options) queue.Queue) {
+	run(t, fresh, true)
+}
+
+func run(t *testing.T, fresh func(t *testing.T) func(queue.Options) queue.Queue, isSmall bool) {
 	for name, check := range cases {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()
 			ctx, cancel := context.WithTimeout(t.Context(), patience)
 			defer cancel()
 			open := fresh(t)
-			check(harness{T: t, ctx: ctx, open: open, queue: open(queue.Options{})})
+			check(harness{T: t, ctx: ctx, open: open, queue: open(queue.Options{}), isSmall: isSmall})
 		})
 	}
 }
@@ -47,6 +56,16 @@ type harness struct {
 	ctx   context.Context
 	open  func(queue.Options) queue.Queue
 	queue queue.Queue
+
+	isSmall bool
+}
+
+// many returns the number of pieces for a case that wants a lot of them.
+func (h harness) many(count int) int {
+	if h.isSmall {
+		return min(count/5, 20)
+	}
+	return count
 }
 
 func (h harness) on(q queue.Queue) harness {
