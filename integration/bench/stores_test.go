@@ -1,0 +1,100 @@
+package bench_test
+
+import (
+	"fmt"
+	"net"
+	"os"
+	"path"
+	"path/filepath"
+	"testing"
+
+	"github.com/piecewise-mft/piecewise/internal/testing/testserver"
+	"github.com/piecewise-mft/piecewise/internal/testing/testtool"
+)
+
+// remoteStore is a server that both Piecewise and rclone reach.
+type remoteStore struct {
+	*arena
+	name   string
+	server *testserver.Server
+	// remote is rclone's name for the server's Root, and files is where the server keeps that.
+	remote, files string
+}
+
+func (a *arena) minIO() remoteStore {
+	testserver.Isolate()
+	server := testserver.S3(a)
+	remote := fmt.Sprintf(":s3,provider=Minio,env_auth=true,endpoint='http://%s':%s", server.Address, testserver.Bucket)
+	return remoteStore{a, "MinIO", server, remote, filepath.Join(server.Dir, "data", testserver.Bucket)}
+}
+
+// openSSH offers no shell, so rclone checks no checksum there.
+func (a *arena) openSSH() remoteStore {
+	testserver.Isolate()
+	server := testserver.SFTP(a)
+	host, port, err := net.SplitHostPort(server.Address)
+	a.must(err)
+	remote := fmt.Sprintf(":sftp,host=%s,port=%s,user=piecewise,shell_type=none,key_file='%s':%s", host, port, filepath.Join(server.Dir, "key"), server.Root)
+	return remoteStore{a, "SFTP", server, remote, server.Files}
+}
+
+// url and peerPath name a folder on the server that belongs to one run.
+func (s remoteStore) url(dir string) string      { return s.server.URL(filepath.Base(dir)) }
+func (s remoteStore) peerPath(dir string) string { return s.remote + "/" + filepath.Base(dir) }
+
+// rclone copies a file or a folder into a folder, with its defaults.
+func (s remoteStore) rclone(dir, from, into string) {
+	program := filepath.Join(testtool.Tool(s, "rclone"), "bin", "rclone")
+	s.shell(dir, `"$1" --config /dev/null --cache-dir cache copyto "$2" "$3"`, program, from, into+"/"+path.Base(from))
+}
+
+// checkAndEmpty compares the copy in out/, and frees the run's space on the server.
+func (s remoteStore) checkAndEmpty(source string) func(string) {
+	return func(dir string) {
+		s.sameAs(source)(dir)
+		if !s.keep {
+			s.must(os.RemoveAll(filepath.Join(s.files, filepath.Base(dir))))
+		}
+	}
+}
+
+// asQueue sends a source with the store as the queue, and then receives it.
+func (s remoteStore) asQueue(name, source string, sendFlags ...string) contestant {
+	return contestant{name: name, check: s.checkAndEmpty(source), run: func(dir string) {
+		s.piecewise(dir, append([]string{"send", source, "--to", s.url(dir)}, sendFlags...)...)
+		s.piecewise(dir, "receive", "--from", s.url(dir), "--into", "out", "--once")
+	}}
+}
+
+// upAndDown has rclone copy a source to the store, and then back.
+func (s remoteStore) upAndDown(name, source string) contestant {
+	return contestant{name: name, check: s.checkAndEmpty(source), run: func(dir string) {
+		s.rclone(dir, source, s.peerPath(dir))
+		s.rclone(dir, s.peerPath(dir)+"/"+filepath.Base(source), "out")
+	}}
+}
+
+// raceAsQueue times a source through the store as the queue, beside rclone.
+func (s remoteStore) raceAsQueue(count int, job, source string, target float64, sendFlags ...string) {
+	t := s.race(count, s.asQueue("piecewise", source, sendFlags...), s.upAndDown("rclone", source))
+	job += " through " + s.name + " as the queue"
+	s.publish([]ratio{{job, "rclone, up and then down", t["piecewise"], t["rclone"], target}}, fact{"Memory, " + job, s.takePeaks(), "128 MiB"})
+}
+
+func BenchmarkMinIOAsQueue(b *testing.B) {
+	a := newArena(b)
+	a.minIO().raceAsQueue(min(rounds(), 3), "1 GiB", a.input("random", testtool.Random(1), gibibyte), 0.8)
+}
+
+func BenchmarkSFTPAsQueue(b *testing.B) {
+	a := newArena(b)
+	a.openSSH().raceAsQueue(min(rounds(), 3), "1 GiB", a.input("random", testtool.Random(1), gibibyte), 0.8)
+}
+
+func BenchmarkTenfoldMinIOAsQueue(b *testing.B) {
+	a := newArena(b)
+	s := a.minIO()
+	small := a.input("small", testtool.Random(1), gibibyte/5)
+	large := a.input("large", testtool.Random(1), 2*gibibyte)
+	a.tenfold("2 GiB through MinIO as the queue", s.asQueue("0.2 GiB", small), s.asQueue("2 GiB", large), "128 MiB")
+}
