@@ -14,7 +14,7 @@ import (
 // them column by column. It leaves to parseRow each row that has anything unusual about it.
 type block struct {
 	delimiters records.Marks
-	isText     bool // all of the chunk passes isValid
+	isText     bool // all of the chunk is valid
 	most       int  // rows
 	// spans has the first field of each row, then the second, and so on. A field in quotes is
 	// noted without them, unless it is empty or has doubled ones: then it is withheld, with them.
@@ -56,12 +56,7 @@ func (p *parser) startChunk(c *records.Chunk) {
 		b.spans = make([]parse.Span, b.most*p.layout.width)
 	}
 	b.delimiters.Find(c.Data, p.layout.dialect.delimiter[0], 0)
-	b.isText = p.layout.isValid(c.Data)
-}
-
-// isValid reports whether text is UTF-8, and has lost nothing on the way to that.
-func (l *layout) isValid(text []byte) bool {
-	return utf8.Valid(text) && (!l.isLossy || !bytes.Contains(text, []byte(string(utf8.RuneError))))
+	b.isText = records.IsValid(c.Data, p.layout.isLossy)
 }
 
 // reserve makes room for the rest of a chunk, going by the rows that are done.
@@ -77,7 +72,10 @@ func reserve(c *records.Chunk, batch *rows.Batch, done int) {
 func (p *parser) locate(data []byte, line parse.Span, row int) bool {
 	b := &p.block
 	d := p.layout.dialect
-	if (!b.isText && !p.layout.isValid(line.In(data))) || (d.escapes && bytes.IndexByte(line.In(data), '\\') >= 0) {
+	if !b.isText && !records.IsValid(line.In(data), p.layout.isLossy) {
+		return false
+	}
+	if d.escapes && bytes.IndexByte(line.In(data), '\\') >= 0 {
 		return false
 	}
 	data = data[:line.End]

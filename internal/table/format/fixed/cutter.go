@@ -21,9 +21,10 @@ type cutter struct {
 	unit      *charset.Charset // what length counts
 	separator *charset.Matcher // used if length is 0
 	// byWords finds the next record of a file with descriptor words, and is nil for another.
-	byWords func(data []byte, atEOF bool) (descriptor.Record, error)
-	isLines bool // the separator is a line end, which a CR may precede
-	space   byte
+	byWords  func(data []byte, atEOF bool) (descriptor.Record, error)
+	isLines  bool // the separator is a line end, which a CR may precede
+	isByteLF bool // that line end is the byte 0x0A, wherever it stands
+	space    byte
 	// hasMargin says that position 0 is in no column or in one of its own, so a form feed there may be carriage control.
 	hasMargin bool
 
@@ -116,6 +117,7 @@ func (c *cutter) useSeparator(typed string, raw bool) error {
 		c.separator = charset.RawMatcher(separator)
 	default:
 		c.isLines = separator.Text == "\n"
+		c.isByteLF = c.isLines && c.text.Charset == charset.UTF8
 		c.separator, err = c.text.Charset.Matcher(separator)
 	}
 	if err != nil {
@@ -147,14 +149,18 @@ func (c *cutter) Cut(into *records.Chunk, at, most int, atEOF bool) (int, error)
 	if c.byWords != nil {
 		return c.cutByWords(into, at, most, atEOF)
 	}
-	for into.Len() < most && at < len(into.Data) {
+	for {
+		at = c.cutPlain(into, at, most)
+		if into.Len() >= most || at == len(into.Data) {
+			break
+		}
 		size, next, isWhole := c.measure(into.Data[at:], atEOF)
 		if !isWhole && !atEOF {
 			break
 		}
 		c.line++
 		start := at
-		if first := into.Data[at]; c.isLines && (first <= '\r' || first == '\xef') {
+		if c.isLines && mayStartPrefix(into.Data[at]) {
 			start += c.prefixSize(into.Data[at : at+size])
 		}
 		record := into.Data[start : at+size]
@@ -170,6 +176,32 @@ func (c *cutter) Cut(into *records.Chunk, at, most int, atEOF bool) (int, error)
 	}
 	return at, nil
 }
+
+// cutPlain is the fast way, for lines of UTF-8 that neither have a prefix nor are blank. It stops at the first other one.
+func (c *cutter) cutPlain(into *records.Chunk, at, most int) int {
+	if !c.isByteLF || c.skipped.Left > 0 {
+		return at
+	}
+	for data := into.Data; into.Len() < most; {
+		size := bytes.IndexByte(data[at:], '\n')
+		if size < 1 || mayStartPrefix(data[at]) {
+			break
+		}
+		end := at + size
+		for data[end-1] == '\r' {
+			end--
+		}
+		if data[end-1] <= ' ' && c.isBlank(data[at:end]) {
+			break
+		}
+		c.line++
+		into.Add(at, end, c.line)
+		at += size + 1
+	}
+	return at
+}
+
+func mayStartPrefix(first byte) bool { return first <= '\r' || first == '\xef' }
 
 // measure returns the size of the first record and where the next starts.
 func (c *cutter) measure(data []byte, atEOF bool) (size, next int, isWhole bool) {

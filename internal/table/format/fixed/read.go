@@ -7,7 +7,6 @@ import (
 	"errors"
 	"fmt"
 	"math/bits"
-	"slices"
 	"strings"
 	"unicode/utf8"
 
@@ -163,8 +162,7 @@ type parser struct {
 	layout  *layout
 	decoder *charset.Decoder
 	scratch []byte
-	blanks  records.Marks
-	spans   []parse.Span // of one column's values in a block of rows
+	block   block
 }
 
 func (l *layout) NewParser() records.Parser {
@@ -179,27 +177,24 @@ func (p *parser) Parse(c *records.Chunk, batch *rows.Batch) {
 	for i, s := range l.fields {
 		batch.Varying[i].Reserve(batch.Len(), len(c.Data)*(s.end-s.start)/l.width+rows.Slack)
 	}
-	asciiIsItself := !l.text.Charset.EBCDIC && !l.hasPacked
-	if asciiIsItself {
-		p.blanks.Find(c.Data, 0, ' ')
-	}
+	p.startChunk(c)
 	blockRows := records.BlockRows(len(l.fields))
-	first := 0 // of the rows that wait for parseASCII
+	first := 0 // of the rows that wait for parseBlock
 	for row := range c.Len() {
 		record := c.Record(row)
 		if len(record) > l.width && !l.schema.Filler {
 			p.checkRest(batch, row, record)
 		}
-		if !asciiIsItself || (!c.IsASCII && !charset.IsASCII(record)) {
-			p.parseASCII(c, batch, first, row)
+		if !p.block.takes(record) {
+			p.parseBlock(c, batch, first, row)
 			p.parseEncoded(batch, row, record)
 			first = row + 1
 		} else if row-first == blockRows {
-			p.parseASCII(c, batch, first, row)
+			p.parseBlock(c, batch, first, row)
 			first = row
 		}
 	}
-	p.parseASCII(c, batch, first, c.Len())
+	p.parseBlock(c, batch, first, c.Len())
 }
 
 // checkRest makes a row bad that has text past its last column.
@@ -229,51 +224,7 @@ func (l *layout) textPastColumns(record []byte, t *charset.Decoder) []byte {
 	return bytes.Trim(rest, " \x00\t\r\n\f\x1a\u0085"+strings.Trim(l.schema.Pad, "0"))
 }
 
-// parseASCII is the fast way, column by column, for some records that need no decoding.
-func (p *parser) parseASCII(c *records.Chunk, batch *rows.Batch, first, end int) {
-	if first == end {
-		return
-	}
-	for i := range p.layout.fields {
-		s := &p.layout.fields[i]
-		column := batch.Varying[i]
-		spans := p.locate(s, c.Data, c.Spans()[first:end])
-		s.bulk.AppendAll(column, c.Data, spans, s.nullIf, func(at int) {
-			value := spans[at].In(c.Data)
-			if err := s.parse(column, value); err != nil {
-				column.AppendNull()
-				batch.Fail(first+at, s.name, parse.Explain(value, err))
-			}
-		})
-	}
-}
-
-// locate returns where a field's values are in some records, without their padding.
-func (p *parser) locate(s *field, data []byte, lines []parse.Span) []parse.Span {
-	p.spans = slices.Grow(p.spans[:0], len(lines))
-	spans := p.spans[:len(lines)]
-	if s.pad != "" || s.end-s.start > records.MarksAtOnce {
-		for i, line := range lines {
-			spans[i] = parse.SpanOf(data, s.trim(s.inBytes(line.In(data))))
-		}
-		return spans
-	}
-	blanks := p.blanks
-	offset := uint32(s.start)
-	width := uint32(s.end - s.start)
-	for i, line := range lines {
-		start := min(line.Start+offset, line.End)
-		size := min(width, line.End-start)
-		filled := ^blanks.From(start) & (1<<(size&63) - 1)
-		if filled == 0 {
-			spans[i] = parse.Span{}
-			continue
-		}
-		spans[i] = parse.Span{Start: start + uint32(bits.TrailingZeros64(filled)), End: start + uint32(bits.Len64(filled))}
-	}
-	return spans
-}
-
+// parseEncoded is the plain way, which takes any record.
 func (p *parser) parseEncoded(batch *rows.Batch, row int, record []byte) {
 	l := p.layout
 	countsBytes := l.unit.IsSingleByte()

@@ -46,6 +46,11 @@ func Show(raw []byte) format.Record {
 	return format.Record{Text: string(bytes.ToValidUTF8(raw, []byte("?"))), Raw: bytes.Clone(raw)}
 }
 
+// IsValid reports whether text is UTF-8 and, if it was decoded with losses, has none of those.
+func IsValid(text []byte, isLossy bool) bool {
+	return utf8.Valid(text) && (!isLossy || !bytes.Contains(text, []byte(string(utf8.RuneError))))
+}
+
 // Counted spells a count with its noun, for a note.
 func Counted(count int64, noun string) string {
 	if count == 1 {

@@ -25,25 +25,29 @@ const MarksAtOnce = 56
 func (m *Marks) Find(text []byte, wanted, ignored byte) {
 	size := len(text)/8 + 16 // From reads a word, even at the text's end
 	m.bits = slices.Grow(m.bits[:0], size)[:size]
-	pattern := parse.EachByte * uint64(wanted)
-	compared := parse.EachByte * uint64(^ignored)
+	whole := len(text) / 32 * 32
+	markWords(m.bits, text[:whole], parse.EachByte*uint64(wanted), parse.EachByte*uint64(^ignored))
+	clear(m.bits[whole/8:])
+	for at := whole; at < len(text); at++ {
+		if (text[at]^wanted)&^ignored == 0 {
+			m.bits[at/8] |= 1 << (at % 8)
+		}
+	}
+}
+
+// markWords takes a text whose size is a multiple of 32.
+func markWords(into, text []byte, pattern, compared uint64) {
 	marks := func(eight []byte) byte {
 		const gather = 0x0002040810204081 // moves the top bit of each byte into the top byte
 		return byte(parse.ZeroBytes((binary.LittleEndian.Uint64(eight)^pattern)&compared) * gather >> 56)
 	}
-	into := m.bits
-	for ; len(text) >= 32 && len(into) >= 4; text = text[32:] {
-		into[0] = marks(text)
-		into[1] = marks(text[8:])
-		into[2] = marks(text[16:])
-		into[3] = marks(text[24:])
-		into = into[4:]
-	}
-	clear(into)
-	for i, b := range text {
-		if (b^wanted)&^ignored == 0 {
-			into[i/8] |= 1 << (i % 8)
-		}
+	for i := range len(text) / 32 {
+		words := (*[32]byte)(text[32*i : 32*i+32])
+		four := (*[4]byte)(into[4*i : 4*i+4])
+		four[0] = marks(words[:8])
+		four[1] = marks(words[8:16])
+		four[2] = marks(words[16:24])
+		four[3] = marks(words[24:])
 	}
 }
 
@@ -60,4 +64,18 @@ func (m Marks) Next(at, end uint32) uint32 {
 		}
 	}
 	return end
+}
+
+// Skip passes over count bytes that are not marked, and over all marked ones before the next. It stops at end.
+func (m Marks) Skip(at, count, end uint32) uint32 {
+	target := at + count
+	for {
+		limit := min(target+1, end)
+		at = m.Next(at, limit)
+		if at == limit {
+			return min(target, end)
+		}
+		at++
+		target++
+	}
 }
