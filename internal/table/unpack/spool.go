@@ -23,7 +23,8 @@ func (t *TempFiles) Copy(from io.Reader) (*io.SectionReader, error) {
 	}
 	t.files = append(t.files, file)
 	_ = os.Remove(file.Name()) // so that a crash leaves nothing, where an open file can be removed
-	size, err := io.Copy(file, from)
+	// The wrappers hide the methods by which a copy would pass over the buffer, and write in small pieces.
+	size, err := io.CopyBuffer(struct{ io.Writer }{file}, struct{ io.Reader }{from}, make([]byte, 256<<10))
 	return io.NewSectionReader(file, 0, size), err
 }
 

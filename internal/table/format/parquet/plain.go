@@ -197,34 +197,48 @@ func (c *plainColumn) takePlaces(buffer []int32) []int32 {
 	return buffer
 }
 
-// appendRows adds rows that the page has.
-func (c *plainColumn) appendRows(batch *rows.Batch, count int) {
-	var buffer [1024]int32
+// sizeOf returns at least the size of the next rows' texts. It adds them up only if a guess could be far too high.
+func (c *plainColumn) sizeOf(count int) (size int) {
+	if c.longest <= 2*rows.Slack || c.values.Kind() != encoding.ByteArray {
+		return count * c.longest
+	}
+	_, offsets := c.values.ByteArray()
+	if c.dictionary == nil {
+		return int(offsets[min(int(c.next)+count, len(offsets)-1)] - offsets[c.next])
+	}
+	for _, place := range c.indexes[:min(count, len(c.indexes))] {
+		size += int(offsets[place+1] - offsets[place])
+	}
+	return size
+}
+
+// appendRows adds the page's next rows, one for each place of a buffer.
+func (c *plainColumn) appendRows(batch *rows.Batch, buffer []int32) {
 	column := batch.Varying[c.field]
-	column.Reserve(count, 0)
-	for ; count > 0; count -= len(buffer) {
-		places := c.takePlaces(buffer[:min(count, len(buffer))])
-		for at := 0; at < len(places); at++ {
-			at += c.copy(column, places[at:])
-			if at == len(places) {
-				break
-			}
-			c.value = c.valueAt(places[at])
-			if c.value.IsNull() {
-				column.AppendNull()
-			} else if err := c.node.convert(column, &c.value); err != nil {
-				c.node.fail(batch, column, err)
-			}
+	size := c.sizeOf(len(buffer))
+	places := c.takePlaces(buffer)
+	if c.areCopied {
+		c.copyTexts(column, places, size)
+		return
+	}
+	for at := 0; at < len(places); at++ {
+		at += c.copy(column, places[at:])
+		if at == len(places) {
+			break
+		}
+		c.value = c.valueAt(places[at])
+		if c.value.IsNull() {
+			column.AppendNull()
+		} else if err := c.node.convert(column, &c.value); err != nil {
+			c.node.fail(batch, column, err)
 		}
 	}
 }
 
-// copy adds values for as long as they need no conversion, and counts them.
+// copy adds numbers for as long as they need no conversion, and counts them.
 func (c *plainColumn) copy(column *rows.Vector, places []int32) int {
 	kind := c.values.Kind()
 	switch {
-	case c.areCopied:
-		return c.copyTexts(column, places)
 	case !c.rule.numbers:
 		return 0
 	case kind == encoding.Int32:
@@ -262,10 +276,10 @@ func copyNumbers[Number int32 | int64](column *rows.Vector, numbers []Number, pl
 	return len(places)
 }
 
-func (c *plainColumn) copyTexts(column *rows.Vector, places []int32) int {
+func (c *plainColumn) copyTexts(column *rows.Vector, places []int32, total int) {
 	text, offsets := c.values.ByteArray()
 	at := len(column.Bytes)
-	present, ends, all := column.SpareTexts(len(places), c.roomFor(places, offsets))
+	present, ends, all := column.SpareTexts(len(places), total)
 	for i, place := range places {
 		present[i] = 0
 		if place != null {
@@ -278,20 +292,6 @@ func (c *plainColumn) copyTexts(column *rows.Vector, places []int32) int {
 		ends[i] = uint32(at)
 	}
 	column.KeepTexts(len(places))
-	return len(places)
-}
-
-// roomFor returns at least the size of some texts. It adds them up only if a guess could be far too high.
-func (c *plainColumn) roomFor(places []int32, offsets []uint32) (size int) {
-	if c.longest <= rows.Slack {
-		return len(places) * c.longest
-	}
-	for _, place := range places {
-		if place != null {
-			size += int(offsets[place+1] - offsets[place])
-		}
-	}
-	return size
 }
 
 func (c *plainColumn) valueAt(place int32) parquet.Value {

@@ -12,6 +12,7 @@ import (
 	spec "github.com/parquet-go/parquet-go/format"
 
 	"github.com/piecewise-mft/piecewise/internal/table/format"
+	"github.com/piecewise-mft/piecewise/internal/table/format/typed"
 	"github.com/piecewise-mft/piecewise/internal/table/rows"
 	"github.com/piecewise-mft/piecewise/internal/table/schema"
 )
@@ -26,6 +27,7 @@ type source struct {
 	nested  []int             // the other fields
 	cursors []cursor          // by leaf column, for the leaves of nested columns
 	leaves  [][]parquet.Value // of the current row, for the leaves of nested columns
+	places  [2048]int32       // for the plain columns to use in turn
 	json    []byte
 	count   int64
 	total   int64
@@ -179,6 +181,7 @@ type decoder struct {
 func (d decoder) Take(batch *rows.Batch) (err error) {
 	defer refusePanic(&err)
 	for room := d.size.Bytes; batch.Len() < d.size.Rows && room > 0; {
+		before := batch.Len()
 		size, err := d.source.appendRows(batch, rows.Size{Rows: d.size.Rows - batch.Len(), Bytes: room})
 		if errors.Is(err, io.EOF) && batch.Len() > 0 {
 			break
@@ -187,6 +190,9 @@ func (d decoder) Take(batch *rows.Batch) (err error) {
 			return err
 		}
 		room -= size
+		if before < typed.SampleRows && batch.Len() >= typed.SampleRows {
+			typed.Reserve(batch, d.size, d.size.Bytes-room)
+		}
 	}
 	return nil
 }
@@ -202,16 +208,16 @@ func (p *source) appendRows(batch *rows.Batch, room rows.Size) (size int, err er
 			return 0, err
 		}
 	}
-	most := int(min(int64(room.Rows), p.left))
-	longestRow := 1
+	most := int(min(int64(min(room.Rows, len(p.places))), p.left))
 	for _, column := range p.plain {
 		if err := column.fill(); err != nil {
 			return 0, p.damaged(err)
 		}
 		most = min(most, column.left)
-		longestRow += column.longest
 	}
-	most = min(most, room.Bytes/longestRow+1)
+	for most > 1 && p.sizeOf(most) > room.Bytes {
+		most /= 2
+	}
 	first := batch.Len()
 	for batch.Len()-first < most && size < room.Bytes {
 		for _, field := range p.nested {
@@ -229,10 +235,18 @@ func (p *source) appendRows(batch *rows.Batch, room rows.Size) (size int, err er
 	for _, column := range p.plain {
 		into := batch.Varying[column.field]
 		size -= len(into.Bytes)
-		column.appendRows(batch, count)
+		column.appendRows(batch, p.places[:count])
 		size += len(into.Bytes)
 	}
 	return size, nil
+}
+
+// sizeOf returns at least the size of the plain columns' texts in the next rows.
+func (p *source) sizeOf(count int) (size int) {
+	for _, column := range p.plain {
+		size += column.sizeOf(count)
+	}
+	return size
 }
 
 // fail adds a null in the place of a value that cannot be converted, and makes its row bad.

@@ -37,25 +37,26 @@ func (d rowDecoder) Take(batch *rows.Batch) error {
 			return err
 		}
 		total += size
-		if batch.Len() == sampleRows {
-			d.reserve(batch, total)
+		if batch.Len() == SampleRows {
+			Reserve(batch, d.size, total)
 		}
 	}
 	return nil
 }
 
-// sampleRows are enough to tell how large a batch will be. A small file never has so many.
-const sampleRows = 4096
+// SampleRows are enough to tell how large a batch will be. A small file never has so many.
+const SampleRows = 4096
 
-// reserve makes room for the rest of a batch, going by its first rows and their total size.
-func (d rowDecoder) reserve(batch *rows.Batch, total int) {
-	rest := min(d.size.Rows, d.size.Bytes/(total/sampleRows+1)) - sampleRows
+// Reserve makes room for the rest of a batch, going by its first rows and their total size.
+func Reserve(batch *rows.Batch, size rows.Size, total int) {
+	count := batch.Len()
+	rest := min(size.Rows, size.Bytes/(total/count+1)) - count
 	if rest <= 0 {
 		return
 	}
 	batch.Lines = slices.Grow(batch.Lines, rest)
 	for _, column := range batch.Varying {
-		column.Reserve(rest, len(column.Bytes)*rest/sampleRows)
+		column.Reserve(rest, len(column.Bytes)*rest/count)
 	}
 }
 
