@@ -14,8 +14,9 @@ func (b *Batch) Pack(dst []byte, chosen []int32) []byte {
 }
 
 func (v *Vector) pack(dst []byte, chosen []int32) []byte {
-	for _, slot := range chosen {
-		dst = append(dst, v.Present[slot])
+	present := extend(&dst, len(chosen))
+	for i, slot := range chosen {
+		present[i] = v.Present[slot]
 	}
 	switch {
 	case v.Kind == List:
@@ -28,10 +29,7 @@ func (v *Vector) pack(dst []byte, chosen []int32) []byte {
 			dst = child.pack(dst, chosen)
 		}
 	case v.Variable():
-		for _, slot := range chosen {
-			text := v.Text(int(slot))
-			dst = append(binary.AppendUvarint(dst, uint64(len(text))), text...)
-		}
+		dst = v.packTexts(dst, chosen)
 	case v.Wide():
 		dst = packWords(packWords(dst, v.Words, chosen), v.High, chosen)
 	default:
@@ -40,9 +38,48 @@ func (v *Vector) pack(dst []byte, chosen []int32) []byte {
 	return dst
 }
 
-func packWords(dst []byte, words []int64, chosen []int32) []byte {
+// extend makes a list longer, and returns the new part, which is yet to be filled.
+func extend[Item any](list *[]Item, count int) []Item {
+	added := spare(list, count)
+	*list = (*list)[:len(*list)+count]
+	return added
+}
+
+// packTexts appends where each text ends, and then the texts.
+func (v *Vector) packTexts(dst []byte, chosen []int32) []byte {
+	ends := extend(&dst, 4*len(chosen))
+	total := 0
+	for i, slot := range chosen {
+		total += int(v.Offsets[slot+1] - v.Offsets[slot])
+		binary.LittleEndian.PutUint32(ends[4*i:], uint32(total))
+	}
+	texts := extend(&dst, total+Slack)
+	at := 0
 	for _, slot := range chosen {
-		dst = binary.LittleEndian.AppendUint64(dst, uint64(words[slot]))
+		start := v.Offsets[slot]
+		size := int(v.Offsets[slot+1] - start)
+		CopyText(texts[at:], v.Bytes[start:], size)
+		at += size
+	}
+	return dst[:len(dst)-Slack]
+}
+
+func (v *Vector) unpackTexts(src []byte, count int) (rest []byte) {
+	var total uint32
+	offsets := extend(&v.Offsets, count)
+	for i := range offsets {
+		total = binary.LittleEndian.Uint32(src[4*i:])
+		offsets[i] = uint32(len(v.Bytes)) + total
+	}
+	src = src[4*count:]
+	v.Bytes = append(v.Bytes, src[:total]...)
+	return src[total:]
+}
+
+func packWords(dst []byte, words []int64, chosen []int32) []byte {
+	packed := extend(&dst, 8*len(chosen))
+	for i, slot := range chosen {
+		binary.LittleEndian.PutUint64(packed[8*i:], uint64(words[slot]))
 	}
 	return dst
 }
@@ -78,13 +115,7 @@ func (v *Vector) unpack(src []byte, count int) (rest []byte) {
 			src = child.unpack(src, count)
 		}
 	case v.Variable():
-		for range count {
-			length, start := binary.Uvarint(src)
-			end := start + int(length)
-			v.Bytes = append(v.Bytes, src[start:end]...)
-			src = src[end:]
-			v.Offsets = append(v.Offsets, uint32(len(v.Bytes)))
-		}
+		src = v.unpackTexts(src, count)
 	case v.Wide():
 		v.Words, src = unpackWords(v.Words, src, count)
 		v.High, src = unpackWords(v.High, src, count)
@@ -95,8 +126,9 @@ func (v *Vector) unpack(src []byte, count int) (rest []byte) {
 }
 
 func unpackWords(words []int64, src []byte, count int) (longer []int64, rest []byte) {
-	for i := range count {
-		words = append(words, int64(binary.LittleEndian.Uint64(src[8*i:])))
+	added := extend(&words, count)
+	for i := range added {
+		added[i] = int64(binary.LittleEndian.Uint64(src[8*i:]))
 	}
 	return words, src[8*count:]
 }
