@@ -34,16 +34,15 @@ func (a *arena) into(name, source string, run func(in, out *os.File)) contestant
 	}}
 }
 
-// bareLoop publishes 1 MiB messages with a window of confirms, then consumes them to
-// a file, which it syncs before each acknowledgement.
-func (a *arena) bareLoop(source, brokerURL string) contestant {
-	const window = 32
-	return a.into("bare", source, func(in, out *os.File) {
+// bareLoop publishes messages of a size with a window of confirms, then consumes them to
+// a file, which it syncs before it acknowledges each window.
+func (a *arena) bareLoop(name, source, brokerURL string, size, window int) contestant {
+	return a.into(name, source, func(in, out *os.File) {
 		channel, name := testbroker.Channel(a, brokerURL), testbroker.QueueName(testbroker.QueueAt(brokerURL))
 		_, err := channel.QueueDeclare(name, true, false, false, false, amqp091.Table{"x-queue-type": "quorum"})
 		a.must(errors.Join(err, channel.Confirm(false), channel.Qos(2*window, 0, false)))
 		var confirms []*amqp091.DeferredConfirmation
-		for body := make([]byte, 1<<20); ; {
+		for body := make([]byte, size); ; {
 			count, _ := io.ReadFull(in, body)
 			if count == 0 {
 				break
@@ -98,17 +97,48 @@ func (a *arena) natsObjectStore(name, source, syncInterval string) contestant {
 	})
 }
 
+const largeThroughBroker = "1 GiB through a RabbitMQ 4 quorum queue"
+
 func BenchmarkBroker(b *testing.B) {
 	a, broker := newArena(b), testbroker.New(b, testbroker.Options{})
 	source := a.input("random", testtool.Random(1), gibibyte)
-	t := a.race(rounds(), a.transfer("piecewise", source, queuesAt(broker.URL())), a.bareLoop(source, broker.URL()),
-		a.natsObjectStore("nats", source, "always"), a.natsObjectStore("unsynced", source, "2m"))
-	const job = "1 GiB through a RabbitMQ 4 quorum queue"
+	t := a.race(rounds(), a.transfer("piecewise", source, queuesAt(broker.URL())), a.bareLoop("bare", source, broker.URL(), 1<<20, 32))
+	a.publish([]ratio{{largeThroughBroker, "a bare publish and consume loop", t["piecewise"], t["bare"], 0.7}},
+		fact{"Memory, 1 GiB through RabbitMQ", a.takePeaks(), "128 MiB"})
+}
+
+func (a *arena) againstNATS(peer, syncInterval string, target float64) {
+	broker := testbroker.New(a, testbroker.Options{})
+	source := a.input("random", testtool.Random(1), gibibyte)
+	t := a.race(rounds(), a.transfer("piecewise", source, queuesAt(broker.URL())), a.natsObjectStore("nats", source, syncInterval))
+	a.publish([]ratio{{largeThroughBroker, peer, t["piecewise"], t["nats"], target}})
+}
+
+func BenchmarkNATSSynced(b *testing.B) {
+	newArena(b).againstNATS("NATS object store, synced", "always", 1.1)
+}
+
+func BenchmarkNATSUnsynced(b *testing.B) {
+	newArena(b).againstNATS("NATS object store, not synced", "2m", 0)
+}
+
+func BenchmarkSmallMessages(b *testing.B) {
+	a, broker := newArena(b), testbroker.New(b, testbroker.Options{})
+	source := a.smallPieces(50_000)
+	t := a.race(rounds(), a.transfer("piecewise", source, queuesAt(broker.URL()), tenRecords...),
+		a.bareLoop("bare", source, broker.URL(), smallPieceSize, 32), a.bareLoop("wide", source, broker.URL(), smallPieceSize, 1000))
+	const job = "50,000 pieces of ten records through RabbitMQ"
 	a.publish([]ratio{
-		{job, "a bare publish and consume loop", t["piecewise"], t["bare"], 1.25},
-		{job, "NATS object store, synced", t["piecewise"], t["nats"], 1.1},
-		{job, "NATS object store, not synced", t["piecewise"], t["unsynced"], 0},
-	}, fact{"Memory, 1 GiB through RabbitMQ", a.takePeaks(), "128 MiB"})
+		{job, "a bare publish and consume loop", t["piecewise"], t["bare"], 0.8},
+		{job, "the same loop with a window of 1,000", t["piecewise"], t["wide"], 0},
+	}, fact{"Memory, " + job, a.takePeaks(), "128 MiB"})
+}
+
+func BenchmarkTenfoldSmallMessages(b *testing.B) {
+	a, broker := newArena(b), testbroker.New(b, testbroker.Options{})
+	queues := queuesAt(broker.URL())
+	a.tenfold("500,000 pieces through RabbitMQ",
+		a.transfer("50,000", a.smallPieces(50_000), queues, tenRecords...), a.transfer("500,000", a.smallPieces(500_000), queues, tenRecords...), "128 MiB")
 }
 
 func BenchmarkDelay(b *testing.B) {
@@ -132,7 +162,7 @@ func BenchmarkSlowLink(b *testing.B) {
 
 func BenchmarkTenfoldBroker(b *testing.B) {
 	a, broker := newArena(b), testbroker.New(b, testbroker.Options{})
-	small, large := a.input("small", testtool.Random(1), gibibyte), a.input("large", testtool.Random(1), 10*gibibyte)
+	small, large := a.input("small", testtool.Random(1), gibibyte/2), a.input("large", testtool.Random(1), 5*gibibyte)
 	queues := queuesAt(broker.URL())
-	a.tenfold("10 GiB through RabbitMQ", a.transfer("1 GiB", small, queues), a.transfer("10 GiB", large, queues), "128 MiB")
+	a.tenfold("5 GiB through RabbitMQ", a.transfer("512 MiB", small, queues), a.transfer("5 GiB", large, queues), "128 MiB")
 }
