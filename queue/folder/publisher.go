@@ -19,7 +19,7 @@ import (
 // The window of unconfirmed pieces, which are kept in memory so that any of them
 // can be written again.
 const (
-	windowPieces = 2048
+	windowPieces = 4096
 	windowBytes  = 32 << 20
 	writers      = 3
 )

@@ -13,7 +13,7 @@ import (
 
 const (
 	// A removal mostly waits for the disk to free the blocks, or for a share to answer.
-	removers = 16
+	removers = 64
 	// removeAgainAfter is the least pause before a failed removal is tried again.
 	removeAgainAfter = time.Second
 )
@@ -36,7 +36,7 @@ type failures struct {
 // removePieces starts to remove files that are still as they were when they were read.
 func removePieces(root *os.Root, read map[string]fs.FileInfo) *removal {
 	r := &removal{}
-	for share := range slices.Chunk(slices.Collect(maps.Keys(read)), len(read)/removers+1) {
+	for share := range slices.Chunk(slices.Sorted(maps.Keys(read)), len(read)/removers+1) {
 		r.group.Go(func() {
 			for _, name := range share {
 				if err := removeUnchanged(root, name, read[name]); err != nil && !errors.Is(err, fs.ErrNotExist) {
