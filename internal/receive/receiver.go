@@ -65,7 +65,7 @@ func New(ctx context.Context, options Options, output report.Output) (*Receiver,
 	}
 	r := &Receiver{Reporter: reporter, options: options, root: dest.StateRoot(options.Into, options.State), batchLimit: largestBatch}
 	r.waiter = retry.Waiter{Log: r.Log, For: "the folder " + r.root}
-	if r.queue, err = carrier.Open(options.From, queue.Options{Logger: r.Log, Patient: r.isDaemon()}); err != nil {
+	if r.queue, err = carrier.Open(options.From, queue.Options{Logger: r.Log, Patient: r.isDaemon(), State: r.stateFolder()}); err != nil {
 		return nil, &option.Error{Key: "from", Err: err}
 	}
 	if events, err := carrier.Open(options.Events, queue.Options{}); err == nil && events.Is(r.queue) {

@@ -60,7 +60,7 @@ func New(options Options, output report.Output) (r *Relay, err error) {
 	if r.Reporter, err = report.New(output, ""); err != nil {
 		return nil, err
 	}
-	queueOptions := queue.Options{Logger: r.Log, Patient: !options.Once}
+	queueOptions := queue.Options{Logger: r.Log, Patient: !options.Once, State: options.State}
 	if r.from, err = carrier.Open(options.From, queueOptions); err != nil {
 		return nil, &option.Error{Key: "from", Err: err}
 	}

@@ -27,6 +27,8 @@ type Queue struct {
 	MayHaveAbandoned atomic.Bool
 	// LandedUpTo is the latest StartTime that a receipt has come for, in Unix nanoseconds.
 	LandedUpTo atomic.Int64
+	// WhenFull makes what room it can on the queue's disk. Set it before anything is published.
+	WhenFull func(context.Context)
 
 	job       *Job
 	publisher queue.Publisher
@@ -57,7 +59,13 @@ func Following(t *sendstate.Transfer) provenance.Facts {
 }
 
 func (j *Job) addQueue(address string) error {
-	opened, err := carrier.Open(address, queue.Options{Logger: j.Log, Patient: j.Options.IsDaemon, MaxQueued: j.Options.MaxQueued})
+	options := queue.Options{Logger: j.Log, Patient: j.Options.IsDaemon, MaxQueued: j.Options.MaxQueued, State: j.Options.State}
+	options.WhenFull = func(ctx context.Context) {
+		if whenFull := j.byAddress[address].WhenFull; whenFull != nil {
+			whenFull(ctx)
+		}
+	}
+	opened, err := carrier.Open(address, options)
 	if err != nil {
 		return err
 	}

@@ -58,6 +58,7 @@ func Start(ctx context.Context, j *job.Job, recorder *confirm.Recorder, sender S
 	if !j.Policy.NeedsReceipts {
 		return r, nil
 	}
+	r.takeReceiptsWhenFull()
 	err := j.EachTransfer(ctx, sendstate.Tx.Awaiting, func(t *sendstate.Transfer) error {
 		r.NoteToken(t)
 		return nil
