@@ -2,19 +2,10 @@ package avroparquet
 
 import "github.com/piecewise-mft/piecewise/internal/table/format/parquet/parquetfile"
 
-const (
-	// slotSize is the memory that a value takes, beside its bytes.
-	slotSize = 10
-	// maxBatchSize stops a few bytes of nulls from growing without bound.
-	maxBatchSize = 256 << 20
-)
-
 // batch holds the values of whole records, by column.
 type batch struct {
 	columns  []parquetfile.Column
 	hasBytes []bool // for each column: its values are bytes, not words
-	records  int
-	size     int
 }
 
 // levels say where in its record a value stands.
@@ -24,15 +15,12 @@ func (b *batch) reset() {
 	for i := range b.columns {
 		b.columns[i].Reset()
 	}
-	b.records = 0
-	b.size = 0
 }
 
 func (b *batch) addSlot(column int, at levels) *parquetfile.Column {
 	c := &b.columns[column]
 	c.Repetitions = append(c.Repetitions, at.repetition)
 	c.Definitions = append(c.Definitions, at.definition)
-	b.size += slotSize
 	return c
 }
 
@@ -43,7 +31,6 @@ func (b *batch) addWord(column int, at levels, word int64) {
 
 func (b *batch) addBytes(column int, at levels, value []byte) {
 	b.addSlot(column, at).AppendBytes(value)
-	b.size += len(value)
 }
 
 // columnRange is the columns under one type.

@@ -1,19 +1,29 @@
-// Package avroparquet turns an Avro container file into a Parquet file, a row
-// group at a time.
+// Package avroparquet turns an Avro container file into a Parquet file, a few row
+// groups at a time.
 package avroparquet
 
 import (
 	"errors"
 	"fmt"
 	"io"
+	"sync"
 
 	"github.com/piecewise-mft/piecewise/internal/fault"
 	"github.com/piecewise-mft/piecewise/internal/table/format/avro/avrofile"
 	"github.com/piecewise-mft/piecewise/internal/table/format/parquet/parquetfile"
 )
 
-// rowGroupSize counts values in memory, before they are encoded. Tests lower it.
-var rowGroupSize = 24 << 20
+// A row group ends at the first of these limits. Its bytes are those of its texts and
+// of the elements of its arrays, in memory. Tests lower them.
+const (
+	groupRows   = 122_880
+	groupValues = 1 << 20
+)
+
+var groupBytes = 6 << 20
+
+// groupsAtOnce keeps two cores busy while a third group is read or written, and bounds memory.
+const groupsAtOnce = 3
 
 // IsAvro reports whether a file that starts with head is an Avro container file.
 // It needs four bytes.
@@ -35,28 +45,27 @@ func Convert(dst io.Writer, src io.Reader) error {
 }
 
 func convert(streams io.ReadWriter) (err error) {
-	// An odd schema may make the library panic, and one file must not stop a receiver.
-	defer func() {
-		if cause := recover(); cause != nil {
-			err = fmt.Errorf("%v", cause)
-		}
-	}()
+	defer catchPanic(&err)
 	reader, err := avrofile.NewReader(streams)
 	if err != nil {
 		return fmt.Errorf("the file cannot be read as Avro: %w", err)
 	}
-	defer reader.Close()
-	var p planner
-	schema, shred, err := p.planFile(reader.Type())
-	if err != nil {
-		return err
+	var workers [groupsAtOnce]worker
+	var schema *parquetfile.Schema
+	for i := range workers {
+		w := &workers[i]
+		if schema, w.shred, err = w.planFile(reader.Type()); err != nil {
+			return err
+		}
+		w.encoder = parquetfile.NewEncoder(schema)
+		defer w.busy.Wait()
 	}
-	out := &output{target: streams, batch: &p.batch, encoder: parquetfile.NewEncoder(schema)}
+	out := &output{target: streams}
 	out.footer.Annotate("avro.schema", reader.Schema())
 	if err := out.write([]byte(parquetfile.Magic)); err != nil {
 		return err
 	}
-	if err := out.copyRecords(reader, shred); err != nil {
+	if err := out.copyRecords(reader, workers[:]); err != nil {
 		return err
 	}
 	footer, err := out.footer.Encode(schema)
@@ -66,13 +75,44 @@ func convert(streams io.ReadWriter) (err error) {
 	return out.write(footer)
 }
 
+// catchPanic makes an error of one. An odd schema may make a library panic, and one file must not stop a receiver.
+func catchPanic(err *error) {
+	if cause := recover(); cause != nil {
+		*err = fmt.Errorf("%v", cause)
+	}
+}
+
+// worker makes a row group of a run of records.
+type worker struct {
+	planner
+	shred   shredder
+	encoder *parquetfile.Encoder
+	run     avrofile.Run
+
+	busy  sync.WaitGroup
+	data  []byte
+	group *parquetfile.RowGroup // nil unless it is yet to be written
+	err   error
+}
+
+func (w *worker) encode() {
+	defer catchPanic(&w.err)
+	w.reset()
+	cursor := w.run.Cursor()
+	for i := range w.run.Count {
+		if err := w.shred(cursor, 0); err != nil {
+			w.err = fmt.Errorf("record %d: %w", w.run.First+int64(i), err)
+			return
+		}
+	}
+	w.data, w.group, w.err = w.encoder.Encode(w.columns, w.run.Count)
+}
+
 // output is a Parquet file that is being written.
 type output struct {
-	target  io.Writer
-	size    int64
-	batch   *batch
-	encoder *parquetfile.Encoder
-	footer  parquetfile.Footer
+	target io.Writer
+	size   int64
+	footer parquetfile.Footer
 }
 
 func (o *output) write(data []byte) error {
@@ -81,39 +121,39 @@ func (o *output) write(data []byte) error {
 	return err
 }
 
-func (o *output) copyRecords(reader *avrofile.Reader, shred shredder) error {
-	for number := int64(1); ; number++ {
-		record, err := reader.Next()
-		if errors.Is(err, io.EOF) {
-			return o.writeRowGroup()
-		}
-		if err != nil {
-			return fmt.Errorf("record %d: the file cannot be read as Avro: %w", number, err)
-		}
-		if err := shred(record, 0); err != nil {
-			return fmt.Errorf("record %d: %w", number, err)
-		}
-		o.batch.records++
-		if o.batch.size < rowGroupSize {
-			continue
-		}
-		if err := o.writeRowGroup(); err != nil {
+// copyRecords gives the workers runs in turn, and writes what they make in the same order.
+func (o *output) copyRecords(reader *avrofile.Reader, workers []worker) error {
+	mostRows := min(groupRows, groupValues/len(workers[0].columns))
+	var end error
+	for turn, idle := 0, 0; idle < len(workers); turn++ {
+		w := &workers[turn%len(workers)]
+		if err := o.writeRowGroup(w); err != nil {
 			return err
 		}
+		if end == nil {
+			end = reader.Take(&w.run, mostRows, groupBytes)
+		}
+		if end == nil {
+			w.busy.Go(w.encode)
+		} else {
+			idle++
+		}
 	}
-}
-
-func (o *output) writeRowGroup() error {
-	if o.batch.records == 0 {
+	if errors.Is(end, io.EOF) {
 		return nil
 	}
-	data, group, err := o.encoder.Encode(o.batch.columns, o.batch.records)
-	if err != nil {
+	return fmt.Errorf("record %d: the file cannot be read as Avro: %w", reader.Count()+1, end)
+}
+
+// writeRowGroup waits for a worker, and writes its group if it has one.
+func (o *output) writeRowGroup(w *worker) error {
+	w.busy.Wait()
+	if w.group == nil || w.err != nil {
+		return w.err
+	}
+	if err := o.footer.Add(w.group, o.size); err != nil {
 		return err
 	}
-	o.batch.reset()
-	if err := o.footer.Add(group, o.size); err != nil {
-		return err
-	}
-	return o.write(data)
+	w.group = nil
+	return o.write(w.data)
 }

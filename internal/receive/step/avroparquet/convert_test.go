@@ -253,8 +253,8 @@ func TestAFileWithoutRecordsKeepsItsColumns(t *testing.T) {
 }
 
 func TestALargeFileIsWrittenInRowGroups(t *testing.T) {
-	defer func(usual int) { rowGroupSize = usual }(rowGroupSize)
-	rowGroupSize = 1 << 20
+	defer func(usual int) { groupBytes = usual }(groupBytes)
+	groupBytes = 1 << 20
 	const size, count = 10_000, 180
 	data := testtool.RandomBytes(1, size*count)
 	rows := []any{}

@@ -18,19 +18,19 @@ func (p *planner) planLeaf(t *avrofile.Type, at place) (shape, error) {
 	}
 	switch t.Kind {
 	case avrofile.Null:
-		return p.planNull(at), nil
+		return p.planNull(t, at), nil
 	case avrofile.Boolean:
 		return p.planWords(parquetfile.Boolean, at, booleanWord), nil
 	case avrofile.Int, avrofile.Long:
-		return p.planWords(integerNode(t), at, avrofile.Value.Int), nil
+		return p.planWords(integerNode(t), at, (*avrofile.Cursor).Int), nil
 	case avrofile.Float:
-		return p.planWords(parquetfile.Float, at, func(v avrofile.Value) int64 { return int64(math.Float32bits(float32(v.Float()))) }), nil
+		return p.planWords(parquetfile.Float, at, func(c *avrofile.Cursor) int64 { return int64(math.Float32bits(c.Float())) }), nil
 	case avrofile.Double:
-		return p.planWords(parquetfile.Double, at, func(v avrofile.Value) int64 { return int64(math.Float64bits(v.Float())) }), nil
+		return p.planWords(parquetfile.Double, at, func(c *avrofile.Cursor) int64 { return int64(math.Float64bits(c.Double())) }), nil
 	case avrofile.String, avrofile.Enum: // many readers show Parquet's own ENUM as bytes
-		return p.planText(at), nil
+		return p.planText(t, at), nil
 	}
-	return p.planBytes(bytesNode(t), at), nil
+	return p.planBytes(t, at), nil
 }
 
 func (p *planner) addColumn(hasBytes bool) int {
@@ -40,34 +40,35 @@ func (p *planner) addColumn(hasBytes bool) int {
 }
 
 // planNull makes a column that is always null. Its type is arbitrary.
-func (p *planner) planNull(at place) shape {
+func (p *planner) planNull(t *avrofile.Type, at place) shape {
 	column := p.addColumn(false)
-	return shape{node: parquetfile.Int32.Optional(), shred: func(_ avrofile.Value, repetition byte) error {
+	return shape{node: parquetfile.Int32.Optional(), shred: func(cursor *avrofile.Cursor, repetition byte) error {
+		cursor.Skip(t) // a union of null alone takes a byte
 		p.addWord(column, at.levels(repetition), 0)
 		return nil
 	}}
 }
 
-func (p *planner) planWords(node parquetfile.Node, at place, word func(avrofile.Value) int64) shape {
+func (p *planner) planWords(node parquetfile.Node, at place, word func(*avrofile.Cursor) int64) shape {
 	column := p.addColumn(false)
-	return shape{node: node, shred: func(value avrofile.Value, repetition byte) error {
-		p.addWord(column, at.levels(repetition), word(value))
+	return shape{node: node, shred: func(cursor *avrofile.Cursor, repetition byte) error {
+		p.addWord(column, at.levels(repetition), word(cursor))
 		return nil
 	}}
 }
 
-func (p *planner) planBytes(node parquetfile.Node, at place) shape {
+func (p *planner) planBytes(t *avrofile.Type, at place) shape {
 	column := p.addColumn(true)
-	return shape{node: node, shred: func(value avrofile.Value, repetition byte) error {
-		p.addBytes(column, at.levels(repetition), value.Bytes())
+	return shape{node: bytesNode(t), shred: func(cursor *avrofile.Cursor, repetition byte) error {
+		p.addBytes(column, at.levels(repetition), cursor.Bytes(t))
 		return nil
 	}}
 }
 
-func (p *planner) planText(at place) shape {
+func (p *planner) planText(t *avrofile.Type, at place) shape {
 	column := p.addColumn(true)
-	return shape{node: parquetfile.String, shred: func(value avrofile.Value, repetition byte) error {
-		return p.addText(column, &at, repetition, value.Bytes())
+	return shape{node: parquetfile.String, shred: func(cursor *avrofile.Cursor, repetition byte) error {
+		return p.addText(column, &at, repetition, cursor.Bytes(t))
 	}}
 }
 
@@ -80,8 +81,8 @@ func (p *planner) addText(column int, at *place, repetition byte, text []byte) e
 	return nil
 }
 
-func booleanWord(value avrofile.Value) int64 {
-	if value.Bool() {
+func booleanWord(cursor *avrofile.Cursor) int64 {
+	if cursor.Bool() {
 		return 1
 	}
 	return 0
@@ -120,8 +121,9 @@ func (p *planner) planDecimal(t *avrofile.Type, at place) (shape, error) {
 	stored, width := decimalStorage(t.Precision)
 	isWord := width <= 8
 	column := p.addColumn(!isWord)
-	return shape{node: parquetfile.Decimal(stored, t.Precision, t.Scale), shred: func(value avrofile.Value, repetition byte) error {
-		number, fits := resize(value.Bytes(), width)
+	number := make([]byte, width)
+	return shape{node: parquetfile.Decimal(stored, t.Precision, t.Scale), shred: func(cursor *avrofile.Cursor, repetition byte) error {
+		fits := resize(number, cursor.Bytes(t))
 		switch {
 		case !fits:
 			return at.refuse("holds a decimal of more than its %d digits", t.Precision)
@@ -148,21 +150,23 @@ func decimalStorage(precision int) (stored parquetfile.Node, width int) {
 	return parquetfile.Fixed(width), width
 }
 
-// resize gives a big-endian two's complement number another width.
-func resize(number []byte, width int) (resized []byte, fits bool) {
+// resize fills dst with a big-endian two's complement number of another width.
+func resize(dst, number []byte) (fits bool) {
 	signOf := func(b byte) byte { return byte(int8(b) >> 7) }
-	for len(number) > width && number[0] == signOf(number[1]) {
+	for len(number) > len(dst) && number[0] == signOf(number[1]) {
 		number = number[1:]
 	}
-	if len(number) >= width {
-		return number, len(number) == width
+	if len(number) > len(dst) {
+		return false
 	}
-	resized = make([]byte, width)
-	for i := range resized {
-		if len(number) > 0 {
-			resized[i] = signOf(number[0])
-		}
+	var sign byte
+	if len(number) > 0 {
+		sign = signOf(number[0])
 	}
-	copy(resized[width-len(number):], number)
-	return resized, true
+	padding := len(dst) - len(number)
+	for i := range padding {
+		dst[i] = sign
+	}
+	copy(dst[padding:], number)
+	return true
 }

@@ -25,8 +25,8 @@ type shape struct {
 	shred   shredder
 }
 
-// shredder splits a value into the batch's columns.
-type shredder func(value avrofile.Value, repetition byte) error
+// shredder reads a value, and splits it into the batch's columns.
+type shredder func(cursor *avrofile.Cursor, repetition byte) error
 
 // place is where a type stands in the schema.
 type place struct {
@@ -51,7 +51,7 @@ func (p place) repeated() place {
 }
 
 // levels returns those of a value that is there.
-func (p place) levels(repetition byte) levels { return levels{repetition, p.present.definition} }
+func (p *place) levels(repetition byte) levels { return levels{repetition, p.present.definition} }
 
 // planner makes the shapes that fill its batch.
 type planner struct{ batch }
@@ -112,9 +112,9 @@ func (p *planner) planRecord(t *avrofile.Type, at place) (shape, error) {
 		fields = append(fields, member.node.Named(field.Name))
 		members = append(members, member.shred)
 	}
-	return shape{node: parquetfile.Group(fields...), fields: fields, shred: func(value avrofile.Value, repetition byte) error {
-		for i, shred := range members {
-			if err := shred(value.Field(i), repetition); err != nil {
+	return shape{node: parquetfile.Group(fields...), fields: fields, shred: func(cursor *avrofile.Cursor, repetition byte) error {
+		for _, shred := range members {
+			if err := shred(cursor, repetition); err != nil {
 				return err
 			}
 		}
@@ -125,6 +125,9 @@ func (p *planner) planRecord(t *avrofile.Type, at place) (shape, error) {
 // planUnion gives a union of several types the form that Spark and parquet-avro do:
 // a group of member0, member1 and so on, of which all but one are null.
 func (p *planner) planUnion(t *avrofile.Type, at place) (shape, error) {
+	if len(t.Branches) == 0 {
+		return p.planNull(t, at), nil
+	}
 	group := at
 	if t.Nullable {
 		group = at.optional()
@@ -151,8 +154,8 @@ func (p *planner) planUnion(t *avrofile.Type, at place) (shape, error) {
 		node = node.Optional()
 	}
 	all := columnRange{members[0].columns.first, len(p.columns)}
-	return shape{node: node, shred: func(union avrofile.Value, repetition byte) error {
-		value, branch := union.Branch()
+	return shape{node: node, shred: func(cursor *avrofile.Cursor, repetition byte) error {
+		branch := cursor.Branch(t)
 		if branch < 0 {
 			p.addNulls(all, at.levels(repetition))
 			return nil
@@ -160,25 +163,25 @@ func (p *planner) planUnion(t *avrofile.Type, at place) (shape, error) {
 		chosen := &members[branch]
 		p.addNulls(columnRange{all.first, chosen.columns.first}, group.levels(repetition))
 		p.addNulls(columnRange{chosen.columns.end, all.end}, group.levels(repetition))
-		return chosen.shred(value, repetition)
+		return chosen.shred(cursor, repetition)
 	}}, nil
 }
 
 func (p *planner) planArray(t *avrofile.Type, at place) (shape, error) {
 	inside := at.repeated()
 	item, err := p.plan(t.Element, inside)
-	return shape{node: parquetfile.List(item.node), shred: func(array avrofile.Value, repetition byte) error {
-		if array.Len() == 0 {
+	return shape{node: parquetfile.List(item.node), shred: func(cursor *avrofile.Cursor, repetition byte) error {
+		count := cursor.Items()
+		if count == 0 {
 			p.addNulls(item.columns, at.levels(repetition))
 		}
-		for i := range array.Len() {
-			if err := item.shred(array.Item(i), repetition); err != nil {
-				return err
+		for ; count > 0; count = cursor.Items() {
+			for range count {
+				if err := item.shred(cursor, repetition); err != nil {
+					return err
+				}
+				repetition = inside.present.repetition
 			}
-			if err := p.checkSize(&at); err != nil {
-				return err
-			}
-			repetition = inside.present.repetition
 		}
 		return nil
 	}}, err
@@ -188,29 +191,21 @@ func (p *planner) planMap(t *avrofile.Type, at place) (shape, error) {
 	inside := at.repeated()
 	keys := p.addColumn(true)
 	item, err := p.plan(t.Element, inside)
-	return shape{node: parquetfile.Map(item.node), shred: func(entries avrofile.Value, repetition byte) error {
-		if entries.Len() == 0 {
+	var entries []avrofile.Entry
+	return shape{node: parquetfile.Map(item.node), shred: func(cursor *avrofile.Cursor, repetition byte) error {
+		entries = cursor.AppendEntries(entries[:0], t)
+		if len(entries) == 0 {
 			p.addNulls(columnRange{keys, item.columns.end}, at.levels(repetition))
 		}
-		for key, value := range entries.Entries() {
-			if err := p.addText(keys, &inside, repetition, []byte(key)); err != nil {
+		for i := range entries {
+			if err := p.addText(keys, &inside, repetition, entries[i].Key); err != nil {
 				return err
 			}
-			if err := item.shred(value, repetition); err != nil {
-				return err
-			}
-			if err := p.checkSize(&at); err != nil {
+			if err := item.shred(&entries[i].Value, repetition); err != nil {
 				return err
 			}
 			repetition = inside.present.repetition
 		}
 		return nil
 	}}, err
-}
-
-func (p *planner) checkSize(at *place) error {
-	if p.size > maxBatchSize {
-		return at.refuse("makes its record larger than %d MiB", maxBatchSize>>20)
-	}
-	return nil
 }

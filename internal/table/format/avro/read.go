@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"io"
 	"math/big"
+	"slices"
 
 	"github.com/google/uuid"
 	"github.com/twmb/avro"
@@ -18,10 +19,9 @@ import (
 )
 
 type source struct {
-	reader *avrofile.Reader
-	fields rows.Fields
-	count  int64
-	json   []byte
+	reader  *avrofile.Reader
+	members []avrofile.Field
+	fields  rows.Fields
 }
 
 func open(in format.Input, _ *schema.Schema, _ format.NoteFunc) (format.Source, error) {
@@ -36,14 +36,14 @@ func open(in format.Input, _ *schema.Schema, _ format.NoteFunc) (format.Source, 
 	if len(members) == 0 {
 		return nil, rows.Refusef("its Avro records have no fields")
 	}
-	a := &source{reader: reader}
+	a := &source{reader: reader, members: members}
 	for _, member := range members {
 		a.fields = append(a.fields, rows.Field{Name: member.Name, Type: columnType(member.Type)})
 	}
 	return a, nil
 }
 
-var columnKinds = map[avrofile.Kind]rows.Kind{
+var columnKinds = [avrofile.Union + 1]rows.Kind{
 	avrofile.Int: rows.Integer, avrofile.Long: rows.Integer, avrofile.Float: rows.Float, avrofile.Double: rows.Float,
 	avrofile.Boolean: rows.Boolean, avrofile.Bytes: rows.Binary, avrofile.Fixed: rows.Binary,
 }
@@ -68,102 +68,119 @@ func columnType(t *avrofile.Type) rows.Type {
 
 func (a *source) Fields() rows.Fields { return a.fields }
 
-func (a *source) NewDecoder(size rows.Size) format.Decoder { return typed.NewDecoder(a, size) }
-
-func (a *source) Finish() error { return a.reader.Close() }
-
-func (a *source) AppendRow(batch *rows.Batch) (size int, err error) {
-	record, err := a.reader.Next()
-	if errors.Is(err, io.EOF) {
-		return 0, err
-	}
-	if err != nil {
-		return 0, rows.Refusef("Avro record %d is damaged: %w", a.count+1, err)
-	}
-	a.count++
-	batch.Lines = append(batch.Lines, a.count)
-	for i, column := range batch.Varying {
-		value := record
-		if record.Type.Kind == avrofile.Record {
-			value = record.Field(i)
-		}
-		size -= len(column.Bytes)
-		if err := a.appendValue(column, value); err != nil {
-			column.AppendNull()
-			batch.Fail(batch.Len()-1, a.fields[i].Name, fmt.Errorf("the value %w", err))
-		}
-		size += len(column.Bytes)
-	}
-	return size, nil
+func (a *source) NewDecoder(size rows.Size) format.Decoder {
+	return &decoder{source: a, size: size, json: newJSONWriter()}
 }
 
+func (*source) Finish() error { return nil }
+
+type decoder struct {
+	*source
+	size rows.Size
+	run  avrofile.Run
+	json *jsonWriter
+}
+
+func (d *decoder) Take(*rows.Batch) error {
+	err := d.reader.Take(&d.run, d.size.Rows, d.size.Bytes)
+	if err != nil && !errors.Is(err, io.EOF) {
+		return rows.Refusef("Avro record %d is damaged: %w", d.reader.Count()+1, err)
+	}
+	return err
+}
+
+func (d *decoder) Decode(batch *rows.Batch) {
+	batch.Lines = slices.Grow(batch.Lines, d.run.Count)
+	for _, column := range batch.Varying {
+		column.Reserve(d.run.Count, 0)
+	}
+	cursor := d.run.Cursor()
+	for row := range d.run.Count {
+		batch.Lines = append(batch.Lines, d.run.First+int64(row))
+		for i, column := range batch.Varying {
+			if err := d.appendValue(column, d.members[i].Type, cursor); err != nil {
+				column.AppendNull()
+				batch.Fail(row, d.fields[i].Name, fmt.Errorf("the value %w", err))
+			}
+		}
+	}
+}
+
+func (*decoder) Record(int) format.Record { return format.Record{} }
+
 // appendValue makes JSON text of a nested value, and of one that may have several types.
-func (a *source) appendValue(column *rows.Vector, value avrofile.Value) (err error) {
-	isChoice := len(value.Type.Branches) > 1
-	if value.Type.Kind == avrofile.Union {
-		var branch int
-		value, branch = value.Branch()
+// It moves past the value even if it fails.
+func (d *decoder) appendValue(column *rows.Vector, t *avrofile.Type, cursor *avrofile.Cursor) error {
+	isChoice := len(t.Branches) > 1
+	if t.Kind == avrofile.Union {
+		branch := cursor.Branch(t)
 		if branch < 0 {
 			column.AppendNull()
 			return nil
 		}
+		t = t.Branches[branch]
 	}
-	if !isChoice && !isNested(value.Type) {
-		return appendLeaf(column, value)
+	if !isChoice && !isNested(t) {
+		return appendLeaf(column, t, cursor)
 	}
-	if a.json, err = appendJSON(a.json[:0], value); err == nil {
-		column.AppendBytes(a.json)
+	start := *cursor
+	d.json.text = d.json.text[:0]
+	if err := d.json.write(t, cursor); err != nil {
+		*cursor = start
+		cursor.Skip(t)
+		return err
 	}
-	return err
+	column.AppendBytes(d.json.text)
+	return nil
 }
 
 func isNested(t *avrofile.Type) bool {
 	return t.Kind == avrofile.Record || t.Kind == avrofile.Array || t.Kind == avrofile.Map
 }
 
-func appendLeaf(column *rows.Vector, value avrofile.Value) error {
-	if value.Type.Logical != avrofile.Plain {
-		return appendLogical(column, value)
+func appendLeaf(column *rows.Vector, t *avrofile.Type, cursor *avrofile.Cursor) error {
+	if t.Logical != avrofile.Plain {
+		return appendLogical(column, t, cursor)
 	}
-	switch value.Type.Kind {
+	switch t.Kind {
 	case avrofile.Boolean:
-		column.AppendBool(value.Bool())
+		column.AppendBool(cursor.Bool())
 	case avrofile.Int, avrofile.Long:
-		column.AppendWord(value.Int())
+		column.AppendWord(cursor.Int())
 	case avrofile.Float:
-		column.AppendFloat(typed.WidenFloat(float32(value.Float())))
+		column.AppendFloat(typed.WidenFloat(cursor.Float()))
 	case avrofile.Double:
-		column.AppendFloat(value.Float())
+		column.AppendFloat(cursor.Double())
 	case avrofile.Bytes, avrofile.Fixed:
-		column.AppendBytes(value.Bytes())
+		column.AppendBytes(cursor.Bytes(t))
 	case avrofile.String, avrofile.Enum:
-		return typed.AppendText(column, value.Bytes())
+		return typed.AppendText(column, cursor.Bytes(t))
 	default:
 		column.AppendNull()
 	}
 	return nil
 }
 
-func appendLogical(column *rows.Vector, value avrofile.Value) error {
-	switch t := value.Type; t.Logical {
+func appendLogical(column *rows.Vector, t *avrofile.Type, cursor *avrofile.Cursor) error {
+	switch t.Logical {
 	case avrofile.Decimal:
-		return typed.AppendDecimal(column, value.Bytes(), t.Scale)
+		return typed.AppendDecimal(column, cursor.Bytes(t), t.Scale)
 	case avrofile.BigDecimal:
-		unscaled, scale, err := splitBigDecimal(value.Bytes())
+		unscaled, scale, err := splitBigDecimal(cursor.Bytes(t))
 		if err != nil {
 			return err
 		}
 		return typed.AppendDecimalText(column, unscaled, scale)
 	case avrofile.UUID:
-		column.AppendBytes([]byte(uuid.UUID(value.Bytes()).String()))
+		column.AppendBytes([]byte(uuid.UUID(cursor.Bytes(t)).String()))
 	case avrofile.Duration:
-		column.AppendBytes([]byte(avro.DurationFromBytes(value.Bytes()).String()))
+		column.AppendBytes([]byte(avro.DurationFromBytes(cursor.Bytes(t)).String()))
 	case avrofile.Date:
-		column.AppendWord(value.Int())
+		column.AppendWord(cursor.Int())
 	case avrofile.TimeOfDay:
-		return typed.AppendTimeOfDay(column, value.Int(), t.Unit)
+		return typed.AppendTimeOfDay(column, cursor.Int(), t.Unit)
 	default:
-		return typed.AppendTimestamp(column, typed.SinceEpoch(value.Int(), t.Unit))
+		return typed.AppendTimestamp(column, typed.SinceEpoch(cursor.Int(), t.Unit))
 	}
 	return nil
 }

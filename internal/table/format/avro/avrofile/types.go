@@ -1,35 +1,39 @@
 package avrofile
 
 import (
-	"reflect"
+	"cmp"
 	"slices"
-	"strconv"
 	"strings"
 	"time"
 
 	"github.com/twmb/avro"
 )
 
-// Kind is a type's name in the specification.
-type Kind string
+// Kind is one of the specification's types.
+type Kind uint8
 
 // The kinds.
 const (
-	Null    Kind = "null"
-	Boolean Kind = "boolean"
-	Int     Kind = "int"
-	Long    Kind = "long"
-	Float   Kind = "float"
-	Double  Kind = "double"
-	Bytes   Kind = "bytes"
-	String  Kind = "string"
-	Enum    Kind = "enum"
-	Fixed   Kind = "fixed"
-	Record  Kind = "record"
-	Array   Kind = "array"
-	Map     Kind = "map"
-	Union   Kind = "union"
+	Null Kind = iota
+	Boolean
+	Int
+	Long
+	Float
+	Double
+	Bytes
+	String
+	Enum
+	Fixed
+	Record
+	Array
+	Map
+	Union
 )
+
+var kinds = map[string]Kind{
+	"null": Null, "boolean": Boolean, "int": Int, "long": Long, "float": Float, "double": Double, "bytes": Bytes, "string": String,
+	"enum": Enum, "fixed": Fixed, "record": Record, "error": Record, "array": Array, "map": Map, "union": Union,
+}
 
 // Logical says what a number or a run of bytes stands for.
 type Logical uint8
@@ -79,11 +83,13 @@ type Type struct {
 
 	Fields   []Field // of a record
 	Element  *Type   // of an array or a map
-	Branches []*Type // of a union, without null; never empty
+	Branches []*Type // of a union, without null
 	Nullable bool    // the union has null too
 
-	goType reflect.Type // what the library decodes into
-	weight int          // of goType, in the types that it is made of
+	symbols   [][]byte // of an enum
+	positions []int    // of a union: for each branch of the schema, its place in Branches, or -1
+	leaves    int      // the types without members that it is made of, up to mostLeaves
+	growth    int      // the most bytes that a value's text has beyond those in the file, without its members'
 }
 
 // Field is a member of a record.
@@ -92,49 +98,54 @@ type Field struct {
 	Type *Type
 }
 
-// Structs and slices decode several times as fast as the library's maps of any, which are
-// left for what they cannot express: recursion, a choice of types, odd names and huge schemas.
-var (
-	generic = reflect.TypeFor[any]()
-	goTypes = map[Kind]reflect.Type{
-		Null: reflect.TypeFor[struct{}](), Boolean: reflect.TypeFor[bool](), Int: reflect.TypeFor[int32](), Long: reflect.TypeFor[int64](),
-		Float: reflect.TypeFor[float32](), Double: reflect.TypeFor[float64](), Bytes: reflect.TypeFor[[]byte](), Fixed: reflect.TypeFor[[]byte](),
-		String: reflect.TypeFor[string](), Enum: reflect.TypeFor[string](),
-	}
+const (
+	mostLeaves = 1 << 20
+	// longestBigDecimal is the text that a few bytes may stand for.
+	longestBigDecimal = 1000
 )
-
-const maxWeight = 30_000
 
 // resolver holds the named types that it has met.
 type resolver map[string]*Type
 
 func (r resolver) resolve(node *avro.SchemaNode, namespace string) *Type {
-	t := &Type{Kind: Kind(node.Type), Size: node.Size, goType: generic, weight: 1}
+	if named := r.referredTo(node, namespace); named != nil {
+		return named
+	}
+	t := &Type{Kind: kinds[node.Type], Size: node.Size, leaves: 1}
 	switch t.Kind {
-	case Record, "error":
-		t.Kind = Record
+	case Record:
 		r.define(t, node)
 		r.resolveFields(t, node)
 	case Array:
 		t.Element = r.resolve(node.Items, namespace)
-		t.wrap(t.Element, reflect.SliceOf(t.Element.goType))
+		t.leaves = t.Element.leaves
 	case Map:
 		t.Element = r.resolve(node.Values, namespace)
-		t.wrap(t.Element, reflect.MapOf(goTypes[String], t.Element.goType))
+		t.leaves = t.Element.leaves + 1
 	case Union:
 		r.resolveBranches(t, node, namespace)
-	case Enum, Fixed:
+	case Enum:
 		r.define(t, node)
-		t.setLeaf(node)
-	case Null, Boolean, Int, Long, Float, Double, Bytes, String:
-		t.setLeaf(node)
-	default:
-		if named := r[fullName(namespace, node.Type)]; named != nil {
-			return named
+		for _, symbol := range node.Symbols {
+			t.symbols = append(t.symbols, []byte(symbol))
+			t.growth = max(t.growth, len(symbol))
 		}
-		return r[node.Type] // the library has refused references to nothing
+	case Fixed:
+		r.define(t, node)
+		t.setLogical(node)
+	default:
+		t.setLogical(node)
 	}
 	return t
+}
+
+// referredTo returns nil unless a node is a name alone, which may be a word such as "array".
+// The library has refused references to nothing.
+func (r resolver) referredTo(node *avro.SchemaNode, namespace string) *Type {
+	if node.Name != "" || node.Items != nil || node.Values != nil || node.Branches != nil {
+		return nil
+	}
+	return cmp.Or(r[fullName(namespace, node.Type)], r[node.Type])
 }
 
 func (r resolver) define(t *Type, node *avro.SchemaNode) {
@@ -149,13 +160,7 @@ func fullName(namespace, name string) string {
 	return namespace + "." + name
 }
 
-func (t *Type) wrap(inner *Type, goType reflect.Type) {
-	t.goType = goType
-	t.weight += inner.weight
-}
-
-func (t *Type) setLeaf(node *avro.SchemaNode) {
-	t.goType = goTypes[t.Kind]
+func (t *Type) setLogical(node *avro.SchemaNode) {
 	found := logicalTypes[node.LogicalType]
 	switch {
 	case !slices.Contains(found.kinds, t.Kind):
@@ -167,44 +172,38 @@ func (t *Type) setLeaf(node *avro.SchemaNode) {
 		t.Unit = found.unit
 		t.Precision = node.Precision
 		t.Scale = node.Scale
+		t.growth = min(max(t.Scale, t.Precision/2), longestBigDecimal)
+	}
+	if t.Logical == BigDecimal {
+		t.growth = longestBigDecimal
 	}
 }
 
 func (r resolver) resolveFields(t *Type, node *avro.SchemaNode) {
 	namespace := t.Name[:max(0, strings.LastIndexByte(t.Name, '.'))]
-	var members []reflect.StructField
-	weight := 1
-	fitsTags := true
+	leaves := 0
 	for i := range node.Fields {
 		name := node.Fields[i].Name
 		member := r.resolve(&node.Fields[i].Type, namespace)
 		t.Fields = append(t.Fields, Field{Name: name, Type: member})
-		members = append(members, reflect.StructField{Name: "F" + strconv.Itoa(i), Type: member.goType, Tag: reflect.StructTag("avro:" + strconv.Quote(name))})
-		weight += member.weight
-		fitsTags = fitsTags && name != "-" && !strings.Contains(name, ",")
+		t.growth += len(name) + len(`"":,`)
+		leaves = min(leaves+member.leaves, mostLeaves)
 	}
-	if fitsTags && weight <= maxWeight {
-		t.goType = reflect.StructOf(members)
-		t.weight = weight
-	}
+	t.leaves = max(leaves, 1)
 }
 
 func (r resolver) resolveBranches(t *Type, node *avro.SchemaNode, namespace string) {
+	leaves := 0
 	for i := range node.Branches {
 		branch := r.resolve(&node.Branches[i], namespace)
 		if branch.Kind == Null {
 			t.Nullable = true
-		} else {
-			t.Branches = append(t.Branches, branch)
+			t.positions = append(t.positions, -1)
+			continue
 		}
+		t.positions = append(t.positions, len(t.Branches))
+		t.Branches = append(t.Branches, branch)
+		leaves = min(leaves+branch.leaves, mostLeaves)
 	}
-	switch {
-	case len(t.Branches) == 0:
-		*t = Type{Kind: Null, goType: goTypes[Null], weight: 1}
-	case len(t.Branches) > 1 || t.Branches[0].goType == generic:
-	case t.Nullable:
-		t.wrap(t.Branches[0], reflect.PointerTo(t.Branches[0].goType))
-	default:
-		t.wrap(t.Branches[0], t.Branches[0].goType)
-	}
+	t.leaves = max(leaves, 1)
 }
