@@ -125,7 +125,8 @@ func (o *output) write(data []byte) error {
 func (o *output) copyRecords(reader *avrofile.Reader, workers []worker) error {
 	mostRows := min(groupRows, groupValues/len(workers[0].columns))
 	var end error
-	for turn, idle := 0, 0; idle < len(workers); turn++ {
+	idle := 0
+	for turn := 0; idle < len(workers); turn++ {
 		w := &workers[turn%len(workers)]
 		if err := o.writeRowGroup(w); err != nil {
 			return err

@@ -167,7 +167,8 @@ func randomType(r *rand.Rand, depth int, kind Kind) (schema string, appendValue 
 		count := r.IntN(3)
 		return letters(long(dst, count), count)
 	}
-	inner := func(kinds Kind) (string, func([]byte) []byte) {
+	inner := func() (string, func([]byte) []byte) {
+		kinds := Union + 1
 		if depth > 3 {
 			kinds = Record
 		}
@@ -209,15 +210,15 @@ func randomType(r *rand.Rand, depth int, kind Kind) (schema string, appendValue 
 	case Fixed:
 		return `{"type":"fixed","name":"` + name + `","size":3}`, func(dst []byte) []byte { return letters(dst, 3) }
 	case Record:
-		a, appendA := inner(Union + 1)
-		b, appendB := inner(Union + 1)
+		a, appendA := inner()
+		b, appendB := inner()
 		return fmt.Sprintf(`{"type":"record","name":%q,"fields":[{"name":"a","type":%s},{"name":"b","type":%s}]}`, name, a, b),
 			func(dst []byte) []byte { return appendB(appendA(dst)) }
 	case Array:
-		item, appendItem := inner(Union + 1)
+		item, appendItem := inner()
 		return `{"type":"array","items":` + item + `}`, blocks(appendItem)
 	case Map:
-		item, appendItem := inner(Union + 1)
+		item, appendItem := inner()
 		return `{"type":"map","values":` + item + `}`, blocks(func(dst []byte) []byte { return appendItem(text(dst)) })
 	}
 	var branches []string
