@@ -4,8 +4,11 @@ import (
 	"context"
 	"database/sql"
 	"fmt"
+	"maps"
+	"math/rand/v2"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 	"sync"
 	"testing"
@@ -89,6 +92,17 @@ func TestMergeIntoPostgreSQL(t *testing.T) {
 	equal(t, query("SELECT string_agg(format_type(atttypid, atttypmod), ', ' ORDER BY attnum) FROM pg_attribute WHERE attrelid = 'sales.typed'::regclass AND attnum > 0"),
 		"text, bigint, numeric(18,2), numeric(38,4), double precision, boolean, date, timestamp without time zone, timestamp with time zone")
 
+	f, query = postgres(t, "columns: [{name: id, type: string}]", table.Options{Table: "padded", Key: []string{"id"}})
+	query("CREATE TABLE padded (id char(3), v text)")
+	f.load("/a.csv", "id,v\na,old\n\"a \",new\n")
+	equal(t, query("SELECT v FROM padded"), "new")
+
+	// The planner knows that this table is empty. It must not be read anew for each row that it gets.
+	f, query = postgres(t, "", table.Options{Table: "empty", Key: []string{"id"}})
+	query("CREATE TABLE empty (id text PRIMARY KEY, page_reads bigint DEFAULT pg_stat_get_xact_blocks_fetched('empty'::text::regclass)); ANALYZE empty")
+	f.load("/a.csv", "id\n"+distinctLines(3000))
+	equal(t, query("SELECT count(*), max(page_reads) < 2 * count(*) FROM empty"), "3000|t")
+
 	f, query = postgres(t, "", table.Options{Table: "outage", Key: []string{"id"}})
 	server.Stop()
 	for range 2 { // a broken connection, then a refused one
@@ -112,6 +126,39 @@ func twoSpellings(t *testing.T, open database, other string) {
 	equal(t, query("SELECT id FROM spelled"), "2")
 	f.load("/a.csv", changes)
 	equal(t, query("SELECT id FROM spelled"), "1")
+}
+
+func distinctLines(count int) string {
+	var text strings.Builder
+	for n := range count {
+		fmt.Fprintln(&text, n)
+	}
+	return text.String()
+}
+
+// mergeRandomChanges loads files with and without repeated keys.
+func mergeRandomChanges(t *testing.T, open database) {
+	f, query := open(t, "columns: [{name: n, type: integer}]", table.Options{Table: "random", Key: []string{"n", "s"}, DeleteMarker: "v=gone"})
+	random := rand.New(rand.NewPCG(1, 2))
+	want := map[int]string{}
+	for file := range 6 {
+		content := "n,s,v\n"
+		for _, key := range random.Perm(300)[:200] {
+			key /= 1 + file%3
+			v := []string{"gone", "a", "b", "c"}[random.IntN(4)]
+			content += fmt.Sprintf("%d,%d,%s\n", key/10, key%10, v)
+			want[key] = fmt.Sprintf("%d|%d|%s", key/10, key%10, v)
+			if v == "gone" {
+				delete(want, key)
+			}
+		}
+		f.load(fmt.Sprint("/", file, ".csv"), content)
+		var sorted []string
+		for _, key := range slices.Sorted(maps.Keys(want)) {
+			sorted = append(sorted, want[key])
+		}
+		equal(t, query("SELECT n, s, v FROM random ORDER BY n, s"), lines(sorted...))
+	}
 }
 
 func mergeSuite(t *testing.T, open database) {
@@ -181,6 +228,13 @@ func mergeSuite(t *testing.T, open database) {
 			equal(t, query("SELECT n FROM "+format+"_n"), "10")
 		})
 	}
+	t.Run("keys that only the table takes for equal", func(t *testing.T) {
+		f, query := open(t, "", table.Options{Table: "numbered", Key: []string{"id"}})
+		query("CREATE TABLE numbered (id numeric, v text)")
+		f.load("/a.csv", "id,v\n1,old\n1.0,new\n")
+		equal(t, query("SELECT v FROM numbered"), "new")
+	})
+	t.Run("random changes end as in a map", func(t *testing.T) { mergeRandomChanges(t, open) })
 	t.Run("names and values stay text", func(t *testing.T) {
 		f, query := open(t, "", table.Options{Table: `we"ird; $1`, Key: []string{"select"}})
 		f.load("/a.csv", "select,\"a\"\"); {c} ? $2 --\"\n1,\"'); DROP\t\\N\n\\.\"\n")

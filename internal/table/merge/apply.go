@@ -2,6 +2,7 @@ package merge
 
 import (
 	"fmt"
+	"math"
 	"slices"
 
 	"github.com/piecewise-mft/piecewise/internal/table/ledger"
@@ -11,19 +12,10 @@ import (
 
 // merge applies the newest change of each key.
 func (s *sink) merge() error {
-	newest := "line DESC"
-	if s.Order >= 0 {
-		if err := s.checkOrder(); err != nil {
-			return err
-		}
-		newest = s.rank(fmt.Sprint("c", s.Order)) + " DESC, " + newest
+	if err := s.run(s.database.Analyze(s.Changes, s.list(s.Key, "{c}", ", ")+", deleted")); err != nil {
+		return err
 	}
-	err := s.run(
-		fmt.Sprintf(`CREATE %s %s AS SELECT * FROM
-			(SELECT *, row_number() OVER (PARTITION BY %s ORDER BY %s) AS place FROM %s) AS ranked WHERE place = 1`,
-			s.Kind, s.Latest, s.list(s.Key, "{c}", ", "), newest, s.Changes),
-		"ANALYZE "+s.Latest,
-	)
+	err := s.keepNewest()
 	if err != nil {
 		return err
 	}
@@ -38,10 +30,25 @@ func (s *sink) merge() error {
 	if err := s.database.CloseWorkspace(s.tx); err != nil {
 		return err
 	}
-	if err := s.apply(); err != nil {
-		return err
+	return s.apply()
+}
+
+// keepNewest leaves one change of each key in the work table. It ranks only the keys that repeat.
+func (s *sink) keepNewest() error {
+	newest := "line DESC"
+	if s.Order >= 0 {
+		if err := s.checkOrder(); err != nil {
+			return err
+		}
+		newest = s.rank(fmt.Sprint("c", s.Order)) + " DESC, " + newest
 	}
-	return s.run("DROP TABLE " + s.Latest)
+	if s.HasDistinctKeys() {
+		return nil
+	}
+	return s.run(fmt.Sprintf(`DELETE FROM %[1]s WHERE %[2]s IN (SELECT id FROM
+			(SELECT %[2]s AS id, row_number() OVER (PARTITION BY %[3]s ORDER BY %[4]s) AS place FROM %[1]s
+				WHERE (%[3]s) IN (SELECT %[3]s FROM %[1]s GROUP BY %[3]s HAVING count(*) > 1)) AS ranked
+		WHERE place > 1)`, s.Changes, s.database.RowID(), s.list(s.Key, "{c}", ", "), newest))
 }
 
 // sameKey joins a row t to a change c.
@@ -51,7 +58,7 @@ func (s *sink) sameKey() string { return s.list(s.Key, "t.{name} = c.{c}", " AND
 func (s *sink) dropOutdated() []string {
 	olderThan := func(table string) string {
 		return fmt.Sprintf(`DELETE FROM %s AS c WHERE EXISTS (SELECT 1 FROM %s AS t WHERE %s AND %s > %s)`,
-			s.Latest, table, s.sameKey(), s.rank(s.storedOrder()), s.rank(fmt.Sprint("c.c", s.Order)))
+			s.Changes, table, s.sameKey(), s.rank(s.storedOrder()), s.rank(fmt.Sprint("c.c", s.Order)))
 	}
 	if (s.Marker < 0 && !s.hasDeleted) || slices.Contains(s.Key, s.Order) {
 		return []string{olderThan(s.table())}
@@ -62,43 +69,53 @@ func (s *sink) dropOutdated() []string {
 		s.create(deleted, kept),
 		olderThan(s.table()),
 		olderThan(deleted),
-		fmt.Sprintf(`DELETE FROM %s WHERE (%s) IN (SELECT %s FROM %s)`, deleted, s.list(s.Key, "{name}", ", "), s.list(s.Key, "{c}", ", "), s.Latest),
-		fmt.Sprintf(`INSERT INTO %s (%s) SELECT %s FROM %s WHERE deleted`, deleted, s.list(kept, "{name}", ", "), s.list(kept, "{c}", ", "), s.Latest),
+		fmt.Sprintf(`DELETE FROM %s WHERE (%s) IN (SELECT %s FROM %s)`, deleted, s.list(s.Key, "{name}", ", "), s.list(s.Key, "{c}", ", "), s.Changes),
+		fmt.Sprintf(`INSERT INTO %s (%s) SELECT %s FROM %s WHERE deleted`, deleted, s.list(kept, "{name}", ", "), s.list(kept, "{c}", ", "), s.Changes),
 	}
 }
 
 // apply deletes, updates and inserts rows. It needs no unique index, which a table made by others may lack.
-func (s *sink) apply() (err error) {
+func (s *sink) apply() error {
 	load := s.load
-	if load.Deleted, err = s.deleteMarked(); err != nil {
+	var changes int64
+	if _, err := s.tx.Get("SELECT count(*), count(*) FILTER (WHERE deleted) FROM "+s.Changes, nil, &changes, &load.Deleted); err != nil {
+		return err
+	}
+	if err := s.deleteMarked(); err != nil {
 		return err
 	}
 	updated, err := s.updateExisting()
 	if err != nil {
 		return err
 	}
-	load.Added, err = s.tx.Change(fmt.Sprintf(`%s WHERE NOT c.deleted AND NOT EXISTS (SELECT 1 FROM %s AS t WHERE %s)`,
-		s.insert(s.Latest), s.table(), s.sameKey()))
+	added, err := s.insertMissing()
 	if err != nil {
 		return err
 	}
-	if err := s.checkApplied(updated + load.Added); err != nil {
+	if err := s.checkApplied(updated+added, changes-load.Deleted); err != nil {
 		return err
 	}
-	if updated+load.Deleted > 0 {
+	load.Added = s.Added + added
+	if updated+load.Deleted > 0 || s.HasOverwritten {
 		load.Added = ledger.Unknown
 	}
 	return nil
 }
 
-// deleteMarked returns the number of keys that are marked as deleted.
-func (s *sink) deleteMarked() (int64, error) {
-	marked, err := s.count(s.Latest + " WHERE deleted")
-	if marked == 0 {
-		return 0, err
+// insertMissing adds rows in the order of their keys. The limit keeps the search for them apart from the sorting,
+// so that it ends before the first row is added: PostgreSQL would else read a table that was empty anew for each row.
+func (s *sink) insertMissing() (int64, error) {
+	missing := fmt.Sprintf(`(SELECT * FROM %s AS c WHERE NOT c.deleted AND NOT EXISTS (SELECT 1 FROM %s AS t WHERE %s) LIMIT %d)`,
+		s.Changes, s.table(), s.sameKey(), int64(math.MaxInt64))
+	return s.tx.Change(s.insert(missing) + " ORDER BY " + s.list(s.Key, "c.{c}", ", "))
+}
+
+func (s *sink) deleteMarked() error {
+	if s.load.Deleted == 0 {
+		return nil
 	}
-	return marked, s.run(fmt.Sprintf(`DELETE FROM %s WHERE (%s) IN (SELECT %s FROM %s WHERE deleted)`,
-		s.table(), s.list(s.Key, "{name}", ", "), s.list(s.Key, "{c}", ", "), s.Latest))
+	return s.run(fmt.Sprintf(`DELETE FROM %s WHERE (%s) IN (SELECT %s FROM %s WHERE deleted)`,
+		s.table(), s.list(s.Key, "{name}", ", "), s.list(s.Key, "{c}", ", "), s.Changes))
 }
 
 // outsideKey lists the stored fields that are no part of the key.
@@ -112,15 +129,14 @@ func (s *sink) updateExisting() (updated int64, err error) {
 		return 0, nil
 	}
 	return s.tx.Change(fmt.Sprintf(`UPDATE %s AS t SET %s FROM %s AS c WHERE %s`,
-		s.table(), s.list(others, "{name} = c.{c}", ", "), s.Latest, s.sameKey()))
+		s.table(), s.list(others, "{name} = c.{c}", ", "), s.Changes, s.sameKey()))
 }
 
 // checkApplied refuses the file if fewer rows were written than it has changes, and the table lacks one of those.
 // The count alone proves nothing, since a trigger may write a row itself, or skip an update that changes nothing.
-func (s *sink) checkApplied(written int64) error {
-	wanted, err := s.count(s.Latest + " WHERE NOT deleted")
-	if err != nil || written >= wanted {
-		return err
+func (s *sink) checkApplied(written, wanted int64) error {
+	if written >= wanted {
+		return nil
 	}
 	isApplied := s.sameKey()
 	if others := s.outsideKey(); len(others) > 0 {
@@ -129,7 +145,7 @@ func (s *sink) checkApplied(written int64) error {
 	}
 	var line int64
 	query := fmt.Sprintf(`SELECT c.line FROM %s AS c WHERE NOT c.deleted AND NOT EXISTS (SELECT 1 FROM %s AS t WHERE %s) ORDER BY c.line LIMIT 1`,
-		s.Latest, s.table(), isApplied)
+		s.Changes, s.table(), isApplied)
 	if isMissing, err := s.tx.Get(query, nil, &line); !isMissing {
 		return err
 	}

@@ -67,16 +67,19 @@ func (h *history) add(load ledger.Entry) {
 	}
 }
 
+// followsAll reports whether the file is newer than every one that the table has.
+func (s *sink) followsAll() (bool, error) {
+	err := s.history.update(s.ledger)
+	return s.history.front.Precedes(placeOf(*s.load)), err
+}
+
 // checkIsNewest refuses a file that could undo the changes of one that may be newer.
 func (s *sink) checkIsNewest() error {
-	h := &s.history
-	if err := h.update(s.ledger); err != nil {
+	if followsAll, err := s.followsAll(); followsAll || err != nil {
 		return err
 	}
+	h := &s.history
 	place := placeOf(*s.load)
-	if h.front.Precedes(place) {
-		return nil
-	}
 	names, err := s.filesOfKeys()
 	if err != nil {
 		return err
@@ -87,7 +90,7 @@ func (s *sink) checkIsNewest() error {
 		}
 	}
 	addsKeys, err := s.tx.Get(fmt.Sprintf(`SELECT 1 FROM %s AS c WHERE NOT c.deleted AND NOT EXISTS (SELECT 1 FROM %s AS t WHERE %s) LIMIT 1`,
-		s.Latest, s.table(), s.sameKey()), nil, new(int))
+		s.Changes, s.table(), s.sameKey()), nil, new(int))
 	if !addsKeys {
 		return err
 	}
@@ -129,6 +132,6 @@ func (s *sink) filesOfKeys() (names []string, err error) {
 		names = append(names, file)
 		return nil
 	}
-	err = s.tx.Each(fmt.Sprintf(`SELECT DISTINCT %s FROM %s AS c JOIN %s AS t ON %s`, name, s.Latest, s.table(), s.sameKey()), nil, collect, &file)
+	err = s.tx.Each(fmt.Sprintf(`SELECT DISTINCT %s FROM %s AS c JOIN %s AS t ON %s`, name, s.Changes, s.table(), s.sameKey()), nil, collect, &file)
 	return names, err
 }

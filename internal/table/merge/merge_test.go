@@ -2,6 +2,7 @@ package merge
 
 import (
 	"path/filepath"
+	"slices"
 	"strings"
 	"testing"
 
@@ -22,25 +23,39 @@ func must(t *testing.T, err error) {
 
 var fields = rows.Fields{{Name: "id"}, {Name: "seq"}, {Name: "v"}}
 
-// load commits a file whose rows are like id,seq,v with blanks between them. It returns the table's rows in that form.
+func newEntry(name string) *ledger.Entry {
+	return &ledger.Entry{ID: name, File: ledger.File{FileName: name}, GivenName: name, State: ledger.Kept, Good: 1}
+}
+
+// write applies a file whose rows are like id,seq,v with blanks between them.
+func write(t *testing.T, table *Table, entry *ledger.Entry, content string) (*sink, error) {
+	s, err := table.NewSink(t.Context(), entry, fields, nil, false)
+	must(t, err)
+	batch := rows.NewBatch(fields, nil)
+	line := int64(0)
+	for part := range slices.Chunk(strings.Fields(content), 29) {
+		batch.Reset()
+		for _, row := range part {
+			line++
+			batch.Lines = append(batch.Lines, line)
+			for i, value := range strings.Split(row, ",") {
+				batch.Columns[i].AppendBytes([]byte(value))
+			}
+		}
+		writer := s.NewWriter()
+		must(t, writer.Prepare(batch))
+		must(t, writer.Write(t.Context()))
+	}
+	return s.(*sink), s.Finish(t.Context())
+}
+
+// load commits what write does. It returns the table's rows in the file's form.
 func load(t *testing.T, table *Table, name, content string) (string, error) {
 	book, err := table.Begin(t.Context(), 0o600)
 	must(t, err)
 	defer table.End()
-	entry := &ledger.Entry{ID: name, File: ledger.File{FileName: name}, GivenName: name, State: ledger.Kept, Good: 1}
-	sink, err := table.NewSink(t.Context(), entry, fields, nil, false)
-	must(t, err)
-	batch := rows.NewBatch(fields, nil)
-	for line, row := range strings.Fields(content) {
-		batch.Lines = append(batch.Lines, int64(line+1))
-		for i, value := range strings.Split(row, ",") {
-			batch.Columns[i].AppendBytes([]byte(value))
-		}
-	}
-	writer := sink.NewWriter()
-	must(t, writer.Prepare(batch))
-	must(t, writer.Write(t.Context()))
-	if err := sink.Finish(t.Context()); err != nil {
+	entry := newEntry(name)
+	if _, err := write(t, table, entry, content); err != nil {
 		return "", err
 	}
 	must(t, book.Add(entry))

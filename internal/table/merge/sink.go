@@ -20,6 +20,8 @@ type sink struct {
 	hasDeleted bool
 	// orderAsText says that the ordering column is meant as text. Other text must hold numbers or times.
 	orderAsText bool
+	// newDirectWriter is set if most rows can do without the work table.
+	newDirectWriter func() rows.Writer
 }
 
 // NewSink makes the table if it is missing.
@@ -47,7 +49,26 @@ func (t *Table) NewSink(_ context.Context, load *ledger.Entry, fields rows.Field
 	if s.Workspace, err = t.database.OpenWorkspace(t.tx, t.ledger.Home+"piecewise_work_"+t.hash()); err != nil {
 		return nil, err
 	}
-	return s, s.run(fmt.Sprintf(`CREATE %s %s (%s, line BIGINT, deleted BOOLEAN)`, s.Kind, s.Changes, s.list(s.Stored, "{c} {type}", ", ")))
+	if err := s.run(fmt.Sprintf(`CREATE %s %s (%s, line BIGINT, deleted BOOLEAN)`, s.Kind, s.Changes, s.list(s.Stored, "{c} {type}", ", "))); err != nil {
+		return nil, err
+	}
+	return s, s.offerDirectMerge()
+}
+
+// offerDirectMerge lets the database pass the work table by, if each of the file's rows is newer than all that came before.
+func (s *sink) offerDirectMerge() (err error) {
+	merger, canMerge := s.database.(database.DirectMerger)
+	if !canMerge || len(s.Key) == 0 || s.Order >= 0 {
+		return nil
+	}
+	if followsAll, err := s.followsAll(); !followsAll || err != nil {
+		return err
+	}
+	s.newDirectWriter, err = merger.MergeDirectly(&s.WorkTable, s.settings.Table)
+	if s.newDirectWriter == nil {
+		return err
+	}
+	return s.database.LimitReaders(s.tx, s.limit) // rows will reach the table's file before Finish
 }
 
 func (s *sink) makeTable() (err error) {
@@ -107,7 +128,12 @@ func (s *sink) run(statements ...string) error {
 
 func (s *sink) BatchSize() rows.Size { return rows.Size{Rows: 1<<17/len(s.Fields) + 1, Bytes: 1 << 20} }
 
-func (s *sink) NewWriter() rows.Writer { return s.database.NewWriter(&s.WorkTable) }
+func (s *sink) NewWriter() rows.Writer {
+	if s.newDirectWriter != nil {
+		return s.newDirectWriter()
+	}
+	return s.database.NewWriter(&s.WorkTable)
+}
 
 func (s *sink) Finish(context.Context) error {
 	if err := s.database.LimitReaders(s.tx, s.limit); err != nil {

@@ -39,25 +39,26 @@ type Column struct {
 	WholeDigits, FractionDigits int
 	Time                        rows.Type
 	Length                      int  // the most characters of a text, or 0
+	IsPadded                    bool // blanks at the end of a text mean nothing
 	IsStrict                    bool // SQLite lets nothing but its own type in
 	// Probe is an SQL condition that holds if the text v arrives as it is. Without one, no server is asked.
 	Probe string
 }
 
 // AlteredError is the fault of a value that its column would change.
-func (c Column) AlteredError(value []byte) error {
+func (c *Column) AlteredError(value []byte) error {
 	return parse.Explain(value, fmt.Errorf("would not stay as it is in the table's column of type %s", c.Declared))
 }
 
 // InvalidError is the fault of a value that its column cannot hold.
-func (c Column) InvalidError(value []byte) error {
+func (c *Column) InvalidError(value []byte) error {
 	return parse.Explain(value, fmt.Errorf("is no value for the table's column of type %s", c.Declared))
 }
 
 var errLeadingZero = errors.New("would lose its leading zeros in the table's column of numbers; if they mean nothing, give the column a type in the schema")
 
 // isBlank reports whether a value is null, or a text of blanks that stands for none outside a column of text.
-func (c Column) isBlank(value *rows.Vector, slot int) bool {
+func (c *Column) isBlank(value *rows.Vector, slot int) bool {
 	if value.IsNull(slot) {
 		return true
 	}
@@ -66,7 +67,7 @@ func (c Column) isBlank(value *rows.Vector, slot int) bool {
 }
 
 // FitNumber refuses a number that a column of numbers would round, cut or strip of its zeros.
-func (c Column) FitNumber(n Number, text []byte) error {
+func (c *Column) FitNumber(n Number, text []byte) error {
 	var fits bool
 	switch c.Family {
 	case IntegerFamily:

@@ -28,6 +28,14 @@ type Database interface {
 	Dialect
 }
 
+// DirectMerger is a Database for which a work table costs as much as the merge itself.
+type DirectMerger interface {
+	// MergeDirectly returns a maker of writers that merge most rows straight into a table, by the order of their
+	// lines. They leave the others in the work table, and with each of those all later rows of its key.
+	// It returns nil for a table that would not end up as it does by the work table alone.
+	MergeDirectly(work *WorkTable, table string) (func() rows.Writer, error)
+}
+
 // Access keeps a database file no more open than the sources of its rows. On a server, these do nothing.
 type Access interface {
 	// Create makes a file that is missing, no more open than limit.
@@ -66,7 +74,11 @@ type Dialect interface {
 	InferredOrder(value string) (kind, rank string)
 	// Overriding is what lets an insert give values to the columns that number themselves.
 	Overriding() string
-	// OpenWorkspace prepares for a file's rows. Tables that cannot be temporary get names that start with stem.
+	// RowID is the hidden column by which a row is found at once.
+	RowID() string
+	// Analyze returns the statement that tells the planner about some columns of a table.
+	Analyze(table, columns string) string
+	// OpenWorkspace prepares for a file's rows. A table that cannot be temporary gets a name that starts with stem.
 	OpenWorkspace(t *Transaction, stem string) (Workspace, error)
 	// CloseWorkspace undoes the settings of OpenWorkspace, before the table's own defaults and triggers run.
 	CloseWorkspace(t *Transaction) error

@@ -9,15 +9,14 @@ import (
 	"github.com/piecewise-mft/piecewise/internal/table/rows"
 )
 
-// Workspace names the tables that last for one file.
+// Workspace names the table that lasts for one file.
 type Workspace struct {
 	Kind    string // what follows CREATE
-	Changes string // has all of the file's rows
-	Latest  string // has the newest of them for each key
+	Changes string // has the file's rows
 }
 
 // Temporary is the workspace of a database that allows temporary tables.
-var Temporary = Workspace{Kind: "TEMPORARY TABLE", Changes: "piecewise_changes", Latest: "piecewise_latest"}
+var Temporary = Workspace{Kind: "TEMPORARY TABLE", Changes: "piecewise_changes"}
 
 // WorkTable is a workspace's table Changes. It has a column for each of Stored, with the type of
 // the target's and a name such as c0 after the field's position, and then line and deleted.
@@ -30,6 +29,12 @@ type WorkTable struct {
 	Stored  []int    // the fields that the target has
 	// Connection is held by the writer that uses Tx.
 	Connection sync.Mutex
+
+	// These count the rows that a DirectMerger has put straight into the target.
+	Added          int64
+	HasOverwritten bool
+
+	keys keySet
 }
 
 // Roles are the positions of the columns that a merge's settings name, or -1.
@@ -40,11 +45,15 @@ type Roles struct {
 	MarkerValue []byte
 }
 
-// Deletes reports whether a row is marked as deleted.
-func (r Roles) Deletes(batch *rows.Batch, row int) bool {
-	if r.Marker < 0 {
-		return false
+// AppendDeletes appends, for each row, whether it is marked as deleted.
+func (r *Roles) AppendDeletes(deletes []bool, batch *rows.Batch) []bool {
+	for row := range batch.Len() {
+		deletes = append(deletes, r.Marker >= 0 && r.deletes(batch, row))
 	}
+	return deletes
+}
+
+func (r *Roles) deletes(batch *rows.Batch, row int) bool {
 	var buffer [32]byte
 	column := batch.Columns[r.Marker]
 	slot := column.Slot(row)
@@ -75,10 +84,10 @@ func (w *WorkTable) CheckRequired(batch *rows.Batch) {
 }
 
 // HasValue reports whether a row's field is to be written. A null is not, nor what a deleted row does not need.
-func (w *WorkTable) HasValue(batch *rows.Batch, at, row int) bool {
+func (w *WorkTable) HasValue(batch *rows.Batch, at, row int, isDeleted bool) bool {
 	value := batch.Columns[at]
 	if w.Columns[at].isBlank(value, value.Slot(row)) {
 		return false
 	}
-	return at == w.Order || slices.Contains(w.Key, at) || !w.Deletes(batch, row)
+	return !isDeleted || at == w.Order || slices.Contains(w.Key, at)
 }

@@ -37,7 +37,7 @@ func (server) Columns(t *database.Transaction, home, table string) (Columns []da
 var plainTypes = map[string]database.Column{
 	"text":                        {Family: database.TextFamily},
 	"character varying":           {Family: database.TextFamily},
-	"bpchar":                      {Family: database.TextFamily},
+	"bpchar":                      {Family: database.TextFamily, IsPadded: true},
 	"name":                        {Family: database.TextFamily},
 	`"char"`:                      {Family: database.TextFamily},
 	"bytea":                       {Family: database.BinaryFamily},

@@ -28,6 +28,7 @@ type copyWriter struct {
 	data    []byte
 	text    []byte // of one value
 	scratch *rows.Vector
+	deletes []bool // by row
 }
 
 // valueText returns a value as its column reads it. The text is valid until the next call.
@@ -46,10 +47,13 @@ func (w *copyWriter) valueText(c *database.Column, value *rows.Vector, slot int)
 	}
 	areBothIntegers := value.Kind == rows.Integer && c.Family == database.IntegerFamily
 	areBothFloats := value.Kind == rows.Float && c.Family == database.FloatFamily
+	areBothDecimals := value.Kind == rows.Decimal && c.Family == database.DecimalFamily
 	switch {
 	case !isNumeric:
 		return w.text, fitText(c, w.text)
 	case (areBothIntegers || areBothFloats) && c.Bits == 64:
+		return w.text, nil
+	case areBothDecimals && value.Scale <= c.FractionDigits && value.Precision-value.Scale <= c.WholeDigits:
 		return w.text, nil
 	}
 	return w.numberText(c)
@@ -92,13 +96,14 @@ func probeOf(c *database.Column, kind rows.Kind) string {
 func (w *copyWriter) Check(batch *rows.Batch) error {
 	work := w.work
 	work.CheckRequired(batch)
+	w.deletes = work.AppendDeletes(w.deletes[:0], batch)
 	for _, at := range work.Stored {
 		c := &work.Columns[at]
 		value := batch.Columns[at]
 		probe := probeOf(c, value.Kind)
 		rowsOf := map[string][]int{}
 		for row := range batch.Len() {
-			if !work.HasValue(batch, at, row) {
+			if !work.HasValue(batch, at, row, w.deletes[row]) {
 				continue
 			}
 			if text, err := w.valueText(c, value, value.Slot(row)); err != nil {
@@ -181,10 +186,12 @@ func (w *copyWriter) runProbe(probe string, texts [][]byte) (messages []*string,
 
 func (w *copyWriter) Prepare(batch *rows.Batch) error {
 	work := w.work
+	work.NoteKeys(batch)
 	w.data = w.data[:0]
+	w.deletes = work.AppendDeletes(w.deletes[:0], batch)
 	for row, line := range batch.Lines {
 		for _, at := range work.Stored {
-			if !work.HasValue(batch, at, row) {
+			if !work.HasValue(batch, at, row, w.deletes[row]) {
 				w.data = append(w.data, "\\N\t"...)
 				continue
 			}
@@ -196,16 +203,19 @@ func (w *copyWriter) Prepare(batch *rows.Batch) error {
 			w.data = append(appendEscaped(w.data, text), '\t')
 		}
 		w.data = append(strconv.AppendInt(w.data, line, 10), '\t')
-		w.data = append(strconv.AppendBool(w.data, work.Deletes(batch, row)), '\n')
+		w.data = append(strconv.AppendBool(w.data, w.deletes[row]), '\n')
 	}
 	return nil
 }
 
+// escapes has what follows the backslash, for the bytes that need one.
+var escapes = [256]byte{'\\': '\\', '\t': 't', '\n': 'n', '\r': 'r'}
+
 func appendEscaped(dst, text []byte) []byte {
 	for _, b := range text {
-		if at := strings.IndexByte("\\\t\n\r", b); at >= 0 {
+		if escapes[b] != 0 {
 			dst = append(dst, '\\')
-			b = `\tnr`[at]
+			b = escapes[b]
 		}
 		dst = append(dst, b)
 	}

@@ -122,13 +122,16 @@ func (s server) LedgerSchema(t *database.Transaction, identity string) (string, 
 }
 
 // OpenWorkspace has the server read a time without an offset as UTC, whatever its own zone.
+// It also lets this transaction join and sort in 64 MiB, where the server's usual 4 would send both to disk.
 func (server) OpenWorkspace(t *database.Transaction, stem string) (database.Workspace, error) {
 	var mayBeTemporary bool
-	_, err := t.Get(`SELECT has_database_privilege(current_database(), 'TEMPORARY'), set_config('TimeZone', 'UTC', true)`, nil, &mayBeTemporary, new(string))
+	_, err := t.Get(`SELECT has_database_privilege(current_database(), 'TEMPORARY'), set_config('TimeZone', 'UTC', true),
+		set_config('work_mem', greatest(pg_size_bytes(current_setting('work_mem')) / 1024, 64 * 1024)::text, true)`,
+		nil, &mayBeTemporary, new(string), new(string))
 	if mayBeTemporary {
 		return database.Temporary, err
 	}
-	return database.Workspace{Kind: "UNLOGGED TABLE", Changes: stem + "_changes", Latest: stem + "_latest"}, err
+	return database.Workspace{Kind: "UNLOGGED TABLE", Changes: stem + "_changes"}, err
 }
 
 func (server) CloseWorkspace(t *database.Transaction) error {
@@ -136,6 +139,10 @@ func (server) CloseWorkspace(t *database.Transaction) error {
 }
 
 func (server) Overriding() string { return " OVERRIDING SYSTEM VALUE" }
+
+func (server) RowID() string { return "ctid" }
+
+func (server) Analyze(table, columns string) string { return "ANALYZE " + table + " (" + columns + ")" }
 
 func (server) CheckNames(table string, fields rows.Fields) error {
 	const mostColumns = 1600 - 3 // the temporary tables add some

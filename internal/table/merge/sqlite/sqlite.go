@@ -59,7 +59,7 @@ func (f file) Open() (*sql.DB, error) {
 	}
 	address := url.URL{
 		Scheme: "file", Path: "/" + strings.TrimPrefix(filepath.ToSlash(string(f)), "/"),
-		RawQuery: strings.Join([]string{"_pragma=busy_timeout(60000)", "_pragma=synchronous(EXTRA)", "_pragma=fullfsync(ON)", "_pragma=cache_size(-16384)"}, "&"),
+		RawQuery: strings.Join([]string{"_pragma=busy_timeout(60000)", "_pragma=synchronous(EXTRA)", "_pragma=fullfsync(ON)", "_pragma=cache_size(-40960)"}, "&"),
 	}
 	return sql.Open("sqlite", address.String())
 }
@@ -127,6 +127,10 @@ func (file) OpenWorkspace(*database.Transaction, string) (database.Workspace, er
 func (file) CloseWorkspace(*database.Transaction) error { return nil }
 
 func (file) Overriding() string { return "" }
+
+func (file) RowID() string { return "rowid" }
+
+func (file) Analyze(table, _ string) string { return "ANALYZE " + table }
 
 func (file) CheckNames(_ string, fields rows.Fields) error {
 	const mostColumns = 2000 - 3 // the temporary tables add some

@@ -1,7 +1,6 @@
 package sqlite
 
 import (
-	"context"
 	"math"
 	"slices"
 	"strings"
@@ -45,6 +44,11 @@ func affinity(declared string, isStrict bool) (_ database.Family, name string) {
 	return database.NumericFamily, "NUMERIC"
 }
 
+// takesAll reports whether bindValue cannot fail for a kind of value.
+func takesAll(c *database.Column, kind rows.Kind) bool {
+	return c.Family == database.TextFamily || (kind == rows.Integer && c.Family != database.FloatFamily)
+}
+
 // bindValue returns a value as it is bound for its column.
 func bindValue(c *database.Column, value *rows.Vector, slot int) (any, error) {
 	holdsNumbers := c.Family == database.NumericFamily || c.Family == database.FloatFamily
@@ -53,6 +57,8 @@ func bindValue(c *database.Column, value *rows.Vector, slot int) (any, error) {
 	switch {
 	case value.Kind == rows.Binary && !takesOnlyNumbers:
 		return append([]byte{}, value.Text(slot)...), nil
+	case value.Kind == rows.String && !holdsNumbers:
+		return string(value.Text(slot)), nil
 	case value.Kind == rows.Boolean, value.Kind == rows.Integer && c.Family != database.FloatFamily:
 		return value.Words[slot], nil
 	case value.Kind == rows.Float && c.Family != database.TextFamily && math.IsNaN(value.Float(slot)): // it would be null
@@ -84,61 +90,4 @@ func bindNumber(c *database.Column, text string) (any, error) {
 	}
 	float, _ := n.Float(c.Bits)
 	return float, c.FitNumber(n, []byte(text))
-}
-
-func (file) NewWriter(work *database.WorkTable) rows.Writer { return &insertWriter{work: work} }
-
-// insertWriter binds each row to one prepared statement.
-type insertWriter struct {
-	work  *database.WorkTable
-	batch *rows.Batch
-}
-
-func (w *insertWriter) Check(batch *rows.Batch) error {
-	work := w.work
-	work.CheckRequired(batch)
-	for _, at := range work.Stored {
-		c := &work.Columns[at]
-		value := batch.Columns[at]
-		for row := 0; row < batch.Len() && c.Family != database.TextFamily; row++ {
-			if !work.HasValue(batch, at, row) {
-				continue
-			}
-			if _, err := bindValue(c, value, value.Slot(row)); err != nil {
-				batch.Fail(row, work.Fields[at].Name, err)
-			}
-		}
-	}
-	return nil
-}
-
-func (w *insertWriter) Prepare(batch *rows.Batch) error {
-	w.batch = batch
-	return nil
-}
-
-func (w *insertWriter) Write(context.Context) error {
-	work := w.work
-	insert, err := work.Tx.Conn.PrepareContext(work.Tx.Context, "INSERT INTO "+work.Changes+" VALUES ("+strings.Repeat("?, ", len(work.Stored))+"?, ?)")
-	if err != nil {
-		return work.Tx.Explain(err)
-	}
-	defer insert.Close()
-	values := make([]any, len(work.Stored), len(work.Stored)+2)
-	for row, line := range w.batch.Lines {
-		for i, at := range work.Stored {
-			values[i] = nil
-			if !work.HasValue(w.batch, at, row) {
-				continue
-			}
-			value := w.batch.Columns[at]
-			if values[i], err = bindValue(&work.Columns[at], value, value.Slot(row)); err != nil {
-				return err
-			}
-		}
-		if _, err := insert.Exec(append(values, line, work.Deletes(w.batch, row))...); err != nil {
-			return work.Tx.Explain(err)
-		}
-	}
-	return nil
 }
