@@ -3,6 +3,7 @@ package textconv
 import (
 	"encoding/binary"
 	"slices"
+	"sync"
 
 	"github.com/piecewise-mft/piecewise/internal/text/charset"
 )
@@ -35,6 +36,24 @@ type memo struct {
 	single [1 << 8]converted
 	double *[1 << 16]converted
 	longer *[1 << longerBits]entry // a newer character takes an older one's slot
+}
+
+// memos spares a small file the allocation of tables that are larger than itself.
+var memos = sync.Pool{New: func() any { return new(memo) }}
+
+// release forgets all, and gives the memo back. It may be nil.
+func (m *memo) release() {
+	if m == nil {
+		return
+	}
+	clear(m.single[:])
+	if m.double != nil {
+		clear(m.double[:])
+	}
+	if m.longer != nil {
+		clear(m.longer[:])
+	}
+	memos.Put(m)
 }
 
 // converted is a character's output in its lower half, and the size of that in its upper. 0 means not known.

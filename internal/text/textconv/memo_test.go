@@ -15,6 +15,7 @@ func convertAtOnce(source []byte, p *message.Piece, target Target, hasMemo bool)
 	if err != nil {
 		return err.Error()
 	}
+	defer c.text.memo.release()
 	if !hasMemo {
 		c.text.memo = nil
 	}

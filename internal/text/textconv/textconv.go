@@ -10,6 +10,7 @@ import (
 	"io"
 	"regexp"
 	"strings"
+	"sync"
 
 	"github.com/piecewise-mft/piecewise/internal/fault"
 	"github.com/piecewise-mft/piecewise/internal/piece/provenance"
@@ -110,19 +111,20 @@ func Convert(dst io.Writer, src io.Reader, p *message.Piece, t Target) error {
 	if provenance.HasRecords(p) {
 		return convertVariable(dst, src, provenance.RecordsOf(p), t)
 	}
-	source := bufio.NewReaderSize(src, blockSize)
-	var c *converter
+	source := readers.Get().(*bufio.Reader)
+	defer readers.Put(source)
+	source.Reset(src)
+	defer source.Reset(nil)
+	block, atEOF, err := peekBlock(source)
+	if err != nil {
+		return err
+	}
+	c, err := newConverter(p, t, block)
+	if err != nil {
+		return err
+	}
+	defer c.text.memo.release()
 	for {
-		block, err := source.Peek(blockSize)
-		atEOF := err == io.EOF //nolint:errorlint // a wrapped EOF is a failure, by io.Reader's contract
-		if err != nil && !atEOF {
-			return err
-		}
-		if c == nil {
-			if c, err = newConverter(p, t, block); err != nil {
-				return err
-			}
-		}
 		used, err := c.convert(block, atEOF)
 		if err != nil {
 			return err
@@ -133,5 +135,18 @@ func Convert(dst io.Writer, src io.Reader, p *message.Piece, t Target) error {
 		if _, err := source.Discard(used); err != nil {
 			return err
 		}
+		if block, atEOF, err = peekBlock(source); err != nil {
+			return err
+		}
 	}
+}
+
+var readers = sync.Pool{New: func() any { return bufio.NewReaderSize(nil, blockSize) }}
+
+func peekBlock(source *bufio.Reader) (block []byte, atEOF bool, err error) {
+	block, err = source.Peek(blockSize)
+	if err == io.EOF { //nolint:errorlint // a wrapped EOF is a failure, by io.Reader's contract
+		return block, true, nil
+	}
+	return block, false, err
 }

@@ -50,7 +50,7 @@ func newTranscoder(from, to *charset.Charset, newline string, bomSize int) *tran
 		t.replacement = replacement
 	}
 	if !from.Stateful && !to.Stateful {
-		t.memo = &memo{}
+		t.memo = memos.Get().(*memo)
 	}
 	return t
 }

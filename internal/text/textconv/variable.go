@@ -37,6 +37,7 @@ func copyAsLines(dst io.Writer, records *descriptor.Reader, encoding string, t T
 		return err
 	}
 	text := c.text
+	defer text.memo.release()
 	text.lines.oneLineEach = true
 	_, bom, _ := t.charset()
 	for {
