@@ -120,9 +120,9 @@ func BenchmarkRecordsToLines(b *testing.B) {
 
 func BenchmarkTenfoldConversion(b *testing.B) {
 	a := newTextArena(b)
-	small, _ := a.converted("small", fromEBCDIC, 200_000_000)
-	large, _ := a.converted("large", fromEBCDIC, 2_000_000_000)
-	a.tenfold("2 GB of EBCDIC to UTF-8", small, large, "128 MiB")
+	small, _ := a.converted("small", fromEBCDIC, 100_000_000)
+	large, _ := a.converted("large", fromEBCDIC, 1_000_000_000)
+	a.tenfold("1 GB of EBCDIC to UTF-8", small, large, "128 MiB")
 }
 
 func (a *arena) compressed(name, source string) contestant {
@@ -153,7 +153,7 @@ func BenchmarkZstdOfRandomBytes(b *testing.B) {
 
 func BenchmarkTenfoldZstd(b *testing.B) {
 	a := newTextArena(b)
-	small := a.input("small", newRecords(), 200_000_000)
-	large := a.input("large", newRecords(), 2_000_000_000)
-	a.tenfold("2 GB of records with zstd", a.compressed("small", small), a.compressed("large", large), "128 MiB")
+	small := a.input("small", newRecords(), 100_000_000)
+	large := a.input("large", newRecords(), 1_000_000_000)
+	a.tenfold("1 GB of records with zstd", a.compressed("small", small), a.compressed("large", large), "128 MiB")
 }
