@@ -8,9 +8,13 @@ import (
 )
 
 // addAgain adds a piece that was set aside. An earlier release did that to whole bundles.
-func (a *Aggregator) addAgain(p *message.Piece) error {
+func (a *Aggregator) addAgain(p *message.Piece) (err error) {
+	if a.options.Retrying != nil {
+		if p, err = a.options.Retrying(p); err != nil || p == nil {
+			return err
+		}
+	}
 	for _, item := range bundle.Open(p) {
-		var err error
 		if item.Err != nil {
 			err = a.SetAside(bytes.NewReader(item.Raw), "the bundle "+p.TransferID, item.Err)
 		} else {

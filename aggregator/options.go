@@ -12,6 +12,7 @@ import (
 	"time"
 
 	"github.com/piecewise-mft/piecewise/internal/piece/pack"
+	"github.com/piecewise-mft/piecewise/message"
 	"github.com/piecewise-mft/piecewise/seal"
 )
 
@@ -65,6 +66,9 @@ type Options struct {
 	// Prepare sees each verified file before it lands, and may rename, rewrite or
 	// refuse it. Any other error postpones the file. It may see a file again.
 	Prepare func(context.Context, *File) error
+	// Retrying, if set, sees each piece that an operator takes back from those that were set aside. It
+	// returns the piece to add, or nil if it has put it on stable storage elsewhere.
+	Retrying func(*message.Piece) (*message.Piece, error)
 	// Destination, if set, takes the files in place of the root.
 	Destination Destination
 	// InOrder has a Destination, under Append, get each host's files in the order in which they were sent.

@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"github.com/piecewise-mft/piecewise/aggregator"
+	"github.com/piecewise-mft/piecewise/internal/receive/mend"
 	"github.com/piecewise-mft/piecewise/internal/report/deadline"
 	"github.com/piecewise-mft/piecewise/internal/report/terminal"
 )
@@ -20,6 +21,9 @@ type inboxStatus struct {
 // readInbox shows the rest if only the deadlines cannot be read.
 func readInbox(ctx context.Context, s site, limit int) (inboxStatus, error) {
 	status, err := aggregator.ReadStatus(s.root(), limit)
+	if err == nil {
+		err = mend.Narrow(s.root(), status)
+	}
 	if err != nil {
 		return inboxStatus{Status: status}, err
 	}

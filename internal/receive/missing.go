@@ -73,6 +73,9 @@ func (s *session) takeTallies(ctx context.Context) error {
 
 // reportMissing names the transfers that an earlier run has found missing, and that still are.
 func (s *session) reportMissing() error {
+	if err := s.reportParity(); err != nil {
+		return err
+	}
 	if awaitingRoom, _ := s.aggregator.AwaitsRoom(); awaitingRoom > 0 {
 		return nil
 	}

@@ -7,7 +7,6 @@ import (
 	"path/filepath"
 	"time"
 
-	"github.com/piecewise-mft/piecewise/internal/carrier"
 	"github.com/piecewise-mft/piecewise/internal/retry"
 	"github.com/piecewise-mft/piecewise/queue"
 )
@@ -68,7 +67,7 @@ func (s *session) recall(ctx context.Context) error {
 	s.isRecallDue = false
 	s.lastRecall = time.Now()
 	if err := s.consumer.Recall(ctx); err != nil {
-		return carrier.Error{Err: err}
+		return consumerError(err)
 	}
 	return nil
 }

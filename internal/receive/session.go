@@ -13,9 +13,11 @@ import (
 	"github.com/piecewise-mft/piecewise/internal/carrier"
 	"github.com/piecewise-mft/piecewise/internal/disk/durable"
 	"github.com/piecewise-mft/piecewise/internal/fault"
+	"github.com/piecewise-mft/piecewise/internal/receive/mend"
 	"github.com/piecewise-mft/piecewise/internal/receive/unbundle"
 	"github.com/piecewise-mft/piecewise/internal/report"
 	"github.com/piecewise-mft/piecewise/internal/retry"
+	"github.com/piecewise-mft/piecewise/message"
 	"github.com/piecewise-mft/piecewise/queue"
 )
 
@@ -31,6 +33,7 @@ const (
 type session struct {
 	*Receiver
 	aggregator *aggregator.Aggregator
+	mender     *mend.Mender
 	consumer   carrier.Consumer // nil until connect
 	began      time.Time
 
@@ -62,10 +65,15 @@ func (r *Receiver) runSession(ctx context.Context) (err error) {
 	options := r.aggregatorOptions()
 	options.Report = r.report
 	options.Meanwhile = func(call context.Context) error { return s.meanwhile(ctx, call) }
+	options.Retrying = func(p *message.Piece) (*message.Piece, error) { return s.mender.Retry(p) }
 	if s.aggregator, err = aggregator.Open(r.root, options); err != nil {
 		return err
 	}
 	defer s.aggregator.Close()
+	if err := s.openMender(); err != nil {
+		return err
+	}
+	defer s.mender.Close()
 	s.began = time.Now()
 	if r.openedRoot, err = os.Stat(r.root); err != nil {
 		return err
@@ -137,7 +145,7 @@ func (s *session) connect(ctx, waiting context.Context) error {
 	if err != nil {
 		return carrier.Error{Err: err}
 	}
-	s.consumer = unbundle.New(carrier.Deferring(consumer))
+	s.consumer = unbundle.New(s.mender.Consumer(carrier.Deferring(consumer)))
 	if err := s.startCounting(); err != nil {
 		return err
 	}
@@ -175,7 +183,7 @@ func (s *session) advance(ctx, waiting context.Context, patience time.Duration) 
 	case ctx.Err() != nil:
 		return false, ctx.Err()
 	case !errors.Is(err, queue.ErrIdle) && !isStop(waiting, err):
-		return false, carrier.Error{Err: err}
+		return false, consumerError(err)
 	case s.unacked > 0:
 		return false, s.commit(ctx)
 	}
@@ -188,7 +196,7 @@ func (s *session) take(ctx context.Context, delivery queue.Delivery) (err error)
 		err = s.takePiece(ctx, delivery)
 	case delivery.Raw != nil:
 		err = s.aggregator.SetAside(delivery.Raw, delivery.Origin, delivery.Err)
-	default:
+	case delivery.Err != nil: // and otherwise it was parity
 		event := report.Event{Kind: report.PieceRefused, Queue: s.queue.String(), Reason: delivery.Err.Error(), ReasonCode: fault.Unreadable}
 		s.Fail(event, "%s in %s: %v", delivery.Origin, s.queue, delivery.Err)
 	}
@@ -243,7 +251,7 @@ func (s *session) commit(ctx context.Context) error {
 // awaitAck must come before any other use of the consumer.
 func (s *session) awaitAck() error {
 	if err := s.acknowledging.Wait(); err != nil {
-		return carrier.Error{Err: err}
+		return consumerError(err)
 	}
 	return nil
 }
@@ -309,7 +317,7 @@ func (s *session) isDrained(ctx context.Context) (bool, error) {
 	}
 	isDrained, err := s.consumer.Drained(ctx)
 	if err != nil {
-		return false, carrier.Error{Err: errors.Join(err, ctx.Err())}
+		return false, consumerError(errors.Join(err, ctx.Err()))
 	}
 	return isDrained, nil
 }

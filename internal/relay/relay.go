@@ -17,6 +17,7 @@ import (
 	"github.com/piecewise-mft/piecewise/internal/option"
 	"github.com/piecewise-mft/piecewise/internal/piece/bundle"
 	"github.com/piecewise-mft/piecewise/internal/piece/checksum"
+	"github.com/piecewise-mft/piecewise/internal/piece/parity"
 	"github.com/piecewise-mft/piecewise/internal/piece/targetname"
 	"github.com/piecewise-mft/piecewise/internal/report"
 	"github.com/piecewise-mft/piecewise/internal/text/optionname"
@@ -172,11 +173,19 @@ func (r *Relay) itemsOf(delivery queue.Delivery) []bundle.Item {
 		if items := bundle.Salvage(delivery.Raw); items != nil {
 			return items
 		}
-	} else if r.to.IsSharded {
-		return bundle.Open(delivery.Piece)
+		return []bundle.Item{{Err: delivery.Err}}
 	}
-	return []bundle.Item{{Piece: delivery.Piece, Err: delivery.Err}}
+	if !r.to.IsSharded {
+		return []bundle.Item{{Piece: delivery.Piece}}
+	}
+	mark, piece, isMarked := parity.Unmark(delivery.Piece)
+	if isMarked && mark.IsParity() {
+		return []bundle.Item{{Err: errParityToShards}}
+	}
+	return bundle.Open(piece)
 }
+
+var errParityToShards = errors.New("parity needs a receiver that gets every piece: relay to a queue without shards, or send without parity")
 
 // awaitReceipts notes the transfers in a piece that ask for a receipt.
 func (r *Relay) awaitReceipts(passed *message.Piece) {

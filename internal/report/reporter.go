@@ -13,6 +13,7 @@ import (
 	"sync/atomic"
 	"time"
 
+	"github.com/piecewise-mft/piecewise/internal/fault"
 	"github.com/piecewise-mft/piecewise/internal/report/health"
 	"github.com/piecewise-mft/piecewise/message"
 )
@@ -73,6 +74,8 @@ type Reporter struct {
 	kept         keptHistory
 	hasFailed    atomic.Bool
 	isIncomplete atomic.Bool
+	// damage counts the failures that are damaged pieces, less those that were excused.
+	damage atomic.Int64
 }
 
 // New returns a reporter with the event log at an address, or without one for "".
@@ -110,9 +113,16 @@ func (r *Reporter) Warn(e Event, format string, args ...any) {
 
 // Fail reports an event that makes the run's verdict ErrFailed.
 func (r *Reporter) Fail(e Event, format string, args ...any) {
-	r.hasFailed.Store(true)
+	if e.ReasonCode == fault.DamagedPiece {
+		r.damage.Add(1)
+	} else {
+		r.hasFailed.Store(true)
+	}
 	r.report(r.Log, slog.LevelError, e, fmt.Sprintf(format, args...))
 }
+
+// ExcuseDamage takes some damaged pieces out of the verdict, since they were rebuilt.
+func (r *Reporter) ExcuseDamage(pieces int) { r.damage.Add(-int64(pieces)) }
 
 // Defer reports a file that is left for later, which makes the verdict ErrIncomplete.
 func (r *Reporter) Defer(e Event, format string, args ...any) {
@@ -172,7 +182,7 @@ func (r *Reporter) Sink() *Sink { return r.sink }
 // Verdict returns ErrFailed, ErrIncomplete or nil, for what was reported so far.
 func (r *Reporter) Verdict() error {
 	switch {
-	case r.hasFailed.Load():
+	case r.hasFailed.Load() || r.damage.Load() > 0:
 		return ErrFailed
 	case r.isIncomplete.Load():
 		return ErrIncomplete

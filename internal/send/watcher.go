@@ -195,7 +195,10 @@ func (w *watcher) pause(nextList time.Time) time.Duration {
 
 func (w *watcher) doWhatIsDue(ctx context.Context) error {
 	w.machine.Retry()
-	if err := w.sendDue(ctx); err != nil || !w.job.Policy.NeedsReceipts {
+	if err := w.sendDue(ctx); err != nil {
+		return err
+	}
+	if err := w.job.SendParityIfDue(ctx, !w.hasWork()); err != nil || !w.job.Policy.NeedsReceipts {
 		return err
 	}
 	_, err := w.repairer.Repair(ctx)

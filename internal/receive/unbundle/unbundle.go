@@ -55,7 +55,8 @@ func (c *consumer) Next(ctx context.Context, wait time.Duration) (queue.Delivery
 		}
 		c.outer = outer
 		c.isDeferred = false
-		if c.left = Contents(outer); len(c.left) == 0 {
+		c.left = Contents(outer)
+		if len(c.left) == 0 {
 			return outer, nil
 		}
 	}

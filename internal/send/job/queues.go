@@ -2,6 +2,7 @@ package job
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"slices"
 	"sync/atomic"
@@ -10,6 +11,7 @@ import (
 	"github.com/piecewise-mft/piecewise/internal/piece/checksum"
 	"github.com/piecewise-mft/piecewise/internal/piece/provenance"
 	"github.com/piecewise-mft/piecewise/internal/send/bundler"
+	"github.com/piecewise-mft/piecewise/internal/send/protect"
 	"github.com/piecewise-mft/piecewise/internal/send/route"
 	"github.com/piecewise-mft/piecewise/internal/send/sendstate"
 	"github.com/piecewise-mft/piecewise/internal/source"
@@ -32,21 +34,30 @@ type Queue struct {
 
 	job       *Job
 	publisher queue.Publisher
+	// protector is the layer of the publisher that adds parity, if any.
+	protector          *protect.Publisher
+	hasLookedForParity bool
 }
 
 // Open returns the queue's publisher. The first call connects, and creates a missing queue.
 func (q *Queue) Open(ctx context.Context) (queue.Publisher, error) {
-	if q.publisher == nil {
-		publisher, err := q.Publisher(ctx)
-		if err != nil {
-			return nil, carrier.Error{Err: err}
-		}
-		if q.job.Options.Bundle {
-			publisher = bundler.New(publisher)
-		}
-		q.publisher = publisher
+	if q.publisher != nil {
+		return q.publisher, nil
 	}
-	return q.publisher, nil
+	plain, err := q.Publisher(ctx)
+	if err != nil {
+		return nil, carrier.Error{Err: err}
+	}
+	// Parity is of bundles, since a bundle is what gets lost.
+	publisher, err := q.withParity(plain)
+	if err != nil {
+		return nil, carrier.Error{Err: errors.Join(err, plain.Close())}
+	}
+	if q.job.Options.Bundle {
+		publisher = bundler.New(publisher)
+	}
+	q.publisher = publisher
+	return publisher, nil
 }
 
 // CanFollow reports whether the next transfer may name this one as the one that it follows.
@@ -105,9 +116,12 @@ func (j *Job) OpenQueues(ctx context.Context) error {
 	return nil
 }
 
-// FlushQueues waits until every piece that was published is confirmed or refused.
+// FlushQueues waits until every piece that was published is confirmed or refused, and its parity too.
 func (j *Job) FlushQueues(ctx context.Context) error {
 	for _, q := range j.Queues {
+		if err := q.openIfParityIsPending(ctx); err != nil {
+			return err
+		}
 		if q.publisher == nil {
 			continue
 		}

@@ -4,7 +4,6 @@ package transmit
 import (
 	"context"
 	"fmt"
-	"time"
 
 	"github.com/piecewise-mft/piecewise/internal/carrier"
 	"github.com/piecewise-mft/piecewise/internal/fault"
@@ -39,21 +38,6 @@ type Transmitter struct {
 func New(reporter *report.Reporter, keys pack.Keys, bytesPerSecond int64, periods ...pace.Period) *Transmitter {
 	rates := pace.Rates{Usual: bytesPerSecond, Periods: periods}
 	return &Transmitter{report: reporter, keys: keys, packer: pack.NewPacker(keys), pacer: pace.Pacer{Rates: rates}}
-}
-
-// Watchdog calls Abort if one wait lasts longer than Limit. A nil Watchdog does nothing.
-type Watchdog struct {
-	Limit time.Duration
-	Abort func()
-}
-
-// Start begins a wait.
-func (w *Watchdog) Start() (stop func()) {
-	if w == nil {
-		return func() {}
-	}
-	timer := time.AfterFunc(w.Limit, w.Abort)
-	return func() { timer.Stop() }
 }
 
 // Pass is one run over a transfer's source, which publishes the wanted pieces.
