@@ -63,8 +63,15 @@ func (r *fieldReader) each(depth int, read func(*fieldReader)) {
 	}
 }
 
+// usualHeaders is room for a piece's properties, so that their map need not grow.
+const usualHeaders = 28
+
 func (r *fieldReader) table(depth int) map[string]any {
-	table := map[string]any{}
+	room := 0
+	if depth == 0 {
+		room = usualHeaders
+	}
+	table := make(map[string]any, room)
 	r.each(depth, func(entries *fieldReader) {
 		key := string(entries.short())
 		table[key] = entries.value(depth + 1)
