@@ -109,6 +109,22 @@ func (c *plainColumn) fill() (err error) {
 			return err
 		}
 		c.startPage()
+		if err := c.checkLevels(); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+var errLevels = errors.New("a column's marks for its nulls do not fit its type")
+
+// checkLevels refuses what the library lets pass, and what would then be read as nulls.
+func (c *plainColumn) checkLevels() error {
+	present := bytes.Count(c.levels, []byte{1})
+	hasOthers := present+bytes.Count(c.levels, []byte{0}) < len(c.levels)
+	isOfNulls := c.values.Kind() == encoding.Undefined
+	if hasOthers || (isOfNulls && present > 0) {
+		return errLevels
 	}
 	return nil
 }

@@ -77,6 +77,8 @@ func compressedWith(codec format.CompressionCodec) format.ColumnChunk {
 func TestParquetIsReadRightOrRefusedByName(t *testing.T) {
 	const seven = "\x07\x00\x00\x00"
 	integers := leafOf(format.Int32, format.Required)
+	nulls := leafOf(format.Int32, format.Optional)
+	nulls[0].LogicalType.Value = &format.NullType{}
 	interval := fixedOf(12, nil)
 	interval[0].ConvertedType = thrift.New(deprecated.Interval)
 	variant := format.SchemaElement{Name: "v", NumChildren: thrift.New[int32](1), LogicalType: format.LogicalType{Value: &format.VariantType{}}}
@@ -108,6 +110,9 @@ func TestParquetIsReadRightOrRefusedByName(t *testing.T) {
 		{onePage{schema: integers, rows: 1, chunk: format.ColumnChunk{FilePath: "part-0"}}, `refused: it is a Parquet summary…`},
 		{onePage{schema: append([]format.SchemaElement{variant}, integers...)}, `refused: column "v": the type VARIANT…`},
 		{onePage{schema: integers, rows: 2, body: seven}, `refused: …damaged…`},
+		{onePage{schema: leafOf(format.Int32, format.Optional), rows: 1, body: "\x02\x00\x00\x00\x02\x66" + seven}, `refused: Parquet row 1 is damaged: a column's marks…`},
+		{onePage{schema: nulls, rows: 1, body: "\x02\x00\x00\x00\x02\x00"}, `{"x":null}`},
+		{onePage{schema: nulls, rows: 1, body: "\x02\x00\x00\x00\x02\x01" + seven}, `refused: Parquet row 1 is damaged: a column's marks…`},
 		{
 			onePage{schema: integers, rows: 2, body: seven, v2: &format.DataPageHeaderV2{NumValues: 1, NumRows: 1}},
 			`refused: Parquet row 2 is damaged: a column has fewer values…`,
