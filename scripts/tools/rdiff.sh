@@ -1,0 +1,2 @@
+# rdiff is the peer of --delta in the benchmarks.
+apt_install rdiff
