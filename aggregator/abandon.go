@@ -21,7 +21,7 @@ func (a *Aggregator) dropAbandoned(newer *transfer) error {
 		case older == nil:
 			a.rememberAbandoned(id, newer)
 			err = a.stopAwaiting(id)
-		case (older.stage == incomplete || a.isIdleDelta(older)) && older.sender() == newer.sender():
+		case (older.stage == incomplete || a.isUselessDelta(older, newer)) && older.sender() == newer.sender():
 			err = a.abandon(older)
 		}
 		if err != nil {

@@ -54,7 +54,7 @@ func (a *Aggregator) add(p *message.Piece) error {
 		return a.refusePiece(p, in, reason)
 	case t.isOver() && in.ReplyTo != "" && (in.IsLast() || (t.isCancelled() && in.PieceNumber == 1)):
 		return a.repeatOutcome(t, in)
-	case in.IsLast() && a.isIdleDelta(t): // its sender asks after it
+	case in.IsLast() && t.lacksBase() && a.isIdleDelta(t): // its sender asks after it
 		a.wantWhole(t)
 		return nil
 	case t.stage != incomplete:

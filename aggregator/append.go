@@ -91,7 +91,7 @@ func (a *Aggregator) recordAppend(t *transfer) error {
 	if !a.ordersAppends() || t.Head.IsFolder() {
 		return nil
 	}
-	whole := cmp.Or(t.Plan.Whole, new(t.fingerprint()))
+	whole := t.wholeFingerprint()
 	return a.ledger.Exec("INSERT OR REPLACE INTO appended VALUES (?, ?, ?, ?, ?, ?)",
 		t.origin(t.Plan.Wanted), whole.Size, string(whole.Algorithm), whole.Checksum, t.source().Kept, t.touched)
 }

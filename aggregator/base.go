@@ -2,15 +2,15 @@ package aggregator
 
 import (
 	"bytes"
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
+	"io"
 	"io/fs"
-	"math"
 	"os"
 	"slices"
 	"syscall"
-	"time"
 
 	"github.com/piecewise-mft/piecewise/internal/fault"
 	"github.com/piecewise-mft/piecewise/internal/piece/delta"
@@ -19,18 +19,26 @@ import (
 
 // A delta builds on its base: an earlier version of its file that has landed here. Only the ledger
 // says where that is, and only for the same host, signer and source path. So no sender can read or
-// probe another file. A delta without its base waits, whole, until that lands or its file comes whole.
+// probe another file.
 
-// allPieces is what a delta without its base is said to lack.
-const allPieces = "1-"
-
-// isBase reports whether a finished transfer's file was left so that a delta can build on it.
+// isBase reports whether a transfer has landed so that its name holds just its source, to be read again.
 func (a *Aggregator) isBase(t *transfer) bool {
-	return t.stage == finished && a.keepsBases() && a.remembersLanding(t) && !t.Plan.isConverted()
+	if t.stage != finished || !a.keepsBases() || t.Plan.Skipped || t.Head.IsFolder() || t.isUnreadable {
+		return false
+	}
+	p := t.Plan
+	whole := t.wholeFingerprint()
+	end := p.Size
+	if p.AppendAt != nil {
+		end += *p.AppendAt
+	}
+	return whole.Checksum == p.Checksum && whole.Size == end
 }
 
+// keepsBases is false where files cannot be read back, as from a table.
 func (a *Aggregator) keepsBases() bool {
-	return a.options.Destination == nil && a.options.IfExists != Append
+	appendsElsewhere := a.options.Destination != nil && a.options.IfExists == Append
+	return a.inspector() != nil && !appendsElsewhere
 }
 
 // series is the same for the transfers that may build on each other. No name and no id starts as it does.
@@ -71,7 +79,7 @@ func (a *Aggregator) placesOfBase(t *transfer, wanted delta.Base) ([]basePlace, 
 			places = append(places, basePlace{content, name, row.version})
 		}
 	}
-	if err != nil || base == nil || !a.isBase(base) || base.fingerprint() != content {
+	if err != nil || base == nil || !a.isBase(base) || base.wholeFingerprint() != content {
 		return places, err
 	}
 	place := basePlace{fingerprint: content, name: base.Plan.Name}
@@ -108,118 +116,73 @@ func (a *Aggregator) ownLandings(t *transfer) (map[string]*landing, error) {
 // baseFile is a base that is open.
 type baseFile struct {
 	*os.File
-	mode fs.FileMode
+	mode   fs.FileMode
+	isCopy bool
+}
+
+func (f baseFile) close() {
+	_ = f.Close() // nothing in it is needed any more
+	if f.isCopy {
+		_ = os.Remove(f.Name()) // the next Open removes what stays
+	}
 }
 
 // openBase fails with errOtherBase unless a place still holds what landed there. It does not use the ledger.
 func (a *Aggregator) openBase(ctx context.Context, place basePlace) (baseFile, error) {
-	// Merely opening a FIFO or a device has effects, so look first.
-	if _, err := a.target.Inspect(ctx, place.name); err != nil {
+	found, err := a.inspector().Inspect(ctx, place.name)
+	// An append that a crash has cut off leaves more.
+	hasSize := found.Size == place.Size || (found.Size > place.Size && a.options.IfExists == Append)
+	switch {
+	case err != nil:
+		return baseFile{}, markOtherBase(err)
+	case !hasSize:
 		return baseFile{}, errOtherBase
 	}
-	file, err := a.target.root.OpenFile(place.name, os.O_RDONLY|syscall.O_NONBLOCK, 0)
+	open := a.openLandedBase
+	if a.options.Destination != nil {
+		open = a.downloadBase
+	}
+	file, isSame, err := open(ctx, place)
+	base := baseFile{File: file, mode: found.Mode.Perm(), isCopy: a.options.Destination != nil}
+	if isSame {
+		return base, nil
+	}
+	if file != nil {
+		base.close()
+	}
+	return baseFile{}, markOtherBase(cmp.Or(err, errOtherBase))
+}
+
+// markOtherBase tells a file that is gone or shut from a failure of its disk or store, which may pass.
+func markOtherBase(err error) error {
+	if errors.Is(err, fs.ErrNotExist) || errors.Is(err, fs.ErrPermission) || fault.Is(err) {
+		return errOtherBase
+	}
+	return err
+}
+
+// openLandedBase reads the file only if it was touched since it landed.
+func (a *Aggregator) openLandedBase(_ context.Context, place basePlace) (file *os.File, isSame bool, err error) {
+	if file, err = a.target.root.OpenFile(place.name, os.O_RDONLY|syscall.O_NONBLOCK, 0); err != nil {
+		return nil, false, errOtherBase
+	}
+	if info, err := file.Stat(); err == nil && local.Version(info) == place.version {
+		return file, true, nil
+	}
+	isSame, _ = place.matches(file) // one that cannot be read is of no use either
+	return file, isSame, nil
+}
+
+// downloadBase copies a base from the Destination, since a delta may take its parts in any order.
+func (a *Aggregator) downloadBase(ctx context.Context, place basePlace) (file *os.File, isSame bool, err error) {
+	stored, err := a.inspector().Open(ctx, place.name)
 	if err != nil {
-		return baseFile{}, errOtherBase
+		return nil, false, err
 	}
-	info, err := file.Stat()
-	isSame := err == nil && info.Size() == place.Size
-	if isSame && local.Version(info) != place.version {
-		isSame, _ = place.matches(file) // one that cannot be read is of no use either
+	defer stored.Close()
+	if file, err = os.CreateTemp(a.stagingFolder(), "base-"); err != nil {
+		return nil, false, err
 	}
-	if !isSame {
-		return baseFile{}, errors.Join(errOtherBase, file.Close())
-	}
-	return baseFile{file, info.Mode().Perm()}, nil
-}
-
-// lacksBase reports whether a transfer is a delta that waits for its base.
-func (t *transfer) lacksBase() bool {
-	return t.stage == complete && t.Plan == nil && t.Waiting != "" && t.WaitingCode == fault.BaseMissing
-}
-
-// isIdleDelta is lacksBase for a transfer that Land is not trying just now.
-func (a *Aggregator) isIdleDelta(t *transfer) bool {
-	return t.lacksBase() && !a.isBusyWith(t.Head.TransferID)
-}
-
-// awaitBase returns why a delta waits. It drops one that a newer version has made useless.
-func (a *Aggregator) awaitBase(t *transfer, wanted delta.Base) error {
-	why := fmt.Sprintf("the version that it builds on (TransferId %.100s) has not landed here, or was converted, changed or moved", wanted.TransferID)
-	if !a.keepsBases() {
-		why = "this receiver keeps no version to build on"
-	}
-	missing := heldBack{error: fmt.Errorf("it is a delta, and %s: use resend, which sends the file whole", why), behind: t.series(), code: fault.BaseMissing}
-	landings, err := a.ownLandings(t)
-	if err != nil {
-		return err
-	}
-	for _, row := range landings {
-		if row.started > t.Started && a.replacesVersions(t) {
-			return errors.Join(a.abandon(t), errOtherBase)
-		}
-	}
-	if !t.lacksBase() {
-		a.wantWhole(t)
-		a.releaseDeltasOf(t) // those that build on it lack their base too
-	}
-	return missing
-}
-
-// releaseDeltasOf has the deltas that wait in a transfer's series tried again, each by itself.
-func (a *Aggregator) releaseDeltasOf(t *transfer) {
-	progress := &a.landing
-	if len(progress.held) == 0 {
-		return
-	}
-	series := t.series()
-	for _, id := range progress.held[series] {
-		progress.hold(series+id, id)
-		progress.release(series + id)
-	}
-	delete(progress.held, series)
-}
-
-// wantWhole has askForWhole tell a delta's sender, if that takes receipts.
-func (a *Aggregator) wantWhole(t *transfer) {
-	a.change(t)
-	t.hasUnreportedGaps = t.Head.ReplyTo != ""
-	a.mayHaveGaps = true
-}
-
-// askForWhole makes a Gaps outcome for each delta that lacks its base, once neither has had a piece for a time.
-func (a *Aggregator) askForWhole(idle time.Duration) error {
-	return a.eachAt(complete, math.MaxInt64, func(t *transfer) error {
-		if !t.hasUnreportedGaps || !t.lacksBase() {
-			return nil
-		}
-		wanted, _ := delta.ParseBase(t.Head.Delta) // it would not wait otherwise
-		base, err := a.ownBase(t, wanted)
-		if err != nil {
-			return err
-		}
-		touched := t.touched
-		if base != nil && base.isOpen() {
-			touched = max(touched, base.touched)
-		}
-		if time.Since(instant(touched)) < idle || !a.isIdleDelta(t) {
-			a.mayHaveGaps = true
-			return nil
-		}
-		a.change(t)
-		t.hasUnreportedGaps = false
-		outcome := a.withReason(t.outcome(Gaps), fault.BaseMissing, t.Waiting)
-		outcome.Missing = allPieces
-		return a.addOutcome(outcome)
-	})
-}
-
-// expireDeltas sets aside the deltas that have lacked their base since before a time.
-func (a *Aggregator) expireDeltas(before time.Time) error {
-	return a.eachAt(complete, before.UnixNano(), func(t *transfer) error {
-		if !a.isIdleDelta(t) {
-			return nil
-		}
-		reason := fmt.Sprintf("it expired: it is a delta, and its base has not come for %v", a.options.Expire)
-		return a.setAside(t, a.withReason(t.outcome(Expired), fault.Expired, reason))
-	})
+	isSame, err = place.matches(io.TeeReader(stored, file))
+	return file, isSame, err
 }

@@ -26,6 +26,14 @@ func (t *transfer) fingerprint() fingerprint {
 	return fingerprint{Size: t.Plan.Size, Algorithm: algorithm, Checksum: sum}
 }
 
+// wholeFingerprint is that of the file before an append cut off the part that the target had.
+func (t *transfer) wholeFingerprint() fingerprint {
+	if t.Plan.Whole != nil {
+		return *t.Plan.Whole
+	}
+	return t.fingerprint()
+}
+
 // matches reads as many bytes as the content had.
 func (f fingerprint) matches(content io.Reader) (bool, error) {
 	found, err := f.Algorithm.Of(io.LimitReader(content, f.Size))

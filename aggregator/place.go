@@ -61,6 +61,7 @@ func (a *Aggregator) place(ctx context.Context, t *transfer) error {
 	mayNotLook := a.options.Destination != nil && errors.Is(err, fs.ErrPermission)
 	switch {
 	case mayNotLook && policy == Replace:
+		t.isUnreadable = true
 		return a.checkNotSuperseded(t)
 	case err != nil:
 		return err

@@ -34,7 +34,7 @@ func (a *Aggregator) rebuild(ctx context.Context, t *transfer, file *File, saveW
 		return 0, err
 	}
 	for _, place := range places {
-		if err := a.checkRoomToRebuild(t); err != nil {
+		if err := a.checkRoomToRebuild(t, place.Size); err != nil {
 			return 0, err
 		}
 		head := t.Head
@@ -44,7 +44,7 @@ func (a *Aggregator) rebuild(ctx context.Context, t *transfer, file *File, saveW
 			if err != nil {
 				return err
 			}
-			defer base.Close()
+			defer base.close()
 			mode = base.mode
 			return file.Rewrite(func(dst io.Writer, src io.Reader) error {
 				return build(ctx, dst, delta.NewBuilder(src, io.NewSectionReader(base, 0, wanted.Size), *head.FileSize), head)
@@ -81,12 +81,16 @@ func (a *Aggregator) checkDelta(t *transfer) (delta.Base, error) {
 }
 
 // checkRoomToRebuild keeps a small delta from filling the disk with a large file.
-func (a *Aggregator) checkRoomToRebuild(t *transfer) error {
+func (a *Aggregator) checkRoomToRebuild(t *transfer, baseSize int64) error {
 	a.room.isMeasured = false
 	a.measureRoom()
 	size := *t.Head.FileSize
-	if a.room.total != 0 && size > a.room.free {
-		return fmt.Errorf("there is no space left in %s to build its %s from a delta", a.target.path, humanize.IBytes(uint64(size)))
+	needed := size
+	if a.options.Destination != nil {
+		needed += baseSize // for its copy
+	}
+	if a.room.total != 0 && needed > a.room.free {
+		return fmt.Errorf("there is no space left in %s, where it needs %s to be built from its delta", a.target.path, humanize.IBytes(uint64(needed)))
 	}
 	a.room.largestWhole = max(a.room.largestWhole, size)
 	return nil

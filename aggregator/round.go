@@ -21,7 +21,13 @@ func (a *Aggregator) addToRound(ctx context.Context, r *round, t *transfer) erro
 	}
 	p := t.Plan
 	if p == nil {
-		var err error
+		landed, err := a.landedDelta(t)
+		if err != nil {
+			return a.refuseOrPostpone(ctx, t, err)
+		}
+		if landed != nil {
+			return a.finishAsRepeat(t, landed)
+		}
 		if p, err = a.prepare(ctx, r, t); err != nil {
 			return a.refuseOrPostpone(ctx, t, err)
 		}

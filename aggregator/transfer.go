@@ -80,6 +80,8 @@ type transfer struct {
 	verified string
 	// checkedVersion is newer than Plan.Version, and is not stored.
 	checkedVersion string
+	// isUnreadable says that the Destination takes its file, but will not show it.
+	isUnreadable bool
 	// landedVersion is that of the file under its name, if it is known.
 	landedVersion string
 	facts         *provenance.Facts // of Head, once they were needed

@@ -1,4 +1,4 @@
-//go:build unix
+//go:build linux
 
 package delta_test
 
@@ -143,26 +143,104 @@ func TestAfterResendAStreamGoesWhole(t *testing.T) {
 	l.wantWhole()
 }
 
+// writeRows makes the source a text.
+func (l *link) writeRows(count int) {
+	var rows []byte
+	for i := range count {
+		rows = fmt.Appendf(rows, "%d,account %d\n", i, i*7919)
+	}
+	l.write(rows)
+}
+
 func TestAReceiverWithoutBasesGetsNoDelta(t *testing.T) {
-	for name, flags := range map[string][]string{"converts": {"--target-newline", "crlf"}, "appends": {"--if-exists", "append"}} {
+	for name, c := range map[string]struct{ flags, before string }{
+		"converts": {"--target-newline crlf", ""}, "appends to another file": {"--if-exists append", "a header\n"},
+	} {
 		t.Run(name, func(t *testing.T) {
 			l := newLink(t)
-			var rows []byte
-			for i := range 20_000 {
-				rows = fmt.Appendf(rows, "%d,account %d\n", i, i*7919)
+			if c.before != "" {
+				testtool.WriteFile(t, l.path("out/dump"), c.before)
 			}
-			l.write(rows)
 			l.sending = append(l.sending, "--unit", "records", "--wait")
-			receiver := l.startReceiver(flags...)
-			l.send()
-			l.write(append(rows, "more\n"...))
-			if output := l.send(); strings.Contains(output, "its delta") || strings.Contains(output, "a delta") {
-				t.Errorf("a delta was tried:\n%s", output)
+			receiver := l.startReceiver(strings.Fields(c.flags)...)
+			for _, rows := range []int{20_000, 20_001, 20_002} {
+				l.writeRows(rows)
+				if output := l.send(); strings.Contains(output, "its delta") || strings.Contains(output, "a delta") {
+					t.Errorf("a delta was tried:\n%s", output)
+				}
 			}
 			receiver.Stop()
-			if got := strings.ReplaceAll(testtool.ReadFile(t, l.path("out/dump")), "\r", ""); got != string(l.content) {
+			if got := strings.ReplaceAll(testtool.ReadFile(t, l.path("out/dump")), "\r", ""); got != c.before+string(l.content) {
 				t.Errorf("%d bytes have landed, of %d", len(got), len(l.content))
 			}
+		})
+	}
+}
+
+func TestWithoutReceiptsAReceiverThatConvertsSaysWhatToDo(t *testing.T) {
+	l := newLink(t)
+	l.sending = append(l.sending, "--unit", "records")
+	l.receiving = []string{"--target-newline", "crlf"}
+	l.writeRows(20_000)
+	l.deliver()
+	l.writeRows(20_001)
+	l.send()
+	l.says(l.receive(3), "send it without --delta")
+	l.resend(0)
+	l.receive(0)
+	l.holds("out/dump", []byte(strings.ReplaceAll(string(l.content), "\n", "\r\n")))
+}
+
+func TestAGrowingFileIsAppendedFromDeltas(t *testing.T) {
+	l := newLink(t)
+	l.receiving = []string{"--if-exists", "append"}
+	l.deliver()
+	for range 2 {
+		l.write(append(l.content, "more\n"...))
+		l.send()
+		l.wantDelta()
+		l.receive(0)
+		l.holds("out/dump", l.content)
+	}
+}
+
+// The base turns up after resend has sent the file whole.
+func TestAFileThatComesBothWaysLandsOnce(t *testing.T) {
+	for name, c := range map[string]struct {
+		policy  string
+		batches []string
+		landed  int
+	}{
+		"the delta first":       {"rename", []string{"late", "whole"}, 3},
+		"the whole file first":  {"rename", []string{"whole", "late"}, 3},
+		"both at once":          {"rename", []string{"late whole"}, 3},
+		"appended, delta first": {"append", []string{"late", "whole"}, 1},
+		"appended at once":      {"append", []string{"late whole"}, 1},
+	} {
+		t.Run(name, func(t *testing.T) {
+			l := newLink(t)
+			l.receiving = []string{"--if-exists", c.policy}
+			l.deliver()
+			l.write(append(l.content, "second\n"...))
+			l.send()
+			l.movePieces("queue", "late")
+			l.write(append(l.content, "third\n"...))
+			l.send()
+			l.receive(3)
+			l.resend(0)
+			l.movePieces("queue", "whole")
+			for _, batch := range c.batches {
+				for folder := range strings.FieldsSeq(batch) {
+					l.movePieces(folder, "queue")
+				}
+				l.receive(0)
+			}
+			landed := l.glob("out/dump*")
+			isLast := func(path string) bool { return testtool.ReadFile(t, path) == string(l.content) }
+			if len(landed) != c.landed || !slices.ContainsFunc(landed, isLast) {
+				t.Errorf("the root holds %v, want %d files, one of them the last version", landed, c.landed)
+			}
+			l.wantNothingOpen()
 		})
 	}
 }

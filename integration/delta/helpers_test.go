@@ -1,4 +1,4 @@
-//go:build unix
+//go:build linux
 
 // Package delta_test sends versions of a file with --delta, through the built binary.
 package delta_test

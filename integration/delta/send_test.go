@@ -1,4 +1,4 @@
-//go:build unix
+//go:build linux
 
 package delta_test
 
@@ -6,8 +6,10 @@ import (
 	"bytes"
 	"fmt"
 	"os"
+	"path/filepath"
 	"slices"
 	"strings"
+	"syscall"
 	"testing"
 
 	"github.com/piecewise-mft/piecewise/internal/testing/testtool"
@@ -141,6 +143,43 @@ func TestACommandsOutput(t *testing.T) {
 	if left := l.glob("state/stdin-*"); len(left) > 0 {
 		t.Errorf("copies are left: %v", left)
 	}
+}
+
+func TestAStreamIsNotKeptWholeOnTheDisk(t *testing.T) {
+	l := newLink(t)
+	l.write(testtool.RandomBytes(1, 32<<20))
+	l.sending = []string{"-", "--target-name", "dump"}
+	l.receiving = []string{"--if-exists", "replace"}
+	for range 2 {
+		command := testtool.Command(t, l.dir, l.sendArgs()...)
+		input, err := command.StdinPipe()
+		l.must(err)
+		sender := testtool.StartCommand(t, command)
+		_, err = input.Write(l.edit())
+		l.must(err)
+		if l.edits > 1 {
+			testtool.Eventually(t, "the copy to shrink", func() bool {
+				used := diskUsedByCopy(command.Process.Pid)
+				return used > 0 && used < 8<<20
+			})
+		}
+		l.must(input.Close())
+		sender.Expect(0)
+		l.receive(0)
+		l.holds("out/dump", l.content)
+	}
+}
+
+// diskUsedByCopy looks at the nameless file in which a sender keeps its stream.
+func diskUsedByCopy(pid int) int64 {
+	paths, _ := filepath.Glob(fmt.Sprintf("/proc/%d/fd/*", pid))
+	for _, path := range paths {
+		var info syscall.Stat_t
+		if name, _ := os.Readlink(path); strings.Contains(name, "stdin-") && syscall.Stat(path, &info) == nil {
+			return info.Blocks * 512
+		}
+	}
+	return 0
 }
 
 func TestEachQueueHasItsOwnBase(t *testing.T) {

@@ -24,12 +24,13 @@ func (p *planner) planDelta(ctx context.Context, t *sendstate.Transfer, q *job.Q
 		return err
 	}
 	if isStream {
-		if err := stream.KeepIn(p.Options.State); err != nil {
+		if err := stream.KeepForDelta(p.Options.State); err != nil {
 			return err
 		}
 	}
-	found, err := p.Transmitter.Compare(ctx, t, p.Input.Origin(t.File), base)
-	if found != nil && decide.IsWorthSending(found) {
+	origin := p.Input.Origin(t.File)
+	found, err := p.Transmitter.Compare(ctx, t, origin, base)
+	if found != nil && decide.GoesAsDelta(found, origin.IsCopyForDelta) {
 		t.Delta = found
 	} else {
 		p.State.Deltas().Remove(t.ID, sendstate.Recipe)

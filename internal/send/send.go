@@ -120,7 +120,8 @@ func (s *Sender) sendAll(ctx context.Context) (err error) {
 		send = s.watch
 	}
 	steps := []func(context.Context) error{
-		s.takeRequestsNow, send, s.recorder.Flush, s.repairer.Finish, s.takeRequestsNow, s.disposer.RemoveLinks, s.purgeIfDue,
+		s.takeRequestsNow, send, s.recorder.Flush, s.repairer.Finish, s.recorder.Flush,
+		s.takeRequestsNow, s.disposer.RemoveLinks, s.purgeIfDue,
 	}
 	for _, step := range steps {
 		if err := step(ctx); err != nil {

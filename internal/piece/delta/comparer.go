@@ -13,6 +13,9 @@ const recipeHeader = "piecewise-recipe-v1\n"
 // Comparer writes the signature of what is written to it, and the recipe of its delta.
 type Comparer struct {
 	*Signer
+	// OnCopy, if set, hears of each stretch of the file that the base has too, in order.
+	OnCopy func(start, end int64)
+
 	base   *Signature
 	recipe *bufio.Writer
 	// open is the last instruction, which may still grow.
@@ -57,6 +60,9 @@ func (c *Comparer) startsWithLastBlock(ahead []byte) bool {
 }
 
 func (c *Comparer) add(next instruction) {
+	if next.isCopy && c.OnCopy != nil {
+		c.OnCopy(c.described, c.described+next.length)
+	}
 	c.described += next.length
 	isAdjacent := !next.isCopy || c.open.offset+c.open.length == next.offset
 	if next.isCopy == c.open.isCopy && isAdjacent {

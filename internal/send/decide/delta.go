@@ -27,7 +27,12 @@ func isFromSameSender(a, b *sendstate.Transfer) bool {
 	return a.KeyID == b.KeyID && a.Recipients == b.Recipients && a.Template.SourceHost == b.Template.SourceHost
 }
 
-// IsWorthSending reports whether a delta saves enough to risk that its base is missing.
-func IsWorthSending(d *sendstate.Delta) bool {
-	return d.FileSize >= SmallestSigned && d.Size <= d.FileSize/10*9
+// GoesAsDelta reports whether a delta saves enough to risk that its base is missing. isRestDropped says
+// that what the file shares with its base was not kept, so that it can go whole only if that is nothing.
+func GoesAsDelta(d *sendstate.Delta, isRestDropped bool) bool {
+	largest := d.FileSize / 10 * 9
+	if isRestDropped {
+		largest = d.FileSize - 1
+	}
+	return d.FileSize >= SmallestSigned && d.Size <= largest
 }

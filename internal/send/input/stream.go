@@ -32,22 +32,30 @@ type Stream struct {
 	Stderr     io.Writer
 	TargetName string
 
-	output   io.Closer // of the command
-	copied   *os.File
-	hasBegun bool
-	hasEnded atomic.Bool
+	output io.Closer // of the command
+	copied *os.File
+	// isCopyForDelta says that nothing but one delta needs the copy.
+	isCopyForDelta bool
+	hasBegun       bool
+	hasEnded       atomic.Bool
 }
 
-// KeepIn has the stream copied to a nameless file in a folder, for repairs, deltas and further queues.
+// KeepIn has the stream copied to a nameless file in a folder, for repairs and for further queues.
 func (s *Stream) KeepIn(folder string) (err error) {
-	if s.copied != nil {
-		return nil
-	}
 	if s.copied, err = os.CreateTemp(folder, "stdin-"); err != nil {
 		return err
 	}
 	_ = os.Remove(s.copied.Name()) // Windows refuses until it is closed
 	return nil
+}
+
+// KeepForDelta is KeepIn for a stream that may be copied already.
+func (s *Stream) KeepForDelta(folder string) error {
+	if s.copied != nil {
+		return nil
+	}
+	s.isCopyForDelta = true
+	return s.KeepIn(folder)
 }
 
 // Walk implements Input. Each stream is a version of its own.
@@ -82,7 +90,7 @@ func (*Stream) Location(source.File) string { return option.Stdin }
 
 // Origin implements Input.
 func (s *Stream) Origin(source.File) transmit.Origin {
-	return transmit.Origin{Open: s.open, Copy: s.copied}
+	return transmit.Origin{Open: s.open, Copy: s.copied, IsCopyForDelta: s.isCopyForDelta}
 }
 
 // Provenance implements Input. Nothing is known of a stream's past.

@@ -19,6 +19,8 @@ type Origin struct {
 	Open func(context.Context) (io.ReadCloser, error)
 	// Copy has what has been read of a stream, if that is kept.
 	Copy *os.File
+	// IsCopyForDelta says that only a delta will be read from it, so Compare frees what that does not need.
+	IsCopyForDelta bool
 }
 
 // CheckUnchanged fails if the source is no longer the version that a transfer is of.

@@ -7,6 +7,7 @@ import (
 	"io"
 	"os"
 
+	"github.com/piecewise-mft/piecewise/internal/disk/durable"
 	"github.com/piecewise-mft/piecewise/internal/piece/checksum"
 	"github.com/piecewise-mft/piecewise/internal/piece/delta"
 	"github.com/piecewise-mft/piecewise/internal/send/sendstate"
@@ -108,6 +109,9 @@ func (x *Transmitter) compare(ctx context.Context, p Pass, base *delta.Signature
 	}
 	defer release()
 	comparer := delta.NewComparer(base, signature, recipe)
+	if p.Origin.IsCopyForDelta {
+		comparer.OnCopy = freeing(p.Origin.Copy)
+	}
 	pieces := signingSource{whole, comparer, func() error { return x.Deltas.Save(p.Transfer.ID, sendstate.Pending, sendstate.Recipe) }}
 	for {
 		piece, err := pieces.Next()
@@ -117,6 +121,22 @@ func (x *Transmitter) compare(ctx context.Context, p Pass, base *delta.Signature
 		if piece.IsLast() {
 			found := &sendstate.Delta{Size: comparer.DeltaSize(), FileSize: *piece.FileSize, Checksum: piece.Checksum, Encoding: piece.SourceEncoding}
 			return found, p.Origin.CheckUnchanged(ctx, p.Transfer)
+		}
+	}
+}
+
+// freeing returns a function that gives the disk back stretches of a file, once neighbours add up to enough for a call.
+func freeing(file *os.File) func(start, end int64) {
+	const enough = 1 << 20
+	var from, to int64
+	return func(start, end int64) {
+		if start != to {
+			from = start
+		}
+		to = end
+		if whole := to - to%durable.Alignment; whole-from >= enough {
+			durable.Free(file, from, whole-from)
+			from = whole
 		}
 	}
 }
