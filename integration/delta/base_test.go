@@ -245,18 +245,32 @@ func TestAFileThatComesBothWaysLandsOnce(t *testing.T) {
 	}
 }
 
-func TestABaseThatWasOnlyTouchedOrPutBackServes(t *testing.T) {
+func TestABaseThatIsPutBackServes(t *testing.T) {
 	l := newLink(t)
 	l.deliver()
 	first := l.content
 	l.must(os.Remove(l.path("out/dump")))
 	l.edit()
 	l.send()
-	l.receive(3)
+	id := l.pieces("queue")[0].TransferID
+	receiver := l.startReceiver("--overdue", "1ms").Says("has not landed here")
 	testtool.WriteFile(t, l.path("out/dump"), first)
-	l.receive(0)
+	l.run(0, "retry", id, "--into", "out")
+	receiver.Says("from a delta of").Stop()
 	l.holds("out/dump", l.content)
 	l.wantNothingOpen()
+}
+
+func TestABaseServesAfterItsTransferIsForgotten(t *testing.T) {
+	l := newLink(t)
+	l.receiving = []string{"--retain", "1ns"}
+	l.deliver()
+	l.receive(0)
+	l.says(l.run(0, "status", "--into", "out"), "Landed: 0")
+	l.edit()
+	l.send()
+	l.says(l.receive(0), "from a delta of")
+	l.holds("out/dump", l.content)
 }
 
 func TestAFileThatWasThereAlreadyServes(t *testing.T) {
@@ -350,6 +364,31 @@ func TestLostPiecesOfADeltaAreResent(t *testing.T) {
 	l.holds("out/dump", l.content)
 }
 
+func TestParityMendsADelta(t *testing.T) {
+	l := newLink(t)
+	l.deliver()
+	l.write(append(l.content, testtool.RandomBytes(2, 100_000)...))
+	l.send("--count", "10000", "--parity", "20%")
+	l.must(os.Remove(l.glob("queue/*.piece")[4]))
+	l.says(l.receive(0), "from a delta of")
+	l.holds("out/dump", l.content)
+}
+
+func TestResendNeedsTheKeysOfAPartnersDelta(t *testing.T) {
+	l := newLink(t)
+	keys := l.usePairs()
+	l.deliver()
+	l.must(os.Remove(l.path("out/branch/dump")))
+	l.edit()
+	l.send()
+	l.receive(3)
+	l.says(l.resend(1), "it was sent sealed")
+	l.resend(0, keys...)
+	l.receive(0)
+	l.holds("out/branch/dump", l.content)
+	l.wantNothingOpen()
+}
+
 func TestADeltaWithoutItsBaseExpires(t *testing.T) {
 	l := newLink(t)
 	l.deliver()
@@ -360,6 +399,27 @@ func TestADeltaWithoutItsBaseExpires(t *testing.T) {
 	if len(l.glob("out/.piecewise/rejected/*.piece")) != 1 {
 		t.Error("the delta was not set aside")
 	}
+}
+
+// The receipt is that of a release which knows no deltas.
+func TestARefusedFormatGoesWhole(t *testing.T) {
+	l := newLink(t)
+	l.deliver()
+	l.edit()
+	sender := testtool.Start(t, l.dir, l.sendArgs("--wait")...)
+	testtool.Eventually(t, "the delta", func() bool { return len(l.glob("queue/*.piece")) == 1 })
+	sent := l.pieces("queue")[0]
+	l.movePieces("queue", "refused")
+	refusal := message.Single(message.Piece{TransferID: sent.TransferID, TargetName: ".piecewise/receipt"}, []byte(`{"version":1,"outcome":"refused","reason":"FormatVersion is 3"}`))
+	encoded, err := refusal.MarshalBinary()
+	l.must(err)
+	testtool.WriteFile(t, l.path("answer/"+sent.ReplyTo+"-1.piece"), encoded)
+	l.movePieces("answer", "queue/.receipts")
+	sender.Says("whole: the receiver cannot use its delta")
+	receiver := l.startReceiver()
+	sender.Expect(0)
+	receiver.Stop()
+	l.holds("out/dump", l.content)
 }
 
 // alter changes the one piece in the queue.

@@ -46,12 +46,19 @@ func TestOnlyWhatChangedTravels(t *testing.T) {
 	}
 }
 
-func TestTheProofIsOfTheWholeFile(t *testing.T) {
-	l := newLink(t)
+// usePairs makes the sender the partner branch, and returns its flags.
+func (l *link) usePairs() []string {
 	l.run(0, "keygen", "--pair", "office")
 	l.run(0, "keygen", "--pair", "branch")
-	l.sending = append(l.sending, "--identity", "branch", "--recipient", "office.pub")
+	keys := []string{"--identity", "branch", "--recipient", "office.pub"}
+	l.sending = append(l.sending, keys...)
 	l.receiving = []string{"--identity", "office", "--partner", "branch=branch.pub"}
+	return keys
+}
+
+func TestTheProofIsOfTheWholeFile(t *testing.T) {
+	l := newLink(t)
+	l.usePairs()
 	l.deliver()
 	l.edit()
 	l.send()

@@ -34,12 +34,20 @@ func (b *Builder) Read(buffer []byte) (count int, err error) {
 	buffer = buffer[:min(int64(len(buffer)), b.current.length)]
 	if b.current.isCopy {
 		count, err = readFullAt(b.base, buffer, b.current.offset)
-	} else if count, err = io.ReadFull(b.delta, buffer); err != nil {
-		err = b.blame(errBadInstruction)
+	} else {
+		count, err = b.readNew(buffer)
 	}
 	b.current.offset += int64(count)
 	b.current.length -= int64(count)
 	return count, err
+}
+
+func (b *Builder) readNew(buffer []byte) (int, error) {
+	count, err := io.ReadFull(b.delta, buffer)
+	if err != nil {
+		return count, b.blame(errBadInstruction)
+	}
+	return count, nil
 }
 
 func (b *Builder) advance() error {

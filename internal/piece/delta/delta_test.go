@@ -3,10 +3,12 @@ package delta
 import (
 	"bytes"
 	"crypto/sha256"
+	"encoding/binary"
 	"encoding/hex"
 	"errors"
 	"fmt"
 	"io"
+	"runtime"
 	"slices"
 	"strings"
 	"testing"
@@ -139,12 +141,50 @@ func TestGrowthCostsOnlyTheNewEnd(t *testing.T) {
 	}
 }
 
-// This is how a file of 100 GB is indexed.
 func TestAThinIndexFindsTheBlocksBetween(t *testing.T) {
 	base := testtool.RandomBytes(1, 16<<20)
 	edited := slices.Concat(base[:1<<20], []byte("new"), base[1<<20:2<<20], base[12<<20:])
 	if _, delta := diff(t, base, edited, 128); len(delta) > 250_000 {
 		t.Errorf("an insert and a cut cost %d bytes", len(delta))
+	}
+}
+
+// madeUpSignature is that of a file whose blocks have 8 KiB each, and all differ.
+type madeUpSignature struct{}
+
+func (madeUpSignature) block(number int64) block {
+	return block{start: number << 13, end: (number + 1) << 13, hash: uint64(number+1) * 0x9e3779b97f4a7c15}
+}
+
+func (s madeUpSignature) ReadAt(buffer []byte, offset int64) (int, error) {
+	if offset == 0 {
+		return copy(buffer, signatureHeader), nil
+	}
+	number := (offset - int64(len(signatureHeader))) / entrySize
+	for entry := range slices.Chunk(buffer, entrySize) {
+		binary.BigEndian.PutUint64(entry, uint64(s.block(number).end))
+		binary.BigEndian.PutUint64(entry[8:], s.block(number).hash)
+		number++
+	}
+	return len(buffer), nil
+}
+
+func TestTheSignatureOf100GBTakesLittleMemory(t *testing.T) {
+	const count = 100_000_000_000 >> 13
+	var before, after runtime.MemStats
+	runtime.ReadMemStats(&before)
+	signature, err := ReadSignature(madeUpSignature{}, int64(len(signatureHeader))+count*entrySize)
+	must(t, err)
+	found := 0
+	for number := int64(count - 1000); number < count; number++ {
+		wanted := madeUpSignature{}.block(number)
+		if offset, isFound := signature.find(wanted); isFound && offset == wanted.start {
+			found++
+		}
+	}
+	runtime.ReadMemStats(&after)
+	if allocated := after.TotalAlloc - before.TotalAlloc; allocated > 10<<20 || found < 1000-12 {
+		t.Errorf("it allocated %d bytes, and found %d of the last 1000 blocks", allocated, found)
 	}
 }
 

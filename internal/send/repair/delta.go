@@ -21,8 +21,9 @@ func (r *Repairer) applyToDeltas(ctx context.Context, answer *receipt.Receipt) e
 	if j.Options.Delta && answer.Outcome == aggregator.Landed && !answer.IsBase {
 		j.State.Deltas().Forget(answer.TransferID)
 	}
-	// A release that knows no deltas finds them unsupported.
-	if answer.ReasonCode != fault.BaseMissing && answer.ReasonCode != fault.Unsupported {
+	// A release that knows no deltas refuses them as unsupported, or without a code.
+	mayBeUnknown := answer.ReasonCode == fault.Unsupported || (answer.ReasonCode == "" && answer.Outcome == aggregator.Refused)
+	if answer.ReasonCode != fault.BaseMissing && !mayBeUnknown {
 		return nil
 	}
 	t, err := sendstate.Get(ctx, j.State, func(tx sendstate.Tx) (*sendstate.Transfer, error) { return tx.ByID(answer.TransferID) })

@@ -24,7 +24,8 @@ func (r *resender) sendWhole(ctx context.Context, t *owned) error {
 		r.Log.Warn(fmt.Sprintf("%s (TransferId %s) is not resent: the file has been sent again since", t.Template.SourceName, t.ID))
 		return nil
 	}
-	if t.Location == option.Stdin { // that fails, and says why
+	lacksKeys := t.KeyID != "" && t.by.keys.IsEmpty()
+	if t.Location == option.Stdin || lacksKeys { // that fails, and says why
 		_, err := r.publishGap(ctx, t, transmit.From(1))
 		return err
 	}
