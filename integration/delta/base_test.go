@@ -252,7 +252,7 @@ func TestABaseThatIsPutBackServes(t *testing.T) {
 	l.must(os.Remove(l.path("out/dump")))
 	l.edit()
 	l.send()
-	id := l.pieces("queue")[0].TransferID
+	id := l.pieces()[0].TransferID
 	receiver := l.startReceiver("--overdue", "1ms").Says("has not landed here")
 	testtool.WriteFile(t, l.path("out/dump"), first)
 	l.run(0, "retry", id, "--into", "out")
@@ -408,7 +408,7 @@ func TestARefusedFormatGoesWhole(t *testing.T) {
 	l.edit()
 	sender := testtool.Start(t, l.dir, l.sendArgs("--wait")...)
 	testtool.Eventually(t, "the delta", func() bool { return len(l.glob("queue/*.piece")) == 1 })
-	sent := l.pieces("queue")[0]
+	sent := l.pieces()[0]
 	l.movePieces("queue", "refused")
 	refusal := message.Single(message.Piece{TransferID: sent.TransferID, TargetName: ".piecewise/receipt"}, []byte(`{"version":1,"outcome":"refused","reason":"FormatVersion is 3"}`))
 	encoded, err := refusal.MarshalBinary()
@@ -424,7 +424,7 @@ func TestARefusedFormatGoesWhole(t *testing.T) {
 
 // alter changes the one piece in the queue.
 func (l *link) alter(change func(*message.Piece)) {
-	p := l.pieces("queue")[0]
+	p := l.pieces()[0]
 	change(p)
 	p.PieceHash = message.HashBody(p.Body)
 	encoded, err := p.MarshalBinary()

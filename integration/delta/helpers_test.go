@@ -109,8 +109,8 @@ func (l *link) glob(pattern string) []string {
 	return paths
 }
 
-func (l *link) pieces(queue string) (pieces []*message.Piece) {
-	for _, path := range l.glob(queue + "/*.piece") {
+func (l *link) pieces() (pieces []*message.Piece) {
+	for _, path := range l.glob("queue/*.piece") {
 		p := new(message.Piece)
 		l.must(p.UnmarshalBinary([]byte(testtool.ReadFile(l, path))))
 		pieces = append(pieces, p)
@@ -134,7 +134,7 @@ func (l *link) wantDelta() {
 
 func (l *link) wantWhole() {
 	l.Helper()
-	for _, p := range l.pieces("queue") {
+	for _, p := range l.pieces() {
 		if p.Sealing == "" && (p.Delta != "" || p.FormatVersion != message.FormatVersion) {
 			l.Fatalf("a piece has the FormatVersion %d and the Delta %q", p.FormatVersion, p.Delta)
 		}

@@ -74,7 +74,7 @@ func TestAGrownFileCostsItsNewEnd(t *testing.T) {
 	l.deliver()
 	l.write(append(l.content, testtool.RandomBytes(2, 5000)...))
 	l.send()
-	if p := l.pieces("queue")[0]; len(p.Body) > 5010 || p.FormatVersion != message.ExtendedFormatVersion {
+	if p := l.pieces()[0]; len(p.Body) > 5010 || p.FormatVersion != message.ExtendedFormatVersion {
 		t.Errorf("the piece has %d bytes and the FormatVersion %d", len(p.Body), p.FormatVersion)
 	}
 	l.receive(0)
@@ -107,7 +107,7 @@ func TestRecordsAndTheirRepeatedHeader(t *testing.T) {
 	l.edit()
 	l.send()
 	l.wantDelta()
-	if p := l.pieces("queue")[0]; p.TransferUnitType != message.UnitRecords || p.SourceRecordSeparator == "" {
+	if p := l.pieces()[0]; p.TransferUnitType != message.UnitRecords || p.SourceRecordSeparator == "" {
 		t.Errorf("the piece does not describe the records: %v", p.Properties())
 	}
 	l.receive(0)

@@ -93,7 +93,8 @@ func (s *Signature) FileSize() int64 { return s.last.end }
 
 // find returns where the base has a block's content.
 func (s *Signature) find(wanted block) (offset int64, isFound bool) {
-	if offset, isFound = s.findFrom(s.expected, wanted); isFound {
+	offset, isFound = s.findFrom(s.expected, wanted)
+	if isFound {
 		return offset, true
 	}
 	at, _ := slices.BinarySearch(s.index, upperHalf(wanted.hash))
