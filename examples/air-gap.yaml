@@ -4,5 +4,6 @@ senders:
   - source: reports
     to: courier-disk
     changed-only: true
+    parity: 10%
     compress: zstd
     key-file: transfer.key
