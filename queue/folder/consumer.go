@@ -215,7 +215,7 @@ func (c *consumer) relist() bool {
 		clear(c.kept) // another disk may come
 		return false
 	}
-	if c.token == "" && c.refusal == nil && time.Since(c.swept) > sweepEvery {
+	if c.token == "" && !c.isReadOnly() && time.Since(c.swept) > sweepEvery {
 		c.swept = time.Now()
 		c.sweep()
 	}
@@ -283,7 +283,7 @@ func (c *consumer) awaitChange(ctx context.Context, wait time.Duration) bool {
 // read meanwhile. It needs no sync: a piece that a power loss brings back is only a repeat.
 func (c *consumer) Ack(context.Context) error {
 	c.awaitRemoval()
-	if c.refusal != nil {
+	if c.isReadOnly() {
 		c.keep(c.unacked, c.refusal)
 	} else {
 		c.removal = removePieces(c.root, c.unacked)

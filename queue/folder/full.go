@@ -13,7 +13,8 @@ import (
 const (
 	// A disk that shows too little room is still tried this often, since it may have more than it shows.
 	tryFullEvery = time.Minute
-	// A one-shot run's replies wait this long for the room that its own removals make.
+	// Replies wait this long, in silence, for the room that the removal of pieces makes. Only
+	// a daemon's wait longer.
 	repliesAwaitRoom = 5 * time.Second
 )
 
@@ -89,7 +90,7 @@ func (r *recovery) awaits(item *outgoing, err error) bool {
 	if !r.isDaemon {
 		return stalled < repliesAwaitRoom
 	}
-	if stalled > reportAfter {
+	if stalled > repliesAwaitRoom {
 		r.waits.Report(r.forSpace(), cause(err))
 	}
 	return true

@@ -23,7 +23,7 @@ func (c *consumer) activate() error {
 		return nil
 	}
 	c.unlock() // it guards a file that is no longer the marker
-	if c.refusal != nil {
+	if c.isReadOnly() {
 		return nil
 	}
 	if c.lacksMarker() {
@@ -57,7 +57,7 @@ func (c *consumer) activate() error {
 // admitUnmarked admits a folder that has taken the queue's place, such as one that pieces
 // were copied to by hand.
 func (c *consumer) admitUnmarked(at site) error {
-	isAnotherDisk := at.isAtTop() || c.refusal != nil
+	isAnotherDisk := at.isAtTop() || c.isReadOnly()
 	if c.token != "" || !isAnotherDisk || !isFolder(c.path) {
 		return c.refuse(at)
 	}
@@ -68,9 +68,11 @@ func (c *consumer) admitUnmarked(at site) error {
 func (c *consumer) checkRights() {
 	if c.token == "" {
 		c.refusal = refusal(c.root)
-		c.disk.isReadOnly.Store(c.refusal != nil)
+		c.disk.isReadOnly.Store(c.isReadOnly())
 	}
 }
+
+func (c *consumer) isReadOnly() bool { return c.refusal != nil }
 
 func (c *consumer) unlock() {
 	if c.lock != nil {

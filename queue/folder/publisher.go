@@ -9,11 +9,13 @@ import (
 	"os"
 	"sync"
 	"sync/atomic"
+	"time"
 
 	"github.com/piecewise-mft/piecewise/internal/disk/durable"
 	"github.com/piecewise-mft/piecewise/internal/piece/spool"
 	"github.com/piecewise-mft/piecewise/message"
 	"github.com/piecewise-mft/piecewise/queue"
+	"github.com/piecewise-mft/piecewise/queue/internal/room"
 )
 
 // The window of unconfirmed pieces, which are kept in memory so that any of them
@@ -44,7 +46,7 @@ type publisher struct {
 	rootInUse sync.RWMutex // held exclusively to attach and to let go
 	// folderInfo is the folder as of the last batch. It gives new pieces their rights.
 	folderInfo atomic.Pointer[fs.FileInfo]
-	room       room
+	room       room.Room
 	id         string
 	names      spool.Names
 	// isUmaskOpen says that the group may read new files, so that they need no look.
@@ -84,7 +86,10 @@ func (a address) Publisher(ctx context.Context) (queue.Publisher, error) {
 	p := &publisher{
 		mount:   m,
 		isBlank: isBlank,
-		room:    room{limit: a.options.MaxQueued, waits: m.waits, what: a.forRoom()},
+		room: room.Room{
+			Limit: a.options.MaxQueued, Waits: m.waits, What: a.forRoom(),
+			Fresh: 100 * time.Millisecond, Shortest: 5 * time.Millisecond, Longest: pollEvery,
+		},
 		id:      rand.Text()[:8],
 		toWrite: make(chan *outgoing, windowPieces),
 		changed: make(chan struct{}),
@@ -131,7 +136,7 @@ func (p *publisher) Publish(ctx context.Context, piece *message.Piece, done func
 		return err
 	}
 	size := int64(len(header) + len(piece.Body))
-	if err := p.room.await(ctx, size, p.queuedBytes); err != nil {
+	if err := p.room.Await(ctx, size, p.queuedBytes); err != nil {
 		return err
 	}
 	item := &outgoing{name: p.token + p.names.Next() + "-" + p.id, mode: pieceMode(piece), size: size, done: done, written: make(chan error, 1)}
