@@ -1,6 +1,10 @@
 package avroparquet
 
-import "github.com/piecewise-mft/piecewise/internal/table/format/parquet/parquetfile"
+import (
+	"slices"
+
+	"github.com/piecewise-mft/piecewise/internal/table/format/parquet/parquetfile"
+)
 
 // batch holds the values of whole records, by column.
 type batch struct {
@@ -14,6 +18,18 @@ type levels struct{ repetition, definition byte }
 func (b *batch) reset() {
 	for i := range b.columns {
 		b.columns[i].Reset()
+	}
+}
+
+// reserve makes room for so many times the values that the batch has.
+func (b *batch) reserve(factor int) {
+	for i := range b.columns {
+		c := &b.columns[i]
+		c.Repetitions = slices.Grow(c.Repetitions, len(c.Repetitions)*factor)
+		c.Definitions = slices.Grow(c.Definitions, len(c.Definitions)*factor)
+		c.Words = slices.Grow(c.Words, len(c.Words)*factor)
+		c.Bytes = slices.Grow(c.Bytes, len(c.Bytes)*factor)
+		c.Offsets = slices.Grow(c.Offsets, len(c.Offsets)*factor)
 	}
 }
 

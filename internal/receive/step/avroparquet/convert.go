@@ -1,4 +1,4 @@
-// Package avroparquet turns an Avro container file into a Parquet file, a few row
+// Package avroparquet turns an Avro container file into a Parquet file, two row
 // groups at a time.
 package avroparquet
 
@@ -22,8 +22,8 @@ const (
 
 var groupBytes = 6 << 20
 
-// groupsAtOnce keeps two cores busy while a third group is read or written, and bounds memory.
-const groupsAtOnce = 3
+// groupsAtOnce bounds memory, since each takes up to 30 MiB. Blocks are expanded beside them.
+const groupsAtOnce = 2
 
 // IsAvro reports whether a file that starts with head is an Avro container file.
 // It needs four bytes.
@@ -99,7 +99,11 @@ func (w *worker) encode() {
 	defer catchPanic(&w.err)
 	w.reset()
 	cursor := w.run.Cursor()
+	sample, factor := w.run.Sample()
 	for i := range w.run.Count {
+		if i == sample {
+			w.reserve(factor)
+		}
 		if err := w.shred(cursor, 0); err != nil {
 			w.err = fmt.Errorf("record %d: %w", w.run.First+int64(i), err)
 			return

@@ -161,8 +161,10 @@ func (p *planner) planUnion(t *avrofile.Type, at place) (shape, error) {
 			return nil
 		}
 		chosen := &members[branch]
-		p.addNulls(columnRange{all.first, chosen.columns.first}, group.levels(repetition))
-		p.addNulls(columnRange{chosen.columns.end, all.end}, group.levels(repetition))
+		if len(members) > 1 {
+			p.addNulls(columnRange{all.first, chosen.columns.first}, group.levels(repetition))
+			p.addNulls(columnRange{chosen.columns.end, all.end}, group.levels(repetition))
+		}
 		return chosen.shred(cursor, repetition)
 	}}, nil
 }

@@ -91,11 +91,14 @@ func (d *decoder) Take(*rows.Batch) error {
 
 func (d *decoder) Decode(batch *rows.Batch) {
 	batch.Lines = slices.Grow(batch.Lines, d.run.Count)
-	for _, column := range batch.Varying {
-		column.Reserve(d.run.Count, 0)
-	}
+	sample, factor := d.run.Sample()
 	cursor := d.run.Cursor()
 	for row := range d.run.Count {
+		if row == sample {
+			for _, column := range batch.Varying {
+				column.Reserve(d.run.Count-row, len(column.Bytes)*factor)
+			}
+		}
 		batch.Lines = append(batch.Lines, d.run.First+int64(row))
 		for i, column := range batch.Varying {
 			if err := d.appendValue(column, d.members[i].Type, cursor); err != nil {

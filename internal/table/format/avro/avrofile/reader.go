@@ -9,6 +9,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"slices"
 
 	"github.com/twmb/avro"
 )
@@ -82,6 +83,16 @@ type Run struct {
 	data  []byte
 }
 
+// Sample is the number of records that tell how much room the rest of a run needs, with the factor for that.
+// Growing bit by bit would leave several times as much garbage.
+// A short run has no sample, since one large record could be most of it.
+func (r *Run) Sample() (records, factor int) {
+	if r.Count < 1024 {
+		return -1, 0
+	}
+	return r.Count / 16, 16
+}
+
 // Cursor returns one at the first record. It is valid until the run is filled again.
 func (r *Run) Cursor() *Cursor { return &Cursor{data: r.data} }
 
@@ -116,7 +127,11 @@ func (r *Reader) takeFromBlock(run *Run, mostRecords, mostBytes int) (size int) 
 		more, _ := check.record(r.root) // it has passed before
 		size += more
 	}
-	run.data = append(run.data, r.rest.next(check.at-r.rest.at)...)
+	records := r.rest.next(check.at - r.rest.at)
+	if len(records) > cap(run.data)-len(run.data) {
+		run.data = slices.Grow(run.data, len(records)+len(run.data)/2) // smaller steps would leave more garbage
+	}
+	run.data = append(run.data, records...)
 	run.Count += count
 	r.left -= int64(count)
 	r.count += int64(count)
