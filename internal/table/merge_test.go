@@ -240,15 +240,17 @@ func mergeSuite(t *testing.T, open database) {
 		f.load("/a.csv", "select,\"a\"\"); {c} ? $2 --\"\n1,\"'); DROP\t\\N\n\\.\"\n")
 		equal(t, query(`SELECT "a""); {c} ? $2 --" FROM "we""ird; $1"`), "'); DROP\t\\N\n\\.")
 	})
-	t.Run("a file is one transaction", func(t *testing.T) {
-		f, query := open(t, "columns: [{name: id, type: integer}, {name: n, type: integer}]", table.Options{Table: "own", Key: []string{"id"}, DeleteMarker: "op=D"})
-		query("CREATE TABLE own (id integer, n integer CHECK (n < 100), note text DEFAULT 'mine')")
-		f.load("/a.csv", "id,n,op\n1,1,I\n2,2,I\n")
-		f.refuses("/b.csv", "id,n,op\n1,,D\n2,5,U\n3,100,I\n", "constraint")
-		f.refuses("/b.csv", "id,n,op\n1,,D\n"+strings.Repeat("x,1,I\n", 101), "more bad rows")
-		f.refuses("/b.csv", "id,n,op,extra\n1,1,I,1\n", `has no column "extra"`)
-		equal(t, query("SELECT * FROM own ORDER BY id"), "1|1|mine\n2|2|mine")
-	})
+	for name, id := range map[string]string{"own": "id integer", "keyed": "id integer PRIMARY KEY"} {
+		t.Run("a file is one transaction in "+name, func(t *testing.T) {
+			f, query := open(t, "columns: [{name: id, type: integer}, {name: n, type: integer}]", table.Options{Table: name, Key: []string{"id"}, DeleteMarker: "op=D"})
+			query("CREATE TABLE " + name + " (" + id + ", n integer CHECK (n < 100), note text DEFAULT 'mine')")
+			f.load("/a.csv", "id,n,op\n1,1,I\n2,2,I\n")
+			f.refuses("/b.csv", "id,n,op\n1,,D\n2,5,U\n3,100,I\n", "constraint")
+			f.refuses("/b.csv", "id,n,op\n1,,D\n2,5,U\n"+strings.Repeat("x,1,I\n", 101), "more bad rows")
+			f.refuses("/b.csv", "id,n,op,extra\n1,1,I,1\n", `has no column "extra"`)
+			equal(t, query("SELECT * FROM "+name+" ORDER BY id"), "1|1|mine\n2|2|mine")
+		})
+	}
 	t.Run("two writers load a file once", func(t *testing.T) {
 		f, query := open(t, "", table.Options{Table: "shared", Key: []string{"id"}})
 		var content strings.Builder

@@ -65,7 +65,7 @@ func (s *sink) offerDirectMerge() (err error) {
 		return err
 	}
 	s.newDirectWriter, err = merger.MergeDirectly(&s.WorkTable, s.settings.Table)
-	if s.newDirectWriter == nil {
+	if s.newDirectWriter == nil || err != nil {
 		return err
 	}
 	return s.database.LimitReaders(s.tx, s.limit) // rows will reach the table's file before Finish
@@ -126,7 +126,7 @@ func (s *sink) run(statements ...string) error {
 	return nil
 }
 
-func (s *sink) BatchSize() rows.Size { return rows.Size{Rows: 1<<17/len(s.Fields) + 1, Bytes: 1 << 20} }
+func (s *sink) BatchSize() rows.Size { return rows.Size{Rows: 1<<16/len(s.Fields) + 1, Bytes: 1 << 20} }
 
 func (s *sink) NewWriter() rows.Writer {
 	if s.newDirectWriter != nil {

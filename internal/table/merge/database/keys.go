@@ -8,8 +8,8 @@ import (
 	"github.com/piecewise-mft/piecewise/internal/table/rows"
 )
 
-// mostKeys bounds the memory of a keySet to about 40 MiB.
-const mostKeys = 1_500_000
+// mostKeys bounds the memory of a keySet to about 20 MiB.
+const mostKeys = 900_000
 
 var keySeed = maphash.MakeSeed()
 

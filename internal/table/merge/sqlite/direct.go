@@ -15,7 +15,7 @@ const (
 	// stagedBits is the size of the set of keys that have a row in the work table.
 	stagedBits = 1 << 24
 	// mostAdded bounds the keys that are remembered as added. Past it, a key that repeats counts as overwritten.
-	mostAdded = 1 << 20
+	mostAdded = 900_000
 )
 
 // directMerge upserts rows as they come. A delete goes to the work table instead, since a later row of its key
@@ -87,7 +87,7 @@ func (file) MergeDirectly(work *database.WorkTable, table string) (func() rows.W
 	if len(updates) > 0 {
 		d.upsert.end = "ON CONFLICT DO UPDATE SET " + strings.Join(updates, ", ")
 	}
-	return func() rows.Writer { return &writer{work: work, direct: d} }, nil
+	return func() rows.Writer { return &writer{work: work, direct: d} }, work.Tx.Exec(directCache)
 }
 
 // hashKey gives the same hash for keys that SQLite takes for equal.

@@ -59,7 +59,7 @@ func (f file) Open() (*sql.DB, error) {
 	}
 	address := url.URL{
 		Scheme: "file", Path: "/" + strings.TrimPrefix(filepath.ToSlash(string(f)), "/"),
-		RawQuery: strings.Join([]string{"_pragma=busy_timeout(60000)", "_pragma=synchronous(EXTRA)", "_pragma=fullfsync(ON)", "_pragma=cache_size(-40960)"}, "&"),
+		RawQuery: strings.Join([]string{"_pragma=busy_timeout(60000)", "_pragma=synchronous(EXTRA)", "_pragma=fullfsync(ON)"}, "&"),
 	}
 	return sql.Open("sqlite", address.String())
 }
@@ -120,8 +120,14 @@ func (file) Split(table string) (schema, name string) { return "", table }
 
 func (file) LedgerSchema(*database.Transaction, string) (string, error) { return "", nil }
 
-func (file) OpenWorkspace(*database.Transaction, string) (database.Workspace, error) {
-	return database.Temporary, nil
+// The sizes of the page cache. Each sort may take as much again, so the work table gets the smaller.
+const (
+	workCache   = "PRAGMA cache_size = -16384"
+	directCache = "PRAGMA cache_size = -40960"
+)
+
+func (file) OpenWorkspace(t *database.Transaction, _ string) (database.Workspace, error) {
+	return database.Temporary, t.Exec(workCache)
 }
 
 func (file) CloseWorkspace(*database.Transaction) error { return nil }
