@@ -12,10 +12,10 @@ import (
 
 // merge applies the newest change of each key.
 func (s *sink) merge() error {
-	if err := s.run(s.database.Analyze(s.Changes, s.list(s.Key, "{c}", ", ")+", deleted")); err != nil {
+	if err := s.keepNewest(); err != nil {
 		return err
 	}
-	err := s.keepNewest()
+	err := s.run(s.database.Analyze(s.Changes, s.list(s.Key, "{c}", ", ")+", deleted"))
 	if err != nil {
 		return err
 	}
@@ -33,7 +33,7 @@ func (s *sink) merge() error {
 	return s.apply()
 }
 
-// keepNewest leaves one change of each key in the work table. It ranks only the keys that repeat.
+// keepNewest leaves one change of each key in the work table.
 func (s *sink) keepNewest() error {
 	newest := "line DESC"
 	if s.Order >= 0 {
@@ -45,10 +45,14 @@ func (s *sink) keepNewest() error {
 	if s.HasDistinctKeys() {
 		return nil
 	}
-	return s.run(fmt.Sprintf(`DELETE FROM %[1]s WHERE %[2]s IN (SELECT id FROM
-			(SELECT %[2]s AS id, row_number() OVER (PARTITION BY %[3]s ORDER BY %[4]s) AS place FROM %[1]s
-				WHERE (%[3]s) IN (SELECT %[3]s FROM %[1]s GROUP BY %[3]s HAVING count(*) > 1)) AS ranked
-		WHERE place > 1)`, s.Changes, s.database.RowID(), s.list(s.Key, "{c}", ", "), newest))
+	all := s.Changes
+	s.Changes = s.Spare
+	return s.run(
+		fmt.Sprintf(`CREATE %s %s AS SELECT * FROM
+			(SELECT *, row_number() OVER (PARTITION BY %s ORDER BY %s) AS place FROM %s) AS ranked WHERE place = 1`,
+			s.Kind, s.Changes, s.list(s.Key, "{c}", ", "), newest, all),
+		"DROP TABLE "+all,
+	)
 }
 
 // sameKey joins a row t to a change c.

@@ -74,11 +74,9 @@ type Dialect interface {
 	InferredOrder(value string) (kind, rank string)
 	// Overriding is what lets an insert give values to the columns that number themselves.
 	Overriding() string
-	// RowID is the hidden column by which a row is found at once.
-	RowID() string
 	// Analyze returns the statement that tells the planner about some columns of a table.
 	Analyze(table, columns string) string
-	// OpenWorkspace prepares for a file's rows. A table that cannot be temporary gets a name that starts with stem.
+	// OpenWorkspace prepares for a file's rows. Tables that cannot be temporary get names that start with stem.
 	OpenWorkspace(t *Transaction, stem string) (Workspace, error)
 	// CloseWorkspace undoes the settings of OpenWorkspace, before the table's own defaults and triggers run.
 	CloseWorkspace(t *Transaction) error

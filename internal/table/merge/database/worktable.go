@@ -9,14 +9,15 @@ import (
 	"github.com/piecewise-mft/piecewise/internal/table/rows"
 )
 
-// Workspace names the table that lasts for one file.
+// Workspace names the tables that last for one file.
 type Workspace struct {
 	Kind    string // what follows CREATE
 	Changes string // has the file's rows
+	Spare   string // names the table that takes its place, if only some of them are to stay
 }
 
 // Temporary is the workspace of a database that allows temporary tables.
-var Temporary = Workspace{Kind: "TEMPORARY TABLE", Changes: "piecewise_changes"}
+var Temporary = Workspace{Kind: "TEMPORARY TABLE", Changes: "piecewise_changes", Spare: "piecewise_latest"}
 
 // WorkTable is a workspace's table Changes. It has a column for each of Stored, with the type of
 // the target's and a name such as c0 after the field's position, and then line and deleted.

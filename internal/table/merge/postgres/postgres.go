@@ -131,7 +131,7 @@ func (server) OpenWorkspace(t *database.Transaction, stem string) (database.Work
 	if mayBeTemporary {
 		return database.Temporary, err
 	}
-	return database.Workspace{Kind: "UNLOGGED TABLE", Changes: stem + "_changes"}, err
+	return database.Workspace{Kind: "UNLOGGED TABLE", Changes: stem + "_changes", Spare: stem + "_latest"}, err
 }
 
 func (server) CloseWorkspace(t *database.Transaction) error {
@@ -139,8 +139,6 @@ func (server) CloseWorkspace(t *database.Transaction) error {
 }
 
 func (server) Overriding() string { return " OVERRIDING SYSTEM VALUE" }
-
-func (server) RowID() string { return "ctid" }
 
 func (server) Analyze(table, columns string) string { return "ANALYZE " + table + " (" + columns + ")" }
 

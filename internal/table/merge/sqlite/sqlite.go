@@ -134,8 +134,6 @@ func (file) CloseWorkspace(*database.Transaction) error { return nil }
 
 func (file) Overriding() string { return "" }
 
-func (file) RowID() string { return "rowid" }
-
 func (file) Analyze(table, _ string) string { return "ANALYZE " + table }
 
 func (file) CheckNames(_ string, fields rows.Fields) error {
