@@ -45,6 +45,7 @@ linters:
           deny:
             - {pkg: github.com/piecewise-mft/piecewise/queue/amqp, desc: use internal/carrier}
             - {pkg: github.com/piecewise-mft/piecewise/queue/folder, desc: use internal/carrier}
+            - {pkg: github.com/piecewise-mft/piecewise/queue/instore, desc: use internal/carrier}
         # No role knows another, or a driver.
         send:
           list-mode: lax

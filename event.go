@@ -107,6 +107,7 @@ const (
 	ReasonBadRows           = ReasonCode(fault.BadRows)
 	ReasonBadName           = ReasonCode(fault.BadName)
 	ReasonChecksumMismatch  = ReasonCode(fault.ChecksumMismatch)
+	ReasonBaseMissing       = ReasonCode(fault.BaseMissing)
 	ReasonMissingPieces     = ReasonCode(fault.MissingPieces)
 	ReasonExpressionFailed  = ReasonCode(fault.ExpressionFailed)
 	ReasonRefused           = ReasonCode(fault.Refused)

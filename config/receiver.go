@@ -53,7 +53,7 @@ type Receiver struct {
 func (r *Receiver) Settings() []Setting {
 	return slices.Concat(
 		about("From and into",
-			single("from", &r.From, queueAddress, "", "the `QUEUE`: a folder or an amqp:// URL").asPath(),
+			single("from", &r.From, queueAddress, "", "the `QUEUE`: a folder, an amqp:// URL or a store's URL").asPath(),
 			single("into", &r.Into, outputFolder, "", "the `DIR` or store URL that files land in").asPath(),
 			single("host", &r.Host, trimmed, "", "this receiver's `NAME`, for pieces that name their host (default: the machine's)"),
 			list("key-file", &r.KeyFiles, keyFile, "take only pieces sealed with a key in this `FILE` (repeatable)").asPath(),

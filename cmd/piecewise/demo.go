@@ -48,7 +48,7 @@ func demonstrate(ctx context.Context, folder string) error {
 	if err != nil {
 		return err
 	}
-	tuneCollector(len(file.Senders) + len(file.Receivers))
+	tuneCollector(memoryShares(file))
 	s := newSession(file.Process, true)
 	s.shown = file
 	s.printsLinks = true

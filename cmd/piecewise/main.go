@@ -14,6 +14,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/piecewise-mft/piecewise/config"
 	"github.com/piecewise-mft/piecewise/internal/option"
 	"github.com/piecewise-mft/piecewise/internal/receive/step/script"
 	"github.com/piecewise-mft/piecewise/internal/report"
@@ -87,10 +88,11 @@ func rootCommand() *cobra.Command {
 	root := &cobra.Command{
 		Use:   "piecewise",
 		Short: "Move files through a message queue, whole and verified",
-		Long: `Piecewise cuts files into pieces, carries them through RabbitMQ or a plain folder,
+		Long: `Piecewise cuts files into pieces, carries them through RabbitMQ, a store or a folder,
 and lands each file on the other side once it is whole and verified.
 
-A QUEUE is a folder's path, or amqp[s]://user:password@host:port/vhost?queue=NAME.
+A QUEUE is a folder's path, amqp[s]://user:password@host:port/vhost?queue=NAME,
+or a store's URL such as s3://BUCKET/PATH.
 Settings can come from variables too: --target-name is PIECEWISE_TARGET_NAME.
 
 Exit codes: 0 all done; 1 something failed or was refused; 2 wrong usage or
@@ -128,6 +130,17 @@ func tuneCollector(agents int) {
 		debug.SetGCPercent(200)
 		debug.SetMemoryLimit(int64(agents) * (72 << 20))
 	}
+}
+
+// memoryShares counts a file's agents, and twice those that load tables or convert to Parquet.
+func memoryShares(file *config.File) int {
+	shares := len(file.Senders) + len(file.Receivers)
+	for _, receiver := range file.Receivers {
+		if receiver.Table != nil || receiver.ToParquet {
+			shares++
+		}
+	}
+	return shares
 }
 
 // tuneRuntime yields to the runtime's own variables.

@@ -41,7 +41,9 @@ with its reason, in DIR/.piecewise/rejected.`,
 			return err
 		}
 		settings.Label = receiver.Label()
-		if err := s.planConsole(command, &config.File{Receivers: []*config.Receiver{&settings}, Console: web}); err != nil {
+		alone := &config.File{Receivers: []*config.Receiver{&settings}, Console: web}
+		tuneCollector(memoryShares(alone))
+		if err := s.planConsole(command, alone); err != nil {
 			return err
 		}
 		return s.serveAgent(command.Context(), receiver)

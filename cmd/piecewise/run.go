@@ -69,11 +69,11 @@ Otherwise SIGHUP reloads the file and its keys, and restarts only the agents tha
 		if err := s.planConsole(command, file); err != nil {
 			return err
 		}
-		tuneCollector(len(file.Senders) + len(file.Receivers))
+		tuneCollector(memoryShares(file))
 		reload := run.Reload{Asked: s.hangups(), Load: loadFile, Accept: func(next *config.File) error {
 			err := s.showInConsole(next)
 			if err == nil {
-				tuneCollector(len(next.Senders) + len(next.Receivers))
+				tuneCollector(memoryShares(next))
 			}
 			return err
 		}}

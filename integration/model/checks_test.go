@@ -68,9 +68,9 @@ func (w *world) isIn(v *version, folder string) bool {
 // outstanding names a version that must still land or leave its source, if there is one.
 func (w *world) outstanding() string {
 	counts := w.delivered()
-	// Without receipts, only a sender that sends everything on each run makes up for a loss.
+	// Without receipts, an operator makes up for a loss, or a sender that sends everything on each run.
 	sendsAgain := !w.removesSources() && !w.has("watch") && !w.has("changed-only")
-	mustLand := w.repairs() || sendsAgain || !w.hasLostPieces
+	mustLand := w.repairs() || sendsAgain || w.isRepairedByHand() || !w.hasLostPieces
 	for _, v := range w.versions {
 		switch {
 		case v.successor != nil:
@@ -82,6 +82,22 @@ func (w *world) outstanding() string {
 		}
 	}
 	return ""
+}
+
+// isRepairedByHand reports whether the receiver can tell all that it lacks. That needs its ledger,
+// and the tally that a sender which remembers leaves on every run.
+func (w *world) isRepairedByHand() bool {
+	return w.has("changed-only") && !w.repairs() && !w.landsRows() && !w.hasLostLedger && w.queue == w.queueFolder
+}
+
+// carryStatus takes the receiver's status to each sender. Some of what it names may have changed since.
+func (w *world) carryStatus() {
+	testtool.WriteFile(w, w.path("status.json"), testtool.Run(w, w.dir, 0, "status", "--json", w.receiver.config).Stdout())
+	for _, h := range w.hosts {
+		resend := testtool.Start(w, w.dir, "resend", h.sender.config, "status.json")
+		resend.Wait()
+		w.tell("%s resends: %s", h.name, resend.Output())
+	}
 }
 
 // mendEverything ends the mishaps, and runs the agents until their work is done.
@@ -107,7 +123,9 @@ func (w *world) mendEverything() {
 			h.sender.endsWithin(headStart)
 		}
 		w.receiver.start("--once")
-		w.receiver.endsWithin(10 * headStart)
+		if w.receiver.endsWithin(10*headStart) && w.isRepairedByHand() {
+			w.carryStatus()
+		}
 	}
 	for _, h := range w.hosts {
 		h.sender.stop()

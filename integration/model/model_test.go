@@ -18,10 +18,16 @@ import (
 	"time"
 
 	"github.com/piecewise-mft/piecewise/internal/testing/testbroker"
+	"github.com/piecewise-mft/piecewise/internal/testing/testserver"
 	"github.com/piecewise-mft/piecewise/internal/testing/testtool"
 )
 
 const storyLength = 40
+
+func TestMain(m *testing.M) {
+	testserver.Isolate()
+	m.Run()
+}
 
 func TestConservation(t *testing.T) {
 	setups := allSetups(t)
@@ -60,12 +66,14 @@ type version struct {
 type world struct {
 	*testing.T
 	setup
-	random   *rand.Rand
-	dir      string
-	queue    string
-	hosts    []*host
-	receiver *agent
-	versions []*version
+	random *rand.Rand
+	dir    string
+	queue  string
+	// queueFolder has the piece files, unless the queue is on a broker.
+	queueFolder string
+	hosts       []*host
+	receiver    *agent
+	versions    []*version
 	// collected counts how often a consumer has taken each version away.
 	collected map[int]int
 	// hasLostPieces and hasLostLedger say which promises no longer hold.
@@ -84,6 +92,12 @@ type host struct {
 func newWorld(t *testing.T, seed uint64, s setup) *world {
 	w := &world{T: t, setup: s, random: rand.New(rand.NewPCG(seed, 0)), dir: t.TempDir(), collected: map[int]int{}}
 	w.queue = w.path("queue")
+	w.queueFolder = w.queue
+	if s.usesSFTP {
+		server := testserver.SFTP(t)
+		w.queue = server.URL("queue")
+		w.queueFolder = filepath.Join(server.Files, "queue")
+	}
 	if s.usesBroker {
 		w.queue = testbroker.Queue(t)
 	}

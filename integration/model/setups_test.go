@@ -20,9 +20,9 @@ type keys = map[string]string
 
 // setup is how the agents are configured.
 type setup struct {
-	name             string
-	sender, receiver map[string]yaml.Node
-	usesBroker       bool
+	name                 string
+	sender, receiver     map[string]yaml.Node
+	usesBroker, usesSFTP bool
 }
 
 func nodes(given keys) map[string]yaml.Node {
@@ -42,6 +42,12 @@ func allSetups(t *testing.T) []setup {
 		{name: "the defaults, waiting and deleting", sender: nodes(keys{"after": "delete", "wait": "true"})},
 		{name: "the defaults, archiving", sender: nodes(keys{"archive": "sent"})},
 		{name: "the defaults, watching and waiting", sender: nodes(keys{"watch": "true", "wait": "true"})},
+		{name: "deltas, one way", sender: nodes(keys{"delta": "true", "changed-only": "true"})},
+		{name: "deltas, watching and waiting", sender: nodes(keys{"delta": "true", "watch": "true", "wait": "true", "key-file": "key"})},
+		{name: "bundles and parity, archiving", sender: nodes(keys{"bundle": "true", "parity": "20%", "archive": "sent", "compress": "zstd"})},
+		{name: "bundles and parity on RabbitMQ, deleting", sender: nodes(keys{"bundle": "true", "parity": "20%", "after": "delete"}), usesBroker: true},
+		{name: "a file server as the queue, deleting", sender: nodes(keys{"after": "delete"}), usesSFTP: true},
+		{name: "parity, sealed and deleting", sender: nodes(keys{"parity": "10%", "after": "delete", "key-file": "key"})},
 	}
 	examples, _ := filepath.Glob(filepath.Join(testtool.Checkout(), "examples", "*.yaml"))
 	further, _ := filepath.Glob(filepath.Join(testtool.Checkout(), "examples", "*", "piecewise.yaml"))
@@ -109,11 +115,16 @@ func (w *world) receiverConfig() []byte {
 // A content is lines of 79 characters, each with its version's id, and the last marked so.
 const lineLength = 79
 
-func contentOf(id, lines int) string {
+func (w *world) contentOf(id, lines int) string {
 	line := func(mark string) string {
 		return fmt.Sprintf("%-*s\n", lineLength, fmt.Sprintf("version %d %s", id, mark))
 	}
 	var content strings.Builder
+	if w.has("delta") { // versions need much in common
+		for number := range 1500 {
+			fmt.Fprintf(&content, "%-*d\n", lineLength, number*number)
+		}
+	}
 	for number := range lines {
 		content.WriteString(line(fmt.Sprint("line ", number)))
 	}

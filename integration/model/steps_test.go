@@ -50,7 +50,7 @@ func (w *world) newVersion(h *host) (v *version, path string) {
 	if h.finishWriting != nil || (w.removesSources() && testtool.Exists(path) && !h.sender.endsWithin(0)) {
 		return nil, ""
 	}
-	v = &version{id: len(w.versions), host: h, name: name, content: contentOf(len(w.versions), pick(w, []int{0, 5, 300, 700}))}
+	v = &version{id: len(w.versions), host: h, name: name, content: w.contentOf(len(w.versions), pick(w, []int{0, 5, 300, 700}))}
 	if old != nil && testtool.Exists(path) {
 		old.successor = v
 		v.hasChanged = true
@@ -160,8 +160,8 @@ func (w *world) stopAgent() {
 
 // somePieces picks one piece or receipt, or now and then all, as when a disk is lost.
 func (w *world) somePieces() []string {
-	pieces, _ := filepath.Glob(w.path("queue", "*.piece"))
-	receipts, _ := filepath.Glob(w.path("queue", ".receipts", "*.piece"))
+	pieces, _ := filepath.Glob(filepath.Join(w.queueFolder, "*.piece"))
+	receipts, _ := filepath.Glob(filepath.Join(w.queueFolder, ".receipts", "*.piece"))
 	all := append(pieces, receipts...)
 	if len(all) == 0 || w.oneIn(3) {
 		return all
@@ -200,7 +200,7 @@ func (w *world) repeatPieces() {
 
 func (w *world) deliverLatePieces() {
 	w.tell("the late pieces come")
-	for _, path := range filesUnder(w.path("queue"), true) {
+	for _, path := range filesUnder(w.queueFolder, true) {
 		if name, isLate := strings.CutSuffix(path, ".late"); isLate {
 			_ = os.Rename(path, name)
 		}

@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"path/filepath"
 	"slices"
+	"strings"
 
 	"github.com/piecewise-mft/piecewise/config"
 	"github.com/piecewise-mft/piecewise/internal/carrier"
@@ -142,7 +143,7 @@ func (g *Group) checkApart(r *member) error {
 		case other.isSender():
 		case carrier.IsSameFolder(filepath.Dir(r.attempts.Folder), filepath.Dir(other.attempts.Folder)):
 			return option.Errorf("into", settings.Into, "%s lands there too: give each receiver a folder of its own", other.label)
-		case r.queue.Folder != "" && r.queue.Is(other.queue):
+		case !strings.HasPrefix(r.queue.Identity, "amqp") && r.queue.Is(other.queue):
 			return option.Errorf("from", settings.From, "%s reads it too: give each receiver a queue of its own", other.label)
 		}
 	}

@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"github.com/piecewise-mft/piecewise/aggregator"
+	"github.com/piecewise-mft/piecewise/internal/fault"
 	"github.com/piecewise-mft/piecewise/internal/piece/ranges"
 	"github.com/piecewise-mft/piecewise/internal/send"
 )
@@ -105,7 +106,8 @@ func incoming(u aggregator.Underway) Transfer {
 		Bytes: &u.Bytes, Size: u.Size, Pieces: u.Received, TotalPieces: u.TotalPieceCount, Highest: u.Highest, Missing: u.Missing,
 		lastPiece: u.LastPieceTime,
 	}
-	if u.Missing == "" {
+	if u.Missing == "" || u.ReasonCode == string(fault.BaseMissing) {
+		t.Missing = ""
 		t.State = "landing"
 		t.Reason = u.Reason
 	}

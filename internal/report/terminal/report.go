@@ -13,6 +13,7 @@ import (
 	"time"
 
 	"github.com/piecewise-mft/piecewise/aggregator"
+	"github.com/piecewise-mft/piecewise/internal/fault"
 	"github.com/piecewise-mft/piecewise/internal/report"
 	"github.com/piecewise-mft/piecewise/internal/report/health"
 	"github.com/piecewise-mft/piecewise/queue"
@@ -84,9 +85,10 @@ func PrintStatus(w io.Writer, status *aggregator.Status) {
 	Line(w, "Incomplete: %d", len(status.Incomplete))
 	for _, t := range status.Incomplete {
 		why := t.Reason
-		if t.Missing != "" && t.TotalPieceCount > 0 {
+		lacksPieces := t.Missing != "" && t.ReasonCode != string(fault.BaseMissing)
+		if lacksPieces && t.TotalPieceCount > 0 {
 			why = fmt.Sprintf("%d of %d pieces are here; missing %.200s", t.Received, t.TotalPieceCount, t.Missing)
-		} else if t.Missing != "" {
+		} else if lacksPieces {
 			why = fmt.Sprintf("%d of an unknown number of pieces are here; missing %.200s", t.Received, t.Missing)
 		}
 		facts := notes{"TransferId " + t.TransferID}

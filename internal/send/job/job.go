@@ -142,7 +142,7 @@ func (j *Job) selectFiles(ctx context.Context) error {
 	j.Files = &input.Files{Selection: selection, Policy: j.Policy, SetsPermissions: len(j.Router.TemplatesOf("permissions")) > 0}
 	j.Input = j.Files
 	for _, q := range j.Queues {
-		if around, found := selection.Containing(q.Folder); found {
+		if around, found := selection.Containing(q.Identity); found {
 			return fmt.Errorf("the queue %s is inside its own source %s, so its pieces would be sent too: put the queue elsewhere", q, around)
 		}
 	}
