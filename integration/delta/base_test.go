@@ -303,7 +303,12 @@ func TestTwoHostsSendOneName(t *testing.T) {
 }
 
 func TestQueuedVersionsArriveInAnyOrder(t *testing.T) {
-	for _, order := range []string{"1 2 3 4", "4321", "4 3 2 1", "1 43 2", "3 1 4 2", "1 2 2 4 3 1"} {
+	// Each word is what one run of the receiver finds in the queue.
+	orders := []string{"4321", "4 3 2 1", "1 43 2"}
+	if testtool.Soak() {
+		orders = append(orders, "1234", "3 1 4 2", "1 2 2 4 3 1")
+	}
+	for _, order := range orders {
 		t.Run(order, func(t *testing.T) {
 			l := newLink(t)
 			for version := 1; version <= 4; version++ {

@@ -38,10 +38,13 @@ func TestFromAStoreToAStore(t *testing.T) {
 	l.says(deliver(3), "was changed or moved")
 }
 
-func TestThroughRabbitMQ(t *testing.T) {
-	l := newLink(t)
-	queue := testbroker.Queue(t)
-	receiver := testtool.Start(t, l.dir, "receive", "--from", queue, "--into", "out")
+func TestThroughRabbitMQ(t *testing.T) { newLink(t).goThrough(testbroker.Queue(t)) }
+
+func TestThroughAStore(t *testing.T) { newLink(t).goThrough(testserver.SFTP(t).URL("queue")) }
+
+// goThrough sends a whole file, a delta, and a delta whose base has gone.
+func (l *link) goThrough(queue string) {
+	receiver := testtool.Start(l, l.dir, "receive", "--from", queue, "--into", "out")
 	send := func() string {
 		l.edit()
 		defer l.holds("out/dump", l.content)

@@ -169,14 +169,17 @@ func (s madeUpSignature) ReadAt(buffer []byte, offset int64) (int, error) {
 	return len(buffer), nil
 }
 
-func TestTheSignatureOf100GBTakesLittleMemory(t *testing.T) {
-	const count = 100_000_000_000 >> 13
+func TestTheSignatureOfAHugeFileTakesLittleMemory(t *testing.T) {
+	count := int64(12_000_000_000 >> 13)
+	if testtool.Soak() {
+		count = 100_000_000_000 >> 13
+	}
 	var before, after runtime.MemStats
 	runtime.ReadMemStats(&before)
 	signature, err := ReadSignature(madeUpSignature{}, int64(len(signatureHeader))+count*entrySize)
 	must(t, err)
 	found := 0
-	for number := int64(count - 1000); number < count; number++ {
+	for number := count - 1000; number < count; number++ {
 		wanted := madeUpSignature{}.block(number)
 		if offset, isFound := signature.find(wanted); isFound && offset == wanted.start {
 			found++
