@@ -8,6 +8,7 @@ import (
 	"slices"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/piecewise-mft/piecewise/internal/testing/testtool"
 )
@@ -64,6 +65,47 @@ func TestOneDiskGoesToAndFroWithARunForEachTrip(t *testing.T) {
 			g.Fatal("the receipt has come, and the source is still there")
 		}
 	})
+}
+
+func TestNamesAndTimesThatFATCannotHoldCrossIt(t *testing.T) {
+	g := newGap(t, testtool.ExFAT, "queue")
+	modified := time.Date(1975, 1, 2, 3, 4, 5, 123456789, time.UTC)
+	names := []string{"Report.csv", "report.csv", "12:30 <final>?"}
+	for i, name := range names {
+		g.write("in/"+name, byte(i), 100)
+		must(t, os.Chtimes(g.path("in/"+name), modified, modified))
+	}
+	disk := g.blankDisk()
+	g.load(disk)
+	g.unload(disk, 0)
+	testtool.Same(t, g.path("in"), g.path("out/in"))
+	for _, name := range names {
+		if info, err := os.Stat(g.path("out/in/" + name)); err != nil || !info.ModTime().Equal(modified) {
+			t.Errorf("%s has lost its time (%v)", name, err)
+		}
+	}
+}
+
+func TestParityMendsLossesAcrossTrips(t *testing.T) {
+	g := newGap(t, testtool.Ext4, "queue")
+	g.write("in/large", 1, 2*diskSize)
+	disk := g.blankDisk()
+	disk.Mount(g.here)
+	sender := g.send("--parity", "10%")
+	code := -1
+	for trip, isFull := 1, true; isFull; trip++ {
+		isFull = g.fills(sender, trip)
+		must(t, os.Remove(g.piecesAt(g.here)[0]))
+		disk.Unmount()
+		disk.Mount(g.there)
+		code = g.receive("--once").Wait()
+		disk.Unmount()
+		disk.Mount(g.here)
+	}
+	if code != 0 {
+		t.Fatalf("the last receiver exited %d", code)
+	}
+	testtool.Same(t, g.path("in"), g.path("out/in"))
 }
 
 func TestAWrongDiskCostsNoTrip(t *testing.T) {
