@@ -17,8 +17,8 @@ import (
 )
 
 const (
-	// Pieces are read ahead up to these bounds, or one that is larger.
-	aheadBytes  = 26 << 20
+	// Pieces are read ahead up to these bounds, or one that is larger. A receiver needs most of its memory for writing.
+	aheadBytes  = 13 << 20
 	aheadPieces = 64
 	// A file above this size is read only once its header was found sound.
 	largePiece = 9 << 20
@@ -28,6 +28,7 @@ const (
 var pieceFiles = buffers.Pool{
 	Smallest: 64 << 10,
 	Largest:  largePiece,
+	Lasting:  make(chan []byte, 24), // a busy agent collects garbage often
 	Allocate: func(size int) []byte { return make([]byte, size+4096) },
 }
 

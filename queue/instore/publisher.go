@@ -22,7 +22,7 @@ import (
 
 const (
 	// Uploads hold at most uploadBytes, or one piece that is larger.
-	uploadBytes = 26 << 20
+	uploadBytes = 17 << 20
 	// This many pieces may be stored while an earlier one keeps them from being confirmed.
 	mostUnconfirmed = 256
 )
@@ -75,7 +75,7 @@ func (a address) Publisher(ctx context.Context) (queue.Publisher, error) {
 }
 
 func (p *publisher) Publish(ctx context.Context, piece *message.Piece, done func(error)) error {
-	if p.closing.Err() != nil {
+	if p.isClosed() {
 		return errClosed
 	}
 	header, err := piece.EncodeHeader()
@@ -146,7 +146,7 @@ func (p *publisher) upload(stem string, content []byte, mode fs.FileMode) (lastT
 		defer func() { lastTry = time.Since(began) }()
 		return p.files.Add(p.closing, path.Join(p.folder(), stem+"-"+randomID()+spool.Suffix), content, mode)
 	}, func(err error) bool {
-		if p.closing.Err() != nil || p.isFinal(err) {
+		if p.isClosed() || p.isFinal(err) {
 			return false
 		}
 		isRetry = true
@@ -160,7 +160,7 @@ func (p *publisher) upload(stem string, content []byte, mode fs.FileMode) (lastT
 		}
 		p.waits.Over(p.forStore())
 		return lastTry, nil
-	case p.closing.Err() != nil:
+	case p.isClosed():
 		return lastTry, errClosed
 	}
 	return lastTry, fmt.Errorf("writing to the queue: %w", err)
@@ -174,7 +174,7 @@ func (p *publisher) confirmAll() {
 }
 
 func (p *publisher) Flush(ctx context.Context) error {
-	if p.closing.Err() != nil {
+	if p.isClosed() {
 		return nil
 	}
 	flushed := make(chan struct{})
@@ -223,8 +223,10 @@ func (p *publisher) queuedBytes(ctx context.Context) (int64, error) {
 	return total, err
 }
 
+func (p *publisher) isClosed() bool { return p.closing.Err() != nil }
+
 func (p *publisher) Close() error {
-	if p.closing.Err() == nil {
+	if !p.isClosed() {
 		p.close()
 		close(p.unconfirmed)
 		p.confirmer.Wait()

@@ -35,7 +35,7 @@ func (l *lease) sweepIfDue(parent context.Context) {
 	}
 	for _, folder := range folders {
 		if err := l.sweep(ctx, folder); err != nil && !errors.Is(err, fs.ErrNotExist) {
-			l.options.Log().Debug("old files were not swept", slog.String("queue", l.address.String()), slog.Any("error", err))
+			l.options.Log().Debug("old files were not swept", slog.String("queue", l.String()), slog.Any("error", err))
 		}
 	}
 }

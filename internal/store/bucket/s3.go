@@ -18,6 +18,7 @@ import (
 
 	"github.com/aws/aws-sdk-go-v2/aws"
 	"github.com/aws/aws-sdk-go-v2/aws/retry"
+	signer "github.com/aws/aws-sdk-go-v2/aws/signer/v4"
 	awshttp "github.com/aws/aws-sdk-go-v2/aws/transport/http"
 	"github.com/aws/aws-sdk-go-v2/config"
 	"github.com/aws/aws-sdk-go-v2/credentials/processcreds"
@@ -26,6 +27,7 @@ import (
 	"github.com/aws/aws-sdk-go-v2/service/s3/types"
 	"github.com/aws/smithy-go"
 	"github.com/aws/smithy-go/logging"
+	"github.com/aws/smithy-go/middleware"
 	"gocloud.dev/blob"
 	"gocloud.dev/blob/s3blob"
 
@@ -59,6 +61,9 @@ func openS3(ctx context.Context, address remote.Address) (*blob.Bucket, service,
 	service := &s3Service{bucket: address.Host, since: time.Now()}
 	service.client = s3.NewFromConfig(settings, func(o *s3.Options) {
 		o.APIOptions = append(o.APIOptions, service.guardCommits)
+		if o.RequestChecksumCalculation == aws.RequestChecksumCalculationWhenSupported {
+			o.APIOptions = append(o.APIOptions, signOnlyChecksums)
+		}
 		o.HTTPClient = s3Guard{o.HTTPClient}
 		o.Credentials = awsCredentials{o.Credentials}
 		o.Retryer = retry.AddWithMaxBackoffDelay(o.Retryer, time.Second)
@@ -84,6 +89,18 @@ func openS3(ctx context.Context, address remote.Address) (*blob.Bucket, service,
 	service.options = options
 	blobs, err := s3blob.OpenBucket(ctx, service.client, address.Host, options)
 	return blobs, service, err
+}
+
+// signOnlyChecksums has an upload's checksum vouch for its content, as the SDK does over TLS.
+// Without TLS, both ends would also take the content's SHA-256.
+func signOnlyChecksums(stack *middleware.Stack) error {
+	if stack.ID() != "PutObject" && stack.ID() != "UploadPart" {
+		return nil
+	}
+	return stack.Initialize.Add(middleware.InitializeMiddlewareFunc("SignOnlyChecksum",
+		func(ctx context.Context, in middleware.InitializeInput, next middleware.InitializeHandler) (middleware.InitializeOutput, middleware.Metadata, error) {
+			return next.HandleInitialize(signer.SetPayloadHash(ctx, "UNSIGNED-PAYLOAD"), in)
+		}), middleware.After)
 }
 
 type awsCredentials struct{ aws.CredentialsProvider }

@@ -1,6 +1,7 @@
 package sftp
 
 import (
+	"bufio"
 	"context"
 	"errors"
 	"fmt"
@@ -64,12 +65,22 @@ func (d dialer) dial(ctx context.Context) (fileserver.Session, error) {
 		return nil, d.explain(err)
 	}
 	defer context.AfterFunc(ctx, func() { _ = conn.Close() })()
-	secure, channels, requests, err := ssh.NewClientConn(conn, d.server, config)
+	secure, channels, requests, err := ssh.NewClientConn(bufferedConn{conn, bufio.NewReaderSize(conn, socketBuffer)}, d.server, config)
 	if err != nil {
 		return nil, d.explain(err)
 	}
 	return newSession(ssh.NewClient(secure, channels, requests), d.Address, d.warnOfChmod)
 }
+
+const socketBuffer = 256 << 10
+
+// bufferedConn reads many SSH packets at a time. The library would take two system calls for each.
+type bufferedConn struct {
+	net.Conn
+	buffered *bufio.Reader
+}
+
+func (c bufferedConn) Read(buffer []byte) (int, error) { return c.buffered.Read(buffer) }
 
 func (d dialer) explain(err error) error {
 	if refused, ok := errors.AsType[hostKeyError](err); ok {

@@ -2,6 +2,7 @@ package sftp
 
 import (
 	"bufio"
+	"bytes"
 	"cmp"
 	"context"
 	"errors"
@@ -26,9 +27,8 @@ import (
 const (
 	// One large read is many requests in flight, which hides the link's delay.
 	readAhead = 2 << 20
-	// An upload keeps up to mostWrites packets in flight, for the same reason.
-	packetSize = 32 << 10
-	mostWrites = 64
+	// An upload keeps this much in flight, for the same reason.
+	writeAhead = 2 << 20
 	// slowestSync, in bytes a second, sets how long a server may take to sync a file.
 	slowestSync = 4 << 20
 )
@@ -41,6 +41,8 @@ type session struct {
 	client  *sftp.Client
 	modes   *modeWriter
 	ahead   *bufio.Reader
+	// packetSize is the most that one request reads or writes.
+	packetSize int
 	// warnOfChmod is shared by the sessions of one store.
 	warnOfChmod *sync.Once
 }
@@ -69,8 +71,13 @@ func (s *session) start() error {
 		return err
 	}
 	go func() { _, _ = io.Copy(io.Discard, stderr) }() // left unread, it would stall the channel
-	s.modes = &modeWriter{WriteCloser: requests}
-	s.client, err = sftp.NewClientPipe(replies, s.modes)
+	greeting, err := greet(requests, replies)
+	if err != nil {
+		return err
+	}
+	s.packetSize = greeting.packetSize
+	s.modes = &modeWriter{WriteCloser: &greetedWriter{WriteCloser: requests}}
+	s.client, err = sftp.NewClientPipe(io.MultiReader(bytes.NewReader(greeting.version), replies), s.modes, sftp.MaxPacketUnchecked(s.packetSize))
 	if err != nil {
 		return err
 	}
@@ -134,11 +141,33 @@ func (s *session) Read(key string, offset, size int64) (io.ReadCloser, error) {
 	if err != nil {
 		return nil, explain(err)
 	}
+	content := &aheadReader{session: s, section: io.NewSectionReader(file, offset, size-offset)}
+	return remote.Explained(content, file, explain), nil
+}
+
+// aheadReader reads through its session's buffer, unless the first read asks for everything.
+type aheadReader struct {
+	session *session
+	section *io.SectionReader
+	chosen  io.Reader
+}
+
+func (r *aheadReader) Read(buffer []byte) (int, error) {
+	if r.chosen == nil {
+		r.chosen = r.section
+		if int64(len(buffer)) < r.section.Size() {
+			r.chosen = r.session.buffer(r.section)
+		}
+	}
+	return r.chosen.Read(buffer)
+}
+
+func (s *session) buffer(content io.Reader) io.Reader {
 	if s.ahead == nil {
 		s.ahead = bufio.NewReaderSize(nil, readAhead)
 	}
-	s.ahead.Reset(io.NewSectionReader(file, offset, size-offset))
-	return remote.Explained(s.ahead, file, explain), nil
+	s.ahead.Reset(content)
+	return s.ahead
 }
 
 func (s *session) Write(key string, content io.Reader, size int64, options store.PutOptions) error {
@@ -154,7 +183,7 @@ func (s *session) Write(key string, content io.Reader, size int64, options store
 			})
 		}
 	}
-	_, err = file.ReadFromWithConcurrency(content, int(min(size/packetSize+1, mostWrites)))
+	_, err = file.ReadFromWithConcurrency(content, int(min(size, writeAhead))/s.packetSize+1)
 	if err == nil {
 		err = s.sync(file, size)
 	}
