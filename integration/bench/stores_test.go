@@ -98,3 +98,51 @@ func BenchmarkTenfoldMinIOAsQueue(b *testing.B) {
 	large := a.input("large", testtool.Random(1), 2*gibibyte)
 	a.tenfold("2 GiB through MinIO as the queue", s.asQueue("0.2 GiB", small), s.asQueue("2 GiB", large), "128 MiB")
 }
+
+// raceAsTargetAndSource times each direction between this host and the store. Piecewise's pieces go through a folder.
+func (s remoteStore) raceAsTargetAndSource(job, source string) {
+	name := filepath.Base(source)
+	s.rclone(s.dir, source, s.peerPath("source"))
+	fetchAndCheck := func(dir string) {
+		s.rclone(dir, s.peerPath(dir)+"/"+name, "out")
+		s.checkAndEmpty(source)(dir)
+	}
+	t := s.race(min(rounds(), 3),
+		contestant{name: "piecewise to", check: fetchAndCheck, run: func(dir string) {
+			s.piecewise(dir, "send", source, "--to", "queue")
+			s.piecewise(dir, "receive", "--from", "queue", "--into", s.url(dir), "--once", "--state", "staging")
+		}},
+		contestant{name: "rclone to", check: fetchAndCheck, run: func(dir string) { s.rclone(dir, source, s.peerPath(dir)) }},
+		contestant{name: "piecewise from", check: s.sameAs(source), run: func(dir string) {
+			s.piecewise(dir, "send", s.server.URL("source/"+name), "--to", "queue")
+			s.piecewise(dir, "receive", "--from", "queue", "--into", "out", "--once")
+		}},
+		contestant{name: "rclone from", check: s.sameAs(source), run: func(dir string) { s.rclone(dir, s.peerPath("source")+"/"+name, "out") }},
+	)
+	s.publish([]ratio{
+		{job + " to " + s.name, "rclone", t["piecewise to"], t["rclone to"], 0.9},
+		{job + " from " + s.name, "rclone", t["piecewise from"], t["rclone from"], 0.9},
+	}, fact{"Memory, " + job + " to and from " + s.name, s.takePeaks(), "128 MiB"})
+}
+
+func BenchmarkMinIOLargeFile(b *testing.B) {
+	a := newArena(b)
+	a.minIO().raceAsTargetAndSource("1 GiB", a.input("random", testtool.Random(1), gibibyte))
+}
+
+func BenchmarkSFTPLargeFile(b *testing.B) {
+	a := newArena(b)
+	a.openSSH().raceAsTargetAndSource("1 GiB", a.input("random", testtool.Random(1), gibibyte))
+}
+
+func BenchmarkMinIOSmallFiles(b *testing.B) {
+	a := newArena(b)
+	a.keep = true
+	a.minIO().raceAsTargetAndSource("2,000 files of 4 KiB", a.smallFiles(2000))
+}
+
+func BenchmarkSFTPSmallFiles(b *testing.B) {
+	a := newArena(b)
+	a.keep = true
+	a.openSSH().raceAsTargetAndSource("2,000 files of 4 KiB", a.smallFiles(2000))
+}

@@ -11,6 +11,7 @@ import (
 	"os"
 	"path"
 	"path/filepath"
+	"slices"
 	"strings"
 	"sync"
 	"testing"
@@ -37,15 +38,15 @@ var (
 // queued returns the pieces in a queue on the server.
 func (s site) queued(folder string) (pieces []store.Object) {
 	s.Helper()
-	err := s.store.(store.Spooler).List(s.Context(), s.key(folder), "", func(object store.Object) bool {
+	err := s.store.(store.Spooler).List(s.Context(), s.key(folder), "", func(object store.Object) {
 		if path.Ext(object.Key) == ".piece" {
 			pieces = append(pieces, object)
 		}
-		return true
 	})
 	if !errors.Is(err, fs.ErrNotExist) {
 		s.must(err)
 	}
+	slices.SortFunc(pieces, func(a, b store.Object) int { return strings.Compare(a.Key, b.Key) })
 	return pieces
 }
 

@@ -32,6 +32,7 @@ func (s *Selection) Check(ctx context.Context, f *File) error {
 	}
 	key, needed := s.ControlKey(*f)
 	if !needed {
+		s.roots[f.Root].expectRead(*f)
 		return nil
 	}
 	object, err := s.Store(*f).Stat(ctx, key)

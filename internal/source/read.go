@@ -33,7 +33,7 @@ func (s *Selection) Describe(ctx context.Context, f File) (File, error) {
 	if s.roots[f.Root].features.Leases && s.leaseHolders(ctx, f) == durable.HasWriter {
 		return f, ErrBeingWritten
 	}
-	object, err := s.Store(f).Stat(ctx, f.Key)
+	object, err := s.roots[f.Root].stat(ctx, f)
 	if err == nil {
 		f.Object = object
 	}

@@ -63,6 +63,8 @@ type place struct {
 	locate.Location
 	store    store.Store
 	features store.Features
+	// ahead is set for most remote stores.
+	ahead *remoteAhead
 	// ownName is what a source lands as by default. It is "." for a folder's contents.
 	ownName string
 }
@@ -97,6 +99,7 @@ func (s *Selection) openSources(ctx context.Context) error {
 		if err != nil {
 			return err
 		}
+		root.ahead = newRemoteAhead(root.store)
 		s.roots = append(s.roots, root)
 		// Only on this host can LinkAbove tell which files lie behind a link.
 		hidesLinks := root.features.Symlinks && !root.features.Paths
@@ -212,7 +215,13 @@ func (s *Selection) Sources() []locate.Location {
 func (s *Selection) Source(f File) locate.Location { return s.roots[f.Root].Location }
 
 // Store returns the store that holds a file.
-func (s *Selection) Store(f File) store.Store { return s.roots[f.Root].store }
+func (s *Selection) Store(f File) store.Store {
+	root := &s.roots[f.Root]
+	if root.ahead != nil {
+		return &aheadStore{Store: root.store, ahead: root.ahead}
+	}
+	return root.store
+}
 
 // URL names a file for people: its absolute path, or its URL without credentials.
 func (s *Selection) URL(f File) string { return s.Store(f).URL(f.Key) }
@@ -229,6 +238,9 @@ func (s *Selection) Archive() string {
 func (s *Selection) Close() error {
 	var errs []error
 	for _, root := range s.roots {
+		if root.ahead != nil {
+			root.ahead.close()
+		}
 		errs = append(errs, root.store.Close())
 	}
 	if s.archive != nil {

@@ -46,7 +46,14 @@ func (s *Selection) walkRoot(ctx context.Context, index int, visit func(File, er
 	case s.removesFiles() && s.isQueueIn(ctx, root, root.Key):
 		return nil // a wildcard may have named it
 	}
-	return s.walkFolder(ctx, top, object, visit)
+	if root.ahead == nil {
+		return s.walkFolder(ctx, top, object, visit)
+	}
+	delayed, flush := root.ahead.delay(visit)
+	if err := s.walkFolder(ctx, top, object, delayed); err != nil {
+		return err
+	}
+	return flush()
 }
 
 // walkFolder walks a source that is a folder. A failure of the whole walk is visited as top's.

@@ -12,9 +12,9 @@ type Spooler interface {
 	Store
 	// Parallel is how many files are worth moving at once.
 	Parallel() int
-	// List visits the files right in a folder whose names start with prefix, in the order of their
-	// bytes, until visit returns false. It shows unfinished uploads too, and fills in no Facts.
-	List(ctx context.Context, folder, prefix string, visit func(Object) bool) error
+	// List visits the files right in a folder whose names start with prefix, in any order, and
+	// perhaps one twice. It shows unfinished uploads too, and fills in no Facts.
+	List(ctx context.Context, folder, prefix string, visit func(Object)) error
 	// Add stores a file in a folder that exists, as durably as the server allows, so that
 	// the key shows the whole file or none.
 	Add(ctx context.Context, key string, content []byte, mode fs.FileMode) error

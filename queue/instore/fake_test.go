@@ -206,10 +206,10 @@ func (c client) Stat(ctx context.Context, key string) (object store.Object, err 
 	return object, err
 }
 
-func (c client) List(ctx context.Context, folder, prefix string, visit func(store.Object) bool) error {
+func (c client) List(ctx context.Context, folder, prefix string, visit func(store.Object)) error {
 	var listed []store.Object
 	err := c.request(ctx, "list", folder, func(files map[string]file) error {
-		for _, key := range slices.Sorted(maps.Keys(files)) {
+		for key := range files {
 			if path.Dir(key) == folder && strings.HasPrefix(path.Base(key), prefix) {
 				listed = append(listed, files[key].object(key))
 			}
@@ -217,9 +217,7 @@ func (c client) List(ctx context.Context, folder, prefix string, visit func(stor
 		return nil
 	})
 	for _, object := range listed {
-		if !visit(object) {
-			break
-		}
+		visit(object)
 	}
 	return err
 }

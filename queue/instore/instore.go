@@ -25,7 +25,7 @@ import (
 const (
 	repliesFolder = ".receipts"
 	leasesFolder  = ".receivers"
-	// A listing holds at most this many pieces, the first in order.
+	// A listing keeps this many pieces, the first in order. Not every S3 server lists in order.
 	listedAtOnce = 10_000
 )
 

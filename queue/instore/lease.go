@@ -196,14 +196,13 @@ func (l *lease) bid(ctx context.Context, suffix string) error {
 // look returns the files of living rivals, and those that count no more.
 func (l *lease) look(ctx context.Context) (rivals, void []store.Object, err error) {
 	var others []store.Object
-	err = l.files.List(ctx, l.key(leasesFolder), "", func(object store.Object) bool {
+	err = l.files.List(ctx, l.key(leasesFolder), "", func(object store.Object) {
 		if object.Key != l.own {
 			others = append(others, object)
 		} else if !writtenAt(object).Equal(l.storeTime) {
 			l.storeTime = writtenAt(object)
 			l.localTime = time.Now()
 		}
-		return true
 	})
 	if err != nil && !errors.Is(err, fs.ErrNotExist) {
 		return nil, nil, err
@@ -275,11 +274,10 @@ func (l *lease) withdraw(ctx context.Context) {
 	}
 	l.own = ""
 	var keys []string
-	err := l.files.List(ctx, l.key(leasesFolder), "", func(object store.Object) bool {
+	err := l.files.List(ctx, l.key(leasesFolder), "", func(object store.Object) {
 		if ownerOf(object) == l.owner {
 			keys = append(keys, object.Key)
 		}
-		return true
 	})
 	for _, key := range keys {
 		err = errors.Join(err, l.files.Delete(ctx, key))

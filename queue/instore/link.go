@@ -6,6 +6,8 @@ import (
 	"errors"
 	"fmt"
 	"io/fs"
+	"slices"
+	"strings"
 	"sync"
 	"sync/atomic"
 
@@ -139,11 +141,13 @@ func (l *link) addSubfolder(ctx context.Context, name string) error {
 	return l.files.AddFolder(ctx, l.key(name), l.folderMode())
 }
 
-// eachPiece visits the pieces in order, until visit returns false. It returns how many files it has met.
-func (l *link) eachPiece(ctx context.Context, visit func(store.Object) bool) (files int, err error) {
-	err = l.files.List(ctx, l.folder(), l.token, func(object store.Object) bool {
+// eachPiece visits the pieces, and returns how many files it has met.
+func (l *link) eachPiece(ctx context.Context, visit func(store.Object)) (files int, err error) {
+	err = l.files.List(ctx, l.folder(), l.token, func(object store.Object) {
 		files++
-		return !isPiece(object.Key) || visit(object)
+		if isPiece(object.Key) {
+			visit(object)
+		}
 	})
 	if l.token != "" && errors.Is(err, fs.ErrNotExist) {
 		return 0, nil
@@ -151,14 +155,22 @@ func (l *link) eachPiece(ctx context.Context, visit func(store.Object) bool) (fi
 	return files, err
 }
 
-// list returns the first of the wanted pieces, and how many files it has met.
+// list returns the first of the wanted pieces in order, and how many files it has met.
 func (l *link) list(ctx context.Context, isWanted func(store.Object) bool) (listed []store.Object, files int, err error) {
-	files, err = l.eachPiece(ctx, func(object store.Object) bool {
+	keepFirst := func() {
+		slices.SortFunc(listed, func(a, b store.Object) int { return strings.Compare(a.Key, b.Key) })
+		listed = slices.CompactFunc(listed, func(a, b store.Object) bool { return a.Key == b.Key })
+		listed = listed[:min(len(listed), listedAtOnce)]
+	}
+	files, err = l.eachPiece(ctx, func(object store.Object) {
 		if isWanted(object) {
 			listed = append(listed, object)
 		}
-		return len(listed) < listedAtOnce
+		if len(listed) == 2*listedAtOnce {
+			keepFirst()
+		}
 	})
+	keepFirst()
 	return listed, files, err
 }
 

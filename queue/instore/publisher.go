@@ -200,9 +200,8 @@ func (p *publisher) Backlog(ctx context.Context) (int, error) {
 	}
 	began := time.Now()
 	count := 0
-	files, err := p.eachPiece(ctx, func(store.Object) bool {
+	files, err := p.eachPiece(ctx, func(store.Object) {
 		count++
-		return true
 	})
 	if err != nil {
 		return 0, err
@@ -216,9 +215,8 @@ func (p *publisher) Backlog(ctx context.Context) (int, error) {
 // stored meanwhile counts twice.
 func (p *publisher) queuedBytes(ctx context.Context) (int64, error) {
 	total := p.uploading.Load()
-	_, err := p.eachPiece(ctx, func(object store.Object) bool {
+	_, err := p.eachPiece(ctx, func(object store.Object) {
 		total += object.Size
-		return true
 	})
 	return total, err
 }

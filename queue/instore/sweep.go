@@ -41,12 +41,11 @@ func (l *lease) sweepIfDue(parent context.Context) {
 }
 
 func (l *lease) sweep(ctx context.Context, folder string) error {
-	return l.files.List(ctx, l.key(folder), "", func(object store.Object) bool {
+	return l.files.List(ctx, l.key(folder), "", func(object store.Object) {
 		isLeftover := durable.IsTemp(path.Base(object.Key)) && l.age(object) > tempLifetime
 		isForgotten := folder == repliesFolder && isPiece(object.Key) && l.age(object) > queue.ReplyLifetime
-		if isLeftover || isForgotten {
+		if (isLeftover || isForgotten) && ctx.Err() == nil {
 			_ = l.files.Delete(ctx, object.Key) // the next sweep tries again
 		}
-		return ctx.Err() == nil
 	})
 }

@@ -22,6 +22,9 @@ import (
 // attempts is how often an SDK tries a request. Longer outages are the caller's to wait out.
 const attempts = 3
 
+// oneReply is the size up to which an object is sent as soon as it is asked for.
+const oneReply = 64 << 10
+
 // asFunc reaches an SDK's own request or reply through gocloud.dev/blob.
 type asFunc = func(any) bool
 
@@ -151,12 +154,18 @@ func (b *bucket) Open(ctx context.Context, object store.Object, offset int64) (i
 	if err != nil {
 		return nil, b.address.Fail(object.Key, err)
 	}
+	// A small object comes in one reply, which names its version. A second look would double its cost.
+	isInOneReply := offset < object.Size && object.Size <= oneReply
+	check := func() error { return b.unchanged(ctx, name, object) }
+	if isInOneReply {
+		check = func() error { return nil }
+	}
 	return remote.Source{
 		URL:      b.URL(object.Key),
 		Size:     object.Size,
 		Patience: b.address.Timeout,
 		Open:     func(offset int64) (io.ReadCloser, error) { return b.openRange(ctx, name, object, offset) },
-		Check:    func() error { return b.unchanged(ctx, name, object) },
+		Check:    check,
 	}.Read(ctx, offset)
 }
 

@@ -7,6 +7,7 @@ import (
 	"errors"
 	"io"
 	"io/fs"
+	"os"
 	"strings"
 
 	"gocloud.dev/blob"
@@ -78,8 +79,22 @@ func (b *bucket) putFile(ctx context.Context, name string, content io.Reader, si
 }
 
 func (b *bucket) upload(ctx context.Context, name string, source io.Reader, size int64, options *blob.WriterOptions) error {
+	if file, isWhole := wholeFile(source, size); isWhole && size > smallestPart && b.address.Scheme == remote.S3 {
+		return b.send(ctx, name, io.NewSectionReader(file, 0, size), size, options)
+	}
 	ctx, content := remote.NewContent(ctx, source, size)
 	return content.Finish(b.send(ctx, name, content, size, options))
+}
+
+// wholeFile reports whether a source is all of a file on this host, which has this size.
+func wholeFile(source io.Reader, size int64) (*os.File, bool) {
+	file, isFile := source.(*os.File)
+	if !isFile {
+		return nil, false
+	}
+	info, statErr := file.Stat()
+	position, seekErr := file.Seek(0, io.SeekCurrent)
+	return file, statErr == nil && seekErr == nil && position == 0 && info.Size() == size
 }
 
 // send uploads content that is known to have this size.

@@ -204,14 +204,21 @@ func (s *s3Service) upload(ctx context.Context, blobs *blob.Bucket, name string,
 		return plainError{err}
 	}
 	s.abortLeftovers(ctx, name)
+	if file, is := content.(*io.SectionReader); is {
+		return s.putParts(ctx, name, file, options)
+	}
 	err := blobs.Upload(ctx, name, content, options)
 	// The SDK aborts under the upload's own context, which may be what ended.
 	if unfinished, ok := errors.AsType[transfermanager.MultipartUploadError](err); ok {
-		ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), abortTime)
-		defer cancel()
-		s.abort(ctx, name, unfinished.UploadID())
+		s.abortFailed(ctx, name, unfinished.UploadID())
 	}
 	return err
+}
+
+func (s *s3Service) abortFailed(parent context.Context, name, id string) {
+	ctx, cancel := context.WithTimeout(context.WithoutCancel(parent), abortTime)
+	defer cancel()
+	s.abort(ctx, name, id)
 }
 
 // abortLeftovers frees the parts, which are billed, of uploads of this object

@@ -22,15 +22,23 @@ func (s *s3Service) putSmall(ctx context.Context, name string, content io.Reader
 
 // putWhole uploads with one request, so that a crash leaves no parts behind.
 func (s *s3Service) putWhole(ctx context.Context, name string, body *bytes.Reader, options *blob.WriterOptions) error {
-	request := &s3.PutObjectInput{
-		Bucket: &s.bucket, Key: &name, Body: body, ContentType: &options.ContentType, ServerSideEncryption: s.options.EncryptionType,
-	}
-	if s.options.KMSEncryptionID != "" {
-		request.SSEKMSKeyId = &s.options.KMSEncryptionID
-	}
-	if options.IfNotExist {
-		request.IfNoneMatch = new("*")
-	}
-	_, err := s.client.PutObject(ctx, request)
+	_, err := s.client.PutObject(ctx, &s3.PutObjectInput{
+		Bucket: &s.bucket, Key: &name, Body: body, ContentType: &options.ContentType, IfNoneMatch: ifNoneMatch(options),
+		ServerSideEncryption: s.options.EncryptionType, SSEKMSKeyId: s.kmsKey(),
+	})
 	return err
+}
+
+func (s *s3Service) kmsKey() *string {
+	if s.options.KMSEncryptionID == "" {
+		return nil
+	}
+	return &s.options.KMSEncryptionID
+}
+
+func ifNoneMatch(options *blob.WriterOptions) *string {
+	if options.IfNotExist {
+		return new("*")
+	}
+	return nil
 }

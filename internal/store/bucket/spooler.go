@@ -16,36 +16,25 @@ import (
 	"github.com/piecewise-mft/piecewise/internal/store/remote"
 )
 
-var (
-	_ store.Spooler = (*bucket)(nil)
-
-	errEnough = errors.New("enough is listed")
-)
+var _ store.Spooler = (*bucket)(nil)
 
 func (b *bucket) Parallel() int { return 16 }
 
 func (b *bucket) AddFolder(context.Context, string, fs.FileMode) error { return nil }
 
-func (b *bucket) List(ctx context.Context, folder, prefix string, visit func(store.Object) bool) error {
+func (b *bucket) List(ctx context.Context, folder, prefix string, visit func(store.Object)) error {
 	name, err := b.name(folder)
 	if err != nil {
 		return b.address.Fail(folder, err)
 	}
 	w := walker{bucket: b, ctx: ctx}
-	err = w.list(strings.TrimPrefix(name+"/", "/")+prefix, "/", func(entry *blob.ListObject) error {
+	return w.list(strings.TrimPrefix(name+"/", "/")+prefix, "/", func(entry *blob.ListObject) error {
 		details := b.service.listed(entry)
-		if entry.IsDir || details.folder || strings.HasSuffix(details.name, "/") {
-			return nil
-		}
-		if !visit(store.Object{Key: "/" + details.name, Size: entry.Size, ModTime: entry.ModTime, Version: details.version}) {
-			return errEnough
+		if !entry.IsDir && !details.folder && !strings.HasSuffix(details.name, "/") {
+			visit(store.Object{Key: "/" + details.name, Size: entry.Size, ModTime: entry.ModTime, Version: details.version})
 		}
 		return nil
 	})
-	if errors.Is(err, errEnough) {
-		return nil
-	}
-	return err
 }
 
 func (b *bucket) Add(ctx context.Context, key string, content []byte, _ fs.FileMode) error {

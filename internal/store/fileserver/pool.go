@@ -11,9 +11,18 @@ import (
 
 const (
 	mostIdleSessions = 10
-	// After a server has refused one more connection, share does not ask for one for this long.
+	// After a server has refused one more connection, none is asked for during this time.
 	refusalLasts = time.Minute
+	// longestWait is how long take then waits for a session, since its caller may be the one who holds it.
+	longestWait = 3 * time.Second
+	// A session that has worked this recently needs no ping.
+	justNow = 2 * time.Millisecond
 )
+
+type idleSession struct {
+	Session
+	worked time.Time // zero if its last work failed
+}
 
 // pool lends each caller a session of its own, so that a caller who gives up
 // can close the connection, and a long transfer holds up no other.
@@ -21,7 +30,7 @@ type pool struct {
 	dial Dial
 
 	mu     sync.Mutex
-	idle   []Session
+	idle   []idleSession
 	closed bool
 	// lent counts the sessions that are in use, and refused is when the server last denied one more.
 	lent    int
@@ -30,24 +39,37 @@ type pool struct {
 	returned chan struct{}
 }
 
-// share is use for short work of which there is much at once. If the server takes no more
-// connections, it waits for one of those that it has.
+// share is use for a caller that holds no other session, and so can wait for one without end.
 func (p *pool) share(ctx context.Context, work func(Session) error) error {
+	c, release, err := p.takeOrWait(ctx, nil)
+	if err != nil {
+		return err
+	}
+	return release(work(c))
+}
+
+// take returns a live session that is closed if ctx ends. Call release with the
+// result of the work; it returns that result, or the end of ctx that caused it.
+func (p *pool) take(ctx context.Context) (c Session, release func(error) error, err error) {
+	return p.takeOrWait(ctx, time.After(longestWait))
+}
+
+// takeOrWait waits for a session to come back if the server takes no more connections. After the timeout it tries a last time.
+func (p *pool) takeOrWait(ctx context.Context, timeout <-chan time.Time) (c Session, release func(error) error, err error) {
 	for {
 		if returned := p.whenWorthTaking(); returned != nil {
 			select {
 			case <-returned:
 				continue
+			case <-timeout:
+				return p.takeOrDial(ctx)
 			case <-ctx.Done():
-				return ctx.Err()
+				return nil, nil, ctx.Err()
 			}
 		}
-		c, release, err := p.take(ctx)
-		if err == nil {
-			return release(work(c))
-		}
+		c, release, err = p.takeOrDial(ctx)
 		if !errors.Is(err, remote.ErrConnection) || !p.noteRefusal() {
-			return err
+			return c, release, err
 		}
 	}
 }
@@ -95,11 +117,11 @@ func (p *pool) use(ctx context.Context, work func(Session) error) error {
 	return release(work(c))
 }
 
-// take returns a live session that is closed if ctx ends. Call release with the
-// result of the work; it returns that result, or the end of ctx that caused it.
-func (p *pool) take(ctx context.Context) (c Session, release func(error) error, err error) {
+func (p *pool) takeOrDial(ctx context.Context) (c Session, release func(error) error, err error) {
 	for ctx.Err() == nil {
-		c, err = p.takeIdle()
+		var idle idleSession
+		idle, err = p.takeIdle()
+		c = idle.Session
 		reused := c != nil
 		if !reused && err == nil {
 			c, err = p.dial(ctx)
@@ -108,10 +130,10 @@ func (p *pool) take(ctx context.Context) (c Session, release func(error) error, 
 			break
 		}
 		release = p.lend(ctx, c)
-		if !reused || c.Ping() == nil {
+		if !reused || time.Since(idle.worked) < justNow || c.Ping() == nil {
 			return c, release, nil
 		}
-		_ = release(nil)
+		_ = release(remote.ErrConnection)
 		p.closeIdle() // what broke one has most likely broken all, and each could take a timeout to say so
 	}
 	if ctx.Err() != nil {
@@ -126,7 +148,7 @@ func (p *pool) lend(ctx context.Context, c Session) func(error) error {
 	return func(err error) error {
 		defer p.countLent(-1)
 		if stop() {
-			p.putBack(c)
+			p.putBack(c, err == nil)
 		} else if err != nil {
 			return ctx.Err()
 		}
@@ -134,11 +156,11 @@ func (p *pool) lend(ctx context.Context, c Session) func(error) error {
 	}
 }
 
-func (p *pool) takeIdle() (c Session, err error) {
+func (p *pool) takeIdle() (c idleSession, err error) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	if p.closed {
-		return nil, errClosed
+		return c, errClosed
 	}
 	if last := len(p.idle) - 1; last >= 0 {
 		c = p.idle[last]
@@ -147,14 +169,18 @@ func (p *pool) takeIdle() (c Session, err error) {
 	return c, nil
 }
 
-func (p *pool) putBack(c Session) {
+func (p *pool) putBack(c Session, hasWorked bool) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	if p.closed || len(p.idle) == mostIdleSessions {
 		c.Close()
 		return
 	}
-	p.idle = append(p.idle, c)
+	idle := idleSession{Session: c}
+	if hasWorked {
+		idle.worked = time.Now()
+	}
+	p.idle = append(p.idle, idle)
 }
 
 func (p *pool) closeIdle() {

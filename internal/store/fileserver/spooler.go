@@ -2,18 +2,21 @@ package fileserver
 
 import (
 	"bytes"
+	"cmp"
 	"context"
 	"errors"
 	"io"
 	"io/fs"
 	"path"
-	"slices"
 	"strings"
 
 	"github.com/piecewise-mft/piecewise/internal/disk/durable"
 	"github.com/piecewise-mft/piecewise/internal/store"
 	"github.com/piecewise-mft/piecewise/internal/store/remote"
 )
+
+// errSpent tells the pool that work has succeeded, and has closed its session.
+var errSpent = errors.New("the session is closed")
 
 var _ store.Spooler = (*server)(nil)
 
@@ -29,7 +32,7 @@ func (s *server) spool(ctx context.Context, key string, work func(Session) error
 	return s.address.Fail(key, err)
 }
 
-func (s *server) List(ctx context.Context, folder, prefix string, visit func(store.Object) bool) error {
+func (s *server) List(ctx context.Context, folder, prefix string, visit func(store.Object)) error {
 	var found Listing
 	err := s.spool(ctx, folder, func(c Session) (err error) {
 		found, err = c.List(folder)
@@ -38,15 +41,10 @@ func (s *server) List(ctx context.Context, folder, prefix string, visit func(sto
 	if err != nil {
 		return err
 	}
-	files := slices.DeleteFunc(found.Entries, func(entry store.Object) bool {
-		return !entry.Mode.IsRegular() || !strings.HasPrefix(entry.Key, prefix) || strings.Contains(entry.Key, "/")
-	})
-	slices.SortFunc(files, func(a, b store.Object) int { return strings.Compare(a.Key, b.Key) })
-	// A file system may give a name twice in one listing.
-	for _, file := range slices.CompactFunc(files, func(a, b store.Object) bool { return a.Key == b.Key }) {
-		file.Key = path.Join(folder, file.Key)
-		if !visit(file) {
-			return nil
+	for _, entry := range found.Entries {
+		if entry.Mode.IsRegular() && strings.HasPrefix(entry.Key, prefix) && !strings.Contains(entry.Key, "/") {
+			entry.Key = path.Join(folder, entry.Key)
+			visit(entry)
 		}
 	}
 	return s.address.Fail(folder, found.checkComplete())
@@ -72,7 +70,7 @@ func (s *server) Add(ctx context.Context, key string, content []byte, mode fs.Fi
 }
 
 func (s *server) Load(ctx context.Context, key string, buffer []byte) error {
-	return s.spool(ctx, key, func(c Session) error {
+	err := s.spool(ctx, key, func(c Session) error {
 		content, err := c.Read(key, 0, int64(len(buffer)))
 		if err != nil {
 			return remote.MarkGone(orMissing(c, key, err))
@@ -80,12 +78,17 @@ func (s *server) Load(ctx context.Context, key string, buffer []byte) error {
 		_, err = io.ReadFull(content, buffer)
 		if closeErr := content.Close(); closeErr != nil {
 			c.Close() // a reply to the broken transfer may be yet to come
+			err = cmp.Or(err, errSpent)
 		}
 		if errors.Is(err, io.EOF) || errors.Is(err, io.ErrUnexpectedEOF) {
 			return store.ErrChanged
 		}
 		return err
 	})
+	if errors.Is(err, errSpent) {
+		return nil
+	}
+	return err
 }
 
 func (s *server) Delete(ctx context.Context, key string) error {
