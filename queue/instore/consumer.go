@@ -138,7 +138,7 @@ func (c *consumer) relist(ctx context.Context) error {
 		c.waits.Over(c.forStore())
 		c.ahead.listed = listed
 		c.held = present
-	case c.isFinal(err):
+	case c.endsReading(err):
 		return err
 	default:
 		c.waits.Report(c.forStore(), err)

@@ -45,7 +45,7 @@ func New(url string, options queue.Options) (queue.Queue, error) {
 	if err != nil {
 		return nil, err
 	}
-	return address{shared: &shared{location: location}, options: options}, nil
+	return address{shared: &shared{location: location, isOfDaemon: options.Patient}, options: options}, nil
 }
 
 func (a address) String() string { return a.location.Identity() }
@@ -87,4 +87,10 @@ func isPiece(key string) bool {
 // isFinal reports whether waiting is pointless. A daemon waits for its operator too.
 func (a address) isFinal(err error) bool {
 	return errors.Is(err, fs.ErrInvalid) || (errors.Is(err, fs.ErrPermission) && !a.options.Patient)
+}
+
+// endsReading is isFinal for a consumer. A daemon's consumer of replies is not patient, yet
+// a password that is being changed must not end it.
+func (a address) endsReading(err error) bool {
+	return errors.Is(err, fs.ErrInvalid) || (errors.Is(err, fs.ErrPermission) && !a.isOfDaemon)
 }

@@ -222,6 +222,18 @@ func TestAMissingRightEndsAOneShotRun(t *testing.T) {
 	})
 }
 
+func TestADaemonWaitsForTheRightToReadItsReceipts(t *testing.T) {
+	inFalseTime(t, remote.S3, func(s *server) {
+		replies := s.consumer(s.queue("", daemon).Replies(token))
+		s.put("/q/.receipts/"+token+"1.piece", s.encoded("receipt"))
+		s.intercept(func(string, string, string) error { return fs.ErrPermission })
+		s.idle(replies, time.Minute)
+		s.wantLogged("permission denied")
+		s.intercept(nil)
+		s.want(s.drain(replies), "receipt")
+	})
+}
+
 func TestUploadsRunInParallelUnlessTheLinkIsSlow(t *testing.T) {
 	for took, want := range map[time.Duration]int64{100 * time.Millisecond: 16, 10 * time.Second: 1} {
 		inFalseTime(t, remote.S3, func(s *server) {

@@ -21,7 +21,8 @@ import (
 // shared is what a queue has in common with its reply queues. They use one store, which is open
 // while anybody uses it, so that a receipt needs no login of its own.
 type shared struct {
-	location locate.Location
+	location   locate.Location
+	isOfDaemon bool
 	// filesSent counts the last pieces that were published. A receipt is likely soon after each.
 	filesSent atomic.Int64
 

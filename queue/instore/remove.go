@@ -123,7 +123,7 @@ func (r *remover) await(ctx context.Context) error {
 	case len(r.pieces) == 0:
 		r.backoff.Reset()
 		r.waits.Over(r.forRemoval())
-	case r.isFinal(ended.failure):
+	case r.endsReading(ended.failure):
 		return fmt.Errorf("a piece cannot be removed from the queue: %w", ended.failure)
 	case ended.failure != nil:
 		r.retryAt = time.Now().Add(r.backoff.Next())
