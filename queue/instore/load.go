@@ -17,9 +17,12 @@ import (
 )
 
 const (
-	// Pieces are read ahead up to these bounds, or one that is larger. A receiver needs most of its memory for writing.
-	aheadBytes  = 13 << 20
-	aheadPieces = 64
+	// As many pieces are read ahead as can move at once, up to aheadBytes, or one that is
+	// larger. A receiver needs most of its memory for writing.
+	aheadBytes = 13 << 20
+	// More are read ahead while they are small.
+	aheadPieces     = 64
+	smallAheadBytes = 2 << 20
 	// A file above this size is read only once its header was found sound.
 	largePiece = 9 << 20
 )
@@ -141,7 +144,11 @@ func (r *readAhead) next(ctx context.Context, timeout <-chan time.Time) (*loaded
 }
 
 func (r *readAhead) hasRoomFor(object store.Object) bool {
-	return len(r.loading) == 0 || (len(r.loading) < aheadPieces && r.bytes+object.Size <= aheadBytes)
+	count := len(r.loading)
+	size := r.bytes + object.Size
+	keepsWindowFull := count <= r.files.Parallel() && size <= aheadBytes
+	isSmall := count < aheadPieces && size <= smallAheadBytes
+	return count == 0 || keepsWindowFull || isSmall
 }
 
 func (r *readAhead) start(object store.Object) {

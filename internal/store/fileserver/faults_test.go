@@ -54,6 +54,7 @@ func TestStallTimesOutAndCancelIsHeeded(t *testing.T) {
 		testtool.Eventually(t, "a login is quick enough", func() bool { return put(t, hasty, server.Root+"/file", "x") == nil })
 
 		thaw := server.Freeze()
+		time.Sleep(10 * time.Millisecond) // a session that has only just worked gets no ping, and its failure other words
 		_, err := hasty.Stat(t.Context(), server.Root)
 		wantLine(t, err, "stopped answering")
 		ctx, cancel := context.WithTimeout(t.Context(), 50*time.Millisecond)
