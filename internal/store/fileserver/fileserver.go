@@ -113,6 +113,10 @@ func (l *leasedStream) Close() error {
 	if err != nil {
 		l.session.Close() // a reply to the broken transfer may be yet to come
 	}
+	if err == nil {
+		_ = l.release(errDoubtful)
+		return nil
+	}
 	return l.release(err)
 }
 

@@ -19,6 +19,10 @@ const (
 	justNow = 2 * time.Millisecond
 )
 
+// errDoubtful is the result of work that has succeeded, and yet does not show that its session
+// is alive. A stream may have broken, or have outlasted the session's other connection.
+var errDoubtful = errors.New("the session needs a ping")
+
 type idleSession struct {
 	Session
 	worked time.Time // zero if its last work failed

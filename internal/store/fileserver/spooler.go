@@ -15,9 +15,6 @@ import (
 	"github.com/piecewise-mft/piecewise/internal/store/remote"
 )
 
-// errSpent tells the pool that work has succeeded, and has closed its session.
-var errSpent = errors.New("the session is closed")
-
 var _ store.Spooler = (*server)(nil)
 
 // Parallel leaves room for a few more connections among the ten logins that OpenSSH takes at once.
@@ -78,14 +75,14 @@ func (s *server) Load(ctx context.Context, key string, buffer []byte) error {
 		_, err = io.ReadFull(content, buffer)
 		if closeErr := content.Close(); closeErr != nil {
 			c.Close() // a reply to the broken transfer may be yet to come
-			err = cmp.Or(err, errSpent)
+			err = cmp.Or(err, errDoubtful)
 		}
 		if errors.Is(err, io.EOF) || errors.Is(err, io.ErrUnexpectedEOF) {
 			return store.ErrChanged
 		}
 		return err
 	})
-	if errors.Is(err, errSpent) {
+	if errors.Is(err, errDoubtful) {
 		return nil
 	}
 	return err
