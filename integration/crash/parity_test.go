@@ -5,12 +5,14 @@ package crash_test
 import (
 	"cmp"
 	"maps"
+	"regexp"
 	"slices"
 	"testing"
 
 	"github.com/piecewise-mft/piecewise/internal/piece/pack"
 	"github.com/piecewise-mft/piecewise/internal/testing/faultfs"
 	"github.com/piecewise-mft/piecewise/internal/testing/testparity"
+	"github.com/piecewise-mft/piecewise/internal/testing/testtool"
 )
 
 func init() {
@@ -26,6 +28,8 @@ func TestParityAndBundlesLosePower(t *testing.T) {
 	runTrials(t, map[string]trial{"sender": protectAcrossCrash, "receiver": mendAcrossCrash})
 }
 
+var recordedMembers = regexp.MustCompile(`"counts":\[[1-9]\].*"closed":false`)
+
 // protectAcrossCrash loses the first piece of a sender that was resumed.
 func protectAcrossCrash(r *rig) error {
 	sources := files{"a": text("a", 3000)}
@@ -38,7 +42,9 @@ func protectAcrossCrash(r *rig) error {
 		return err
 	}
 	return r.cutPower(steps, form([][]string{{queueDisk}}, [][]string{{queueDisk}, nil, allDisks}), func(crashed *faultfs.Snapshot) error {
-		if len(under(crashed.Files(), spool)) == 0 {
+		// The short form takes the moments at which a group is on record with members.
+		hasMembers := slices.ContainsFunc(slices.Collect(maps.Values(crashed.Files())), recordedMembers.MatchString)
+		if len(under(crashed.Files(), spool)) == 0 || !form(hasMembers, true) {
 			return nil
 		}
 		r.disk.Restore(crashed)
@@ -56,5 +62,10 @@ func protectAcrossCrash(r *rig) error {
 func mendAcrossCrash(r *rig) error {
 	a, b := cut("1", "a", one, 3), cut("2", "b", two, 1)
 	group := testparity.Protect(r, 10, pack.Keys{}, a[:2], pieces{a[2], b[0]})
-	return reception{batches: []pieces{group[:1], group[2:]}, want: files{"a": one, "b": two}}.losePower(r)
+	work := reception{batches: []pieces{group[:1], group[2:]}, want: files{"a": one, "b": two}}
+	if !testtool.Soak() { // the short form cuts the power only in the first run
+		work.batches = work.batches[:1]
+		work.later = group[2:]
+	}
+	return work.losePower(r)
 }

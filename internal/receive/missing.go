@@ -3,10 +3,18 @@ package receive
 import (
 	"context"
 	"path/filepath"
+	"slices"
 	"time"
 
 	"github.com/piecewise-mft/piecewise/aggregator"
 	"github.com/piecewise-mft/piecewise/internal/piece/spool"
+)
+
+const (
+	// While no piece comes, a queue folder is searched for tallies this often.
+	talliesEvery = 5 * time.Second
+	// This many are remembered, since those on a read-only disk stay.
+	maxAddedTallies = 4096
 )
 
 // startCounting has the aggregator notice transfers that never came. A receiver of shards
@@ -45,10 +53,12 @@ func (s *session) lookForMissing(ctx context.Context) error {
 
 // takeTallies reads what senders say that they have put in a queue folder.
 func (s *session) takeTallies(ctx context.Context) error {
-	if s.queue.Folder == "" {
+	isWorthALook := s.isEnding || s.batchBegan.After(s.lastTallies) || time.Since(s.lastTallies) >= talliesEvery
+	if s.queue.Folder == "" || !isWorthALook {
 		return nil
 	}
-	tallies := spool.ReadTallies(s.queue.Folder)
+	s.lastTallies = time.Now()
+	tallies := slices.DeleteFunc(spool.ReadTallies(s.queue.Folder), func(t spool.Tally) bool { return s.addedTallies[t.Piece.TransferID] })
 	if len(tallies) == 0 {
 		return nil
 	}
@@ -65,7 +75,11 @@ func (s *session) takeTallies(ctx context.Context) error {
 	if err := s.aggregator.Sync(); err != nil {
 		return err
 	}
+	if len(s.addedTallies) == 0 || len(s.addedTallies) > maxAddedTallies {
+		s.addedTallies = map[string]bool{}
+	}
 	for _, tally := range read {
+		s.addedTallies[tally.Piece.TransferID] = true
 		tally.Remove()
 	}
 	return nil

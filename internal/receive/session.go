@@ -55,6 +55,9 @@ type session struct {
 	lastRecall, lastUpkeep, lastForget time.Time
 	postponed                          retry.Waiter
 	postponedSince                     time.Time
+
+	lastTallies  time.Time
+	addedTallies map[string]bool // by their TransferID
 }
 
 func (r *Receiver) runSession(ctx context.Context) (err error) {
