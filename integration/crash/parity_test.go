@@ -17,6 +17,9 @@ import (
 
 func init() {
 	mixes["bundles with parity"] = mix{"--bundle --parity 10% --wait --after delete --key-file key", "--key-file key"}
+	exemptions = append(exemptions, exemption{
+		"internal/disk/durable/writeback_linux.go", "unix.SyncFileRange(", "It only lets the disk begin early. A real sync follows.",
+	})
 	mutations = append(mutations, []mutation{
 		{"the spool of parity", "internal/send/protect/confirms.go", "c.spool.Sync()", withoutIt, protectAcrossCrash},
 		{"copies for parity", "internal/receive/mend/store.go", "g.copies.File.Sync()", withoutIt, mendAcrossCrash},

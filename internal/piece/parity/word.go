@@ -10,7 +10,7 @@ import (
 )
 
 // A code word is worked through in columns that take this much memory in all.
-const columnMemory = 12 << 20
+const columnMemory = 8 << 20
 
 // Extent is a stretch of a file. Its zero value stands for a shard that is not there.
 type Extent struct{ Offset, Size int64 }

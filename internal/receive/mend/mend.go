@@ -50,7 +50,6 @@ type Mender struct {
 	folder   string
 	store    *store // nil until a piece of a group has come
 	unpacker *pack.Unpacker
-	packer   *pack.Packer
 	shard    parity.Shard
 	opened   int64
 
@@ -69,7 +68,7 @@ type Mender struct {
 func Open(options Options) (*Mender, error) {
 	m := &Mender{
 		Options: options, folder: filepath.Join(options.State, folderName), opened: now(), changed: map[int64]bool{},
-		unpacker: pack.NewUnpacker(options.Keys), packer: pack.NewPacker(options.Keys),
+		unpacker: pack.NewUnpacker(options.Keys),
 	}
 	if _, err := os.Stat(m.folder); errors.Is(err, fs.ErrNotExist) {
 		return m, nil

@@ -5,16 +5,10 @@ import (
 	"errors"
 	"fmt"
 	"maps"
-	"path/filepath"
 	"slices"
-	"sync/atomic"
 	"time"
 
-	"github.com/piecewise-mft/piecewise/internal/carrier"
 	"github.com/piecewise-mft/piecewise/internal/piece/parity"
-	"github.com/piecewise-mft/piecewise/internal/report"
-	"github.com/piecewise-mft/piecewise/message"
-	"github.com/piecewise-mft/piecewise/queue"
 )
 
 const (
@@ -135,86 +129,4 @@ func (g *group) withScratch(work func(*parity.Workspace) error) error {
 		return truncateErr
 	}
 	return err
-}
-
-func (m *Mender) rebuiltQueue() (carrier.Queue, error) {
-	return carrier.Open(filepath.Join(m.folder, rebuiltName), queue.Options{Logger: m.Log})
-}
-
-// rebuild returns once a group's absent pieces are on stable storage, in the queue of rebuilt ones.
-func (m *Mender) rebuild(ctx context.Context, g *group, held parity.Held) error {
-	return g.withScratch(func(scratch *parity.Workspace) error {
-		members, err := scratch.Rebuild(ctx, held)
-		if err != nil {
-			return err
-		}
-		publisher, err := m.openRebuilt(ctx)
-		if err != nil {
-			return err
-		}
-		defer publisher.Close()
-		return m.publish(ctx, g, scratch, members, publisher)
-	})
-}
-
-func (m *Mender) openRebuilt(ctx context.Context) (queue.Publisher, error) {
-	m.mayHaveRebuilt = true
-	q, err := m.rebuiltQueue()
-	if err != nil {
-		return nil, err
-	}
-	return q.Publisher(ctx)
-}
-
-func (m *Mender) publish(ctx context.Context, g *group, scratch *parity.Workspace, members [][]parity.Extent, to queue.Publisher) (err error) {
-	var failure atomic.Pointer[error]
-	done := func(err error) {
-		if err != nil {
-			failure.CompareAndSwap(nil, &err)
-		}
-	}
-	var shard []byte
-	var wanted int64
-	for _, extents := range members {
-		if shard, err = scratch.Read(shard[:0], extents...); err != nil {
-			return err
-		}
-		pieces, err := parity.Pieces(shard)
-		if err != nil {
-			return err
-		}
-		for _, piece := range pieces {
-			isLacking, err := m.Aggregator.Lacks(piece.TransferID, piece.PieceNumber)
-			if isLacking {
-				wanted++
-			}
-			if err == nil {
-				err = m.reseal(g, piece)
-			}
-			if err == nil {
-				err = to.Publish(ctx, piece, done)
-			}
-			if err != nil {
-				return err
-			}
-		}
-	}
-	if err := to.Flush(ctx); err != nil {
-		return err
-	}
-	if failed := failure.Load(); failed != nil {
-		return *failed
-	}
-	if wanted > 0 {
-		m.Log.Info("rebuilt " + report.Count(wanted, "lost piece") + " from parity")
-	}
-	return nil
-}
-
-// reseal has a rebuilt piece count as one from whoever sealed the parity, and from nobody else.
-func (m *Mender) reseal(g *group, piece *message.Piece) error {
-	if piece.Sealing != "" || !m.Keys.MayUse(g.origin.Partner, piece.TransferID) {
-		return fmt.Errorf("%w: it gives a piece that is not its sender's", parity.ErrMismatch)
-	}
-	return m.packer.Reseal(piece, g.origin)
 }

@@ -181,6 +181,9 @@ func (s *store) put(g *group, slot parity.Slot, data []byte) error {
 	if err != nil {
 		return err
 	}
+	if e.Size >= durable.DirectFrom {
+		durable.StartWriting(g.copies.File, e.Offset, e.Size)
+	}
 	g.touched = now()
 	return s.Exec("INSERT OR REPLACE INTO shards VALUES (?, ?, ?, ?)", g.key, int64(slot), e.Offset, e.Size)
 }
