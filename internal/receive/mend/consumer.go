@@ -3,6 +3,7 @@ package mend
 import (
 	"context"
 	"errors"
+	"fmt"
 	"time"
 
 	"github.com/piecewise-mft/piecewise/internal/carrier"
@@ -18,6 +19,8 @@ type consumer struct {
 	// rebuilt is nil until there are rebuilt pieces. last is the one of the two that delivered last.
 	rebuilt, last carrier.Consumer
 	hasUnacked    bool
+	// failure is why a delivery was neither kept nor passed on. An Ack would lose it.
+	failure error
 }
 
 // Consumer takes over a consumer, and adds the pieces that the mender rebuilds. In place of a parity
@@ -74,9 +77,19 @@ func (c *consumer) next(ctx context.Context, wait time.Duration) (queue.Delivery
 	c.hasUnacked = true
 	passed, err := c.take(delivery)
 	if errors.Is(err, errNoRoom) {
-		return passed, c.main.Defer(ctx, delivery)
+		if cause := c.main.Defer(ctx, delivery); cause != nil {
+			return passed, c.fail(fmt.Errorf("%w, and it cannot wait in the queue: %s", err, cause.Error()))
+		}
+		return passed, nil
 	}
-	return passed, c.diskError(ctx, err)
+	return passed, c.fail(err)
+}
+
+func (c *consumer) fail(err error) error {
+	if err != nil {
+		c.failure = DiskError{err}
+	}
+	return c.failure
 }
 
 func (c *consumer) nextRebuilt(ctx context.Context) (queue.Delivery, error) {
@@ -100,10 +113,13 @@ func (c *consumer) nextRebuilt(ctx context.Context) (queue.Delivery, error) {
 	if delivery.Piece == nil {
 		return delivery, nil
 	}
-	return delivery, c.matchLost(delivery.Piece) // another group may have lost it too
+	return delivery, c.fail(c.matchLost(delivery.Piece)) // another group may have lost it too
 }
 
 func (c *consumer) Ack(ctx context.Context) error {
+	if c.failure != nil {
+		return c.failure
+	}
 	if err := c.sync(); err != nil {
 		return DiskError{err}
 	}

@@ -281,6 +281,21 @@ func TestCopiesGiveWayToFiles(t *testing.T) {
 	}
 }
 
+func TestPieceThatCouldNotBeKeptIsNeverAcknowledged(t *testing.T) {
+	r := newRig(t)
+	q := folder.New(r.queue, queue.Options{})
+	r.must(carrier.PublishOnce(t.Context(), q, testparity.Protect(t, 10, r.keys, transfer("a", 1))))
+	a, m := r.open()
+	testtool.WriteFile(t, m.folder, "a file in the folder's place")
+	from, err := q.Consumer(t.Context())
+	r.must(err)
+	consumer := m.Consumer(carrier.Deferring(from))
+	if _, err := consumer.Next(t.Context(), 0); err == nil || consumer.Ack(t.Context()) == nil {
+		t.Errorf("Next gives %v, and an Ack goes through", err)
+	}
+	r.must(errors.Join(consumer.Close(), m.Close(), a.Close()))
+}
+
 func TestRetriedParityRebuilds(t *testing.T) {
 	r := newRig(t)
 	sent := transfer("a", 1)
