@@ -10,6 +10,23 @@ import (
 	"github.com/piecewise-mft/piecewise/internal/table/rows"
 )
 
+// mergeRest ends a direct merge, with the rows that it has left in the work table.
+func (s *sink) mergeRest() error {
+	added, hasOverwritten, err := s.direct.Finish()
+	if err != nil {
+		return err
+	}
+	if err := s.merge(); err != nil {
+		return err
+	}
+	if hasOverwritten {
+		s.load.Added = ledger.Unknown
+	} else if s.load.Added != ledger.Unknown {
+		s.load.Added += added
+	}
+	return nil
+}
+
 // merge applies the newest change of each key.
 func (s *sink) merge() error {
 	if err := s.keepNewest(); err != nil {
@@ -99,8 +116,8 @@ func (s *sink) apply() error {
 	if err := s.checkApplied(updated+added, changes-load.Deleted); err != nil {
 		return err
 	}
-	load.Added = s.Added + added
-	if updated+load.Deleted > 0 || s.HasOverwritten {
+	load.Added = added
+	if updated+load.Deleted > 0 {
 		load.Added = ledger.Unknown
 	}
 	return nil

@@ -37,7 +37,7 @@ func mergeAll(t *testing.T, db database.Database, definition string, key, files 
 		must(t, table.tx.Exec("SAVEPOINT file"))
 		entry := newEntry(fmt.Sprint("/", i))
 		s, err := write(t, table, entry, content)
-		if s.newDirectWriter != nil {
+		if s.direct != nil {
 			direct++
 		}
 		if fault.Is(err) {

@@ -20,8 +20,8 @@ type sink struct {
 	hasDeleted bool
 	// orderAsText says that the ordering column is meant as text. Other text must hold numbers or times.
 	orderAsText bool
-	// newDirectWriter is set if most rows can do without the work table.
-	newDirectWriter func() rows.Writer
+	// direct is set if most rows can do without the work table.
+	direct database.DirectMerge
 }
 
 // NewSink makes the table if it is missing.
@@ -64,8 +64,8 @@ func (s *sink) offerDirectMerge() (err error) {
 	if followsAll, err := s.followsAll(); !followsAll || err != nil {
 		return err
 	}
-	s.newDirectWriter, err = merger.MergeDirectly(&s.WorkTable, s.settings.Table)
-	if s.newDirectWriter == nil || err != nil {
+	s.direct, err = merger.MergeDirectly(&s.WorkTable, s.settings.Table)
+	if s.direct == nil || err != nil {
 		return err
 	}
 	return s.database.LimitReaders(s.tx, s.limit) // rows will reach the table's file before Finish
@@ -129,8 +129,8 @@ func (s *sink) run(statements ...string) error {
 func (s *sink) BatchSize() rows.Size { return rows.Size{Rows: 1<<16/len(s.Fields) + 1, Bytes: 1 << 20} }
 
 func (s *sink) NewWriter() rows.Writer {
-	if s.newDirectWriter != nil {
-		return s.newDirectWriter()
+	if s.direct != nil {
+		return s.direct.NewWriter()
 	}
 	return s.database.NewWriter(&s.WorkTable)
 }
@@ -142,6 +142,8 @@ func (s *sink) Finish(context.Context) error {
 	finish := s.merge
 	if len(s.Key) == 0 {
 		finish = s.addAll
+	} else if s.direct != nil {
+		finish = s.mergeRest
 	}
 	if err := finish(); err != nil {
 		return err

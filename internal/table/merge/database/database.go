@@ -30,10 +30,16 @@ type Database interface {
 
 // DirectMerger is a Database for which a work table costs as much as the merge itself.
 type DirectMerger interface {
-	// MergeDirectly returns a maker of writers that merge most rows straight into a table, by the order of their
-	// lines. They leave the others in the work table, and with each of those all later rows of its key.
-	// It returns nil for a table that would not end up as it does by the work table alone.
-	MergeDirectly(work *WorkTable, table string) (func() rows.Writer, error)
+	// MergeDirectly returns nil for a table that would not end up as it does by the work table alone.
+	MergeDirectly(work *WorkTable, table string) (DirectMerge, error)
+}
+
+// DirectMerge merges most of a file's rows straight into a table, in the order of their lines.
+// It leaves the others in the work table, and with each of those all later rows of its key.
+type DirectMerge interface {
+	NewWriter() rows.Writer
+	// Finish follows the last batch. Its count holds only if no row of an earlier load was overwritten.
+	Finish() (added int64, hasOverwritten bool, err error)
 }
 
 // Access keeps a database file no more open than the sources of its rows. On a server, these do nothing.

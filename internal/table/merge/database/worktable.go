@@ -31,10 +31,6 @@ type WorkTable struct {
 	// Connection is held by the writer that uses Tx.
 	Connection sync.Mutex
 
-	// These count the rows that a DirectMerger has put straight into the target.
-	Added          int64
-	HasOverwritten bool
-
 	keys keySet
 }
 

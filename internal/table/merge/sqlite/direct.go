@@ -28,6 +28,9 @@ type directMerge struct {
 
 	stagedKeys []uint64 // a bit for each hash; keys that share one are all staged, which is slower but as right
 	staged     []change // the rows of one batch that are left for the work table
+
+	addedRows      int64
+	hasOverwritten bool
 	// added has the hashes of the keys that the file has added, until it overwrites another. It is nil if the table was empty.
 	added map[uint64]struct{}
 }
@@ -58,7 +61,7 @@ func suitsDirectMerge(work *database.WorkTable, table string) (bool, error) {
 	return err == nil && slices.Equal(primary, key), err
 }
 
-func (file) MergeDirectly(work *database.WorkTable, table string) (func() rows.Writer, error) {
+func (file) MergeDirectly(work *database.WorkTable, table string) (database.DirectMerge, error) {
 	if suits, err := suitsDirectMerge(work, table); !suits {
 		return nil, err
 	}
@@ -87,7 +90,13 @@ func (file) MergeDirectly(work *database.WorkTable, table string) (func() rows.W
 	if len(updates) > 0 {
 		d.upsert.end = "ON CONFLICT DO UPDATE SET " + strings.Join(updates, ", ")
 	}
-	return func() rows.Writer { return &writer{work: work, direct: d} }, work.Tx.Exec(directCache)
+	return d, work.Tx.Exec(directCache)
+}
+
+func (d *directMerge) NewWriter() rows.Writer { return &writer{work: d.work, direct: d} }
+
+func (d *directMerge) Finish() (int64, bool, error) {
+	return d.addedRows, d.hasOverwritten, d.work.Tx.Exec(workCache)
 }
 
 // hashKey gives the same hash for keys that SQLite takes for equal.
@@ -191,8 +200,7 @@ func (d *directMerge) mergeOrStage(group []change) error {
 
 // merge counts the rows that it adds, until one overwrites a row of an earlier load. Then the load can no longer be taken out.
 func (d *directMerge) merge(group []change) error {
-	work := d.work
-	if work.HasOverwritten {
+	if d.hasOverwritten {
 		_, err := d.upsert.run(group)
 		return err
 	}
@@ -200,13 +208,13 @@ func (d *directMerge) merge(group []change) error {
 	if err != nil {
 		return err
 	}
-	work.Added += added
+	d.addedRows += added
 	wereAllNew := d.added == nil || d.remember(group) == added
 	if added == int64(len(group)) {
 		return nil
 	}
 	updated, err := d.upsert.run(group)
-	work.HasOverwritten = updated > 0 && !wereAllNew
+	d.hasOverwritten = updated > 0 && !wereAllNew
 	return err
 }
 

@@ -123,7 +123,7 @@ func (file) LedgerSchema(*database.Transaction, string) (string, error) { return
 // The sizes of the page cache. Each sort may take as much again, so the work table gets the smaller.
 const (
 	workCache   = "PRAGMA cache_size = -16384"
-	directCache = "PRAGMA cache_size = -40960"
+	directCache = "PRAGMA cache_size = -32768"
 )
 
 func (file) OpenWorkspace(t *database.Transaction, _ string) (database.Workspace, error) {
