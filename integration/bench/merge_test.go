@@ -18,8 +18,8 @@ const (
 	changeSchema = `columns: [{name: id, type: %s}, {name: amount, type: decimal, precision: 12, scale: 2},
   {name: day, type: date}, {name: quantity, type: integer}]`
 	changeColumns = "id %s, customer text, city text, amount %s, day %s, quantity bigint, code text"
-	// upsert takes a condition for the rows of the table c.
-	upsert = `INSERT INTO t SELECT id, customer, city, amount, day, quantity, code FROM c WHERE %s ON CONFLICT (id) DO UPDATE SET
+	// upsert takes a table and a condition for its rows.
+	upsert = `INSERT INTO t SELECT id, customer, city, amount, day, quantity, code FROM %s ON CONFLICT (id) DO UPDATE SET
 		customer = excluded.customer, city = excluded.city, amount = excluded.amount, day = excluded.day, quantity = excluded.quantity, code = excluded.code;`
 	mergeTotals = `SELECT count(*), sum(quantity), sum(quantity * length(customer || city || CAST(id AS text))), max(code || amount || day) FROM t`
 )
@@ -69,8 +69,8 @@ type sqlShell struct {
 	run        func(script string) string
 	// The types are those that ingest gives a new table.
 	integer, decimal, date string
-	// load fills the temporary table c from a file, and line orders its rows as the file does.
-	load, line string
+	// load fills the temporary table c from a file, and newest selects the last row of each key there.
+	load, newest string
 }
 
 func (a *arena) sqliteShell() sqlShell {
@@ -81,7 +81,8 @@ func (a *arena) sqliteShell() sqlShell {
 		run: func(script string) string {
 			return a.shell(a.dir, `sqlite3 -bail -cmd "PRAGMA synchronous = EXTRA" "$1" <<<"$2"`, path, script)
 		},
-		integer: "integer", decimal: "text", date: "text", load: ".import --csv --skip 1 %s c", line: "rowid",
+		integer: "integer", decimal: "text", date: "text", load: ".import --csv --skip 1 %s c",
+		newest: "SELECT *, max(rowid) FROM c GROUP BY id",
 	}
 }
 
@@ -93,7 +94,8 @@ func (a *arena) postgresShell() sqlShell {
 		run: func(script string) string {
 			return a.shell(a.dir, `"$1" -XAtq -v ON_ERROR_STOP=1 "$2" <<<"$3"`, psql, server.URL, script)
 		},
-		integer: "bigint", decimal: "numeric(12,2)", date: "date", load: `\copy c FROM '%s' CSV HEADER`, line: "ctid",
+		integer: "bigint", decimal: "numeric(12,2)", date: "date", load: `\copy c FROM '%s' CSV HEADER`,
+		newest: "SELECT DISTINCT ON (id) * FROM c ORDER BY id, ctid DESC",
 	}
 }
 
@@ -106,10 +108,10 @@ func (s sqlShell) columns(job mergeJob) string {
 
 // merge applies a file in one transaction. Of a key that repeats, the last row counts.
 func (s sqlShell) merge(job mergeJob, file string) {
-	apply := fmt.Sprintf(upsert, "true")
+	apply := fmt.Sprintf(upsert, "c WHERE true")
 	if job.isMixed {
-		apply = fmt.Sprintf(`DELETE FROM c WHERE %[1]s IN (SELECT %[1]s FROM c EXCEPT SELECT max(%[1]s) FROM c GROUP BY id);
-			DELETE FROM t WHERE id IN (SELECT id FROM c WHERE op = 'D');`, s.line) + fmt.Sprintf(upsert, "op <> 'D'")
+		apply = "CREATE TEMPORARY TABLE n AS " + s.newest + "; DELETE FROM t WHERE id IN (SELECT id FROM n WHERE op = 'D');" +
+			fmt.Sprintf(upsert, "n WHERE op <> 'D'")
 	}
 	s.run(strings.Join([]string{"BEGIN;", "CREATE TEMPORARY TABLE c (" + s.columns(job) + ", op text);", fmt.Sprintf(s.load, file), apply, "COMMIT;"}, "\n"))
 }
