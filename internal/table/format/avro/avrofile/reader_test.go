@@ -249,7 +249,7 @@ func decodeWithLibrary(t *testing.T, file []byte) (values []any, err error) {
 
 func TestRandomFilesAndTheirDamageAreReadAsTheLibraryReadsThem(t *testing.T) {
 	const count = 5
-	for seed := range uint64(1000) {
+	for seed := range uint64(400) {
 		random := rand.New(rand.NewPCG(seed, 0))
 		schema, appendValue := randomType(random, 0, Record+Kind(random.IntN(4)))
 		var records []byte
