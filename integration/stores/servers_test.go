@@ -93,9 +93,15 @@ func refusedConditions(s site) {
 	s.wantRemote("", files{"out/a.txt": "first", "done/a.txt": "first", "done/a-1.txt": "second"})
 }
 
+func uploadInParts(s site) {
+	content := random(6, 9<<20)
+	s.deliver(0, content, "--if-exists", "fail")
+	s.wantRemote("out", files{"a.txt": content})
+}
+
 func TestS3ThatIgnoresConditions(t *testing.T) {
 	t.Parallel()
-	runCases(t, testserver.RcloneS3(t), map[string]func(site){"KeepsTheFirst": keepsTheFirst, "Archive": archive, "QueueRivals": queueRivals})
+	runCases(t, testserver.RcloneS3(t), map[string]func(site){"KeepsTheFirst": keepsTheFirst, "Archive": archive, "QueueRivals": queueRivals, "InParts": uploadInParts})
 }
 
 // wantOnlyReplaceLands delivers through an account that may not look. Two files go, one large enough for an upload in parts.

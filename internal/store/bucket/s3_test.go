@@ -27,7 +27,7 @@ const multipart = 17 << 20
 func TestS3(t *testing.T) {
 	conform(t, testserver.S3(t), map[string]func(*testing.T, *testserver.Server){
 		"Foreign": s3Foreign, "FalseDigests": s3FalseDigests, "Aborts": s3Aborts, "Credentials": s3Credentials,
-		"WriteOnly": s3WriteOnly, "NoListing": s3NoListing, "RefusedConditions": s3RefusedConditions,
+		"WriteOnly": s3WriteOnly, "NoListing": s3NoListing, "RefusedConditions": s3RefusedConditions, "Uploads": s3Uploads,
 	})
 }
 

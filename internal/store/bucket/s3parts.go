@@ -3,6 +3,7 @@
 package bucket
 
 import (
+	"cmp"
 	"context"
 	"io"
 
@@ -18,7 +19,7 @@ const partsAtOnce = 6
 // putParts uploads a file whose parts can be read where they lie. The SDK's uploader would hold several in memory.
 func (s *s3Service) putParts(ctx context.Context, name string, file *io.SectionReader, options *blob.WriterOptions) error {
 	var algorithm types.ChecksumAlgorithm
-	if s.options.RequestChecksumCalculation == aws.RequestChecksumCalculationWhenSupported {
+	if s.sendsChecksums() {
 		algorithm = types.ChecksumAlgorithmCrc32
 	}
 	upload, err := s.client.CreateMultipartUpload(ctx, &s3.CreateMultipartUploadInput{
@@ -32,21 +33,25 @@ func (s *s3Service) putParts(ctx context.Context, name string, file *io.SectionR
 	parts := make([]types.CompletedPart, (file.Size()+partSize-1)/partSize)
 	uploads, untilFailure := errgroup.WithContext(ctx)
 	uploads.SetLimit(partsAtOnce)
-	for i := range parts {
+	for i := 0; i < len(parts) && untilFailure.Err() == nil; i++ {
 		uploads.Go(func() error {
 			start := int64(i) * partSize
+			body := io.NewSectionReader(file, start, min(partSize, file.Size()-start))
+			sum, err := s.checksumOf(body)
+			if err != nil {
+				return err
+			}
 			number := new(int32(i + 1))
 			stored, err := s.client.UploadPart(untilFailure, &s3.UploadPartInput{
-				Bucket: &s.bucket, Key: &name, UploadId: upload.UploadId, PartNumber: number, ChecksumAlgorithm: algorithm,
-				Body: io.NewSectionReader(file, start, min(partSize, file.Size()-start)),
+				Bucket: &s.bucket, Key: &name, UploadId: upload.UploadId, PartNumber: number, Body: body, ChecksumCRC32: sum,
 			})
 			if err == nil {
-				parts[i] = types.CompletedPart{PartNumber: number, ETag: stored.ETag, ChecksumCRC32: stored.ChecksumCRC32}
+				parts[i] = types.CompletedPart{PartNumber: number, ETag: stored.ETag, ChecksumCRC32: sum}
 			}
 			return err
 		})
 	}
-	err = uploads.Wait()
+	err = cmp.Or(uploads.Wait(), ctx.Err())
 	if err == nil {
 		_, err = s.client.CompleteMultipartUpload(ctx, &s3.CompleteMultipartUploadInput{
 			Bucket: &s.bucket, Key: &name, UploadId: upload.UploadId, IfNoneMatch: ifNoneMatch(options),
