@@ -1,6 +1,7 @@
 package aggregator
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"io/fs"
@@ -62,6 +63,9 @@ func (a *Aggregator) addToRound(ctx context.Context, r *round, t *transfer) erro
 	r.names[fold(p.Wanted)] = true
 	r.names[fold(p.Name)] = true
 	r.transfers = append(r.transfers, t)
+	if a.options.Destination != nil {
+		a.inRound = r.transfers
+	}
 	return nil
 }
 
@@ -118,16 +122,14 @@ func (a *Aggregator) carryOut(ctx context.Context, planned []*transfer, takeResu
 	if a.options.Destination == nil {
 		return a.moveIn(ctx, planned, takeResult)
 	}
-	for _, t := range planned {
-		var result error
-		if t.Plan.writes() {
-			result = a.deliver(ctx, t)
-		}
-		if err := takeResult(t, result); err != nil {
-			return err
-		}
+	// Every result is taken, even after an error, so that a stop leaves no delivered file unrecorded.
+	var failure error
+	for _, d := range a.deliverAll(ctx, planned) {
+		err := takeResult(d.transfer, d.result)
+		failure = cmp.Or(failure, err)
 	}
-	return nil
+	a.inRound = nil
+	return failure
 }
 
 // wasOvertaken reports whether somebody else has used the name since the plan was made.
