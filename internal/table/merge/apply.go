@@ -10,29 +10,18 @@ import (
 	"github.com/piecewise-mft/piecewise/internal/table/rows"
 )
 
-// mergeRest ends a direct merge, with the rows that it has left in the work table.
-func (s *sink) mergeRest() error {
-	added, hasOverwritten, err := s.direct.Finish()
-	if err != nil {
-		return err
-	}
-	if err := s.merge(); err != nil {
-		return err
-	}
-	if hasOverwritten {
-		s.load.Added = ledger.Unknown
-	} else if s.load.Added != ledger.Unknown {
-		s.load.Added += added
-	}
-	return nil
-}
-
 // merge applies the newest change of each key.
-func (s *sink) merge() error {
+func (s *sink) merge() (err error) {
+	var direct database.Merged
+	if s.direct != nil {
+		if direct, err = s.direct.Finish(); err != nil {
+			return err
+		}
+	}
 	if err := s.keepNewest(); err != nil {
 		return err
 	}
-	err := s.run(s.database.Analyze(s.Changes, s.list(s.Key, "{c}", ", ")+", deleted"))
+	err = s.run(s.database.Analyze(s.Changes, s.list(s.Key, "{c}", ", ")+", deleted"))
 	if err != nil {
 		return err
 	}
@@ -47,7 +36,7 @@ func (s *sink) merge() error {
 	if err := s.database.CloseWorkspace(s.tx); err != nil {
 		return err
 	}
-	return s.apply()
+	return s.apply(direct)
 }
 
 // keepNewest leaves one change of each key in the work table.
@@ -96,7 +85,7 @@ func (s *sink) dropOutdated() []string {
 }
 
 // apply deletes, updates and inserts rows. It needs no unique index, which a table made by others may lack.
-func (s *sink) apply() error {
+func (s *sink) apply(direct database.Merged) error {
 	load := s.load
 	var changes int64
 	if _, err := s.tx.Get("SELECT count(*), count(*) FILTER (WHERE deleted) FROM "+s.Changes, nil, &changes, &load.Deleted); err != nil {
@@ -116,8 +105,8 @@ func (s *sink) apply() error {
 	if err := s.checkApplied(updated+added, changes-load.Deleted); err != nil {
 		return err
 	}
-	load.Added = added
-	if updated+load.Deleted > 0 {
+	load.Added = direct.Added + added
+	if direct.HasOverwritten || updated > direct.Revisited || load.Deleted > 0 {
 		load.Added = ledger.Unknown
 	}
 	return nil

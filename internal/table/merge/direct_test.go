@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"math/rand/v2"
 	"path/filepath"
+	"slices"
 	"strings"
 	"testing"
 
@@ -102,14 +103,29 @@ func TestDirectMergeEndsAsOneByTheWorkTableDoes(t *testing.T) {
 				t.Errorf("%s: %d files were merged directly", c.definition, direct)
 			}
 			for i, file := range files {
-				// A staged row may overwrite one that the same file has added, which a load cannot tell from any other.
-				isStaged := strings.Contains(file, "gone") || strings.Contains(file, "bad")
-				if isStaged && got[i].added == ledger.Unknown {
-					got[i].added = want[i].added
-				}
 				if got[i] != want[i] {
 					t.Fatalf("%s, seed %d, file %s:\ngot  %v\nwant %v", c.definition, seed, file, got[i], want[i])
 				}
+			}
+		}
+	}
+}
+
+func TestDirectMergeCountsALoadThatRewritesOnlyItsOwnRows(t *testing.T) {
+	const definition = `CREATE TABLE t (id INTEGER PRIMARY KEY, seq, v CHECK (v <> 'bad'), own)`
+	group := strings.Repeat("1,0,a ", 16) // is merged before the next row is
+	for file, added := range map[string]int64{
+		"1,0,a 1,0,gone 1,0,b 2,0,c":          2,
+		group + "1,0,bad 1,0,b 2,0,c":         2,
+		"1,0,a 1,0,gone 1,0,b 9,0,gone 9,0,c": ledger.Unknown,
+		group + "9,0,bad 9,0,b":               ledger.Unknown,
+	} {
+		for _, files := range [][]string{{file}, {"9,0,old", file}} {
+			db := sqlite.New(filepath.Join(t.TempDir(), "t.db"))
+			got, direct := mergeAll(t, db, definition, []string{"id"}, files)
+			want, _ := mergeAll(t, indirect{db}, definition, []string{"id"}, files)
+			if direct != len(files) || !slices.Equal(got, want) || (len(files) == 2 && got[1].added != added) {
+				t.Errorf("%q, of which %d directly:\ngot  %v\nwant %v, and %d added", files, direct, got, want, added)
 			}
 		}
 	}

@@ -142,8 +142,6 @@ func (s *sink) Finish(context.Context) error {
 	finish := s.merge
 	if len(s.Key) == 0 {
 		finish = s.addAll
-	} else if s.direct != nil {
-		finish = s.mergeRest
 	}
 	if err := finish(); err != nil {
 		return err

@@ -38,8 +38,16 @@ type DirectMerger interface {
 // It leaves the others in the work table, and with each of those all later rows of its key.
 type DirectMerge interface {
 	NewWriter() rows.Writer
-	// Finish follows the last batch. Its count holds only if no row of an earlier load was overwritten.
-	Finish() (added int64, hasOverwritten bool, err error)
+	// Finish follows the last batch.
+	Finish() (Merged, error)
+}
+
+// Merged is what a DirectMerge has done. Its counts hold only if it has overwritten no row of an earlier load.
+type Merged struct {
+	HasOverwritten bool
+	Added          int64
+	// Revisited is how many rows the work table may update without touching one of an earlier load.
+	Revisited int64
 }
 
 // Access keeps a database file no more open than the sources of its rows. On a server, these do nothing.

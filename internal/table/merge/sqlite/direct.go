@@ -4,6 +4,7 @@ import (
 	"database/sql/driver"
 	"fmt"
 	"hash/maphash"
+	"math"
 	"slices"
 	"strings"
 
@@ -14,7 +15,7 @@ import (
 const (
 	// stagedBits is the size of the set of keys that have a row in the work table.
 	stagedBits = 1 << 24
-	// mostAdded bounds the keys that are remembered as added. Past it, a key that repeats counts as overwritten.
+	// mostAdded bounds the keys that are remembered as added. Past it, rows go to the work table.
 	mostAdded = 900_000
 )
 
@@ -29,8 +30,7 @@ type directMerge struct {
 	stagedKeys []uint64 // a bit for each hash; keys that share one are all staged, which is slower but as right
 	staged     []change // the rows of one batch that are left for the work table
 
-	addedRows      int64
-	hasOverwritten bool
+	merged database.Merged
 	// added has the hashes of the keys that the file has added, until it overwrites another. It is nil if the table was empty.
 	added map[uint64]struct{}
 }
@@ -72,6 +72,8 @@ func (file) MergeDirectly(work *database.WorkTable, table string) (database.Dire
 	}
 	if hasRows {
 		d.added = map[uint64]struct{}{}
+	} else {
+		d.merged.Revisited = math.MaxInt64
 	}
 	var names, updates []string
 	for place, at := range work.Stored {
@@ -95,8 +97,8 @@ func (file) MergeDirectly(work *database.WorkTable, table string) (database.Dire
 
 func (d *directMerge) NewWriter() rows.Writer { return &writer{work: d.work, direct: d} }
 
-func (d *directMerge) Finish() (int64, bool, error) {
-	return d.addedRows, d.hasOverwritten, d.work.Tx.Exec(workCache)
+func (d *directMerge) Finish() (database.Merged, error) {
+	return d.merged, d.work.Tx.Exec(workCache)
 }
 
 // hashKey gives the same hash for keys that SQLite takes for equal.
@@ -131,7 +133,7 @@ func (d *directMerge) write(conn driver.Conn, changes []change) ([]change, error
 	size := d.groupSize(changes)
 	group := make([]change, 0, size)
 	for i, c := range changes {
-		if c.isDeleted || d.isStaged(c) {
+		if c.isDeleted || d.isStaged(c) || d.isFull() {
 			d.stage(c)
 		} else {
 			group = append(group, c)
@@ -144,7 +146,23 @@ func (d *directMerge) write(conn driver.Conn, changes []change) ([]change, error
 			group = group[:0]
 		}
 	}
+	d.countRevisited()
 	return d.staged, nil
+}
+
+// isFull reports whether one more key could not be told from those of earlier loads, while that still matters.
+func (d *directMerge) isFull() bool {
+	return d.added != nil && d.merged.Added >= mostAdded && !d.merged.HasOverwritten
+}
+
+// countRevisited counts, once each, the staged keys that the file itself has added.
+func (d *directMerge) countRevisited() {
+	for _, c := range d.staged {
+		if _, isOwn := d.added[c.key]; isOwn {
+			delete(d.added, c.key)
+			d.merged.Revisited++
+		}
+	}
 }
 
 // groupSize is 1 for keys in no order. A statement of several rows copies each page that it
@@ -200,7 +218,7 @@ func (d *directMerge) mergeOrStage(group []change) error {
 
 // merge counts the rows that it adds, until one overwrites a row of an earlier load. Then the load can no longer be taken out.
 func (d *directMerge) merge(group []change) error {
-	if d.hasOverwritten {
+	if d.merged.HasOverwritten {
 		_, err := d.upsert.run(group)
 		return err
 	}
@@ -208,26 +226,22 @@ func (d *directMerge) merge(group []change) error {
 	if err != nil {
 		return err
 	}
-	d.addedRows += added
+	d.merged.Added += added
 	wereAllNew := d.added == nil || d.remember(group) == added
 	if added == int64(len(group)) {
 		return nil
 	}
 	updated, err := d.upsert.run(group)
-	d.hasOverwritten = updated > 0 && !wereAllNew
+	isWritten := updated > 0 || err != nil // after a failure, by the work table
+	d.merged.HasOverwritten = isWritten && !wereAllNew
 	return err
 }
 
 // remember counts the keys that the file has not had before.
-func (d *directMerge) remember(group []change) (unseen int64) {
+func (d *directMerge) remember(group []change) int64 {
+	before := len(d.added)
 	for _, c := range group {
-		if _, isSeen := d.added[c.key]; isSeen {
-			continue
-		}
-		unseen++
-		if len(d.added) < mostAdded {
-			d.added[c.key] = struct{}{}
-		}
+		d.added[c.key] = struct{}{}
 	}
-	return unseen
+	return int64(len(d.added) - before)
 }
