@@ -56,3 +56,17 @@ func TestUTF8GivesTheRowsThatEBCDICDoes(t *testing.T) {
 		}
 	})
 }
+
+func TestALineOfSpacesAndTabsIsBlankInEveryEncoding(t *testing.T) {
+	const schema = "header-rows: 0\nrecord-separator: '\\n'\ncolumns:\n  - {name: c, start: 0, width: 4, type: string}\n"
+	want := formattest.Convert(t, "a.txt", schema, "abcd\nefgh\n")
+	for name, page := range map[string]*charmap.Charmap{"ISO-8859-1": charmap.ISO8859_1, "IBM037": charmap.CodePage037} {
+		text, err := page.NewEncoder().String("abcd\n \t \nefgh\n")
+		if err != nil {
+			t.Fatal(err)
+		}
+		if got := formattest.Convert(t, "a.txt", "encoding: "+name+"\n"+schema, text); !reflect.DeepEqual(got, want) {
+			t.Errorf("%s: got %v, want %v", name, got, want)
+		}
+	}
+}

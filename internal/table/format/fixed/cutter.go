@@ -24,7 +24,8 @@ type cutter struct {
 	byWords  func(data []byte, atEOF bool) (descriptor.Record, error)
 	isLines  bool // the separator is a line end, which a CR may precede
 	isByteLF bool // that line end is the byte 0x0A, wherever it stands
-	space    byte
+	// space and tab are those of the encoding.
+	space, tab byte
 	// hasMargin says that position 0 is in no column or in one of its own, so a form feed there may be carriage control.
 	hasMargin bool
 
@@ -49,12 +50,14 @@ func openLines(in format.Input, s *schema.Schema) (*records.Reader, *cutter, err
 		}
 		text = text.AsUTF8()
 	}
-	c := &cutter{text: text, length: s.RecordLength, unit: text.Charset, space: ' ', skipped: records.Skipped{Left: s.SkipRows}}
+	c := &cutter{text: text, length: s.RecordLength, unit: text.Charset, space: ' ', tab: '\t', skipped: records.Skipped{Left: s.SkipRows}}
 	if lengthIsBytes || (s.Units == schema.Bytes && !s.Sent) {
 		c.unit = charset.Bytes
 	}
 	if text.Charset.IsSingleByte() {
-		c.space = byte(slices.Index(charset.NewCodePage(text.Charset)[:], ' '))
+		page := charset.NewCodePage(text.Charset)
+		c.space = byte(slices.Index(page[:], ' '))
+		c.tab = byte(slices.Index(page[:], '\t'))
 	}
 	if s.Positioned() {
 		first := s.InRows()[0]
@@ -250,7 +253,7 @@ func (c *cutter) prefixSize(line []byte) int {
 
 func (c *cutter) isBlank(record []byte) bool {
 	for _, b := range record {
-		isLineBlank := c.length == 0 && (b == records.EndOfFile || b == '\t')
+		isLineBlank := c.length == 0 && (b == records.EndOfFile || b == c.tab)
 		if b != c.space && !isLineBlank {
 			return false
 		}
