@@ -59,7 +59,7 @@ func (b *block) check(root *Type) error {
 		b.size += int64(size)
 	}
 	if check.at < len(b.plain) {
-		b.good--
+		b.good = max(b.good-1, 0)
 		return fmt.Errorf("a block has %d bytes after its last record", len(b.plain)-check.at)
 	}
 	return nil

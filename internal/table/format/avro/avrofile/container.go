@@ -85,9 +85,10 @@ func (c *container) readBytes(room []byte) ([]byte, error) {
 	return room, err
 }
 
-// readBlock reads the next block that has records, or returns io.EOF at a clean end.
+// readBlock reads the next block that has records or bytes, or returns io.EOF at a clean end.
+// Bytes without a count may be records whose count was damaged, so they are checked too.
 func (c *container) readBlock(b *block) (err error) {
-	for b.count = 0; b.count == 0; {
+	for {
 		if b.count, err = binary.ReadVarint(c.content); err != nil {
 			return err
 		}
@@ -100,8 +101,10 @@ func (c *container) readBlock(b *block) (err error) {
 		if err := c.readMarker(); err != nil {
 			return cutOff(err)
 		}
+		if b.count > 0 || len(b.packed) > 0 {
+			return nil
+		}
 	}
-	return nil
 }
 
 func (c *container) readMarker() error {

@@ -2,6 +2,7 @@ package avrofile
 
 import (
 	"bytes"
+	"compress/flate"
 	"encoding/binary"
 	"errors"
 	"fmt"
@@ -305,6 +306,23 @@ func TestWrongChecksumOrMarkerIsNoticed(t *testing.T) {
 		file[len(file)-fromEnd]++
 		if got, err := decodeAll(file, 10, 100); len(got) > 0 || errors.Is(err, io.EOF) {
 			t.Errorf("got %v, %v", got, err)
+		}
+	}
+}
+
+func TestBlockWithBytesButNoCountIsNotPassedOver(t *testing.T) {
+	if _, err := decodeAll(framed(t, `"long"`, 0, []byte{2, 4}), 10, 1000); err == nil || !strings.Contains(err.Error(), "2 bytes after") {
+		t.Errorf("got the error %v, want one about the block's bytes", err)
+	}
+	var packed bytes.Buffer
+	deflater, err := flate.NewWriter(&packed, flate.DefaultCompression)
+	must(t, errors.Join(err, deflater.Close()))
+	for codec, nothing := range map[string][]byte{"null": nil, "deflate": packed.Bytes()} {
+		file := written(t, `"long"`, codec, []any{int64(1)})
+		marker := slices.Clone(file[len(file)-markerSize:])
+		file = slices.Concat(file, binary.AppendVarint([]byte{0}, int64(len(nothing))), nothing, marker)
+		if values, err := decodeAll(file, 10, 1000); !errors.Is(err, io.EOF) || len(values) != 1 {
+			t.Errorf("%s: an empty block gave %v and the error %v", codec, values, err)
 		}
 	}
 }
