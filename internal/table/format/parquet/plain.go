@@ -109,22 +109,28 @@ func (c *plainColumn) fill() (err error) {
 			return err
 		}
 		c.startPage()
-		if err := c.checkLevels(); err != nil {
+		if err := c.checkPage(); err != nil {
 			return err
 		}
 	}
 	return nil
 }
 
-var errLevels = errors.New("a column's marks for its nulls do not fit its type")
+var (
+	errLevels = errors.New("a column's marks for its nulls do not fit its type")
+	errIndex  = errors.New("a value lies outside its column's dictionary")
+)
 
-// checkLevels refuses what the library lets pass, and what would then be read as nulls.
-func (c *plainColumn) checkLevels() error {
+// checkPage refuses what the library lets pass, and what would then be read as nulls.
+func (c *plainColumn) checkPage() error {
 	present := bytes.Count(c.levels, []byte{1})
 	hasOthers := present+bytes.Count(c.levels, []byte{0}) < len(c.levels)
 	isOfNulls := c.values.Kind() == encoding.Undefined
 	if hasOthers || (isOfNulls && present > 0) {
 		return errLevels
+	}
+	if c.dictionary != nil && slices.Contains(c.indexes, null) {
+		return errIndex
 	}
 	return nil
 }
