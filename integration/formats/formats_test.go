@@ -15,11 +15,16 @@
 // In v3, the partner branch sends to office. landed.txt has landed and its receipt waits.
 // half.txt lacks the piece that is in late, and other.txt was set aside after it was staged.
 // The piece in shared is sealed with the shared key.
+//
+// In v4, the ledger and the sender's state are at version 3. The first version of dump.txt is in
+// late, so its number is missing, and the delta of the second waits for it. lost.txt is lost, which
+// only the tally in the queue tells.
 package formats_test
 
 import (
 	"errors"
 	"fmt"
+	"io"
 	"log/slog"
 	"os"
 	"path/filepath"
@@ -31,6 +36,7 @@ import (
 	"github.com/piecewise-mft/piecewise/internal/carrier"
 	"github.com/piecewise-mft/piecewise/internal/disk/sqlite"
 	"github.com/piecewise-mft/piecewise/internal/piece/checksum"
+	"github.com/piecewise-mft/piecewise/internal/piece/delta"
 	"github.com/piecewise-mft/piecewise/internal/piece/pack"
 	"github.com/piecewise-mft/piecewise/internal/piece/receipt"
 	"github.com/piecewise-mft/piecewise/internal/send/sendstate"
@@ -205,5 +211,52 @@ func TestASenderKnowsItsVersion3StateAndReceipt(t *testing.T) {
 	must(t, err)
 	if sent == nil || sent.KeyID != keys.First() || sent.Recipients != keys.Recipients() || sent.Checksum != answer.Checksum {
 		t.Errorf("the receipt is %+v, and the state has %+v", answer, sent)
+	}
+}
+
+func TestAReceiverGoesOnFromVersion4(t *testing.T) {
+	dir := sample(t, "v4")
+	receive := func(from string) *testtool.Process {
+		return testtool.Run(t, dir, 3, "receive", "--from", from, "--into", "out", "--once", "--retain", "36500d", "--expire", "36500d")
+	}
+	testtool.Run(t, dir, 0, "status", "--into", "out", "--json").Says(`"Numbers": "1"`, `"baseMissing"`)
+	// A folder that the receiver has read under another path would have it count anew.
+	must(t, os.Truncate(filepath.Join(dir, "queue", ".piecewise-queue"), 0))
+	receive("queue").Says("from branch never came (missing numbers 3)")
+	receive("late").Says("from a delta of 15 B")
+	testtool.Run(t, dir, 0, "status", "--into", "out", "--json").Says(`"Numbers": "3"`, `"incomplete": []`)
+	if found := testtool.ReadFile(t, filepath.Join(dir, "out", "dump.txt")); found != secondDump {
+		t.Errorf("dump.txt holds %d bytes that are not its second version", len(found))
+	}
+}
+
+var secondDump = strings.Repeat("a row of the dump\n", 4000) + "a new row\n"
+
+func TestASenderKnowsItsVersion4State(t *testing.T) {
+	dir := sample(t, "v4")
+	// Only the counter and the records lead from these numbers to the files.
+	testtool.WriteFile(t, filepath.Join(dir, "status.json"), `{"incomplete": [], "missingTransfers": [{"Counter": "18f6ee2d0b3aabb26fdccc4c", "Numbers": "1,3"}]}`)
+	testtool.Run(t, dir, 1, "resend", "status.json", "--to", "again", "--state", "state").
+		Says("dump.txt (TransferId a9ca3b77a2ee0a63) is not resent: the file has been sent again", "lost.txt was not resent: it has changed or gone")
+
+	state, err := sendstate.Open(t.Context(), filepath.Join(dir, "state"), slog.New(slog.DiscardHandler))
+	must(t, err)
+	defer state.Close()
+	sent, err := sendstate.Get(t.Context(), state, func(tx sendstate.Tx) (*sendstate.Transfer, error) { return tx.ByID("5e1e779224757068") })
+	must(t, err)
+	recipe, err := delta.NewReader(strings.NewReader(testtool.ReadFile(t, state.Deltas().Path(sent.ID, sendstate.Recipe))), strings.NewReader(secondDump))
+	must(t, err)
+	body, err := io.ReadAll(recipe)
+	must(t, err)
+	if string(body) != testtool.ReadFile(t, "testdata/v4/out/.piecewise/staging/1") || sent.Delta.Size != int64(len(body)) {
+		t.Errorf("the recipe gives %q, and the state has %+v", body, sent.Delta)
+	}
+
+	var signature strings.Builder
+	signer := delta.NewSigner(&signature)
+	_, err = io.WriteString(signer, secondDump)
+	must(t, errors.Join(err, signer.Close()))
+	if signature.String() != testtool.ReadFile(t, state.Deltas().Path(sent.ID, sendstate.Signature)) {
+		t.Error("the same file now has another signature")
 	}
 }
