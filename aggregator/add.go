@@ -34,7 +34,7 @@ func (a *Aggregator) add(p *message.Piece) error {
 	case notice.IsCancel(&in.Piece):
 		return a.takeNotice(in)
 	case notice.IsTally(&in.Piece):
-		return nil
+		return a.takeWithdrawals(in, facts)
 	}
 	t, err := a.find(in.TransferID)
 	if err != nil {

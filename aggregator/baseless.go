@@ -34,6 +34,9 @@ func (a *Aggregator) isUselessDelta(older, newer *transfer) bool {
 
 // awaitBase returns why a delta waits. It drops one that a newer version has made useless.
 func (a *Aggregator) awaitBase(t *transfer, wanted delta.Base) error {
+	if err := a.checkNotWithdrawn(t); err != nil {
+		return err
+	}
 	landings, err := a.ownLandings(t)
 	if err != nil {
 		return err

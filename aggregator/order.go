@@ -88,6 +88,9 @@ func (a *Aggregator) checkIsNext(t *transfer) error {
 	if !a.ordersAppends() || !t.isOrdered() {
 		return nil
 	}
+	if err := a.checkNotWithdrawn(t); err != nil {
+		return err
+	}
 	isRenamed := a.options.InOrder || t.Plan.Wanted != path.Clean(t.sentName())
 	var id string
 	isLater, err := a.ledger.Get("SELECT id FROM appends_due WHERE host = ? AND started < ? AND (name = ? OR ?) ORDER BY started LIMIT 1",

@@ -116,6 +116,8 @@ func (r *Receiver) report(outcome aggregator.Outcome) {
 		r.Note(e, "dropped a part of %s (TransferId %s): %s", e.TargetName, e.TransferID, e.Reason)
 	case outcome.Kind == aggregator.Skipped:
 		r.Done(e, "skipped %s: it exists", r.shown(outcome.Name))
+	case e.TargetName == "" && (outcome.Kind == aggregator.Superseded || outcome.Kind == aggregator.Expired):
+		r.Fail(e, "gave up on the transfer %.100s: %s", e.TransferID, e.Reason) // no piece of it is here
 	case e.TargetName == "":
 		r.Fail(e, "refused a piece: %s (set aside in %s)", e.Reason, rejected)
 	default:

@@ -19,10 +19,9 @@ func (r *resender) sendWhole(ctx context.Context, t *owned) error {
 	if err != nil {
 		return err
 	}
-	isSameVersion := func(other *sendstate.Transfer) bool { return other.Template.StartTime.Equal(t.Template.StartTime) }
-	if provenance.Of(t.Template).Kept && !isSameVersion(recent[0]) {
+	if provenance.Of(t.Template).Kept && !isSameVersion(recent[0], t.Transfer) {
 		r.Log.Warn(fmt.Sprintf("%s (TransferId %s) is not resent: the file has been sent again since", t.Template.SourceName, t.ID))
-		return nil
+		return r.withdraw(ctx, t)
 	}
 	lacksKeys := t.KeyID != "" && t.by.keys.IsEmpty()
 	if t.Location == option.Stdin || lacksKeys { // that fails, and says why
@@ -30,7 +29,7 @@ func (r *resender) sendWhole(ctx context.Context, t *owned) error {
 		return err
 	}
 	// If it went whole before, that was lost too. It keeps its id, so it lands once.
-	at := slices.IndexFunc(recent, func(other *sendstate.Transfer) bool { return isSameVersion(other) && other.Delta == nil })
+	at := slices.IndexFunc(recent, func(other *sendstate.Transfer) bool { return isSameVersion(other, t.Transfer) && other.Delta == nil })
 	if at >= 0 {
 		return r.publishWhole(ctx, &owned{recent[at], t.by})
 	}
@@ -39,6 +38,11 @@ func (r *resender) sendWhole(ctx context.Context, t *owned) error {
 		return err
 	}
 	return r.publishWhole(ctx, &owned{whole, t.by})
+}
+
+// isSameVersion is true of a delta and the transfer that carries its file whole.
+func isSameVersion(a, b *sendstate.Transfer) bool {
+	return a.Template.StartTime.Equal(b.Template.StartTime)
 }
 
 // publishWhole records a transfer that takes a delta's place as sent, once it is, so that the next delta builds on it.

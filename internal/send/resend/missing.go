@@ -3,8 +3,10 @@ package resend
 import (
 	"context"
 	"fmt"
+	"strings"
 
 	"github.com/piecewise-mft/piecewise/internal/fault"
+	"github.com/piecewise-mft/piecewise/internal/piece/delta"
 	"github.com/piecewise-mft/piecewise/internal/piece/notice"
 	"github.com/piecewise-mft/piecewise/internal/piece/provenance"
 	"github.com/piecewise-mft/piecewise/internal/piece/ranges"
@@ -18,9 +20,11 @@ import (
 // loss is the work on one counter's transfers that never came.
 type loss struct {
 	Lost
-	// found are on record. Of those, needless are not worth sending, and about is one of these.
-	found, needless ranges.Set
-	about           *owned
+	// found are on record.
+	found ranges.Set
+	// isNeedless has the ids of those that are not worth sending. Of untold, the receiver has yet to hear that.
+	isNeedless map[string]bool
+	untold     []*owned
 }
 
 // sendLost sends whole transfers again. They keep their ids, so a disk that turns up later lands nothing twice.
@@ -31,7 +35,7 @@ func (r *resender) sendLost(ctx context.Context, lost Lost) error {
 			return err
 		}
 		if isOwn {
-			return r.sendLostOf(ctx, s.state, &loss{Lost: lost})
+			return r.sendLostOf(ctx, s.state, &loss{Lost: lost, isNeedless: map[string]bool{}})
 		}
 	}
 	r.passedOver += lost.Numbers.Count()
@@ -58,7 +62,7 @@ func (r *resender) sendLostOf(ctx context.Context, state *sendstate.State, l *lo
 		r.Fail(report.Event{Kind: report.FileRefused, ReasonCode: fault.MissingPieces},
 			"the transfers with the numbers %.200s were not resent, since they are no longer on record: find them in the history and send them again, then dismiss %s at the receiver", unknown, l.Counter)
 	}
-	return r.withdraw(ctx, l)
+	return r.withdraw(ctx, l.untold...)
 }
 
 func (r *resender) sendIfLost(ctx context.Context, candidate *sendstate.Transfer, l *loss) error {
@@ -75,15 +79,42 @@ func (r *resender) sendIfLost(ctx context.Context, candidate *sendstate.Transfer
 	if err != nil {
 		return err
 	}
+	if latest != nil && latest.ID != t.ID && isSameVersion(latest, t.Transfer) {
+		return nil // it is a delta whose file went whole since, with the same number
+	}
 	why := whyNeedless(t.Transfer, latest)
 	if why == "" {
-		_, err := r.publishGap(ctx, t, transmit.From(1))
-		return err
+		return r.sendAgain(ctx, t, l)
 	}
 	r.Log.Warn(fmt.Sprintf("%s (TransferId %s) is not resent: %s", t.Template.SourceName, t.ID, why))
-	l.needless = append(l.needless, ranges.Of(stamp.Number)...)
-	l.about = t
-	return nil
+	l.isNeedless[t.ID] = true
+	l.untold = append(l.untold, t)
+	if len(l.untold) < provenance.MaxAbandons {
+		return nil
+	}
+	err = r.withdraw(ctx, l.untold...)
+	l.untold = nil
+	return err
+}
+
+// sendAgain sends a lost transfer as it was, or its file whole if it builds on a version that will never come.
+func (r *resender) sendAgain(ctx context.Context, t *owned, l *loss) error {
+	if t.Delta != nil {
+		base, _ := delta.ParseBase(t.Delta.Base) // we wrote it
+		if l.isNeedless[base.TransferID] {
+			return r.sendWhole(ctx, t)
+		}
+	}
+	count, err := r.publishGap(ctx, t, transmit.From(1))
+	switch {
+	case count > 0 || err != nil:
+	case !provenance.Of(t.Template).Kept:
+		r.Log.Warn(fmt.Sprintf("if %s cannot be resent, a new transfer will not end the wait for it: dismiss %s at the receiver", t.Template.SourceName, l.Counter))
+	case t.Stage == sendstate.Failed:
+		// Its number stays missing until the next version comes, but that must not wait to be appended after it.
+		return r.publishTally(ctx, t, serial.Stamp{Counter: l.Counter}, t.ID)
+	}
+	return err
 }
 
 // whyNeedless returns "" for a transfer that is to go again. latest is the last of its series.
@@ -100,18 +131,31 @@ func whyNeedless(t, latest *sendstate.Transfer) string {
 	return ""
 }
 
-// withdraw tells the receiver to stop waiting for the needless transfers.
-func (r *resender) withdraw(ctx context.Context, l *loss) error {
-	if l.about == nil {
+// withdraw tells the receiver to stop waiting for some transfers of one counter, at most provenance.MaxAbandons.
+func (r *resender) withdraw(ctx context.Context, needless ...*owned) error {
+	if len(needless) == 0 {
 		return nil
 	}
-	publisher, _, err := r.publisherFor(ctx, l.about)
+	var givenUp serial.Stamp
+	var ids []string
+	for _, t := range needless {
+		stamp, _ := serial.Read(provenance.Of(t.Template))
+		givenUp.Counter = stamp.Counter
+		givenUp.GivenUp = ranges.Union(givenUp.GivenUp, ranges.Of(stamp.Number))
+		ids = append(ids, t.ID)
+	}
+	return r.publishTally(ctx, needless[0], givenUp, ids...)
+}
+
+// publishTally sends a tally the way that a transfer went.
+func (r *resender) publishTally(ctx context.Context, like *owned, stamp serial.Stamp, withdrawn ...string) error {
+	publisher, _, err := r.publisherFor(ctx, like)
 	if err != nil {
 		return err
 	}
-	stamp := serial.Stamp{Counter: l.Counter, GivenUp: ranges.Union(l.needless).Latest(serial.MaxInTally)}
-	tally := notice.Tally(l.about.Template, stamp)
-	if err := l.about.by.keys.PackTally(tally); err != nil {
+	tally := notice.Tally(like.Template, stamp)
+	provenance.Facts{Abandons: strings.Join(withdrawn, " ")}.AddTo(tally)
+	if err := like.by.keys.PackTally(tally); err != nil {
 		return err
 	}
 	return queue.PublishAll(ctx, publisher, tally)

@@ -99,7 +99,7 @@ func (r *resender) open(ctx context.Context, options Options, output report.Outp
 	if options.To == "" {
 		return nil
 	}
-	to, err := openQueue(options.To, r.Log)
+	to, err := r.senders[0].openQueue(options.To)
 	r.to = &to
 	return err
 }
@@ -188,6 +188,7 @@ func (t *owned) giveUp(ctx context.Context) error {
 	if t.Stage != sendstate.Confirmed || !provenance.Of(t.Template).Kept {
 		return nil
 	}
+	t.Stage = sendstate.Failed
 	return t.by.state.Do(ctx, func(tx sendstate.Tx) error { return tx.SetStage(t.ID, sendstate.Failed) })
 }
 

@@ -4,7 +4,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"log/slog"
 	"slices"
 
 	"github.com/piecewise-mft/piecewise/internal/carrier"
@@ -29,6 +28,7 @@ type Sender struct {
 type sender struct {
 	*report.Reporter
 	state       *sendstate.State
+	stateFolder string
 	keys        pack.Keys
 	queues      []carrier.Queue
 	transmitter *transmit.Transmitter
@@ -36,7 +36,7 @@ type sender struct {
 
 // openSender needs a close, even if it fails.
 func openSender(ctx context.Context, options Sender, output report.Output) (s *sender, err error) {
-	s = new(sender)
+	s = &sender{stateFolder: options.State}
 	s.Reporter, _ = report.New(output, "") // only an event log can be refused
 	s.KeepHistory(history.Of(options.State, history.Sender, options.Label))
 	if s.keys, err = options.Keys.Load(); err != nil {
@@ -44,7 +44,7 @@ func openSender(ctx context.Context, options Sender, output report.Output) (s *s
 	}
 	s.transmitter = transmit.New(s.Reporter, s.keys, 0)
 	for _, address := range options.Queues {
-		q, err := openQueue(address, s.Log)
+		q, err := s.openQueue(address)
 		if err != nil {
 			return s, err
 		}
@@ -57,8 +57,9 @@ func openSender(ctx context.Context, options Sender, output report.Output) (s *s
 	return s, nil
 }
 
-func openQueue(address string, log *slog.Logger) (carrier.Queue, error) {
-	return carrier.Open(address, queue.Options{Logger: log})
+// openQueue knows, as the sender does, where a queue's disk is to be mounted.
+func (s *sender) openQueue(address string) (carrier.Queue, error) {
+	return carrier.Open(address, queue.Options{Logger: s.Log, State: s.stateFolder})
 }
 
 // close has nothing left to save.
