@@ -151,8 +151,8 @@ func (c *consumer) relist(ctx context.Context) error {
 
 // isDeliverable is false for a file that is left to a later listing.
 func (c *consumer) isDeliverable(item *loaded) bool {
-	if item.isGone() {
-		return false
+	if item.isGone() { // if listings go on showing it unchanged, it is unreadable after all
+		return !c.held.holdsUnreadable(item)
 	}
 	if item.unreadable == nil {
 		if !c.files.Features().NoPartialFiles && c.held.holdsArriving(item) {

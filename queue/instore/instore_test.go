@@ -161,6 +161,23 @@ func TestAnUnreadablePieceIsReportedOnceAndStays(t *testing.T) {
 	}
 }
 
+func TestAPieceThatIsListedButMissingDoesNotHoldUpARun(t *testing.T) {
+	inFalseTime(t, remote.S3, func(s *server) {
+		for _, id := range []string{"ghost", "taken", "whole"} {
+			s.put("/q/"+id+".piece", s.encoded(id))
+		}
+		s.intercept(func(request, _, key string) error {
+			if request != "load" || key == "/q/whole.piece" {
+				return nil
+			}
+			s.locked(func() { delete(s.files, "/q/taken.piece") })
+			return remote.MarkGone(fs.ErrNotExist)
+		})
+		s.want(s.drain(s.consumer(s.queue("", oneShot))), "whole", "ghost.piece: it cannot be read, and stays")
+		s.want(s.keys(".piece"), "/q/ghost.piece")
+	})
+}
+
 func TestALeftPieceStaysOutOfSight(t *testing.T) {
 	inFalseTime(t, remote.S3, func(s *server) {
 		s.put("/q/1.piece", s.encoded("left"))
