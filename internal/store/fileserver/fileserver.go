@@ -10,6 +10,7 @@ import (
 	"path"
 	"strings"
 	"sync"
+	"sync/atomic"
 
 	"github.com/piecewise-mft/piecewise/internal/store"
 	"github.com/piecewise-mft/piecewise/internal/store/remote"
@@ -26,6 +27,8 @@ type server struct {
 	sessions  *pool
 	leftovers leftovers
 	renames   renameRights
+	// syncsFolders is set once the folder of an added file was synced.
+	syncsFolders atomic.Bool
 
 	warnOfNoRename sync.Once
 }

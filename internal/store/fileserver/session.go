@@ -59,7 +59,7 @@ type LeaseSession interface {
 
 // SyncSession is a Session with a server that may lose a new name until its folder is synced.
 type SyncSession interface {
-	// SyncFolder does nothing if this server cannot.
+	// SyncFolder does nothing if this server offers no sync. One that does may yet refuse it for folders.
 	SyncFolder(key string) error
 }
 

@@ -62,8 +62,25 @@ func (s *server) Add(ctx context.Context, key string, content []byte, mode fs.Fi
 			_ = c.Remove(temporary) // the queue sweeps up what stays
 			return err
 		}
-		return syncFolder(c, path.Dir(key))
+		return s.syncAdded(c, path.Dir(key))
 	})
+}
+
+// syncAdded passes over a refusal only from a server that has never synced a folder, as some
+// cannot. From any other it means that the new name may be lost.
+func (s *server) syncAdded(c Session, folder string) error {
+	syncer, canSync := c.(SyncSession)
+	if !canSync {
+		return nil
+	}
+	err := syncer.SyncFolder(folder)
+	if err == nil {
+		s.syncsFolders.Store(true)
+	}
+	if s.syncsFolders.Load() {
+		return err
+	}
+	return OnlyLostConnection(err)
 }
 
 func (s *server) Load(ctx context.Context, key string, buffer []byte) error {
@@ -129,7 +146,7 @@ func (s *server) AddFolder(ctx context.Context, key string, mode fs.FileMode) er
 // syncFolder makes the names in a folder durable, if the server can.
 func syncFolder(c Session, folder string) error {
 	if syncer, canSync := c.(SyncSession); canSync {
-		return syncer.SyncFolder(folder)
+		return OnlyLostConnection(syncer.SyncFolder(folder))
 	}
 	return nil
 }

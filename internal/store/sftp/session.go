@@ -228,10 +228,10 @@ func (s *session) SyncFolder(key string) error {
 	}
 	folder, err := s.client.Open(s.home.Path(key))
 	if err != nil {
-		return fileserver.OnlyLostConnection(explain(err))
+		return explain(err)
 	}
 	defer folder.Close()
-	return fileserver.OnlyLostConnection(explain(folder.Sync())) // some file systems sync no folders
+	return explain(folder.Sync())
 }
 
 func (s *session) Chmod(key string, mode fs.FileMode) error {
