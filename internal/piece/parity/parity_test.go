@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"math/rand/v2"
 	"os"
 	"path/filepath"
 	"slices"
@@ -116,7 +117,7 @@ func TestShardsThatSpanSeveralColumns(t *testing.T) {
 	}
 }
 
-func TestFewLargePiecesAmongManySmallCostLittleAndSurviveAnyRun(t *testing.T) {
+func TestFewLargePiecesAmongManySmallCostLittleAndSurviveRunsAndChance(t *testing.T) {
 	sizes := append(slices.Repeat([]int{900}, 3000), 100_000, 20_000, 100_000)
 	c := encode(t, 10, sizes...)
 	if size := c.ParitySize(); len(c.Shape.Bands) != 3 || size > 2<<20 {
@@ -126,6 +127,13 @@ func TestFewLargePiecesAmongManySmallCostLittleAndSurviveAnyRun(t *testing.T) {
 	for _, first := range []int{0, len(sizes) - count, len(sizes) - 3, len(sizes) - 1} {
 		if err := c.rebuildWithout(span(first, count)...); err != nil {
 			t.Errorf("from %d on: %v", first, err)
+		}
+	}
+	all := len(sizes) + count
+	for seed := range uint64(5) {
+		scattered := rand.New(rand.NewPCG(seed, 0)).Perm(all)[:all/10]
+		if err := c.rebuildWithout(scattered...); err != nil {
+			t.Errorf("a random tenth, by the seed %d: %v", seed, err)
 		}
 	}
 }
