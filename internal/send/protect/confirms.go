@@ -106,17 +106,17 @@ func (c *confirms) storeAndPass(answers []answer) {
 }
 
 func (c *confirms) store(r record, needsSync bool) error {
+	r.Counts = slices.Clone(r.Counts)
+	c.stored = r
 	if c.path == "" || c.failure != nil {
 		return c.failure
 	}
-	r.Counts = slices.Clone(r.Counts)
 	if needsSync {
 		c.failure = c.spool.Sync()
 	}
 	if c.failure == nil {
 		c.failure = r.write(c.path)
 	}
-	c.stored = r
 	return c.failure
 }
 

@@ -99,6 +99,20 @@ func TestConfirmWaitsForTheSpoolButNotForTheParity(t *testing.T) {
 	})
 }
 
+func TestStreamOutlastsACheckpoint(t *testing.T) {
+	run(t, func(r *rig) {
+		r.options.IsResumable = false
+		r.open(&r.queue)
+		r.publish("0644")
+		time.Sleep(time.Second)
+		r.publish("0644")
+		if count := len(r.flush()); count != 1 || r.confirmed.Load() != 2 {
+			t.Errorf("%d parity pieces, after %d confirms", count, r.confirmed.Load())
+		}
+		r.publish("0644") // and it is closed with a group open
+	})
+}
+
 func TestStoredGroupOfTheFirstVersionIsFinished(t *testing.T) {
 	run(t, func(r *rig) {
 		for _, suffix := range []string{".json", ".spool"} {
