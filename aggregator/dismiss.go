@@ -91,6 +91,9 @@ func (l *ledger) canDismiss(state, id string) (bool, error) {
 	if isIncomplete || err != nil {
 		return isIncomplete, err
 	}
+	if t, err := l.load(id); err != nil || (t != nil && t.lacksBase()) {
+		return err == nil, err
+	}
 	if l.Version >= 2 {
 		isAwaited, err := l.Get("SELECT 1 FROM appends_due WHERE id = ?", sqlite.Args{id}, new(int))
 		if isAwaited || err != nil {

@@ -24,26 +24,21 @@ func (a *arena) raceRdiff(job, first, second string) {
 		a.piecewise(site, "send", "dump", "--to", "queue", "--delta")
 	}
 	receive := func() { a.piecewise(site, "receive", "--from", "queue", "--into", "out", "--once") }
-	roundsLeft := rounds()
-	deliverFirst := func() {
+	deliverFirst := func(string) {
 		a.must(os.RemoveAll(site))
 		a.must(os.Mkdir(site, 0o777))
 		send(first)
 		receive()
 		a.shell(site, `cmp "$1" out/dump`, first)
 	}
-	deliverFirst()
 
 	var ours, theirs int64
-	piecewise := contestant{name: "piecewise", run: func(string) {
+	piecewise := contestant{name: "piecewise", prepare: deliverFirst, run: func(string) {
 		send(second)
 		ours = a.sizeOf(filepath.Join(site, "queue", "*.piece"))
 		receive()
 	}, check: func(string) {
 		a.shell(site, `cmp "$1" out/dump`, second)
-		if roundsLeft--; roundsLeft > 0 {
-			deliverFirst()
-		}
 	}}
 	rdiff := contestant{name: "rdiff", run: func(dir string) { a.shell(dir, rdiffDelta, first, second) }, check: func(dir string) {
 		a.shell(dir, `cmp "$1" patched`, second)

@@ -35,7 +35,7 @@ func (a *arena) publish(ratios []ratio, facts ...fact) {
 		if r.target > 0 {
 			target = fmt.Sprint(r.target)
 		}
-		peer, _, _ := strings.Cut(r.peer, "(")
+		peer, _, _ := strings.Cut(r.peer+" |", "(") // brackets may hold figures
 		row := fmt.Sprintf("| %s | %s | %.2f s | %.2f s | %.2f | %s |", r.job, r.peer, r.ours, r.theirs, r.ours/r.theirs, target)
 		page = withRow(page, ratioHeader, "| "+r.job+" | "+peer, row)
 	}
@@ -54,13 +54,13 @@ func rowsOf(page []string, header string) (first, end int) {
 	return first, first + slices.Index(page[first:], "")
 }
 
-// withRow replaces the row that starts with a key, or adds one.
+// withRow replaces the row that starts with a key, or adds one to the first table with a header.
 func withRow(page []string, header, key, row string) []string {
 	fmt.Println(row)
-	first, end := rowsOf(page, header)
-	if at := slices.IndexFunc(page[first:end], func(line string) bool { return strings.HasPrefix(line, key) }); at >= 0 {
-		return slices.Replace(page, first+at, first+at+1, row)
+	if at := slices.IndexFunc(page, func(line string) bool { return strings.HasPrefix(line, key) }); at >= 0 {
+		return slices.Replace(page, at, at+1, row)
 	}
+	_, end := rowsOf(page, header)
 	return slices.Insert(page, end, row)
 }
 

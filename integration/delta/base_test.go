@@ -490,3 +490,16 @@ func TestARebuiltFileIsNoMoreOpenThanItsBase(t *testing.T) {
 		t.Errorf("%v, %v", info, err)
 	}
 }
+
+func TestADeltaWithoutItsBaseCanBeDismissedAtOnce(t *testing.T) {
+	l := newLink(t)
+	l.deliver()
+	mishaps["moved away"](l)
+	l.edit()
+	l.send()
+	id := l.pieces()[0].TransferID
+	l.receive(3)
+	l.run(0, "dismiss", id, "--into", "out")
+	l.says(l.receive(1), "dismissed")
+	l.receive(0)
+}
