@@ -68,11 +68,20 @@ func (o *Options) Validate() error {
 		mistakes = append(mistakes, option.Blame("on-arrival", "", hook.Check(o.OnArrival)))
 	}
 	if redact.IsURL(o.Into) {
-		mistakes = append(mistakes, option.SettleState(&o.State))
+		mistakes = append(mistakes, option.SettleState(&o.State), o.checkStoresApart())
 	} else if o.From != "" && o.Into != "" {
 		mistakes = append(mistakes, o.checkFoldersApart())
 	}
 	return errors.Join(mistakes...)
+}
+
+const queueIsTarget = "the queue is the folder that files land in: use two folders"
+
+// checkStoresApart leaves a bad URL to whoever opens it.
+func (o *Options) checkStoresApart() error {
+	from, fromErr := locate.Parse(o.From)
+	into, intoErr := locate.Parse(o.Into)
+	return option.Forbid(fromErr == nil && intoErr == nil && from.Is(into), "from", "", queueIsTarget)
 }
 
 func (o *Options) checkFoldersApart() error {
@@ -80,7 +89,7 @@ func (o *Options) checkFoldersApart() error {
 	into, _ := filepath.Abs(o.Into)
 	switch {
 	case from == into:
-		return option.Errorf("from", o.From, "the queue is the folder that files land in: use two folders")
+		return option.Errorf("from", o.From, queueIsTarget)
 	case strings.HasPrefix(from, filepath.Join(into, aggregator.StateFolder)+string(filepath.Separator)):
 		return option.Errorf("from", o.From, "a receiver cannot read its own state: use piecewise relay to move these pieces to its queue")
 	}

@@ -9,6 +9,9 @@ import (
 	"github.com/piecewise-mft/piecewise/aggregator"
 	"github.com/piecewise-mft/piecewise/internal/fault"
 	"github.com/piecewise-mft/piecewise/internal/report"
+	"github.com/piecewise-mft/piecewise/internal/store/ftp"
+	"github.com/piecewise-mft/piecewise/internal/store/locate"
+	"github.com/piecewise-mft/piecewise/internal/store/remote"
 	"github.com/piecewise-mft/piecewise/internal/testing/testtool"
 	"github.com/piecewise-mft/piecewise/internal/text/optionname"
 	"github.com/piecewise-mft/piecewise/message"
@@ -100,6 +103,14 @@ func TestReceiptsGoOnAfterTheStateWasRemoved(t *testing.T) {
 	r.must(os.Rename(filepath.Join(r.options.Into, aggregator.StateFolder), filepath.Join(r.dir, "removed")))
 	r.publish(file("b"))
 	r.awaitReceipt("b")
+}
+
+func TestAQueueInAStoreIsNotTheTargetToo(t *testing.T) {
+	locate.Register(ftp.New, remote.FTP)
+	o := Options{From: "ftp://app:secret@127.0.0.1/in/", Into: "ftp://app@127.0.0.1:21/in", State: t.TempDir()}
+	if err := o.Validate(); err == nil || !strings.Contains(err.Error(), "use two folders") || strings.Contains(err.Error(), "secret") {
+		t.Errorf("got %v", err)
+	}
 }
 
 func TestOptionsThatCannotWorkAreRefused(t *testing.T) {
