@@ -39,9 +39,18 @@ func (s *session) reportParity() error {
 		s.Log.Info("nothing is lost by the damage: parity has made up for it")
 	}
 	resend, rebuild, err := s.mender.PiecesToResend()
+	if err != nil {
+		return err
+	}
 	if resend > 0 {
 		s.MarkIncomplete()
 		s.Log.Warn(fmt.Sprintf("%s lost, which is more than the parity can rebuild: status names the %d to resend", report.Count(resend+rebuild, "piece"), resend))
+		return nil
+	}
+	isShort, err := s.mender.IsShort()
+	if isShort {
+		s.MarkIncomplete()
+		s.Log.Warn("pieces are lost, and there is too little parity or room to rebuild them: make room if the disk is full, and else resend what status names, or send the files again")
 	}
 	return err
 }

@@ -14,7 +14,6 @@ import (
 	"path/filepath"
 	"time"
 
-	"github.com/piecewise-mft/piecewise/internal/disk/sqlite"
 	"github.com/piecewise-mft/piecewise/internal/piece/pack"
 	"github.com/piecewise-mft/piecewise/internal/piece/parity"
 )
@@ -60,15 +59,15 @@ type Mender struct {
 	mayHaveLost bool
 	// mayHaveRebuilt says that the queue of rebuilt pieces is worth a look.
 	mayHaveRebuilt bool
-	// The damage that has passed: how many of the queue's items had some, and in how many parts.
-	damagedItems, damagedParts int
+
+	damage damageLog
 }
 
 // Open creates nothing until a piece with parity comes.
 func Open(options Options) (*Mender, error) {
 	m := &Mender{
 		Options: options, folder: filepath.Join(options.State, folderName), opened: now(), changed: map[int64]bool{},
-		unpacker: pack.NewUnpacker(options.Keys),
+		unpacker: pack.NewUnpacker(options.Keys), damage: newDamageLog(),
 	}
 	if _, err := os.Stat(m.folder); errors.Is(err, fs.ErrNotExist) {
 		return m, nil
@@ -108,18 +107,4 @@ func (m *Mender) Close() error {
 		return nil
 	}
 	return m.store.close()
-}
-
-// MendedDamage counts the damaged pieces since Open that have done no harm. A damaged piece may not
-// say whose it is, so they count only if the groups that were completed have missed at least as many.
-func (m *Mender) MendedDamage() (int, error) {
-	if m.store == nil {
-		return 0, nil
-	}
-	var absent int
-	_, err := m.store.Get("SELECT coalesce(sum(absent), 0) FROM groups WHERE has_ended AND touched >= ?", sqlite.Args{m.opened}, &absent)
-	if err != nil || absent < m.damagedItems {
-		return 0, err
-	}
-	return m.damagedParts, nil
 }

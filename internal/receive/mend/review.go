@@ -63,7 +63,7 @@ func (m *Mender) reviewGroup(ctx context.Context, g *group) error {
 	switch {
 	case errors.Is(err, parity.ErrMismatch):
 		m.Log.Warn(fmt.Sprintf("lost pieces cannot be rebuilt, so use resend for them: %v (group %s)", err, g.id))
-		g.absent = 0
+		g.absent = notCompleted
 		return m.store.end(g)
 	case errors.Is(err, parity.ErrTooFew):
 		return nil

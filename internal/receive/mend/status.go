@@ -34,6 +34,14 @@ func (m *Mender) PiecesToResend() (resend, rebuild int64, err error) {
 	return resend, rebuild, err
 }
 
+// IsShort reports whether a group that has had pieces since Open is known to lack some that are not rebuilt.
+func (m *Mender) IsShort() (bool, error) {
+	if m.store == nil {
+		return false, nil
+	}
+	return m.store.Get("SELECT 1 FROM groups WHERE NOT has_ended AND shape != '' AND touched >= ? LIMIT 1", sqlite.Args{m.opened}, new(int))
+}
+
 // Narrow has a root's status name only the fewest pieces to resend. Lost transfers whose names the
 // parity gives move to the incomplete ones.
 func Narrow(root string, status *aggregator.Status) error {

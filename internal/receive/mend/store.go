@@ -21,10 +21,12 @@ const (
 	rebuiltName  = "rebuilt"
 	// The store syncs early rather than keep more files open.
 	maxOpenGroups = 32
+	// notCompleted is the absent of a group that was given up.
+	notCompleted = -1
 )
 
 // groups has a row for each group. One that has ended stays for a while, so that its late pieces
-// are known to be spare. absent counts its pieces that never came sound.
+// are known to be spare. absent counts its pieces that never came sound, or is notCompleted.
 //
 // shards says where a group's file has each member, by its slot, and each parity piece, by its
 // number negated. A size of 0 is a member that came, and of which no copy is kept.

@@ -32,11 +32,14 @@ func (m *Mender) Retry(p *message.Piece) (*message.Piece, error) {
 func (m *Mender) take(delivery queue.Delivery) (queue.Delivery, error) {
 	if delivery.Piece == nil {
 		if delivery.Raw != nil {
-			m.noteDamage(max(m.countDamaged(bundle.Salvage(delivery.Raw)), 1))
+			m.damage.addUndecoded(delivery, max(m.countDamaged(bundle.Salvage(delivery.Raw)), 1))
 		}
 		return delivery, nil
 	}
 	mark, piece, isMarked := parity.Unmark(delivery.Piece)
+	if isMarked {
+		m.damage.noteMark(delivery, mark)
+	}
 	if isMarked && mark.IsParity() {
 		return m.takeParity(delivery, mark, piece)
 	}
@@ -50,11 +53,6 @@ func (m *Mender) take(delivery queue.Delivery) (queue.Delivery, error) {
 		}
 	}
 	return delivery, m.matchLost(piece)
-}
-
-func (m *Mender) noteDamage(parts int) {
-	m.damagedItems += min(parts, 1)
-	m.damagedParts += parts
 }
 
 func (m *Mender) countDamaged(items []bundle.Item) (count int) {
@@ -72,7 +70,7 @@ func (m *Mender) takeMember(mark parity.Mark, piece *message.Piece) (isSound boo
 	items := bundle.Open(piece)
 	origin, isSound := m.fillShard(items)
 	if !isSound {
-		m.noteDamage(m.countDamaged(items))
+		m.damage.add(mark, m.countDamaged(items))
 		return false, nil
 	}
 	g, err := m.groupOf(mark, origin)
@@ -118,7 +116,9 @@ func (m *Mender) groupOf(mark parity.Mark, origin pack.Origin) (*group, error) {
 	if err != nil || !g.hasEnded {
 		return g, err
 	}
-	g.absent = max(g.absent-1, 0)
+	if g.absent > 0 {
+		g.absent--
+	}
 	return nil, nil
 }
 
@@ -131,14 +131,14 @@ func (m *Mender) noteChange(g *group) {
 func (m *Mender) takeParity(delivery queue.Delivery, mark parity.Mark, piece *message.Piece) (queue.Delivery, error) {
 	open, origin, err := m.unpacker.Open(piece)
 	if fault.CodeOf(err) == fault.DamagedPiece {
-		m.noteDamage(1)
+		m.damage.add(mark, 1)
 	}
 	if err != nil || open.TargetName != message.ParityName || open.TransferID != mark.Group {
 		return delivery, nil //nolint:nilerr // the aggregator says what is wrong with it
 	}
 	shape, err := parity.ShapeOf(&open)
 	if err != nil {
-		return m.refuse(delivery, err)
+		return m.refuse(delivery, mark, err)
 	}
 	taken := queue.Delivery{Origin: delivery.Origin, AckNow: delivery.AckNow}
 	g, err := m.groupOf(mark, origin)
@@ -153,7 +153,7 @@ func (m *Mender) takeParity(delivery queue.Delivery, mark parity.Mark, piece *me
 			return taken, err
 		}
 	} else if g.shape != shape.String() {
-		return m.refuse(delivery, errors.New("its shape is not that of its group's others"))
+		return m.refuse(delivery, mark, errors.New("its shape is not that of its group's others"))
 	}
 	m.noteChange(g)
 	slot := parity.Slot(-open.PieceNumber)
@@ -167,9 +167,9 @@ func (m *Mender) takeParity(delivery queue.Delivery, mark parity.Mark, piece *me
 }
 
 // refuse has a parity piece set aside as damaged.
-func (m *Mender) refuse(delivery queue.Delivery, reason error) (queue.Delivery, error) {
+func (m *Mender) refuse(delivery queue.Delivery, mark parity.Mark, reason error) (queue.Delivery, error) {
 	stored, err := delivery.Piece.MarshalBinary()
-	m.noteDamage(1)
+	m.damage.add(mark, 1)
 	delivery.Piece = nil
 	delivery.Raw = bytes.NewReader(stored)
 	delivery.Err = fmt.Errorf("the parity piece is of no use: %w", reason)

@@ -33,7 +33,7 @@ func (m *Mender) expire() error {
 		if err != nil {
 			return err
 		}
-		g.absent = 0
+		g.absent = notCompleted
 		if err := m.store.end(g); err != nil {
 			return err
 		}
