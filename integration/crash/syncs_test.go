@@ -21,6 +21,8 @@ import (
 // exemption says why no trial can tell that a sync is missing. Its text occurs once in its file.
 type exemption struct{ file, text, reason string }
 
+const onServer = "The file server syncs its own disk, which lies outside the file system that these trials cut off."
+
 // exemptions can be appended to by any file's init.
 var exemptions = []exemption{
 	{
@@ -51,6 +53,9 @@ var exemptions = []exemption{
 		"internal/store/hdfs/write.go", "file.Sync()",
 		"The data node syncs its own disk, which lies outside the file system that these trials cut off.",
 	},
+	{"internal/store/fileserver/spooler.go", "err := syncer.SyncFolder(folder)", onServer},
+	{"internal/store/fileserver/spooler.go", "OnlyLostConnection(syncer.SyncFolder(folder))", onServer},
+	{"internal/store/sftp/session.go", "folder.Sync()", onServer},
 	{"internal/disk/sqlite/sqlite.go", "PRAGMA fullfsync=ON", "It has an effect only on macOS, where no fault test runs."},
 	{
 		"internal/disk/sqlite/sqlite.go", "durable.SyncFolder(filepath.Dir(db.path))",

@@ -163,8 +163,9 @@ func TestALostPieceIsSentAgainThoughOthersKeepTheQueueBusy(t *testing.T) {
 		time.Sleep(spell)
 		s.run(0, "send f --to queue --target-name other")
 		time.Sleep(spell)
-		s.run(0, "receive --from queue --into out --once")
+		s.start("receive --from queue --into out --once").Wait() // it exits 3 while f is missing
 		return s.has("out/f")
 	})
+	s.run(0, "receive --from queue --into out --once")
 	sender.Expect(0)
 }

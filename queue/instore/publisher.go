@@ -37,6 +37,8 @@ type outgoing struct {
 
 type publisher struct {
 	*link
+	// id ends the name of each piece's first try. Parity knows a damaged piece by it.
+	id     string
 	names  spool.Names
 	room   room.Room
 	window *window
@@ -60,6 +62,7 @@ func (a address) Publisher(ctx context.Context) (queue.Publisher, error) {
 	}
 	p := &publisher{
 		link: l,
+		id:   randomID(),
 		room: room.Room{
 			Limit: a.options.MaxQueued, Waits: l.waits, What: a.forRoom(), IsFinal: a.isFinal,
 			Fresh: time.Second, Shortest: shortestPause, Longest: longestPause,
@@ -142,9 +145,13 @@ func (p *publisher) upload(stem string, content []byte, mode fs.FileMode) (lastT
 		if isRetry && p.token != "" {
 			_ = p.addSubfolder(p.closing, repliesFolder) // if it stays missing, the upload says so
 		}
+		id := p.id
+		if isRetry {
+			id = randomID()
+		}
 		began := time.Now()
 		defer func() { lastTry = time.Since(began) }()
-		return p.files.Add(p.closing, path.Join(p.folder(), stem+"-"+randomID()+spool.Suffix), content, mode)
+		return p.files.Add(p.closing, path.Join(p.folder(), stem+"-"+id+spool.Suffix), content, mode)
 	}, func(err error) bool {
 		if p.isClosed() || p.isFinal(err) {
 			return false

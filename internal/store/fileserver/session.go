@@ -57,8 +57,8 @@ type LeaseSession interface {
 	IsClosed(key string) (bool, error)
 }
 
-// SyncSession is a Session with a server that may lose a new name until its folder is synced.
-type SyncSession interface {
+// DurableSession is a Session with a server that may lose a new name until its folder is synced.
+type DurableSession interface {
 	// SyncFolder does nothing if this server offers no sync. One that does may yet refuse it for folders.
 	SyncFolder(key string) error
 }

@@ -69,7 +69,7 @@ func (s *server) Add(ctx context.Context, key string, content []byte, mode fs.Fi
 // syncAdded passes over a refusal only from a server that has never synced a folder, as some
 // cannot. From any other it means that the new name may be lost.
 func (s *server) syncAdded(c Session, folder string) error {
-	syncer, canSync := c.(SyncSession)
+	syncer, canSync := c.(DurableSession)
 	if !canSync {
 		return nil
 	}
@@ -145,7 +145,7 @@ func (s *server) AddFolder(ctx context.Context, key string, mode fs.FileMode) er
 
 // syncFolder makes the names in a folder durable, if the server can.
 func syncFolder(c Session, folder string) error {
-	if syncer, canSync := c.(SyncSession); canSync {
+	if syncer, canSync := c.(DurableSession); canSync {
 		return OnlyLostConnection(syncer.SyncFolder(folder))
 	}
 	return nil
