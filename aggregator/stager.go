@@ -15,9 +15,12 @@ import (
 )
 
 const (
-	blockSize = 4 << 20
+	// Blocks are small until one has been filled. The collector counts even memory that is not
+	// used, and would run all the time for small files.
+	smallBlockSize = 512 << 10
+	blockSize      = 2 << 20
 	// The hasher works through this many blocks while a batch is being synced.
-	blockCount = 8
+	blockCount = 10
 	// Small files are handed on long before they fill a block.
 	blockSegments = 64
 )
@@ -26,7 +29,8 @@ const (
 // reading the queue. Data passes them in blocks: filled, written, hashed, reused.
 type stager struct {
 	filling   *block
-	unused    []byte // memory for blocks, untouched until one is needed
+	made      int    // blocks
+	large     []byte // memory for blocks of full size, once one is needed
 	free      chan *block
 	toWrite   chan *block
 	toHash    chan *block
@@ -65,7 +69,6 @@ func newStager() *stager {
 		toWrite:  make(chan *block, blockCount),
 		toHash:   make(chan *block, blockCount),
 		unsynced: map[string]bool{},
-		unused:   durable.HugeBuffer(blockCount * blockSize),
 	}
 	go s.writeBlocks()
 	go s.hashBlocks()
@@ -94,7 +97,8 @@ func (w *stagedWriter) Write(data []byte) (int, error) {
 		last.end = b.used
 		w.offset += int64(count)
 		rest = rest[count:]
-		if b.used == blockSize {
+		if b.used == len(b.buffer) {
+			w.stager.growBlocks()
 			w.stager.submit()
 		}
 	}
@@ -108,7 +112,7 @@ func (s *stager) segmentAt(p position) *segment {
 		if last.path == p.path && last.offset+int64(last.end-last.start) == p.offset {
 			return last
 		}
-		if len(b.segments) == blockSegments || b.used > blockSize-2*durable.Alignment {
+		if len(b.segments) == blockSegments || b.used > len(b.buffer)-2*durable.Alignment {
 			s.submit()
 		}
 	}
@@ -123,12 +127,27 @@ func (s *stager) segmentAt(p position) *segment {
 }
 
 func (s *stager) takeBlock() *block {
-	if len(s.free) == 0 && len(s.unused) > 0 {
-		b := &block{buffer: s.unused[:blockSize]}
-		s.unused = s.unused[blockSize:]
-		return b
+	b := new(block)
+	if len(s.free) == 0 && s.made < blockCount {
+		s.made++
+	} else {
+		b = <-s.free
 	}
-	return <-s.free
+	switch {
+	case len(b.buffer) < blockSize && len(s.large) > 0:
+		b.buffer = s.large[:blockSize]
+		s.large = s.large[blockSize:]
+	case b.buffer == nil:
+		b.buffer = durable.Buffer(smallBlockSize)
+	}
+	return b
+}
+
+// growBlocks has every block that is taken from now on be of full size.
+func (s *stager) growBlocks() {
+	if s.large == nil {
+		s.large = durable.HugeBuffer(blockCount * blockSize)
+	}
 }
 
 func (s *stager) submit() {
