@@ -82,7 +82,7 @@ func (a *arena) inputSize() (size int64) {
 func (a *arena) race(count int, contestants ...contestant) map[string]float64 {
 	times := map[string][]float64{}
 	began := time.Now()
-	warm := min(4*a.inputSize(), 4*gibibyte)
+	warm := min(3*a.inputSize(), 3*gibibyte)
 	for round := range count {
 		if round == fewestRounds && time.Since(began) > slowRace {
 			break
