@@ -12,12 +12,16 @@ import (
 
 // bothRunning sends to a receiver that runs, and waits for the receipt.
 func (a *arena) bothRunning(name, source string) contestant {
-	return contestant{name: name, check: a.sameAs(source), run: func(dir string) {
-		receiver := testtool.Start(a, dir, "receive", "--from", "queue", "--into", "out")
-		a.piecewise(dir, "send", source, "--to", "queue", "--wait")
-		a.peak["receive"] = max(a.peak["receive"], testtool.PeakMiB(receiver.Cmd.Process.Pid))
-		receiver.Stop()
-	}}
+	var receiver *testtool.Process
+	return contestant{
+		name:    name,
+		prepare: func(dir string) { receiver = testtool.Start(a, dir, "receive", "--from", "queue", "--into", "out") },
+		run:     func(dir string) { a.piecewise(dir, "send", source, "--to", "queue", "--wait") },
+		check: func(dir string) {
+			receiver.Stop()
+			a.sameAs(source)(dir)
+		},
+	}
 }
 
 func BenchmarkBothRunning(b *testing.B) {
