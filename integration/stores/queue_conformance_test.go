@@ -4,6 +4,7 @@ package stores_test
 
 import (
 	"path"
+	"strings"
 	"testing"
 
 	"github.com/piecewise-mft/piecewise/internal/testing/testserver"
@@ -15,7 +16,8 @@ import (
 
 func conformAsQueue(t *testing.T, server *testserver.Server) {
 	run := queuetest.RunSmall
-	if testtool.Soak() {
+	// Hadoop 2.7 takes so long over each upload by WebHDFS that thousands would run out of time.
+	if testtool.Soak() && !strings.HasSuffix(t.Name(), "/WebHDFS") {
 		run = queuetest.Run
 	}
 	run(t, func(t *testing.T) func(queue.Options) queue.Queue {

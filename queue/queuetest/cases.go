@@ -9,6 +9,8 @@ import (
 	"sync/atomic"
 	"time"
 
+	"golang.org/x/sync/errgroup"
+
 	"github.com/piecewise-mft/piecewise/message"
 	"github.com/piecewise-mft/piecewise/queue"
 )
@@ -24,6 +26,7 @@ var cases = map[string]func(harness){
 	"DoneComesInOrder":                   doneComesInOrder,
 	"DoneComesWithoutFlush":              doneComesWithoutFlush,
 	"CloseSettlesEveryPiece":             closeSettlesEveryPiece,
+	"ANewQueueIsOpenedByManyAtOnce":      aNewQueueIsOpenedByManyAtOnce,
 	"SeveralPublishers":                  severalPublishers,
 	"UnacknowledgedComeAgain":            unacknowledgedComeAgain,
 	"BodyOutlivesAck":                    bodyOutlivesAck,
@@ -179,6 +182,21 @@ func closeSettlesEveryPiece(h harness) {
 		delete(confirmed, h.next(consumer).Piece.PieceNumber)
 		h.must(consumer.Ack(h.ctx))
 	}
+}
+
+func aNewQueueIsOpenedByManyAtOnce(h harness) {
+	var ends errgroup.Group
+	for range 4 {
+		q := h.open(queue.Options{})
+		ends.Go(func() error {
+			publisher, err := q.Publisher(h.ctx)
+			if err != nil {
+				return err
+			}
+			return publisher.Close()
+		})
+	}
+	h.must(ends.Wait())
 }
 
 func severalPublishers(h harness) {

@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"cmp"
 	"context"
+	"crypto/rand"
 	"errors"
 	"io"
 	"io/fs"
@@ -49,7 +50,7 @@ func (s *server) List(ctx context.Context, folder, prefix string, visit func(sto
 
 // Add names its temporary file as a queue folder does, so that a receiver on the server itself sweeps it up too.
 func (s *server) Add(ctx context.Context, key string, content []byte, mode fs.FileMode) error {
-	temporary := path.Join(path.Dir(key), durable.TempName(path.Base(key)))
+	temporary := path.Join(path.Dir(key), durable.TempName(rand.Text())) // both ends may add the marker at once
 	return s.spool(ctx, key, func(c Session) error {
 		err := c.Write(temporary, bytes.NewReader(content), int64(len(content)), store.PutOptions{Mode: &mode})
 		if err == nil {
