@@ -96,10 +96,10 @@ func TestALatePieceNeedsNoRoomForASecondCopy(t *testing.T) {
 func TestAFileThatWillNeverFitCanBeDismissedUnlessItIsTheLastCopy(t *testing.T) {
 	s := newSite(t)
 	testtool.MountSmallDisk(s, s.path("out"), "8m")
-	for name, flags := range map[string]string{"kept": "", "gone": "--after delete --trust-queue"} {
-		s.write(name, random(12<<20))
-		s.run(0, "send --to queue "+name+" "+flags)
-	}
+	s.write("kept", random(12<<20))
+	s.write("gone", random(12<<20))
+	s.run(0, "send --to queue kept")
+	s.run(0, "send --to queue gone --after delete --trust-queue")
 	s.run(3, "receive --from queue --into out --once")
 	for line := range strings.Lines(s.run(0, ofReceiver).Says("Problems: 2").Stdout()) {
 		if strings.Contains(line, "no-room") {
