@@ -194,12 +194,12 @@ func TestDaemonsOutlastAChangeOfDisks(t *testing.T) {
 		g.write("in/monday", 1, 100)
 		first, second := g.blankDisk(), g.blankDisk()
 		first.Mount(g.here)
-		sender := g.send("--watch", "--settle", "0s", "--after", "delete").Says("sent", "monday")
+		sender := g.send("--watch", "--settle", "0s", "--after", "delete").Says("as in/monday (")
 		first.Unmount()
 		sender.Says("no disk is mounted")
 		g.write("in/tuesday", 2, 100)
 		second.Mount(g.here)
-		sender.Says("tuesday")
+		sender.Says("as in/tuesday (") // an earlier line may name it as still being written
 		second.Unmount()
 
 		first.Mount(g.there)
