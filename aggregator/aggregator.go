@@ -64,10 +64,6 @@ type Aggregator struct {
 	marker      marker
 	turns       turns
 	room        room
-	// inRound has the planned transfers that are yet to be recorded as delivered to a Destination.
-	inRound []*transfer
-	// freeNames were free at the Destination a moment ago.
-	freeNames map[string]bool
 	// counterNews is nil until StartCounting.
 	counterNews map[counterKey]*counterNews
 	// exportAt is when to turn refused transfers into pieces, or zero if none waits for that.

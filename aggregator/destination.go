@@ -39,47 +39,13 @@ type Stored struct {
 	Version string
 }
 
-// delivery is a planned file on its way to the Destination.
-type delivery struct {
-	*transfer
-	// file is nil if there is nothing to deliver.
-	file   *File
-	result error
-	// needsVersion asks for a look at what has landed, which gives the version.
-	needsVersion bool
-	version      string
-}
-
-// deliverAll gives planned files to the Destination.
-func (a *Aggregator) deliverAll(ctx context.Context, planned []*transfer) []*delivery {
-	var all, due []*delivery
-	for _, t := range planned {
-		d := &delivery{transfer: t}
-		if t.Plan.writes() {
-			d.file, d.result = a.fileToDeliver(ctx, t)
-		}
-		if d.file != nil {
-			d.needsVersion = len(planned) > 1 && a.needsLandedVersion(t)
-			due = append(due, d)
-		}
-		all = append(all, d)
-	}
-	if len(due) == 0 {
-		return all
-	}
-	failure := a.together(ctx, due[0].transfer, len(due), func(i int) { a.deliver(ctx, due[i]) })
-	for _, d := range due {
-		d.result = a.checkDelivered(d, cmp.Or(failure, d.result))
-	}
-	return all
-}
-
-func (a *Aggregator) fileToDeliver(ctx context.Context, t *transfer) (*File, error) {
+// deliver gives a planned file to the Destination.
+func (a *Aggregator) deliver(ctx context.Context, t *transfer) error {
 	if _, err := a.checkContent(t); err != nil {
-		return nil, err
+		return err
 	}
 	if err := a.checkReplaceable(ctx, t); err != nil {
-		return nil, err
+		return err
 	}
 	file := a.file(t)
 	file.KeyID = t.signer()
@@ -88,29 +54,17 @@ func (a *Aggregator) fileToDeliver(ctx context.Context, t *transfer) (*File, err
 	file.FolderLimits = t.folderLimits()
 	file.Details = map[string]string{}
 	maps.Copy(file.Details, t.Plan.Details)
-	return file, nil
-}
-
-// deliver runs beside Options.Meanwhile, so it changes nothing but the delivery.
-func (a *Aggregator) deliver(ctx context.Context, d *delivery) {
-	d.result = a.options.Destination.Deliver(ctx, d.file, d.Plan.Exclusive)
-	if d.result == nil && d.needsVersion {
-		found, _ := a.inspector().Inspect(ctx, d.Plan.Name) // finish looks again
-		d.version = found.Version
-	}
-}
-
-func (a *Aggregator) checkDelivered(d *delivery, err error) error {
+	exclusive := t.Plan.Exclusive
+	err := a.callDestination(ctx, t, func() error { return a.options.Destination.Deliver(ctx, file, exclusive) })
 	// If somebody altered the file during the call, wrong bytes may have been delivered. If
 	// somebody only removed it, the Destination had it open and has read it to its end.
-	if err != nil || versionOf(d.file.path()) != "" {
-		_, lost := a.checkContent(d.transfer)
+	if err != nil || versionOf(file.path()) != "" {
+		_, lost := a.checkContent(t)
 		err = cmp.Or(lost, err)
 	}
 	if err == nil {
-		d.Plan.Details = d.file.Details
-		d.Plan.Shortfall = d.file.Shortfall
-		d.landedVersion = d.version
+		t.Plan.Details = file.Details
+		t.Plan.Shortfall = file.Shortfall
 	}
 	return err
 }
@@ -126,10 +80,6 @@ func (a *Aggregator) inspector() Inspector {
 
 // inspect returns what a name holds, or nil if it is free. A file that cannot be inspected has no Version.
 func (a *Aggregator) inspect(ctx context.Context, t *transfer, name string) (*Stored, error) {
-	if a.freeNames[name] {
-		delete(a.freeNames, name)
-		return nil, nil
-	}
 	var found Stored
 	var exists bool
 	err := a.callDestination(ctx, t, func() (err error) {

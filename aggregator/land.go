@@ -6,7 +6,6 @@ import (
 	"errors"
 	"fmt"
 	"math"
-	"slices"
 	"time"
 
 	"github.com/piecewise-mft/piecewise/internal/fault"
@@ -69,38 +68,21 @@ func (a *Aggregator) isHeldUp() bool { return a.landing.cause != nil && a.option
 
 func (a *Aggregator) landPage(ctx context.Context, ids []string) error {
 	r := &round{names: map[string]bool{}}
-	for some := range slices.Chunk(ids, mostTogether) {
-		if err := a.findFreeNames(ctx, some); err != nil {
+	for _, id := range ids {
+		if a.isHeldUp() {
+			break
+		}
+		t, err := a.find(id)
+		if err == nil && t != nil && t.stage == complete {
+			err = a.addToRound(ctx, r, t)
+		}
+		// A Destination is slow, so each of its files is recorded at once.
+		if err == nil && a.options.Destination != nil {
+			err = a.finishRound(ctx, r)
+		}
+		if err != nil {
 			return err
 		}
-		for _, id := range some {
-			if err := a.landOne(ctx, r, id); err != nil {
-				return err
-			}
-		}
-	}
-	a.freeNames = nil
-	return a.finishRound(ctx, r)
-}
-
-// landOne adds a whole transfer to the round. A Destination is slow, so its rounds end early.
-func (a *Aggregator) landOne(ctx context.Context, r *round, id string) error {
-	if a.isHeldUp() {
-		return nil
-	}
-	t, err := a.find(id)
-	if err != nil || t == nil || t.stage != complete {
-		return err
-	}
-	if a.mustWaitFor(r, t) {
-		if err := a.finishRound(ctx, r); err != nil {
-			return err
-		}
-		return a.landOne(ctx, r, id) // Options.Meanwhile may have changed it
-	}
-	goesAlone := a.goesAlone(t)
-	if err := a.addToRound(ctx, r, t); err != nil || !goesAlone {
-		return err
 	}
 	return a.finishRound(ctx, r)
 }

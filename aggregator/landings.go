@@ -95,15 +95,11 @@ func (a *Aggregator) remembersLanding(t *transfer) bool {
 	return !t.Plan.Skipped && !t.Head.IsFolder() && a.options.IfExists != Append
 }
 
-func (a *Aggregator) needsLandedVersion(t *transfer) bool {
-	isKeptUpload := a.options.Destination != nil && t.source().Kept
-	return a.remembersLanding(t) && (t.Plan.IsIdentical || isKeptUpload)
-}
-
 // findLandedVersion looks at a file that has landed, unless its rename has shown its version.
 // If that fails, the file is later recognized by its name and its checksum.
 func (a *Aggregator) findLandedVersion(ctx context.Context, t *transfer) {
-	if t.landedVersion != "" || !a.needsLandedVersion(t) {
+	isKeptUpload := a.options.Destination != nil && t.source().Kept
+	if !a.remembersLanding(t) || (!t.Plan.IsIdentical && !isKeptUpload) {
 		return
 	}
 	if found, _ := a.inspect(ctx, t, t.Plan.Name); found != nil {

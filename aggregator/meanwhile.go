@@ -15,8 +15,8 @@ const (
 
 // turns is what Land knows of the turns that it gives to Options.Meanwhile.
 type turns struct {
-	// busy has the transfer that a call is working on, and those of its round. It is nil outside a turn.
-	busy []*transfer
+	// busy is the transfer that a call is working on. It is nil outside a turn.
+	busy *transfer
 	last time.Time
 }
 
@@ -74,22 +74,16 @@ func (a *Aggregator) giveTurn(during context.Context, t *transfer, saveWork func
 	return err
 }
 
-// markBusy keeps a transfer, and those of its round, in memory and out of every commit, since its plan may be half
+// markBusy keeps a transfer in memory and out of every commit, since its plan may be half
 // made. It counts as changed, so that neither change nor evict touches it.
 func (a *Aggregator) markBusy(t *transfer) {
-	busy := slices.Clone(a.inRound)
-	if !slices.Contains(busy, t) {
-		busy = append(busy, t)
-	}
-	for _, t := range busy {
-		a.change(t)
-	}
-	a.changed = slices.DeleteFunc(a.changed, func(other *transfer) bool { return slices.Contains(busy, other) })
-	a.turns.busy = busy
+	a.change(t)
+	a.changed = slices.DeleteFunc(a.changed, func(other *transfer) bool { return other == t })
+	a.turns.busy = t
 }
 
 func (a *Aggregator) unmarkBusy() {
-	a.changed = append(a.changed, a.turns.busy...)
+	a.changed = append(a.changed, a.turns.busy)
 	a.turns = turns{last: time.Now()}
 }
 
@@ -97,5 +91,5 @@ func (a *Aggregator) unmarkBusy() {
 func (a *Aggregator) isInTurn() bool { return a.turns.busy != nil }
 
 func (a *Aggregator) isBusyWith(id string) bool {
-	return slices.ContainsFunc(a.turns.busy, func(t *transfer) bool { return t.Head.TransferID == id })
+	return a.isInTurn() && a.turns.busy.Head.TransferID == id
 }

@@ -76,7 +76,7 @@ type Options struct {
 	// Meanwhile lets pieces be taken while Land waits for a slow Prepare or Destination. It runs
 	// on a goroutine of its own, beside that one call, and may use every method but Land and
 	// Close. Its context ends with the call, and Land goes on once it has returned. Files still
-	// land in the same order. An error counts as a failure of the disk.
+	// land one at a time, in the same order. An error counts as a failure of the disk.
 	Meanwhile func(context.Context) error
 
 	// Hints has, by ReasonCode, a text that is added in brackets to each reason with that

@@ -1,7 +1,6 @@
 package aggregator
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"io/fs"
@@ -63,9 +62,6 @@ func (a *Aggregator) addToRound(ctx context.Context, r *round, t *transfer) erro
 	r.names[fold(p.Wanted)] = true
 	r.names[fold(p.Name)] = true
 	r.transfers = append(r.transfers, t)
-	if a.options.Destination != nil {
-		a.inRound = r.transfers
-	}
 	return nil
 }
 
@@ -122,14 +118,16 @@ func (a *Aggregator) carryOut(ctx context.Context, planned []*transfer, takeResu
 	if a.options.Destination == nil {
 		return a.moveIn(ctx, planned, takeResult)
 	}
-	// Every result is taken, even after an error, so that a stop leaves no delivered file unrecorded.
-	var failure error
-	for _, d := range a.deliverAll(ctx, planned) {
-		err := takeResult(d.transfer, d.result)
-		failure = cmp.Or(failure, err)
+	for _, t := range planned {
+		var result error
+		if t.Plan.writes() {
+			result = a.deliver(ctx, t)
+		}
+		if err := takeResult(t, result); err != nil {
+			return err
+		}
 	}
-	a.inRound = nil
-	return failure
+	return nil
 }
 
 // wasOvertaken reports whether somebody else has used the name since the plan was made.

@@ -54,11 +54,3 @@ func isStateFolder(part string) bool {
 	isShortName := len(part) == 8 && strings.EqualFold(part[:7], "piecew~")
 	return isShortName || strings.EqualFold(part, StateFolder)
 }
-
-// Stem returns a path up to the first dot in its file's name. A file that says that another is
-// complete, such as pay.done for pay.dat, mostly has the same.
-func Stem(file string) string {
-	folder, name := path.Split(file)
-	name, _, _ = strings.Cut(name, ".")
-	return folder + name
-}

@@ -35,14 +35,6 @@ func (d storeDestination) Destination() aggregator.Destination { return d }
 
 func (d storeDestination) Locate(name string) string { return d.store.URL(d.key(name)) }
 
-// Parallel implements aggregator.Parallel.
-func (d storeDestination) Parallel() int {
-	if remote, is := d.store.(store.Spooler); is {
-		return remote.Parallel()
-	}
-	return 1
-}
-
 func (d storeDestination) Close() error { return d.store.Close() }
 
 func (d storeDestination) Check(ctx context.Context) error {

@@ -5,10 +5,10 @@ package line
 
 import (
 	"cmp"
+	"path"
 	"slices"
+	"strings"
 	"time"
-
-	"github.com/piecewise-mft/piecewise/internal/piece/targetname"
 )
 
 const (
@@ -97,16 +97,23 @@ func (l *Line[T]) Next(now time.Time) *Place[T] {
 func (l *Line[T]) findOvertaker(current *Place[T]) int {
 	stemsAhead := map[string]bool{}
 	for _, p := range l.begun {
-		stemsAhead[targetname.Stem(p.Path)] = true
+		stemsAhead[stem(p.Path)] = true
 	}
 	for i, p := range l.lanes[0] {
 		isSmall := p.Left > 0 && p.Left <= current.Left/sizeRatio
-		if isSmall && !stemsAhead[targetname.Stem(p.Path)] && l.waiting[p.Target][0] == p {
+		if isSmall && !stemsAhead[stem(p.Path)] && l.waiting[p.Target][0] == p {
 			return i
 		}
-		stemsAhead[targetname.Stem(p.Path)] = true
+		stemsAhead[stem(p.Path)] = true
 	}
 	return -1
+}
+
+// stem returns a path up to the first dot in its file's name.
+func stem(file string) string {
+	folder, name := path.Split(file)
+	name, _, _ = strings.Cut(name, ".")
+	return folder + name
 }
 
 // begin takes a file out of the first lane.
