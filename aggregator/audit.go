@@ -151,7 +151,8 @@ func (a *Aggregator) auditStaged(t *transfer) error {
 	}
 	defer file.Close()
 	t.algorithm = algorithmOf(t.Head)
-	t.digest = t.algorithm.New()
+	t.digest = nil // until all is read, since a part must not pass for the whole
+	digest := t.algorithm.New()
 	t.staged = fileCheck{version: versionOf(path)}
 	var soundCount, soundSize int64
 	buffer := copyBuffer(t.StagedSize)
@@ -159,7 +160,7 @@ func (a *Aggregator) auditStaged(t *transfer) error {
 		if p.number > t.Staged {
 			return false, nil
 		}
-		isSound, err := p.isSound(file, soundSize, t.digest, buffer)
+		isSound, err := p.isSound(file, soundSize, digest, buffer)
 		if isSound {
 			soundCount++
 			soundSize += p.size
@@ -169,8 +170,9 @@ func (a *Aggregator) auditStaged(t *transfer) error {
 	if err != nil {
 		return err
 	}
-	if soundCount < t.Staged {
-		t.digest = nil // it has seen the bad piece
+	if soundCount == t.Staged {
+		t.digest = digest
+	} else {
 		if err := a.ledger.forgetPieces(t, soundCount+1, t.Staged); err != nil {
 			return err
 		}

@@ -68,10 +68,13 @@ func (a *Aggregator) isHeldUp() bool { return a.landing.cause != nil && a.option
 
 func (a *Aggregator) landPage(ctx context.Context, ids []string) error {
 	r := &round{names: map[string]bool{}}
-	for _, id := range ids {
+	next := a.newLookout()
+	defer next.advance(ctx, nil)
+	for i, id := range ids {
 		if a.isHeldUp() {
 			break
 		}
+		next.advance(ctx, ids[i:])
 		t, err := a.find(id)
 		if err == nil && t != nil && t.stage == complete {
 			err = a.addToRound(ctx, r, t)

@@ -62,6 +62,8 @@ type Options struct {
 	// Expire is how long a transfer may be idle, and Retain is how long finished
 	// ids are kept, and those pieces that were set aside and are known to be spare.
 	Expire, Retain time.Duration
+	// Reserved names the places under the root where no file may land, such as a queue's folder.
+	Reserved []string
 
 	// Prepare sees each verified file before it lands, and may rename, rewrite or
 	// refuse it. Any other error postpones the file. It may see a file again.

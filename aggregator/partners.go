@@ -8,6 +8,7 @@ import (
 	"github.com/piecewise-mft/piecewise/internal/fault"
 	"github.com/piecewise-mft/piecewise/internal/piece/pack"
 	"github.com/piecewise-mft/piecewise/internal/piece/targetname"
+	"github.com/piecewise-mft/piecewise/internal/store"
 )
 
 // A partner's transfers are kept apart from all others in two ways. Their ids start with that
@@ -42,9 +43,14 @@ func (t *transfer) wantedName(name string) (string, error) {
 	return targetname.Clean(inFolderOf(t.Partner, clean))
 }
 
-// checkFolder keeps a partner inside its folder, and every other sender out. The name
-// is resolved, so a symlink is no way round.
+// checkFolder keeps a partner inside its folder, every other sender out of it, and all of them
+// out of what is reserved. The name is resolved, so a symlink is no way round.
 func (a *Aggregator) checkFolder(t *transfer, name string) error {
+	for _, reserved := range a.options.Reserved {
+		if _, isInside := store.Under(fold(reserved), fold(name)); isInside {
+			return fault.Errorf(fault.BadName, "the name %q is in %q, which the receiver uses itself: move that out of its root, then retry the transfer", name, reserved)
+		}
+	}
 	folder, _, _ := strings.Cut(name, "/")
 	if t.Partner != "" && folder != t.Partner {
 		return fault.Errorf(fault.BadName, "its name leads through a symlink to %q, outside the folder of the partner %s", name, t.Partner)

@@ -3,7 +3,6 @@ package main
 import (
 	"cmp"
 	"context"
-	"errors"
 	"fmt"
 	"log/slog"
 	"os"
@@ -105,7 +104,7 @@ func (s *session) planConsole(command *cobra.Command, file *config.File) error {
 		return console.Check(file.Console)
 	}
 	if command.Flags().Changed("console") {
-		return &option.Error{Key: "console", Err: errors.New("this run ends by itself: look at its state with piecewise console")}
+		return option.Errorf("console", "", "this run ends by itself: look at its state with piecewise console")
 	}
 	return nil
 }

@@ -104,7 +104,7 @@ func (r *historyRequest) takeAnchors(texts []string) error {
 	for _, text := range texts {
 		anchor, err := history.ParseAnchor(text)
 		if err != nil {
-			return &option.Error{Key: "anchor", Value: text, Err: err}
+			return option.Blame("anchor", text, err)
 		}
 		r.anchors = append(r.anchors, anchor)
 		r.verifies = true

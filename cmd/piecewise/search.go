@@ -54,7 +54,7 @@ func (s *search) parse() (history.Query, error) {
 	var failures []error
 	check := func(key, value string, err error) {
 		if err != nil {
-			failures = append(failures, &option.Error{Key: key, Value: value, Err: err})
+			failures = append(failures, option.Blame(key, value, err))
 		}
 	}
 	for _, key := range searchKeys {

@@ -72,7 +72,7 @@ func checkAndLoad(s config.Console) (*tls.Certificate, error) {
 	}
 	certificate, err := tls.LoadX509KeyPair(s.Cert, s.Key)
 	if err != nil {
-		return nil, &option.Error{Key: "console-cert", Value: s.Cert, Err: err}
+		return nil, option.Blame("console-cert", s.Cert, err)
 	}
 	return &certificate, nil
 }

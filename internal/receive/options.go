@@ -4,7 +4,6 @@ import (
 	"context"
 	"errors"
 	"log/slog"
-	"path/filepath"
 	"strings"
 	"time"
 
@@ -68,32 +67,41 @@ func (o *Options) Validate() error {
 		mistakes = append(mistakes, option.Blame("on-arrival", "", hook.Check(o.OnArrival)))
 	}
 	if redact.IsURL(o.Into) {
-		mistakes = append(mistakes, option.SettleState(&o.State), o.checkStoresApart())
-	} else if o.From != "" && o.Into != "" {
-		mistakes = append(mistakes, o.checkFoldersApart())
+		mistakes = append(mistakes, option.SettleState(&o.State))
 	}
-	return errors.Join(mistakes...)
+	return errors.Join(append(mistakes, o.checkQueueApart())...)
 }
 
-const queueIsTarget = "the queue is the folder that files land in: use two folders"
-
-// checkStoresApart leaves a bad URL to whoever opens it.
-func (o *Options) checkStoresApart() error {
-	from, fromErr := locate.Parse(o.From)
-	into, intoErr := locate.Parse(o.Into)
-	return option.Forbid(fromErr == nil && intoErr == nil && from.Is(into), "from", "", queueIsTarget)
-}
-
-func (o *Options) checkFoldersApart() error {
-	from, _ := filepath.Abs(o.From) // without a working directory, opening them fails
-	into, _ := filepath.Abs(o.Into)
+func (o *Options) checkQueueApart() error {
+	name, isInside := o.nameInTarget(o.From)
 	switch {
-	case from == into:
-		return option.Errorf("from", o.From, queueIsTarget)
-	case strings.HasPrefix(from, filepath.Join(into, aggregator.StateFolder)+string(filepath.Separator)):
+	case isInside && name == "":
+		return option.Errorf("from", o.From, "the queue is the folder that files land in: use two folders")
+	case isInside && strings.HasPrefix(name, aggregator.StateFolder+"/"):
 		return option.Errorf("from", o.From, "a receiver cannot read its own state: use piecewise relay to move these pieces to its queue")
 	}
 	return nil
+}
+
+// nameInTarget returns where a queue lies in the folder that files land in. It leaves a
+// bad address to whoever opens it.
+func (o *Options) nameInTarget(queue string) (name string, isInside bool) {
+	location, queueErr := locate.Parse(queue)
+	into, intoErr := locate.Parse(o.Into)
+	if queueErr != nil || intoErr != nil {
+		return "", false
+	}
+	return location.Under(into)
+}
+
+// queuesInTarget returns the names of the receiver's queues that lie among the files that land.
+func (o *Options) queuesInTarget() (names []string) {
+	for _, queue := range []string{o.From, o.Events} {
+		if name, _ := o.nameInTarget(queue); name != "" && o.Table == nil {
+			names = append(names, name)
+		}
+	}
+	return names
 }
 
 // openPlace returns where the files land. It connects nowhere.
@@ -103,7 +111,7 @@ func (o *Options) openPlace(ctx context.Context, log *slog.Logger) (dest.Place, 
 	}
 	into, err := locate.Parse(o.Into)
 	if err != nil {
-		return nil, &option.Error{Key: "into", Err: err}
+		return nil, option.Blame("into", "", err)
 	}
 	features := into.Features()
 	switch {

@@ -61,12 +61,12 @@ func New(ctx context.Context, options Options, output report.Output) (*Receiver,
 	}
 	reporter, err := report.New(output, options.Events)
 	if err != nil {
-		return nil, &option.Error{Key: "events", Err: err}
+		return nil, option.Blame("events", "", err)
 	}
 	r := &Receiver{Reporter: reporter, options: options, root: dest.StateRoot(options.Into, options.State), batchLimit: largestBatch}
 	r.waiter = retry.Waiter{Log: r.Log, For: "the folder " + r.root}
 	if r.queue, err = carrier.Open(options.From, queue.Options{Logger: r.Log, Patient: r.isDaemon(), State: r.stateFolder()}); err != nil {
-		return nil, &option.Error{Key: "from", Err: err}
+		return nil, option.Blame("from", "", err)
 	}
 	if events, err := carrier.Open(options.Events, queue.Options{}); err == nil && events.Is(r.queue) {
 		return nil, option.Errorf("events", "", "it is the receiver's own queue, where each event would land and cause another: use a second queue")
@@ -99,7 +99,7 @@ func (r *Receiver) Place() health.Place {
 func (r *Receiver) aggregatorOptions() aggregator.Options {
 	o := r.options
 	options := aggregator.Options{
-		Host: o.Host, IfExists: o.IfExists, Expire: o.Expire, Retain: o.Retain,
+		Host: o.Host, IfExists: o.IfExists, Expire: o.Expire, Retain: o.Retain, Reserved: o.queuesInTarget(),
 		Keys: r.keys.Shared(), Identities: r.keys.Identities(), Partners: r.keys.Partners(),
 		Hints: r.hints(), Prepare: r.prepare, Destination: r.place.Destination(), Subscribers: r.outbox.subscribersOf, Logger: r.Log,
 	}

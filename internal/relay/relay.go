@@ -63,10 +63,10 @@ func New(options Options, output report.Output) (r *Relay, err error) {
 	}
 	queueOptions := queue.Options{Logger: r.Log, Patient: !options.Once, State: options.State}
 	if r.from, err = carrier.Open(options.From, queueOptions); err != nil {
-		return nil, &option.Error{Key: "from", Err: err}
+		return nil, option.Blame("from", "", err)
 	}
 	if r.to, err = carrier.Open(options.To, queueOptions); err != nil {
-		return nil, &option.Error{Key: "to", Err: err}
+		return nil, option.Blame("to", "", err)
 	}
 	if r.from.Is(r.to) {
 		return nil, option.Errorf("to", "", "%s and %s are the same queue, %s", optionname.Of("from"), optionname.Of("to"), r.from)

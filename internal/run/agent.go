@@ -116,7 +116,7 @@ func receiverOptions(settings *config.Receiver, p Process) (options receive.Opti
 	}
 	if settings.Script != "" {
 		if options.Steps.Script, err = script.Step(settings.Script, settings.ScriptTimeout); err != nil {
-			return options, &option.Error{Key: "script", Value: settings.Script, Err: err}
+			return options, option.Blame("script", settings.Script, err)
 		}
 	}
 	if settings.Table != nil {

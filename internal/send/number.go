@@ -1,7 +1,6 @@
 package send
 
 import (
-	"github.com/piecewise-mft/piecewise/internal/piece/provenance"
 	"github.com/piecewise-mft/piecewise/internal/piece/ranges"
 	"github.com/piecewise-mft/piecewise/internal/piece/serial"
 	"github.com/piecewise-mft/piecewise/internal/send/decide"
@@ -81,7 +80,7 @@ func givenUpBy(tx sendstate.Tx, t task, counter serial.Counter) (numbers ranges.
 		if old == nil {
 			continue
 		}
-		if stamp, found := serial.Read(provenance.Of(old.Template)); found && stamp.Counter == counter {
+		if stamp, found := serial.Of(old.Template); found && stamp.Counter == counter {
 			numbers = ranges.Union(numbers, stamp.GivenUp, ranges.Of(stamp.Number))
 		}
 	}

@@ -156,7 +156,7 @@ func (s *Sender) begin(ctx context.Context, sh *shipment) error {
 		Transfer: sh.Transfer, Origin: j.Input.Origin(sh.File), Wanted: transmit.From(sh.Confirmed + 1),
 		Publisher: publisher, Done: sh.tracker.Done, HasFailed: sh.tracker.HasFailed, Follows: sh.follows,
 	}
-	sh.stamp, _ = serial.Read(provenance.Of(sh.Template))
+	sh.stamp, _ = serial.Of(sh.Template)
 	pass.Follows.Sent = s.sent[sh.stamp.Counter].String()
 	if j.Options.IsStream() { // no request is taken while it is silent, which can be for hours
 		pass.IsCancelled = func() bool { return s.isBeingCancelled(sh.ID) }

@@ -16,7 +16,7 @@ import (
 // A folder in a remote store is described whether it is empty or not.
 func (s *Selection) Look(ctx context.Context, root int, key string) (f File, taken bool, err error) {
 	source := s.roots[root]
-	relative, isInside := under(source.Key, key)
+	relative, isInside := store.Under(source.Key, key)
 	isTooDeep := !s.settings.Recursive && strings.Contains(relative, "/")
 	if !isInside || isTooDeep {
 		return f, false, nil

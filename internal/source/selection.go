@@ -179,23 +179,14 @@ func (s *Selection) targetOf(root place) string {
 	}
 }
 
-// under returns a key relative to a folder, if it is that folder or lies in it.
-func under(folder, key string) (relative string, found bool) {
-	if key == folder {
-		return "", true
-	}
-	return strings.CutPrefix(key, strings.TrimSuffix(folder, "/")+"/")
-}
-
 // Containing returns the source that a folder is, or lies in. The folder is a path or a URL.
 func (s *Selection) Containing(folder string) (source string, found bool) {
 	location, err := locate.Parse(folder)
 	if err != nil {
 		return "", false
 	}
-	key := location.RealKey()
 	for _, root := range s.roots {
-		if _, inside := under(root.RealKey(), key); inside && root.SameStore(location) {
+		if _, inside := location.Under(root.Location); inside {
 			return root.String(), true
 		}
 	}

@@ -89,7 +89,7 @@ func (s *Selection) walkFolder(ctx context.Context, top File, folder store.Objec
 func (s *Selection) fileOf(index int, object store.Object) File {
 	root := s.roots[index]
 	f := File{Object: object, Root: index}
-	f.Relative, _ = under(root.Key, object.Key)
+	f.Relative, _ = store.Under(root.Key, object.Key)
 	f.TargetName = path.Join(s.targetOf(root), f.Relative)
 	if f.Relative == "" {
 		f.Relative = path.Base(root.Key)
@@ -166,7 +166,7 @@ func (s *Selection) checkNameIsFree(ctx context.Context, f File) error {
 		relative := f.TargetName
 		isInside := true
 		if target := s.targetOf(other); target != "." {
-			relative, isInside = under(target, f.TargetName)
+			relative, isInside = store.Under(target, f.TargetName)
 		}
 		if !isInside {
 			continue

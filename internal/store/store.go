@@ -9,6 +9,7 @@ import (
 	"fmt"
 	"io"
 	"io/fs"
+	"strings"
 	"time"
 
 	"github.com/piecewise-mft/piecewise/internal/piece/checksum"
@@ -121,4 +122,12 @@ func Exists(ctx context.Context, in Store, key string) (bool, error) {
 		return false, nil
 	}
 	return err == nil, err
+}
+
+// Under returns a key relative to a folder, if it is that folder or lies in it.
+func Under(folder, key string) (relative string, found bool) {
+	if key == folder {
+		return "", true
+	}
+	return strings.CutPrefix(key, strings.TrimSuffix(folder, "/")+"/")
 }

@@ -72,7 +72,7 @@ func (s SenderKeys) Load() (Keys, error) {
 	}
 	recipients, err := loadRecipients(s.Recipients, s.RecipientFiles)
 	if err != nil {
-		return Keys{}, &option.Error{Key: "recipient", Err: err}
+		return Keys{}, option.Blame("recipient", "", err)
 	}
 	return Keys{pairs: &pairs{identities: identities, recipients: recipients, keyring: seal.NewKeyring(identities, recipients)}}, nil
 }
@@ -135,7 +135,7 @@ func (r ReceiverKeys) Load() (Keys, error) {
 	}
 	partners, err := r.loadPartners()
 	if err != nil {
-		return Keys{}, &option.Error{Key: "partner", Err: err}
+		return Keys{}, option.Blame("partner", "", err)
 	}
 	keys.pairs = receiverPairs(identities, partners)
 	return keys, nil
@@ -193,7 +193,7 @@ func CheckPartnerName(name string) error {
 func loadShared(keys []seal.Key, files []string) (Keys, error) {
 	loaded, err := LoadKeys(keys, files...)
 	if err != nil {
-		return Keys{}, &option.Error{Key: "key-file", Err: err}
+		return Keys{}, option.Blame("key-file", "", err)
 	}
 	return loaded, nil
 }
@@ -204,7 +204,7 @@ func loadIdentities(identities []*seal.Identity, files []string) ([]*seal.Identi
 		err = errNilKey
 	}
 	if err != nil {
-		return nil, &option.Error{Key: "identity", Err: err}
+		return nil, option.Blame("identity", "", err)
 	}
 	return slices.Concat(identities, loaded), nil
 }

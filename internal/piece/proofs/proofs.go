@@ -41,7 +41,7 @@ func NewChecker(keyFiles []string, file string) (*Checker, error) {
 	for _, path := range keyFiles {
 		keys, err := seal.LoadPublicKeys(path)
 		if err != nil {
-			return nil, &option.Error{Key: "key", Err: err}
+			return nil, option.Blame("key", "", err)
 		}
 		c.keys = append(c.keys, keys...)
 		for _, key := range keys {
@@ -56,7 +56,7 @@ func NewChecker(keyFiles []string, file string) (*Checker, error) {
 		err = fmt.Errorf("%s is not a regular file", file)
 	}
 	if err != nil {
-		return nil, &option.Error{Key: "file", Err: err}
+		return nil, option.Blame("file", "", err)
 	}
 	c.fileSize = info.Size()
 	return c, nil

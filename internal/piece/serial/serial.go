@@ -14,6 +14,7 @@ import (
 
 	"github.com/piecewise-mft/piecewise/internal/piece/provenance"
 	"github.com/piecewise-mft/piecewise/internal/piece/ranges"
+	"github.com/piecewise-mft/piecewise/message"
 )
 
 // The most ranges of numbers that a transfer carries, and that a tally does. Each names the latest.
@@ -51,6 +52,9 @@ type Stamp struct {
 	// Sent went into the queue before it. GivenUp are no longer worth waiting for.
 	Sent, GivenUp ranges.Set
 }
+
+// Of returns a piece's stamp.
+func Of(p *message.Piece) (s Stamp, found bool) { return Read(provenance.Of(p)) }
 
 // Read returns the stamp among a piece's facts. One that is not well-formed counts as none.
 func Read(facts provenance.Facts) (s Stamp, found bool) {

@@ -18,8 +18,8 @@ import (
 )
 
 // newPlace returns a folder of the local store, used as any other store's is.
-func newPlace(t *testing.T) storeDestination {
-	return storeDestination{store: local.New(), folder: filepath.ToSlash(t.TempDir())}
+func newPlace(t *testing.T) *storeDestination {
+	return newStoreDestination(local.New(), filepath.ToSlash(t.TempDir()))
 }
 
 // land returns a file's outcome, or why it is postponed.

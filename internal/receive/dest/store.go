@@ -6,8 +6,10 @@ import (
 	"fmt"
 	"io"
 	"io/fs"
+	"os"
 	"path"
 	"strings"
+	"sync"
 
 	"github.com/piecewise-mft/piecewise/aggregator"
 	"github.com/piecewise-mft/piecewise/internal/fault"
@@ -20,24 +22,37 @@ import (
 // Store returns the place for a folder in a store. It connects only when it is first used.
 func Store(ctx context.Context, into locate.Location) (Place, error) {
 	opened, err := into.Open(ctx)
-	return storeDestination{opened, into.Key}, err
+	return newStoreDestination(opened, into.Key), err
 }
 
 // storeDestination uploads files to a folder in a store.
 type storeDestination struct {
 	store  store.Store
 	folder string
+
+	// starts has the head starts of the files that are expected, and turn is that of the first, or nil.
+	starts     map[*aggregator.File]*headStart
+	turn       *headStart
+	lastFolder string
+	background sync.WaitGroup
 }
 
-func (d storeDestination) key(name string) string { return path.Join(d.folder, name) }
+func newStoreDestination(in store.Store, folder string) *storeDestination {
+	return &storeDestination{store: in, folder: folder, starts: map[*aggregator.File]*headStart{}}
+}
 
-func (d storeDestination) Destination() aggregator.Destination { return d }
+func (d *storeDestination) key(name string) string { return path.Join(d.folder, name) }
 
-func (d storeDestination) Locate(name string) string { return d.store.URL(d.key(name)) }
+func (d *storeDestination) Destination() aggregator.Destination { return d }
 
-func (d storeDestination) Close() error { return d.store.Close() }
+func (d *storeDestination) Locate(name string) string { return d.store.URL(d.key(name)) }
 
-func (d storeDestination) Check(ctx context.Context) error {
+func (d *storeDestination) Close() error {
+	d.background.Wait()
+	return d.store.Close()
+}
+
+func (d *storeDestination) Check(ctx context.Context) error {
 	_, err := store.Exists(ctx, d.store, d.folder)
 	if errors.Is(err, fs.ErrPermission) { // an account may be allowed to write and nothing else
 		return nil
@@ -45,12 +60,15 @@ func (d storeDestination) Check(ctx context.Context) error {
 	return err
 }
 
-func (d storeDestination) Exists(ctx context.Context, name string) (bool, error) {
+func (d *storeDestination) Exists(ctx context.Context, name string) (bool, error) {
 	exists, err := store.Exists(ctx, d.store, d.key(name))
 	return exists, refuseInvalid(err)
 }
 
-func (d storeDestination) Inspect(ctx context.Context, name string) (aggregator.Stored, error) {
+func (d *storeDestination) Inspect(ctx context.Context, name string) (aggregator.Stored, error) {
+	if d.turn.isFor(name) && d.turn.isFree {
+		return aggregator.Stored{}, fs.ErrNotExist
+	}
 	object, err := d.store.Stat(ctx, d.key(name))
 	if object.Mode.IsDir() {
 		return aggregator.Stored{}, err // taken, and no file to compare
@@ -61,7 +79,7 @@ func (d storeDestination) Inspect(ctx context.Context, name string) (aggregator.
 	return aggregator.Stored{Size: object.Size, ModTime: object.ModTime, Mode: object.Mode, Version: object.Version}, refuseInvalid(err)
 }
 
-func (d storeDestination) Open(ctx context.Context, name string) (io.ReadCloser, error) {
+func (d *storeDestination) Open(ctx context.Context, name string) (io.ReadCloser, error) {
 	object, err := d.store.Stat(ctx, d.key(name))
 	if err != nil {
 		return nil, err
@@ -79,29 +97,57 @@ func refuseInvalid(err error) error {
 	return err
 }
 
-func (d storeDestination) Deliver(ctx context.Context, f *aggregator.File, exclusive bool) error {
-	key := d.key(f.Name)
+func (d *storeDestination) Deliver(ctx context.Context, f *aggregator.File, exclusive bool) (err error) {
 	if f.Properties.IsFolder() {
-		err := d.store.Put(ctx, key+"/", strings.NewReader(""), 0, store.PutOptions{FolderModes: f.FolderLimits})
-		if errors.Is(err, fs.ErrExist) {
-			return fault.Mark(fault.BadName, err)
-		}
-		return refuseInvalid(err)
+		err = d.makeFolder(ctx, f)
+	} else {
+		err = d.upload(ctx, f, exclusive)
 	}
-	content, err := f.Open()
+	d.noteDelivery(f.Name, err)
+	return err
+}
+
+func (d *storeDestination) makeFolder(ctx context.Context, f *aggregator.File) error {
+	err := d.store.Put(ctx, d.key(f.Name)+"/", strings.NewReader(""), 0, store.PutOptions{FolderModes: f.FolderLimits})
+	if errors.Is(err, fs.ErrExist) {
+		return fault.Mark(fault.BadName, err)
+	}
+	return refuseInvalid(err)
+}
+
+func open(f *aggregator.File) (content *os.File, size int64, err error) {
+	content, err = f.Open()
+	if err != nil {
+		return nil, 0, err
+	}
+	info, err := content.Stat()
+	if err != nil {
+		return nil, 0, errors.Join(err, content.Close())
+	}
+	return content, info.Size(), nil
+}
+
+func putOptions(f *aggregator.File) store.PutOptions {
+	options := store.PutOptions{Mode: f.Mode, ModTime: f.Properties.ModTime, FolderModes: f.FolderLimits}
+	if f.Mode == nil && f.Limit != fs.ModePerm {
+		options.Mode = new(f.Limit & usualMode)
+	}
+	return options
+}
+
+func (d *storeDestination) upload(ctx context.Context, f *aggregator.File, exclusive bool) error {
+	content, size, err := open(f)
 	if err != nil {
 		return err
 	}
 	defer content.Close()
-	info, err := content.Stat()
-	if err != nil {
-		return err
+	if d.turn.publish(ctx, f, io.NewSectionReader(content, 0, size)) {
+		return nil
 	}
-	options := store.PutOptions{Exclusive: exclusive, Mode: f.Mode, ModTime: f.Properties.ModTime, FolderModes: f.FolderLimits}
-	if f.Mode == nil && f.Limit != fs.ModePerm {
-		options.Mode = new(f.Limit & usualMode)
-	}
-	err = d.store.Put(ctx, key, content, info.Size(), options)
+	key := d.key(f.Name)
+	options := putOptions(f)
+	options.Exclusive = exclusive
+	err = d.store.Put(ctx, key, content, size, options)
 	if !errors.Is(err, fs.ErrExist) {
 		return refuseInvalid(err)
 	}
@@ -111,13 +157,13 @@ func (d storeDestination) Deliver(ctx context.Context, f *aggregator.File, exclu
 		return fault.Mark(fault.BadName, err) // a folder has the name, or a file that of one of its folders
 	}
 	// The name was free when it was chosen, so this may be our own upload from before a crash.
-	if isOurs, failure := d.holds(ctx, key, io.NewSectionReader(content, 0, info.Size())); isOurs || failure != nil {
+	if isOurs, failure := d.holds(ctx, key, io.NewSectionReader(content, 0, size)); isOurs || failure != nil {
 		return failure
 	}
 	return err
 }
 
-func (d storeDestination) holds(ctx context.Context, key string, content *io.SectionReader) (bool, error) {
+func (d *storeDestination) holds(ctx context.Context, key string, content *io.SectionReader) (bool, error) {
 	object, err := d.store.Stat(ctx, key)
 	if err != nil || object.Size != content.Size() || object.Mode.IsDir() {
 		return false, err

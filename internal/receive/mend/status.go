@@ -11,7 +11,6 @@ import (
 	"github.com/piecewise-mft/piecewise/internal/disk/sqlite"
 	"github.com/piecewise-mft/piecewise/internal/fault"
 	"github.com/piecewise-mft/piecewise/internal/piece/parity"
-	"github.com/piecewise-mft/piecewise/internal/piece/provenance"
 	"github.com/piecewise-mft/piecewise/internal/piece/ranges"
 	"github.com/piecewise-mft/piecewise/internal/piece/serial"
 	"github.com/piecewise-mft/piecewise/message"
@@ -71,7 +70,7 @@ func Narrow(root string, status *aggregator.Status) error {
 		}
 		l.narrow(&t)
 		status.Incomplete = append(status.Incomplete, t)
-		if stamp, found := serial.Read(provenance.Of(&message.Piece{FileInfo: l.FileInfo})); found {
+		if stamp, found := serial.Of(&message.Piece{FileInfo: l.FileInfo}); found {
 			named[string(stamp.Counter)] = append(named[string(stamp.Counter)], ranges.Of(stamp.Number)...)
 		}
 	}

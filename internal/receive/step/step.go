@@ -59,7 +59,7 @@ func Chain(o Options, log *slog.Logger) (Step, error) {
 		}
 		built, err := build(value)
 		if err != nil {
-			failures = append(failures, &option.Error{Key: key, Value: value, Err: err})
+			failures = append(failures, option.Blame(key, value, err))
 		}
 		steps = append(steps, built)
 	}

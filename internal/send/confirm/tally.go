@@ -8,7 +8,6 @@ import (
 	"time"
 
 	"github.com/piecewise-mft/piecewise/internal/piece/notice"
-	"github.com/piecewise-mft/piecewise/internal/piece/provenance"
 	"github.com/piecewise-mft/piecewise/internal/piece/ranges"
 	"github.com/piecewise-mft/piecewise/internal/piece/serial"
 	"github.com/piecewise-mft/piecewise/internal/piece/spool"
@@ -28,7 +27,7 @@ const tallyPatience = time.Second
 func (r *round) countSent(updates []update) {
 	sent := map[serial.Counter]ranges.Set{}
 	for _, u := range updates {
-		stamp, found := serial.Read(provenance.Of(u.transfer.Template))
+		stamp, found := serial.Of(u.transfer.Template)
 		if !found || u.progress.Confirmed == 0 {
 			continue
 		}
@@ -60,13 +59,8 @@ func (r *Recorder) tallyAtStart() {
 
 // writeTallies fails no run: a disk may be full or gone, and the next transfer says the same.
 func (r *Recorder) writeTallies(ctx context.Context, isLast bool) {
-	// Even a run that finds nothing changed tells a new disk what the earlier ones have carried.
-	isForAll := isLast && r.job.Policy.Remembers() && !r.job.Options.IsDaemon
 	for _, q := range r.job.Queues {
-		_, err := os.Stat(filepath.Join(q.Folder, spool.Marker))
-		isInUse := r.untallied[q] && err == nil
-		isUnused := !r.untallied[q] && q.Folder != ""
-		if !isInUse && (!isUnused || !isForAll) {
+		if !r.needsTally(q, isLast) {
 			continue
 		}
 		if err := r.writeTally(ctx, q); err != nil {
@@ -75,6 +69,15 @@ func (r *Recorder) writeTallies(ctx context.Context, isLast bool) {
 	}
 	clear(r.untallied)
 	r.tallyDue = nil
+}
+
+func (r *Recorder) needsTally(q *job.Queue, isLast bool) bool {
+	if r.untallied[q] {
+		_, err := os.Stat(filepath.Join(q.Folder, spool.Marker))
+		return err == nil // or else the disk that took the pieces has gone
+	}
+	// Even a run that finds nothing changed tells a new disk what the earlier ones have carried.
+	return isLast && q.Folder != "" && r.job.Policy.Remembers() && !r.job.Options.IsDaemon
 }
 
 func (r *Recorder) writeTally(ctx context.Context, q *job.Queue) error {

@@ -83,7 +83,7 @@ func New(ctx context.Context, options Options, output report.Output) (j *Job, er
 	}
 	j = &Job{Options: options, Policy: options.policy(), retries: retries{came: make(chan struct{}, 1)}}
 	if j.Reporter, err = report.New(output, options.Events); err != nil {
-		return nil, &option.Error{Key: "events", Err: err}
+		return nil, option.Blame("events", "", err)
 	}
 	if err := errors.Join(j.loadKeys(), j.setUpRoutes()); err != nil {
 		return nil, err
@@ -118,7 +118,7 @@ func (j *Job) setUpRoutes() (err error) {
 	for _, rule := range rules {
 		for _, address := range rule.To {
 			if err := j.addQueue(address); err != nil {
-				return &option.Error{Key: "to", Err: err}
+				return option.Blame("to", "", err)
 			}
 		}
 	}

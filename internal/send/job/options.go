@@ -121,7 +121,7 @@ func (o *Options) settleCommand() error {
 	}
 	o.Source = []string{option.Stdin}
 	if err := hook.Check(o.FromCommand); err != nil {
-		return &option.Error{Key: "from-command", Err: err}
+		return option.Blame("from-command", "", err)
 	}
 	return nil
 }

@@ -66,7 +66,7 @@ func (r *resender) sendLostOf(ctx context.Context, state *sendstate.State, l *lo
 }
 
 func (r *resender) sendIfLost(ctx context.Context, candidate *sendstate.Transfer, l *loss) error {
-	stamp, _ := serial.Read(provenance.Of(candidate.Template))
+	stamp, _ := serial.Of(candidate.Template)
 	if stamp.Counter != l.Counter || !l.Numbers.Has(stamp.Number) {
 		return nil
 	}
@@ -139,7 +139,7 @@ func (r *resender) withdraw(ctx context.Context, needless ...*owned) error {
 	var givenUp serial.Stamp
 	var ids []string
 	for _, t := range needless {
-		stamp, _ := serial.Read(provenance.Of(t.Template))
+		stamp, _ := serial.Of(t.Template)
 		givenUp.Counter = stamp.Counter
 		givenUp.GivenUp = ranges.Union(givenUp.GivenUp, ranges.Of(stamp.Number))
 		ids = append(ids, t.ID)

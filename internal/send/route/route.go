@@ -60,7 +60,7 @@ func New(options Options) (r *Router, err error) {
 			continue
 		}
 		if r.conditions[i], err = expression.CompileCondition(rule.When); err != nil {
-			return nil, &option.Error{Key: "when", Value: rule.When, Err: err}
+			return nil, option.Blame("when", rule.When, err)
 		}
 	}
 	if r.set, err = compileAll("set", options.Set, CheckField); err != nil {
@@ -75,7 +75,7 @@ func compileAll(key string, given []Assignment, checkName func(string) error) ([
 	for i, a := range given {
 		template, err := expression.CompileTemplate(a.Template)
 		if err := cmp.Or(checkName(a.Name), err); err != nil {
-			return nil, &option.Error{Key: key, Value: a.Template, Err: err}
+			return nil, option.Blame(key, a.Template, err)
 		}
 		compiled[i] = assignment{a.Name, template}
 	}

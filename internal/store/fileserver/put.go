@@ -21,20 +21,26 @@ import (
 const cleanUpTime = 3 * time.Second
 
 func (s *server) Put(ctx context.Context, key string, content io.Reader, size int64, options store.PutOptions) error {
-	err := s.checkKey(key)
-	if check := s.protocol.CheckNewKey; err == nil && check != nil {
-		err = check(key)
-	}
+	err := s.checkNewKey(key)
 	switch {
 	case err != nil:
-	case isTemporary(path.Base(key)):
-		err = remote.Mark(fs.ErrInvalid, "such names are kept for unfinished uploads")
 	case strings.HasSuffix(key, "/"):
 		err = s.sessions.use(ctx, func(c Session) error { return makeFolders(c, path.Clean(key), options.FolderModes) })
 	default:
 		err = s.putFile(ctx, upload{key: key, source: content, size: size, options: options})
 	}
 	return s.address.Fail(key, err)
+}
+
+func (s *server) checkNewKey(key string) error {
+	err := s.checkKey(key)
+	if check := s.protocol.CheckNewKey; err == nil && check != nil {
+		err = check(key)
+	}
+	if err == nil && isTemporary(path.Base(key)) {
+		return remote.Mark(fs.ErrInvalid, "such names are kept for unfinished uploads")
+	}
+	return err
 }
 
 // upload is the Put of one file.
@@ -86,7 +92,7 @@ func (s *server) tryUpload(ctx context.Context, u upload, source *countingReader
 			return cmp.Or(folderErr, err)
 		}
 		if err == nil && written != u.key {
-			err = s.publish(uploading, c, written, u)
+			err = s.publish(uploading, c, written, u.key, u.options.Exclusive)
 		}
 		if err != nil {
 			return err
@@ -125,7 +131,7 @@ func prepareKey(c Session, u upload) (folderErr, err error) {
 
 // chooseKey returns a temporary key to write to, or the final one where that cannot be renamed.
 func (s *server) chooseKey(c Session, u upload) (string, error) {
-	if s.protocol.AlwaysRenames || s.renames.allow(c, u.key) {
+	if s.mayRename(c, u.key) {
 		return temporaryKey(u.key), nil
 	}
 	if u.options.Exclusive {
@@ -137,16 +143,20 @@ func (s *server) chooseKey(c Session, u upload) (string, error) {
 	return u.key, nil
 }
 
-func (s *server) publish(ctx context.Context, c Session, temporary string, u upload) error {
-	if !u.options.Exclusive {
-		return publishOver(c, temporary, u.key)
+func (s *server) mayRename(c Session, key string) bool {
+	return s.protocol.AlwaysRenames || s.renames.allow(c, key)
+}
+
+func (s *server) publish(ctx context.Context, c Session, temporary, key string, exclusive bool) error {
+	if !exclusive {
+		return publishOver(c, temporary, key)
 	}
-	release, err := remote.Claim(ctx, s.URL(u.key))
+	release, err := remote.Claim(ctx, s.URL(key))
 	if err != nil {
 		return err
 	}
 	defer release()
-	return publishNew(c, temporary, u.key)
+	return publishNew(c, temporary, key)
 }
 
 func (s *server) discard(ctx context.Context, key string) {

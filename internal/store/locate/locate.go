@@ -92,6 +92,14 @@ func (l Location) Is(other Location) bool {
 	return l.SameStore(other) && l.RealKey() == other.RealKey()
 }
 
+// Under returns where a location lies in a folder, even through symlinks. That is "" for the folder itself.
+func (l Location) Under(folder Location) (relative string, found bool) {
+	if !l.SameStore(folder) {
+		return "", false
+	}
+	return store.Under(folder.RealKey(), l.RealKey())
+}
+
 // RealKey returns the Key. On the local disk it resolves the symlinks in as much of
 // the path as exists.
 func (l Location) RealKey() string {

@@ -50,6 +50,9 @@ func Run(t *testing.T, harness Harness) {
 	if harness.Server != nil {
 		cases["Outage"] = outage
 	}
+	if _, can := harness.Store.(store.Stager); can {
+		cases["Staging"] = staging
+	}
 	for name, run := range cases {
 		if len(harness.Only) > 0 && !slices.Contains(harness.Only, name) {
 			continue

@@ -27,6 +27,36 @@ func exclusive(s suite) {
 	s.wantWalk(store.WalkOptions{}, "file", "late")
 }
 
+func staging(s suite) {
+	stage := func(name string, size int64) (store.Staged, error) {
+		options := store.PutOptions{ModTime: time.Now().Add(-time.Minute)}
+		return s.Store.(store.Stager).Stage(s.Context(), s.key(name), bytes.NewReader([]byte("staged")), size, options)
+	}
+	s.putAll("first")
+	staged := map[string]store.Staged{}
+	for _, name := range []string{"free", "late", "unwanted"} {
+		var err error
+		staged[name], err = stage(name, 6)
+		s.must(err)
+	}
+	if _, err := stage("short", 7); err == nil {
+		s.Fatal("content of the wrong size was staged")
+	}
+	s.wantWalk(store.WalkOptions{}, "first")
+
+	s.putAll("late")
+	s.must(staged["free"].Publish(s.Context()))
+	s.wantError(staged["late"].Publish(s.Context()), fs.ErrExist)
+	staged["unwanted"].Discard(s.Context())
+	s.wantContent("free", []byte("staged"))
+	s.wantContent("late", []byte("late"))
+	if s.Files != "" {
+		if left, err := os.ReadDir(s.Files); err != nil || len(left) != 3 {
+			s.Fatalf("the folder holds %v (%v)", left, err)
+		}
+	}
+}
+
 // step is an empty reader that does something when it is reached.
 type step func()
 

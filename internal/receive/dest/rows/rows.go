@@ -24,7 +24,7 @@ import (
 func New(options table.Options, into, state string, log *slog.Logger) (dest.Place, error) {
 	plan, err := table.Check(options, state, table.Changes{Action: options.OnChange, Repeat: options.OnRepeat})
 	if err != nil {
-		return nil, &option.Error{Key: "table", Err: err}
+		return nil, option.Blame("table", "", err)
 	}
 	if plan.IsFile() && options.Into == into {
 		return nil, option.Errorf("into", into, "give a folder for the receiver's state here, and the SQLite file as into in the table section")

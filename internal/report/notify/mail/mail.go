@@ -126,7 +126,7 @@ func (s Server) roots() (*x509.CertPool, error) {
 	}
 	text, err := os.ReadFile(s.CAFile)
 	if err != nil {
-		return nil, &option.Error{Key: "ca-file", Err: err}
+		return nil, option.Blame("ca-file", "", err)
 	}
 	roots := x509.NewCertPool()
 	if !roots.AppendCertsFromPEM(text) {

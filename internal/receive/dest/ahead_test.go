@@ -1,0 +1,179 @@
+package dest
+
+import (
+	"context"
+	"fmt"
+	"io"
+	"maps"
+	"os"
+	"path"
+	"path/filepath"
+	"slices"
+	"strings"
+	"sync/atomic"
+	"testing"
+	"time"
+
+	"github.com/piecewise-mft/piecewise/aggregator"
+	"github.com/piecewise-mft/piecewise/internal/store"
+	"github.com/piecewise-mft/piecewise/internal/store/locate"
+	"github.com/piecewise-mft/piecewise/internal/store/remote"
+	"github.com/piecewise-mft/piecewise/internal/store/sftp"
+	"github.com/piecewise-mft/piecewise/internal/testing/testserver"
+	"github.com/piecewise-mft/piecewise/internal/testing/testtool"
+	"github.com/piecewise-mft/piecewise/message"
+)
+
+// countedStore counts the uploads that were staged.
+type countedStore struct {
+	store.Store
+	staged atomic.Int64
+}
+
+func (s *countedStore) Stage(ctx context.Context, key string, content io.Reader, size int64, options store.PutOptions) (store.Staged, error) {
+	s.staged.Add(1)
+	return s.Store.(store.Stager).Stage(ctx, key, content, size, options)
+}
+
+// sftpFolder is a place on a real server, whose files are on this machine too.
+type sftpFolder struct {
+	*testing.T
+	place *storeDestination
+	store *countedStore
+	files string
+}
+
+func newSFTPFolder(t *testing.T, server *testserver.Server) sftpFolder {
+	t.Helper()
+	name := path.Base(t.Name())
+	into, err := locate.Parse(server.URL(name))
+	if err != nil {
+		t.Fatal(err)
+	}
+	opened, err := into.Open(t.Context())
+	if err != nil {
+		t.Fatal(err)
+	}
+	counted := &countedStore{Store: opened}
+	return sftpFolder{t, newStoreDestination(counted, into.Key), counted, filepath.Join(server.Files, name)}
+}
+
+// landAll lands files in one page, each given as NAME=CONTENT, and closes the place.
+func (f sftpFolder) landAll(options aggregator.Options, files ...string) {
+	f.Helper()
+	options.Destination = f.place
+	a, err := aggregator.Open(f.TempDir(), options)
+	if err != nil {
+		f.Fatal(err)
+	}
+	defer a.Close()
+	defer f.place.Close()
+	for i, file := range files {
+		name, content, _ := strings.Cut(file, "=")
+		head := message.Piece{TransferID: fmt.Sprint("id", i), TargetName: name, Permissions: "0600", SourceHost: "hq", StartTime: time.Unix(int64(i+1), 0)}
+		if err := a.Add(message.Single(head, []byte(content))); err != nil {
+			f.Fatal(err)
+		}
+	}
+	if err := a.Land(f.Context()); err != nil || a.Postponed() != nil {
+		f.Fatal(err, a.Postponed())
+	}
+}
+
+// held returns the folder's files as NAME=CONTENT. Hidden ones may vanish meanwhile, so they are only named.
+func (f sftpFolder) held() (shown, hidden []string) {
+	entries, _ := os.ReadDir(f.files)
+	for _, entry := range entries {
+		if strings.HasPrefix(entry.Name(), ".") {
+			hidden = append(hidden, entry.Name())
+		} else {
+			shown = append(shown, entry.Name()+"="+testtool.ReadFile(f, filepath.Join(f.files, entry.Name())))
+		}
+	}
+	return shown, hidden
+}
+
+func (f sftpFolder) want(files ...string) {
+	f.Helper()
+	if shown, hidden := f.held(); !slices.Equal(shown, files) || len(hidden) > 0 {
+		f.Errorf("the folder holds %q and %q, want %q", shown, hidden, files)
+	}
+}
+
+// meddle writes a file on the server once another has landed, by when the next ones have been started on.
+func (f sftpFolder) meddle(after, name string) func(aggregator.Outcome) {
+	return func(o aggregator.Outcome) {
+		if o.Name == after {
+			for start := range maps.Values(f.place.starts) {
+				<-start.done
+			}
+			testtool.WriteFile(f, filepath.Join(f.files, name), "theirs")
+		}
+	}
+}
+
+func TestHeadStarts(t *testing.T) {
+	testserver.Isolate()
+	locate.Register(sftp.New, remote.SFTP)
+	server := testserver.SFTP(t)
+
+	t.Run("ShowNothingBeforeItsTurn", func(t *testing.T) {
+		f := newSFTPFolder(t, server)
+		files := []string{"a=1", "b=2", "c=3", "d=4", "e=5", "f=6", "g="}
+		landed := 0
+		f.landAll(aggregator.Options{Report: func(aggregator.Outcome) {
+			landed++
+			if shown, _ := f.held(); !slices.Equal(shown, files[:landed]) {
+				t.Errorf("with %d on record, the folder shows %q", landed, shown)
+			}
+		}}, files...)
+		f.want(files...)
+		if info, err := os.Stat(filepath.Join(f.files, "e")); err != nil || info.Mode() != 0o600 {
+			t.Errorf("the copy is more open than its source: %v, %v", info, err)
+		}
+		if staged := f.store.staged.Load(); staged != 6 {
+			t.Errorf("%d files were staged", staged)
+		}
+	})
+	t.Run("NumberTheSecondOfOneName", func(t *testing.T) {
+		f := newSFTPFolder(t, server)
+		f.landAll(aggregator.Options{}, "a=1", "b=2", "b=3", "b-1=4", "b=2")
+		f.want("a=1", "b=2", "b-1=3", "b-1-1=4")
+	})
+	t.Run("LetTheLastVersionWin", func(t *testing.T) {
+		f := newSFTPFolder(t, server)
+		f.landAll(aggregator.Options{IfExists: aggregator.Replace}, "a=1", "b=2", "b=3", "b=4")
+		f.want("a=1", "b=4")
+	})
+	t.Run("SkipTheSecondOfOneName", func(t *testing.T) {
+		f := newSFTPFolder(t, server)
+		f.landAll(aggregator.Options{IfExists: aggregator.Skip}, "a=1", "b=2", "b=3")
+		f.want("a=1", "b=2")
+	})
+	t.Run("LeaveAFileThatCameSince", func(t *testing.T) {
+		f := newSFTPFolder(t, server)
+		f.landAll(aggregator.Options{Report: f.meddle("b", "d")}, "a=1", "b=2", "c=3", "d=4")
+		f.want("a=1", "b=2", "c=3", "d=theirs", "d-1=4")
+	})
+	t.Run("OutlastATidyUpJob", func(t *testing.T) {
+		f := newSFTPFolder(t, server)
+		tidy := func(aggregator.Outcome) {
+			for start := range maps.Values(f.place.starts) {
+				<-start.done
+			}
+			_, hidden := f.held()
+			for _, name := range hidden {
+				_ = os.Remove(filepath.Join(f.files, name))
+			}
+		}
+		f.landAll(aggregator.Options{Report: tidy}, "a=1", "b=2", "c=3", "d=4")
+		f.want("a=1", "b=2", "c=3", "d=4")
+	})
+	t.Run("AreNotForFilesThatAStepMayRefuse", func(t *testing.T) {
+		f := newSFTPFolder(t, server)
+		f.landAll(aggregator.Options{Prepare: func(context.Context, *aggregator.File) error { return nil }}, "a=1", "b=2", "c=3")
+		if staged := f.store.staged.Load(); staged != 0 {
+			t.Errorf("%d files were staged", staged)
+		}
+	})
+}
