@@ -54,6 +54,7 @@ type Aggregator struct {
 	latest unpacked
 
 	cached      map[string]*transfer
+	unevictable int // how many of those the last eviction had to keep
 	changed     []*transfer
 	outcomes    []Outcome                // to report after the next commit
 	atHand      map[int64]*Outcome       // pending ones by their Sequence, which need no decoding

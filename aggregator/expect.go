@@ -54,6 +54,9 @@ func (l *lookout) advance(ctx context.Context, ids []string) {
 	l.expecter.Expect(ctx, l.files)
 }
 
+// seesAnother reports whether the file after this turn's is small and verified, and so quick to plan.
+func (l *lookout) seesAnother() bool { return len(l.files) > 1 }
+
 // foresee returns a small transfer's file as it would land under a free name, or else nil.
 // Whatever is wrong with a transfer is found again at its turn.
 func (a *Aggregator) foresee(id string) *File {

@@ -79,8 +79,9 @@ func (a *Aggregator) landPage(ctx context.Context, ids []string) error {
 		if err == nil && t != nil && t.stage == complete {
 			err = a.addToRound(ctx, r, t)
 		}
-		// A Destination is slow, so each of its files is recorded at once.
+		// Each file of a Destination is recorded before the next is delivered, so a crash repeats at most one.
 		if err == nil && a.options.Destination != nil {
+			r.isFollowed = next.seesAnother()
 			err = a.finishRound(ctx, r)
 		}
 		if err != nil {

@@ -12,6 +12,8 @@ import (
 type round struct {
 	transfers []*transfer
 	names     map[string]bool
+	// isFollowed says that another round is at hand, whose first commit can record this one's outcomes.
+	isFollowed bool
 }
 
 // addToRound plans a transfer, where that is still to do, and adds it to the round.
@@ -70,6 +72,8 @@ func (a *Aggregator) finishRound(ctx context.Context, r *round) error {
 	planned := r.transfers
 	r.transfers = nil
 	clear(r.names)
+	isFollowed := r.isFollowed
+	r.isFollowed = false
 	if err := a.commitAfter(func() error { return a.setAttributes(planned) }); err != nil {
 		return err
 	}
@@ -92,7 +96,7 @@ func (a *Aggregator) finishRound(ctx context.Context, r *round) error {
 		}
 		return a.refuseOrPostpone(ctx, t, result)
 	})
-	if err != nil {
+	if err != nil || (isFollowed && len(overtaken) == 0) {
 		return err
 	}
 	if err := a.commit(); err != nil {

@@ -3,6 +3,7 @@ package aggregator
 import (
 	"crypto/sha256"
 	"hash"
+	"maps"
 	"path/filepath"
 	"strconv"
 	"strings"
@@ -137,12 +138,10 @@ func (a *Aggregator) change(t *transfer) {
 
 // evict shrinks the cache after a commit. It keeps what has just changed, for Land to find.
 func (a *Aggregator) evict() {
-	if len(a.cached) > cacheSize+len(a.changed) {
-		for id, t := range a.cached {
-			if !t.isChanged && t.stage != complete {
-				delete(a.cached, id)
-			}
-		}
+	a.unevictable = min(a.unevictable, len(a.cached))
+	if len(a.cached) > cacheSize+len(a.changed)+a.unevictable {
+		maps.DeleteFunc(a.cached, func(_ string, t *transfer) bool { return !t.isChanged && t.stage != complete })
+		a.unevictable = max(len(a.cached)-len(a.changed), 0)
 	}
 	for _, t := range a.changed {
 		t.isChanged = false
