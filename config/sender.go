@@ -187,9 +187,6 @@ func (s *Sender) Options() job.Options {
 	return o
 }
 
-// CutsRecords reports whether pieces hold whole records.
-func (s *Sender) CutsRecords() bool { return (&job.Options{Cut: s.Cut}).CutsRecords() }
-
 func (s *Sender) readRoutes(d document, node *yaml.Node) error {
 	return d.eachEntry("routes", node, func(entry *yaml.Node) error {
 		if last := len(s.Routes) - 1; last >= 0 && s.Routes[last].When == "" {

@@ -10,6 +10,7 @@ import (
 	"testing"
 
 	"github.com/piecewise-mft/piecewise/internal/table/bytype"
+	"github.com/piecewise-mft/piecewise/internal/table/copybook"
 	"github.com/piecewise-mft/piecewise/internal/table/format"
 	"github.com/piecewise-mft/piecewise/internal/table/rejects"
 	"github.com/piecewise-mft/piecewise/internal/table/rows"
@@ -25,7 +26,7 @@ record-types:
 func newJob(t *testing.T, records string) bytype.Job {
 	path := filepath.Join(t.TempDir(), "schema.yaml")
 	testtool.WriteFile(t, path, twoTypes)
-	s, err := schema.Load(path, "")
+	s, err := copybook.LoadSchema(copybook.Options{Schema: path})
 	if err != nil {
 		t.Fatal(err)
 	}

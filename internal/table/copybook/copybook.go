@@ -30,7 +30,7 @@ type Options struct {
 // LoadSchema returns the checked schema that some settings amount to. If there is
 // both a copybook and a schema, the first gives the columns and the second all else.
 func LoadSchema(o Options) (*schema.Schema, error) {
-	return schema.LoadAmended(o.Schema, func(s *schema.Schema) error {
+	return schema.Load(o.Schema, func(s *schema.Schema) error {
 		s.Encoding = cmp.Or(o.Encoding, s.Encoding)
 		s.RecordFormat = cmp.Or(o.RecordFormat, s.RecordFormat)
 		s.RecordDescriptor = cmp.Or(o.RecordDescriptor, s.RecordDescriptor)

@@ -32,7 +32,7 @@ func load(t *testing.T, text, keys string) (*schema.Schema, error) {
 	}
 	printed := filepath.Join(dir, "printed.yaml")
 	testtool.WriteFile(t, printed, s.String())
-	again, err := schema.Load(printed, "")
+	again, err := copybook.LoadSchema(copybook.Options{Schema: printed})
 	if err != nil || again.String() != s.String() || !schema.FieldsOf(again.InRows()).Equal(schema.FieldsOf(s.InRows())) {
 		t.Fatalf("the printed schema\n%s\nloads as\n%v\n%v", s, again, err)
 	}

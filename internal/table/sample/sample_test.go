@@ -8,6 +8,7 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/piecewise-mft/piecewise/internal/table/copybook"
 	"github.com/piecewise-mft/piecewise/internal/table/format/registry"
 	"github.com/piecewise-mft/piecewise/internal/table/sample"
 	"github.com/piecewise-mft/piecewise/internal/table/schema"
@@ -23,7 +24,7 @@ func TestOnlyTheFirstRowsOfTheLatestFilesAreKept(t *testing.T) {
 		t.Fatal(err)
 	}
 	defer file.Close()
-	stated, err := schema.Load(filepath.Join(dir, "s.yaml"), "")
+	stated, err := copybook.LoadSchema(copybook.Options{Schema: filepath.Join(dir, "s.yaml")})
 	if err != nil {
 		t.Fatal(err)
 	}

@@ -18,18 +18,13 @@ import (
 
 const maxFileSize = 4 << 20
 
-// Load reads and checks a schema file that is ready to use. No path gives a schema
-// without columns. An encoding takes the place of the file's.
-func Load(path, encoding string) (*Schema, error) { return load(path, withEncoding(encoding), false) }
+// Load reads and checks a schema file that is ready to use, once amend has completed it.
+// No path gives a schema without columns.
+func Load(path string, amend func(*Schema) error) (*Schema, error) { return load(path, amend, false) }
 
-// LoadDraft is Load for a schema whose columns may lack names.
+// LoadDraft is Load for a schema whose columns may lack names. An encoding takes the place of the file's.
 func LoadDraft(path, encoding string) (*Schema, error) {
 	return load(path, withEncoding(encoding), true)
-}
-
-// LoadAmended is Load for a schema that a function completes before it is checked.
-func LoadAmended(path string, amend func(*Schema) error) (*Schema, error) {
-	return load(path, amend, false)
 }
 
 func withEncoding(encoding string) func(*Schema) error {

@@ -5,7 +5,7 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/piecewise-mft/piecewise/internal/table/schema"
+	"github.com/piecewise-mft/piecewise/internal/table/copybook"
 	"github.com/piecewise-mft/piecewise/internal/testing/testtool"
 )
 
@@ -35,7 +35,7 @@ func TestSchemasWithPicturesThatCannotWork(t *testing.T) {
 		"record-types: [" + typeX + ", {name: y, columns: [{name: A, start: 0, width: 2, picture: '99'}]}]": "but another type's is",
 	} {
 		testtool.WriteFile(t, path, text)
-		if _, err := schema.Load(path, ""); err == nil || !strings.Contains(err.Error(), want) {
+		if _, err := copybook.LoadSchema(copybook.Options{Schema: path}); err == nil || !strings.Contains(err.Error(), want) {
 			t.Errorf("%s: got %v, want %s", text, err, want)
 		}
 	}

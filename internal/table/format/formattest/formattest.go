@@ -14,6 +14,7 @@ import (
 	"pgregory.net/rapid"
 
 	"github.com/piecewise-mft/piecewise/internal/fault"
+	"github.com/piecewise-mft/piecewise/internal/table/copybook"
 	"github.com/piecewise-mft/piecewise/internal/table/format"
 	"github.com/piecewise-mft/piecewise/internal/table/format/csv"
 	"github.com/piecewise-mft/piecewise/internal/table/format/registry"
@@ -53,7 +54,7 @@ func loadSchema(t rapid.TB, text string) *schema.Schema {
 	if err := errors.Join(err, file.Close()); err != nil {
 		t.Fatal(err)
 	}
-	s, err := schema.Load(file.Name(), "")
+	s, err := copybook.LoadSchema(copybook.Options{Schema: file.Name()})
 	if err != nil {
 		t.Fatal(err)
 	}

@@ -23,7 +23,7 @@ func by(t *testing.T, text string, keys ...string) string {
 	t.Helper()
 	path := filepath.Join(t.TempDir(), "keys.yaml")
 	testtool.WriteFile(t, path, strings.Join(keys, "\n"))
-	s, err := schema.LoadAmended(path, func(s *schema.Schema) error { return copybook.Apply(text, s) })
+	s, err := schema.Load(path, func(s *schema.Schema) error { return copybook.Apply(text, s) })
 	if err != nil {
 		t.Fatal(err)
 	}
