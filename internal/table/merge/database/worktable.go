@@ -67,8 +67,14 @@ func (w *WorkTable) Required() []int {
 
 var errRequired = errors.New("it is blank, but a merge needs a value here")
 
-// CheckRequired fails the rows in which a Required field is blank.
-func (w *WorkTable) CheckRequired(batch *rows.Batch) {
+// StartCheck is what every database does before it checks a batch's values. It fails the rows in
+// which a Required field is blank, and returns for each row whether it is marked as deleted.
+func (w *WorkTable) StartCheck(batch *rows.Batch, buffer []bool) (deletes []bool) {
+	w.checkRequired(batch)
+	return w.AppendDeletes(buffer[:0], batch)
+}
+
+func (w *WorkTable) checkRequired(batch *rows.Batch) {
 	for _, at := range w.Required() {
 		value := batch.Columns[at]
 		for row := range batch.Len() {

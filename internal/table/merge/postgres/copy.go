@@ -95,8 +95,7 @@ func probeOf(c *database.Column, kind rows.Kind) string {
 
 func (w *copyWriter) Check(batch *rows.Batch) error {
 	work := w.work
-	work.CheckRequired(batch)
-	w.deletes = work.AppendDeletes(w.deletes[:0], batch)
+	w.deletes = work.StartCheck(batch, w.deletes)
 	for _, at := range work.Stored {
 		c := &work.Columns[at]
 		value := batch.Columns[at]
