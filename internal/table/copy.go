@@ -8,6 +8,7 @@ import (
 	"github.com/piecewise-mft/piecewise/internal/table/content"
 	"github.com/piecewise-mft/piecewise/internal/table/format"
 	"github.com/piecewise-mft/piecewise/internal/table/format/registry"
+	"github.com/piecewise-mft/piecewise/internal/table/frompath"
 	"github.com/piecewise-mft/piecewise/internal/table/ledger"
 	"github.com/piecewise-mft/piecewise/internal/table/pipeline"
 	"github.com/piecewise-mft/piecewise/internal/table/rejects"
@@ -87,7 +88,7 @@ func (l *load) noteGuessedHeader(source format.Source) error {
 // How a compressed file was cut says nothing about its rows.
 func (l *load) schemaFor(stated *schema.Schema, file *registry.File) (*schema.Schema, error) {
 	s := *stated
-	s.Columns = l.withOptionalFolderColumns(s.Columns)
+	s.Columns = frompath.WithOptional(s.Columns, frompath.FolderColumns(l.plan.schema, l.source.FileName))
 	s.Encoding = cmp.Or(s.Encoding, l.source.Encoding)
 	if file.IsCompressed {
 		return &s, nil

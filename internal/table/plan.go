@@ -154,7 +154,7 @@ func (p *Plan) checkSchemaColumns() error {
 			fields = append(fields, column.Field())
 		}
 	}
-	fields, err := p.withConstants(fields, nil)
+	fields, err := p.pathColumns(nil).AddTo(fields)
 	if err != nil || !complete {
 		return err
 	}

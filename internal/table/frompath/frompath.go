@@ -34,8 +34,8 @@ func unescaped(text string) string {
 	return text
 }
 
-// InName returns the constant that a column takes from a file's base name.
-func InName(s *schema.Schema, column schema.Column, path string) (*rows.Vector, error) {
+// inName returns the constant that a column takes from a file's base name.
+func inName(s *schema.Schema, column schema.Column, path string) (*rows.Vector, error) {
 	name := BaseName(path)
 	match := column.FromFilename.FindStringSubmatch(name)
 	if match == nil {

@@ -37,10 +37,10 @@ func TestFoldersGiveColumns(t *testing.T) {
 
 func TestOnlyTheBaseNameIsMatched(t *testing.T) {
 	column := schema.Column{Name: "shop", Type: "integer", FromFilename: regexp.MustCompile(`_(\d+)_`)}
-	if value, err := InName(schema.New(), column, "/in_1_/sales_07_may"); err != nil || value.Words[0] != 7 || !value.Constant {
+	if value, err := inName(schema.New(), column, "/in_1_/sales_07_may"); err != nil || value.Words[0] != 7 || !value.Constant {
 		t.Errorf("got %v, %v", value, err)
 	}
-	if _, err := InName(schema.New(), column, `C:\in_1_\sales`); !fault.Is(err) {
+	if _, err := inName(schema.New(), column, `C:\in_1_\sales`); !fault.Is(err) {
 		t.Errorf("got %v", err)
 	}
 }
