@@ -31,7 +31,8 @@ func (p *Plan) makeHomeFolder(folder string) error {
 	return durable.MkdirAll(folder, mode, mode, mode)
 }
 
-// restrictOldBookkeeping makes the rejects of a table private that an earlier release left open to others.
+// restrictOldBookkeeping keeps others from reading the bad rows of a table whose bookkeeping is open to them,
+// as an earlier release left it.
 func (p *Plan) restrictOldBookkeeping() {
 	const withoutOthers = 0o770
 	// Shares refuse modes, and only the owner may set them, so errors are passed over.

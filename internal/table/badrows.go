@@ -38,6 +38,15 @@ func (l *load) newRejects(id string) *rejects.File {
 	}
 }
 
+// RejectFolders returns where the files of bad rows are.
+func (p *Plan) RejectFolders() []string {
+	folders := []string{cmp.Or(p.settings.Rejects, p.ownRejects())}
+	for _, part := range p.parts {
+		folders = append(folders, part.RejectFolders()...)
+	}
+	return folders
+}
+
 func (p *Plan) makeRejectsFolder(folder string) error {
 	if folder == p.ownRejects() {
 		return p.makeHomeFolder(folder)

@@ -11,7 +11,6 @@ import (
 	"github.com/piecewise-mft/piecewise/internal/table/frompath"
 	"github.com/piecewise-mft/piecewise/internal/table/ledger"
 	"github.com/piecewise-mft/piecewise/internal/table/pipeline"
-	"github.com/piecewise-mft/piecewise/internal/table/rejects"
 	"github.com/piecewise-mft/piecewise/internal/table/rows"
 	"github.com/piecewise-mft/piecewise/internal/table/schema"
 )
@@ -55,15 +54,6 @@ func (l *load) moveRows(ctx context.Context, entry *ledger.Entry, source format.
 	good, err := pipeline.Run(ctx, job)
 	l.result.count(good, job.Rejects)
 	return err
-}
-
-func (r *Result) count(good int64, bad *rejects.File) {
-	r.Good = good
-	if bad.Count > 0 {
-		r.Bad = bad.Count
-		r.FirstBad = bad.First
-		r.Rejects = bad.Path
-	}
 }
 
 func (l *load) note(hint *format.Hint) { l.result.Notes = append(l.result.Notes, hint.Text) }

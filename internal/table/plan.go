@@ -115,10 +115,17 @@ func (p *Plan) checkMerge() error {
 	if p.IsMerge() {
 		p.changes.Action = add
 	}
-	p.merge.OrderAsText = p.merge.OrderBy == p.settings.FilenameColumn || slices.ContainsFunc(slices.Concat(p.schema.Columns, p.schema.InRows()), func(c schema.Column) bool {
-		return c.Name == p.merge.OrderBy && c.Type == rows.String.String()
-	})
+	p.merge.OrderAsText = p.isStatedAsText(p.merge.OrderBy)
 	return nil
+}
+
+// isStatedAsText reports whether a column is that of the source's path, or a string by the schema.
+func (p *Plan) isStatedAsText(name string) bool {
+	if name == p.settings.FilenameColumn {
+		return true
+	}
+	columns := slices.Concat(p.schema.Columns, p.schema.InRows())
+	return slices.ContainsFunc(columns, func(c schema.Column) bool { return c.Name == name && c.Type == rows.String.String() })
 }
 
 func (p *Plan) checkFiles() (err error) {

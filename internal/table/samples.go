@@ -1,7 +1,6 @@
 package table
 
 import (
-	"cmp"
 	"os"
 	"path/filepath"
 
@@ -19,13 +18,4 @@ func (p *Plan) KeepSample(source Source, file *os.File, key string) error {
 		return err
 	}
 	return taken.Store(p.SampleFolder(), key, source.limit(), p.makeHomeFolder)
-}
-
-// RejectFolders returns where the files of bad rows are.
-func (p *Plan) RejectFolders() []string {
-	folders := []string{cmp.Or(p.settings.Rejects, p.ownRejects())}
-	for _, part := range p.parts {
-		folders = append(folders, part.RejectFolders()...)
-	}
-	return folders
 }

@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"io"
 	"io/fs"
-	"strconv"
 	"strings"
 	"time"
 
@@ -60,47 +59,4 @@ func (s Source) file() ledger.File {
 	}
 	host := strings.ToLower(strings.ReplaceAll(s.Host, "\x00", ""))
 	return ledger.File{FileName: s.FileName, Host: cmp.Or(host, unnamedHost), KeyID: s.KeyID}
-}
-
-// Result says what became of a source. The counts are also set if it was refused.
-type Result struct {
-	Load int64 // the number of the load that has its rows
-	// Repeated says that the table had its name and content already, and the counts are from then.
-	// IsSameFile adds that it has not arrived again, but stayed in its place.
-	Repeated, IsSameFile bool
-	// Shortfall tells of bad rows that no error-threshold allows. The good ones are loaded.
-	Shortfall string
-	Guarded   int64 // values that got an apostrophe, since a spreadsheet would run them
-	Replaced  bool  // its rows took the place of those from its earlier content
-	Good, Bad int64
-	Rejects   string // the path of the file with the bad rows
-	FirstBad  string // what was wrong with the first of them
-	Notes     []string
-	Digest    string // of its content: xxh64, a colon and the sum
-	// ByType has the good rows in the table of each record type, if each has its own. Load is then the first one's.
-	ByType []TypeCount
-}
-
-// TypeCount counts the good rows of one record type.
-type TypeCount struct {
-	Name string
-	Good int64
-}
-
-// Details are what an event says of a source's rows.
-func (r Result) Details() map[string]string {
-	details := map[string]string{"goodRows": strconv.FormatInt(r.Good, 10), "badRows": strconv.FormatInt(r.Bad, 10)}
-	if r.Rejects != "" {
-		details["rejects"] = r.Rejects
-	}
-	if r.Guarded > 0 {
-		details["guardedValues"] = strconv.FormatInt(r.Guarded, 10)
-	}
-	if r.Load > 0 {
-		details["load"] = strconv.FormatInt(r.Load, 10)
-	}
-	if r.Repeated {
-		details["loadedBefore"] = "true"
-	}
-	return details
 }

@@ -63,13 +63,20 @@ func (p *Plan) Open(ctx context.Context) (t *Table, err error) {
 	p.restrictOldBookkeeping()
 	if p.database != nil {
 		t.target, err = merge.Open(p.database, p.merge)
-	} else if err = p.makeHomeFolder(p.scratch()); err == nil {
-		t.target, err = files.Open(ctx, p.location, p.home, p.files)
+	} else {
+		t.target, err = p.openFiles(ctx)
 	}
 	if err != nil {
 		return nil, err
 	}
 	return t, nil
+}
+
+func (p *Plan) openFiles(ctx context.Context) (target, error) {
+	if err := p.makeHomeFolder(p.scratch()); err != nil {
+		return nil, err
+	}
+	return files.Open(ctx, p.location, p.home, p.files)
 }
 
 // Close releases the table.

@@ -175,27 +175,3 @@ func (l *load) markLeaving(book ledger.Ledger) error {
 	}
 	return l.endVersions()
 }
-
-// add makes the result in one record type's table a part of that in all.
-func (r *Result) add(recordType string, part Result) {
-	r.ByType = append(r.ByType, TypeCount{Name: recordType, Good: part.Good})
-	r.Load = cmp.Or(r.Load, part.Load)
-	r.Repeated = r.Repeated && part.Repeated
-	r.IsSameFile = r.IsSameFile && part.IsSameFile
-	r.Replaced = r.Replaced || part.Replaced
-	r.Guarded += part.Guarded
-	r.Good += part.Good
-	r.Bad += part.Bad
-	r.Shortfall = joined(r.Shortfall, part.Shortfall)
-	r.Rejects = joined(r.Rejects, part.Rejects)
-	r.FirstBad = cmp.Or(r.FirstBad, part.FirstBad)
-	r.Notes = append(r.Notes, part.Notes...)
-	r.Digest = cmp.Or(r.Digest, part.Digest)
-}
-
-func joined(a, b string) string {
-	if a == "" || b == "" {
-		return a + b
-	}
-	return a + " and " + b
-}

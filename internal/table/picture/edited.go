@@ -75,14 +75,23 @@ func (n *numberReader) readPosition(p *printed, raw []byte, at int) bool {
 		p.signs++
 		p.isNegative = character != '+'
 		p.hasEnded = hasBegun
-	case at > 0 && n.startsCredit(raw, at-1):
-	default: // some compilers let a picture with a point have an S
-		digit, isNegative := n.punched(raw[at])
-		p.signs++
-		p.isNegative = isNegative
-		return digit != noDigit && n.IsSigned && symbol == '9' && at == len(raw)-1 && n.addDigit(p, digit, at)
+	case at > 0 && n.startsCredit(raw, at-1): // the second letter of CR or DB
+	default:
+		return n.readSignedDigit(p, raw, at)
 	}
 	return true
+}
+
+// readSignedDigit takes a last digit that also holds the sign. Some compilers let a picture with a point have an S.
+func (n *numberReader) readSignedDigit(p *printed, raw []byte, at int) bool {
+	digit, isNegative := n.punched(raw[at])
+	p.signs++
+	p.isNegative = isNegative
+	mayHoldSign := n.IsSigned && n.symbols[at] == '9' && at == len(raw)-1
+	if digit == noDigit || !mayHoldSign {
+		return false
+	}
+	return n.addDigit(p, digit, at)
 }
 
 func (n *numberReader) addDigit(p *printed, digit byte, at int) bool {

@@ -262,10 +262,14 @@ func (s *Schema) checkValue(c *Column) (err error) {
 	if c.Stored, err = c.Compile(s.DecimalMark); err != nil {
 		return err
 	}
-	for _, check := range []func() error{func() error { return c.Stored.Resize(c.Width) }, c.checkType, c.checkFormat} {
-		if err := check(); err != nil {
-			return err
-		}
+	if err := c.Stored.Resize(c.Width); err != nil {
+		return err
+	}
+	if err := c.checkType(); err != nil {
+		return err
+	}
+	if err := c.checkFormat(); err != nil {
+		return err
 	}
 	isWholeNumber := c.Stored.IsExact() && c.Stored.Scale == 0
 	isSpelledOut := c.Type == "string" || c.Type == "date" || c.Type == "timestamp"
@@ -349,53 +353,4 @@ func (s *Schema) checkLength() error {
 	}
 	s.RecordLength = cmp.Or(s.RecordLength, longest)
 	return nil
-}
-
-// OuterRecords counts the parts of the header and of the trailer, in which a Total's Row counts.
-// Bytes that are no record count as one part.
-func (s *Schema) OuterRecords() (header, trailer int) {
-	return min(s.HeaderBytes, 1) + s.HeaderRows, s.TrailerRows + min(s.TrailerBytes, 1)
-}
-
-func (s *Schema) checkOuterPlaces() error {
-	columns := s.InRows()
-	if err := s.checkCondition(s.Where, columns); err != nil {
-		return err
-	}
-	header, trailer := s.OuterRecords()
-	if err := s.checkCount(s.HeaderCount, "header", header); err != nil {
-		return fmt.Errorf("header-count: %w", err)
-	}
-	if err := s.checkCount(s.TrailerCount, "trailer", trailer); err != nil {
-		return fmt.Errorf("trailer-count: %w", err)
-	}
-	sum := s.TrailerSum
-	if sum == nil {
-		return nil
-	}
-	if !slices.ContainsFunc(columns, func(c Column) bool { return c.Name == sum.Of && c.IsExactNumber() }) {
-		return fmt.Errorf("trailer-sum: of: no column of integers or decimals has the name %q", sum.Of)
-	}
-	if err := s.checkOuterPlace(sum, "trailer", trailer); err != nil {
-		return fmt.Errorf("trailer-sum: %w", err)
-	}
-	return nil
-}
-
-func (s *Schema) checkCount(t *Total, part string, records int) error {
-	if t == nil {
-		return nil
-	}
-	isType := slices.ContainsFunc(s.RecordTypes, func(other RecordType) bool { return other.Name == t.Of })
-	if !isType && !slices.Contains([]string{"", CountRows, CountBody, CountFile}, t.Of) {
-		return fmt.Errorf("of: %q is none of rows, body, file and the names of the record types", t.Of)
-	}
-	return s.checkOuterPlace(t, part, records)
-}
-
-func (s *Schema) checkOuterPlace(t *Total, part string, records int) error {
-	if t.Row > records {
-		return fmt.Errorf("it needs %s-rows of %d or more", part, t.Row)
-	}
-	return s.checkPlace(&t.Place)
 }
