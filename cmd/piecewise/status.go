@@ -18,7 +18,7 @@ import (
 	"github.com/piecewise-mft/piecewise/internal/report"
 	"github.com/piecewise-mft/piecewise/internal/report/history"
 	"github.com/piecewise-mft/piecewise/internal/report/terminal"
-	"github.com/piecewise-mft/piecewise/internal/send"
+	"github.com/piecewise-mft/piecewise/internal/send/sendstatus"
 )
 
 func reportCommands() []*cobra.Command {
@@ -74,7 +74,7 @@ func showSite(ctx context.Context, w io.Writer, s site, settings config.Status) 
 		status.print(w)
 		return nil
 	}
-	status, err := send.ReadStatus(ctx, s.state, settings.Limit)
+	status, err := sendstatus.Read(ctx, s.state, settings.Limit)
 	if err != nil {
 		return fmt.Errorf("the senders' state cannot be read (check --state, or for a receiver give --into): %w", err)
 	}
@@ -95,7 +95,7 @@ type configStatus struct {
 type sendersStatus struct {
 	Labels []string `json:"labels"`
 	State  string   `json:"state"`
-	*send.Status
+	*sendstatus.Status
 }
 
 type receiverStatus struct {
@@ -114,7 +114,7 @@ func (all *configStatus) add(ctx context.Context, s site, limit int) (err error)
 		}
 	} else {
 		one := sendersStatus{Labels: s.labels, State: s.name()}
-		if one.Status, err = send.ReadStatus(ctx, s.state, limit); one.Status != nil {
+		if one.Status, err = sendstatus.Read(ctx, s.state, limit); one.Status != nil {
 			all.Senders = append(all.Senders, one)
 		}
 	}
@@ -158,14 +158,14 @@ func showSites(ctx context.Context, w io.Writer, sites []site, settings config.S
 	return err
 }
 
-func printSenders(w io.Writer, status *send.Status) {
+func printSenders(w io.Writer, status *sendstatus.Status) {
 	printEntries := func(title string, entries []history.Entry, count int64) {
 		terminal.PrintHeading(w, title, len(entries), count)
 		for _, e := range slices.Backward(entries) {
 			terminal.Line(w, "  %s", terminal.EntryLine(e))
 		}
 	}
-	describe := func(t send.AwaitingTransfer) string {
+	describe := func(t sendstatus.AwaitingTransfer) string {
 		return fmt.Sprintf("  %s  %s  (TransferId %s, from %s, through %s)", terminal.Clock(t.StartTime), t.SourceName, t.TransferID, t.SourceHost, t.Queue)
 	}
 	printEntries("Sent", status.Sent, status.SentCount)

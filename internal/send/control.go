@@ -9,6 +9,7 @@ import (
 	"path/filepath"
 	"strings"
 
+	"github.com/piecewise-mft/piecewise/aggregator"
 	"github.com/piecewise-mft/piecewise/internal/operator"
 	"github.com/piecewise-mft/piecewise/internal/option"
 	"github.com/piecewise-mft/piecewise/internal/report/health"
@@ -137,4 +138,20 @@ func findProblem(folder string, request *operator.Request) error {
 		}
 	}
 	return cmp.Or(err, operator.ErrUnknown)
+}
+
+// Dismiss ends a problem of the senders that have their state in a folder.
+func Dismiss(ctx context.Context, folder, id string, log *slog.Logger) error {
+	if health.Dismiss(folder, id) {
+		return nil
+	}
+	if !sendstate.Exists(folder) {
+		return aggregator.ErrNothingToDismiss
+	}
+	return withTransfer(ctx, folder, id, log, func(tx sendstate.Tx, t *sendstate.Transfer) error {
+		if t == nil || t.Stage != sendstate.Awaiting {
+			return aggregator.ErrNothingToDismiss
+		}
+		return tx.SetStage(id, sendstate.Failed)
+	})
 }

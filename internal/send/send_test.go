@@ -11,6 +11,7 @@ import (
 
 	"github.com/piecewise-mft/piecewise/internal/report"
 	"github.com/piecewise-mft/piecewise/internal/send/job"
+	"github.com/piecewise-mft/piecewise/internal/send/sendstatus"
 	"github.com/piecewise-mft/piecewise/internal/source"
 	"github.com/piecewise-mft/piecewise/internal/testing/testtool"
 )
@@ -77,14 +78,14 @@ func TestStatusShowsAnAwaitedReceiptUntilItIsDismissed(t *testing.T) {
 	o := options(t)
 	o.After = source.Delete
 	expect(t, o, nil, "fileSent in/a", "fileSent in/b")
-	before, err := ReadStatus(t.Context(), "state", 10)
+	before, err := sendstatus.Read(t.Context(), "state", 10)
 	if err != nil || before.AwaitingCount != 2 {
 		t.Fatalf("got %+v, %v", before, err)
 	}
 	if err := Dismiss(t.Context(), "state", before.Awaiting[0].TransferID, slog.Default()); err != nil {
 		t.Fatal(err)
 	}
-	if after, err := ReadStatus(t.Context(), "state", 10); err != nil || after.AwaitingCount != 1 || !testtool.Exists("in/a") {
+	if after, err := sendstatus.Read(t.Context(), "state", 10); err != nil || after.AwaitingCount != 1 || !testtool.Exists("in/a") {
 		t.Errorf("got %+v, %v", after, err)
 	}
 }

@@ -12,7 +12,7 @@ import (
 	"github.com/piecewise-mft/piecewise/internal/report/deadline"
 	"github.com/piecewise-mft/piecewise/internal/report/health"
 	"github.com/piecewise-mft/piecewise/internal/report/history"
-	"github.com/piecewise-mft/piecewise/internal/send"
+	"github.com/piecewise-mft/piecewise/internal/send/sendstatus"
 )
 
 // unreadable is the console's own kind of problem: a state folder that it cannot read.
@@ -71,7 +71,7 @@ func (s *site) describe(p health.Problem) Problem {
 
 func (s *site) problems(ctx context.Context) ([]health.Problem, []deadline.Status, error) {
 	if !s.isReceiver() {
-		status, err := send.ReadUnderway(ctx, s.folder, health.MaxListed)
+		status, err := sendstatus.ReadUnderway(ctx, s.folder, health.MaxListed)
 		return status.Problems, nil, unlessUnused(err)
 	}
 	problems, err := aggregator.ReadProblems(s.root)

@@ -11,7 +11,7 @@ import (
 	"github.com/piecewise-mft/piecewise/aggregator"
 	"github.com/piecewise-mft/piecewise/internal/fault"
 	"github.com/piecewise-mft/piecewise/internal/piece/ranges"
-	"github.com/piecewise-mft/piecewise/internal/send"
+	"github.com/piecewise-mft/piecewise/internal/send/sendstatus"
 )
 
 // Transfers are those under way, for each state folder that has some.
@@ -90,7 +90,7 @@ func (s *site) underway(ctx context.Context, skip, limit int) (transfers []Trans
 		}
 		return transfers, count, unlessUnused(err)
 	}
-	status, err := send.ReadUnderway(ctx, s.folder, skip+limit)
+	status, err := sendstatus.ReadUnderway(ctx, s.folder, skip+limit)
 	for _, t := range status.Sending {
 		transfers = append(transfers, outgoing(t))
 	}
@@ -117,11 +117,11 @@ func incoming(u aggregator.Underway) Transfer {
 	return t
 }
 
-func sent(a send.AwaitingTransfer, state string) Transfer {
+func sent(a sendstatus.AwaitingTransfer, state string) Transfer {
 	return Transfer{ID: a.TransferID, Name: a.TargetName, Host: a.SourceHost, Queue: a.Queue, Started: a.StartTime, State: state}
 }
 
-func outgoing(s send.SendingTransfer) Transfer {
+func outgoing(s sendstatus.SendingTransfer) Transfer {
 	t := sent(s.AwaitingTransfer, "sending")
 	t.Pieces = s.Confirmed
 	t.Highest = s.Confirmed

@@ -1,13 +1,12 @@
-package send
+// Package sendstatus reads where the senders of a state folder stand, for the status command and the console.
+package sendstatus
 
 import (
 	"context"
 	"errors"
 	"io/fs"
-	"log/slog"
 	"time"
 
-	"github.com/piecewise-mft/piecewise/aggregator"
 	"github.com/piecewise-mft/piecewise/internal/report"
 	"github.com/piecewise-mft/piecewise/internal/report/health"
 	"github.com/piecewise-mft/piecewise/internal/report/history"
@@ -59,8 +58,8 @@ func newStatus() *Status {
 	}
 }
 
-// ReadStatus reads a state folder, while senders use it or not.
-func ReadStatus(ctx context.Context, folder string, limit int) (*Status, error) {
+// Read reads a state folder, while senders use it or not.
+func Read(ctx context.Context, folder string, limit int) (*Status, error) {
 	status := newStatus()
 	state, err := sendstate.OpenToRead(folder)
 	if err != nil {
@@ -72,10 +71,29 @@ func ReadStatus(ctx context.Context, folder string, limit int) (*Status, error) 
 		return nil, err
 	}
 	status.Problems = append(status.Problems, published...)
-	err = state.Do(ctx, func(tx sendstate.Tx) error {
-		return errors.Join(status.readSending(tx, limit), status.readAwaiting(tx, limit))
-	})
+	err = status.readTransfers(ctx, state, limit)
 	return status, errors.Join(err, status.readHistory(ctx, folder, limit))
+}
+
+// ReadUnderway is Read without Sent and Failed, which take a search of the whole history. If no
+// sender has used the folder yet, it returns the problems that are published, and fs.ErrNotExist.
+func ReadUnderway(ctx context.Context, folder string, limit int) (status *Status, err error) {
+	status = newStatus()
+	if status.Problems, err = health.Read(folder); err != nil {
+		return status, err
+	}
+	state, err := sendstate.OpenToRead(folder)
+	if err != nil {
+		return status, err
+	}
+	defer state.Close()
+	return status, status.readTransfers(ctx, state, limit)
+}
+
+func (s *Status) readTransfers(ctx context.Context, state *sendstate.State, limit int) error {
+	return state.Do(ctx, func(tx sendstate.Tx) error {
+		return errors.Join(s.readSending(tx, limit), s.readAwaiting(tx, limit))
+	})
 }
 
 func (s *Status) readSending(tx sendstate.Tx, limit int) error {
@@ -124,20 +142,4 @@ func (s *Status) readHistory(ctx context.Context, folder string, limit int) erro
 		return nil
 	}
 	return err
-}
-
-// Dismiss ends a problem of the senders that have their state in a folder.
-func Dismiss(ctx context.Context, folder, id string, log *slog.Logger) error {
-	if health.Dismiss(folder, id) {
-		return nil
-	}
-	if !sendstate.Exists(folder) {
-		return aggregator.ErrNothingToDismiss
-	}
-	return withTransfer(ctx, folder, id, log, func(tx sendstate.Tx, t *sendstate.Transfer) error {
-		if t == nil || t.Stage != sendstate.Awaiting {
-			return aggregator.ErrNothingToDismiss
-		}
-		return tx.SetStage(id, sendstate.Failed)
-	})
 }
