@@ -105,14 +105,8 @@ func (p *planner) plan(ctx context.Context, f source.File) (tasks []task, err er
 			if p.Policy.Adopts(last) {
 				tasks = append(tasks, p.adopt(last, f))
 			}
-			next, err := p.planNew(ctx, f, routing.Template, q, last)
+			next, err := p.planRouted(ctx, f, routing, i, last)
 			if err != nil {
-				return nil, err
-			}
-			next.Series = routing.Series[i]
-			next.AllSeries = routing.Series
-			next.priority = routing.Priority
-			if err := p.planDelta(ctx, next.Transfer, q); err != nil {
 				return nil, err
 			}
 			tasks = append(tasks, next)
@@ -149,6 +143,19 @@ func (p *planner) decide(ctx context.Context, f source.File, series string) (las
 	}
 	now.Checksum, err = p.Files.ChecksumLike(ctx, f, last)
 	return last, p.Policy.Decide(last, now), err
+}
+
+// planRouted makes the task that sends a file to one of its queues, as a delta if it can.
+func (p *planner) planRouted(ctx context.Context, f source.File, routing job.Routing, queueIndex int, last *sendstate.Transfer) (task, error) {
+	q := routing.Queues[queueIndex]
+	next, err := p.planNew(ctx, f, routing.Template, q, last)
+	if err != nil {
+		return task{}, err
+	}
+	next.Series = routing.Series[queueIndex]
+	next.AllSeries = routing.Series
+	next.priority = routing.Priority
+	return next, p.planDelta(ctx, next.Transfer, q)
 }
 
 // planNew makes a transfer that tells its receiver how it stands to those before it.
