@@ -39,19 +39,7 @@ Otherwise SIGHUP reloads the file and its keys, and restarts only the agents tha
 		if err := load(); err != nil {
 			return err
 		}
-		loadFile := func() (*config.File, error) {
-			file, invalid := config.Load(args[0])
-			if file != nil && command.Flags().Changed("log-format") {
-				file.LogFormat = process.LogFormat
-			}
-			if file != nil && command.Flags().Changed("metrics") {
-				file.Metrics = process.Metrics
-			}
-			if file != nil {
-				file.Console = file.Console.Under(web)
-			}
-			return file, invalid
-		}
+		loadFile := func() (*config.File, error) { return loadUnderFlags(command, args[0], process, web) }
 		file, invalid := loadFile()
 		if file == nil {
 			return invalid
@@ -80,4 +68,21 @@ Otherwise SIGHUP reloads the file and its keys, and restarts only the agents tha
 		return s.serve(command.Context(), func(ctx context.Context) error { return group.Run(ctx, reload) })
 	}
 	return command
+}
+
+// loadUnderFlags reads a config file, and lets the flags that were given take the place of its keys.
+// An invalid file is returned too, with its error, if it could be read.
+func loadUnderFlags(command *cobra.Command, path string, process config.Process, web config.Console) (*config.File, error) {
+	file, invalid := config.Load(path)
+	if file == nil {
+		return nil, invalid
+	}
+	if command.Flags().Changed("log-format") {
+		file.LogFormat = process.LogFormat
+	}
+	if command.Flags().Changed("metrics") {
+		file.Metrics = process.Metrics
+	}
+	file.Console = file.Console.Under(web)
+	return file, invalid
 }
