@@ -12,7 +12,7 @@ import (
 	"pgregory.net/rapid"
 
 	"github.com/piecewise-mft/piecewise/internal/fault"
-	"github.com/piecewise-mft/piecewise/internal/testing/mainframe"
+	"github.com/piecewise-mft/piecewise/internal/testing/testmainframe"
 	"github.com/piecewise-mft/piecewise/message"
 )
 
@@ -67,7 +67,7 @@ func checkRuns(t failer, path string, runs []run, o Options, readSize int) {
 
 // drawRun spans a long record over blocks that hold nothing else, so that a run can end nowhere earlier.
 func drawRun(t *rapid.T, o Options) run {
-	file := mainframe.File{Kind: o.RecordDescriptor}
+	file := testmainframe.File{Kind: o.RecordDescriptor}
 	record := rapid.Map(rapid.IntRange(0, 30), func(size int) []byte { return bytes.Repeat([]byte{0xC1}, size) })
 	records := [][]byte{record.Draw(t, "record")}
 	isSpanned := file.Kind == "zos" && rapid.Bool().Draw(t, "spanned")
@@ -109,8 +109,8 @@ func TestLargeFilesOfVariableRecords(t *testing.T) {
 	var variable, blocked []run
 	for i := range 60 {
 		records := slices.Repeat([][]byte{bytes.Repeat([]byte{0xC1}, 1+i*150)}, 12)
-		blocked = append(blocked, run{string(mainframe.File{BlockSize: 1 << 20}.Frame(records...)), 12})
-		variable = append(variable, run{string(mainframe.File{SegmentSize: 32000}.Frame(bytes.Join(records, nil))), 1})
+		blocked = append(blocked, run{string(testmainframe.File{BlockSize: 1 << 20}.Frame(records...)), 12})
+		variable = append(variable, run{string(testmainframe.File{SegmentSize: 32000}.Frame(bytes.Join(records, nil))), 1})
 	}
 	for _, o := range []Options{{pieceSize: DefaultPieceSize}, {pieceSize: 50_000}, {Count: 25, pieceSize: DefaultPieceSize}} {
 		o.RecordFormat = "variable"
@@ -139,9 +139,9 @@ func piecesBeforeError(t failer, it *Iterator, err error) (pieces int, _ error) 
 
 func TestFileInAnotherFormatIsRefusedWithTheLikelyCause(t *testing.T) {
 	records := slices.Repeat([][]byte{bytes.Repeat([]byte{0xC1}, 77)}, 30_001)
-	variable := mainframe.File{}.Frame(records...)
-	blocked := mainframe.File{BlockSize: 27998}.Frame(records...)
-	endless := mainframe.File{BlockSize: 4 + 2*10_004, SegmentSize: 10_000}.Frame(append([][]byte{make([]byte, 10_000)}, slices.Repeat([][]byte{make([]byte, 20_000)}, 1700)...)...)
+	variable := testmainframe.File{}.Frame(records...)
+	blocked := testmainframe.File{BlockSize: 27998}.Frame(records...)
+	endless := testmainframe.File{BlockSize: 4 + 2*10_004, SegmentSize: 10_000}.Frame(append([][]byte{make([]byte, 10_000)}, slices.Repeat([][]byte{make([]byte, 20_000)}, 1700)...)...)
 	fixed := Options{RecordFormat: "fixed", RecordLength: 80}
 	for _, c := range []struct {
 		source []byte
@@ -176,7 +176,7 @@ func TestFileInAnotherFormatIsRefusedWithTheLikelyCause(t *testing.T) {
 }
 
 func TestPiecesSayTheirRecordFormat(t *testing.T) {
-	source := mainframe.File{}.Frame([]byte("ab"))
+	source := testmainframe.File{}.Frame([]byte("ab"))
 	first := func(o Options) message.Piece {
 		pieces, _ := drain(t, must(New(bytes.NewReader(source), o)))
 		return pieces[0]
@@ -223,10 +223,10 @@ func TestRecordFormatRefusesWhatContradictsIt(t *testing.T) {
 func FuzzCutVariable(f *testing.F) {
 	records := [][]byte{[]byte("first"), {}, []byte("the third record")}
 	for i, kind := range testDescriptors {
-		f.Add(mainframe.File{Kind: kind}.Frame(records...), uint8(i), uint8(i))
-		f.Add(mainframe.File{Kind: kind, BlockSize: 20}.Frame(records...), uint8(4+i), uint8(i))
+		f.Add(testmainframe.File{Kind: kind}.Frame(records...), uint8(i), uint8(i))
+		f.Add(testmainframe.File{Kind: kind, BlockSize: 20}.Frame(records...), uint8(4+i), uint8(i))
 	}
-	f.Add(mainframe.File{BlockSize: 20, SegmentSize: 3}.Frame(records...), uint8(4+8), uint8(0))
+	f.Add(testmainframe.File{BlockSize: 20, SegmentSize: 3}.Frame(records...), uint8(4+8), uint8(0))
 	f.Fuzz(func(t *testing.T, source []byte, shape, size uint8) {
 		o := Options{
 			RecordDescriptor: testDescriptors[shape&3], RecordFormat: []string{"variable", "blocked"}[shape>>2&1],

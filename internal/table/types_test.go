@@ -18,7 +18,7 @@ import (
 // byType completes options for a table of each of the test extract's record types.
 func byType(t *testing.T, options table.Options) table.Options {
 	options.Copybook = filepath.Join(t.TempDir(), "extract.cpy")
-	testtool.WriteFile(t, options.Copybook, testmainframe.Copybook)
+	testtool.WriteFile(t, options.Copybook, testmainframe.Copybook())
 	options.RecordFormat = "variable"
 	options.TablePerType = true
 	return options
@@ -39,7 +39,7 @@ func (f *fixture) countsByType() string {
 }
 
 func TestEachTypeGetsItsTableFromOneReading(t *testing.T) {
-	keys := strings.Replace(testmainframe.Schema, "where: IS-SALE", "where: IS-SALE, partition-by: REGION", 1)
+	keys := strings.Replace(testmainframe.Schema(), "where: IS-SALE", "where: IS-SALE, partition-by: REGION", 1)
 	f := open(t, keys, byType(t, table.Options{Format: "parquet"}))
 	e := testmainframe.New(9000)
 	file := source("/a.dat", string(e.Variable()))
@@ -56,7 +56,7 @@ func TestEachTypeGetsItsTableFromOneReading(t *testing.T) {
 }
 
 func TestAFileThatIsRefusedAtItsEndReachesNoTable(t *testing.T) {
-	f := open(t, testmainframe.Schema, byType(t, table.Options{Format: "jsonl"}))
+	f := open(t, testmainframe.Schema(), byType(t, table.Options{Format: "jsonl"}))
 	e := testmainframe.New(2000)
 	e.Records = slices.Delete(e.Records, 5000, 5001)
 	_, err := f.Load(t.Context(), source("/a.dat", string(e.Variable())))
@@ -66,10 +66,10 @@ func TestAFileThatIsRefusedAtItsEndReachesNoTable(t *testing.T) {
 }
 
 func TestAChangedFileIsReplacedInEveryTable(t *testing.T) {
-	f := open(t, testmainframe.Schema, byType(t, table.Options{Format: "jsonl"}))
+	f := open(t, testmainframe.Schema(), byType(t, table.Options{Format: "jsonl"}))
 	e := testmainframe.New(3)
 	e.Records[2][len(e.Records[2])-1] = 0x99 // the sign of a quantity
-	keys := strings.Replace(testmainframe.Schema, "trailer-sum", "#", 1)
+	keys := strings.Replace(testmainframe.Schema(), "trailer-sum", "#", 1)
 	testtool.WriteFile(t, f.options.Schema, keys)
 	partial := f.reopen().load("/a.dat", string(e.Variable()))
 	mentions(t, errors.New(partial.Shortfall), "1 of 6 rows is bad")
@@ -84,7 +84,7 @@ func TestAChangedFileIsReplacedInEveryTable(t *testing.T) {
 
 func TestAFileThatHasLeftIsFollowedByANewOne(t *testing.T) {
 	for _, transfer := range []string{"", "transfer"} {
-		f := open(t, testmainframe.Schema, byType(t, table.Options{Format: "jsonl"}))
+		f := open(t, testmainframe.Schema(), byType(t, table.Options{Format: "jsonl"}))
 		for day := range 3 { // the first has no rows
 			file := source("/a.dat", extract(day))
 			file.Leaving = true
@@ -99,7 +99,7 @@ func TestAFileThatHasLeftIsFollowedByANewOne(t *testing.T) {
 
 func TestTypesInPostgreSQLAreLoadedOnceThoughOneTableFails(t *testing.T) {
 	server := tabletest.StartPostgres(t)
-	keys := strings.Replace(testmainframe.Schema, "use: CUSTOMER,", "use: CUSTOMER, key: CUSTOMER_ID,", 1)
+	keys := strings.Replace(testmainframe.Schema(), "use: CUSTOMER,", "use: CUSTOMER, key: CUSTOMER_ID,", 1)
 	f := open(t, keys, byType(t, table.Options{Into: server.URL, Table: "shop", FilenameColumn: "FileName"}))
 	f.load("/a.dat", extract(2))
 	server.Query(`ALTER TABLE shop_sales ADD CONSTRAINT few CHECK ("SALE_ID" < 10)`)
@@ -118,7 +118,7 @@ func TestTypesInPostgreSQLAreLoadedOnceThoughOneTableFails(t *testing.T) {
 }
 
 func TestSettingsForTypesThatCannotWork(t *testing.T) {
-	withKey := strings.Replace(testmainframe.Schema, "use: SALE,", "use: SALE, key: SALE_ID,", 1)
+	withKey := strings.Replace(testmainframe.Schema(), "use: SALE,", "use: SALE, key: SALE_ID,", 1)
 	oneTable := byType(t, table.Options{Into: "a.db"})
 	oneTable.TablePerType = false
 	for _, c := range []struct {
@@ -128,8 +128,8 @@ func TestSettingsForTypesThatCannotWork(t *testing.T) {
 	}{
 		{withKey, oneTable, "need table-per-type"},
 		{withKey, byType(t, table.Options{}), "record type sales: key: it needs a table in SQLite or PostgreSQL"},
-		{testmainframe.Schema, byType(t, table.Options{PartitionBy: "AMOUNT"}), "record type customers: "},
-		{testmainframe.Schema, byType(t, table.Options{SourceFormat: "csv"}), "does not describe CSV files"},
+		{testmainframe.Schema(), byType(t, table.Options{PartitionBy: "AMOUNT"}), "record type customers: "},
+		{testmainframe.Schema(), byType(t, table.Options{SourceFormat: "csv"}), "does not describe CSV files"},
 		{"", table.Options{TablePerType: true}, "it needs a schema with record-types"},
 	} {
 		options, dir := withFiles(t, c.keys, c.options)
@@ -142,7 +142,7 @@ func TestAFolderHoldsOneTableOrOneForEachType(t *testing.T) {
 	for isPerType, want := range map[bool]string{true: "add table-per-type", false: "is one table already"} {
 		options := byType(t, table.Options{Format: "jsonl"})
 		options.TablePerType = isPerType
-		f := open(t, testmainframe.Schema, options)
+		f := open(t, testmainframe.Schema(), options)
 		f.load("/a.dat", extract(2))
 		f.options.TablePerType = !isPerType
 		_, err := table.Check(f.options, t.TempDir(), table.Changes{})

@@ -131,7 +131,7 @@ var layouts = map[string][3]string{
 	"all branches":     {twoBranches, "", "9: KIND@0+1 {HOME_CITY@1+4 HOME_ZIP@5+2 | WORK_CITY@1+2 WORK_ZIP@3+5} LAST_1@8+1"},
 	"a branch for each type": {twoBranches, "record-types: [{use: home, where: IS-HOME}, {name: w, use: WORK, where: {column: head, is: W}}, {name: x, where: NONE, skip: true}]",
 		`9: HOME if 0+1 in ["H" "A" "B" "C"]: KIND@0+1 CITY@1+4 HOME_ZIP@5+2 LAST_1@8+1 w if 0+5 in ["W"]: KIND@0+1 CITY@1+2 WORK_ZIP@3+5 LAST_1@8+1 x if 0+1 in ["" "X'00'"]: `},
-	"one of several records": {testmainframe.Copybook, "record-types: [{use: CUSTOMER}]", "57: REC_TYPE@0+1 CUSTOMER_ID@1+4 REGION@5+2 FULL_NAME@7+20"},
+	"one of several records": {testmainframe.Copybook(), "record-types: [{use: CUSTOMER}]", "57: REC_TYPE@0+1 CUSTOMER_ID@1+4 REGION@5+2 FULL_NAME@7+20"},
 	"a record redefined":     {"01 A PIC XX. 01 B REDEFINES A PIC 99.", "", "2: {A@0+2 | B@0+2}"},
 	"ranges of numbers": {"01 R. 05 A PIC S999V COMP-3. 88 LOW VALUE 9 THRU 10. 05 B PIC XX. 88 FEW VALUE '09' THRU '10'.",
 		"record-types: [{name: a, where: LOW}, {name: b, where: FEW}]", `4: a if 0+2 in ["9" "10"]: A@0+2 B@2+2 b if 2+2 in ["09" "10"]: A@0+2 B@2+2`},

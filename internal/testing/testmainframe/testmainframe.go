@@ -1,51 +1,34 @@
-// Package testmainframe makes the extract that docs/mainframe.md describes: EBCDIC records of
-// variable length, with a header, a trailer and two record types. It uses none of the product's code.
+// Package testmainframe writes files with descriptor words, and the extract of examples/mainframe: EBCDIC records
+// of variable length, with a header, a trailer and two record types. It shares no code with their readers.
 package testmainframe
 
 import (
 	"encoding/binary"
 	"encoding/hex"
 	"fmt"
+	"math"
+	"os"
+	"path/filepath"
 	"slices"
 
 	"golang.org/x/text/encoding/charmap"
+
+	"github.com/piecewise-mft/piecewise/internal/testing/testtool"
 )
 
 // Copybook describes the extract's records.
-const Copybook = `       01  FILE-HEADER.
-           05  REC-TYPE          PIC X.
-           05  RUN-DATE          PIC 9(8).
-       01  CUSTOMER.
-           05  REC-TYPE          PIC X.
-           05  CUSTOMER-ID       PIC S9(9) COMP.
-           05  REGION            PIC XX.
-           05  FULL-NAME         PIC X(20).
-       01  SALE.
-           05  REC-TYPE          PIC X.
-               88  IS-SALE       VALUE 'S'.
-           05  SALE-ID           PIC S9(9) COMP.
-           05  CUSTOMER-ID       PIC S9(9) COMP.
-           05  REGION            PIC XX.
-           05  AMOUNT            PIC S9(7)V99 COMP-3.
-           05  ITEM-COUNT        PIC 9.
-           05  ITEMS OCCURS 0 TO 5 DEPENDING ON ITEM-COUNT.
-               10  SKU           PIC X(6).
-               10  QUANTITY      PIC S9(3) COMP-3.
-       01  FILE-TRAILER.
-           05  REC-TYPE          PIC X.
-           05  RECORD-COUNT      PIC 9(9).
-           05  TOTAL-AMOUNT      PIC S9(13)V99 COMP-3.
-`
+func Copybook() string { return readExample("extract.cpy") }
 
 // Schema goes with the Copybook. It leaves the record format to a flag, or to the sender.
-const Schema = `header-rows: 1
-trailer-rows: 1
-trailer-count: {column: RECORD-COUNT}
-trailer-sum: {column: TOTAL-AMOUNT, of: AMOUNT}
-record-types:
-  - {name: customers, use: CUSTOMER, where: {column: REC-TYPE, is: C}}
-  - {name: sales, use: SALE, where: IS-SALE}
-`
+func Schema() string { return readExample("extract.yaml") }
+
+func readExample(name string) string {
+	content, err := os.ReadFile(filepath.Join(testtool.Checkout(), "examples", "mainframe", name))
+	if err != nil {
+		panic(err)
+	}
+	return string(content)
+}
 
 // Regions are the values of REGION, which customers take in turn.
 var Regions = []string{"EU", "US", "AP"}
@@ -92,24 +75,14 @@ func (e *Extract) addSale(customer int, region []byte) {
 func (e Extract) Amount() string { return fmt.Sprintf("%d.%02d", e.Cents/100, e.Cents%100) }
 
 // Variable returns the file, with z/OS's descriptor word before each record.
-func (e Extract) Variable() (file []byte) {
-	for _, record := range e.Records {
-		file = append(file, WithDescriptor(record)...)
-	}
-	return file
-}
+func (e Extract) Variable() []byte { return File{}.Frame(e.Records...) }
 
 // Blocked returns the file in blocks of ten records.
 func (e Extract) Blocked() (file []byte) {
 	for records := range slices.Chunk(e.Records, 10) {
-		file = append(file, WithDescriptor(Extract{Records: records}.Variable())...)
+		file = append(file, File{BlockSize: math.MaxInt}.Frame(records...)...)
 	}
 	return file
-}
-
-// WithDescriptor puts z/OS's descriptor word before a record or a block.
-func WithDescriptor(content []byte) []byte {
-	return append(binary.BigEndian.AppendUint32(nil, uint32(len(content)+4)<<16), content...)
 }
 
 // Text returns a field of PIC X in IBM037.

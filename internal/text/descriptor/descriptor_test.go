@@ -8,7 +8,7 @@ import (
 
 	"pgregory.net/rapid"
 
-	"github.com/piecewise-mft/piecewise/internal/testing/mainframe"
+	"github.com/piecewise-mft/piecewise/internal/testing/testmainframe"
 )
 
 // readAll gives a scanner step more bytes whenever it finds no record.
@@ -32,7 +32,7 @@ func readAll(f Framing, file []byte, step int) (records [][]byte, err error) {
 func TestRecordsComeBackHoweverTheFileIsRead(t *testing.T) {
 	rapid.Check(t, func(t *rapid.T) {
 		framing := Framing{Variable, rapid.SampledFrom(kinds).Draw(t, "kind")}
-		writer := mainframe.File{Kind: string(framing.Kind)}
+		writer := testmainframe.File{Kind: string(framing.Kind)}
 		if rapid.Bool().Draw(t, "blocked") {
 			framing.Format = Blocked
 			writer.BlockSize = rapid.IntRange(8, 900).Draw(t, "block size")
@@ -93,7 +93,7 @@ func TestCheckNamesTheFramingThatFits(t *testing.T) {
 		all = append(all, Framing{Variable, kind}, Framing{Blocked, kind})
 	}
 	for _, actual := range all {
-		writer := mainframe.File{Kind: string(actual.Kind)}
+		writer := testmainframe.File{Kind: string(actual.Kind)}
 		if actual.Format == Blocked {
 			writer.BlockSize = 27998
 		}
@@ -115,7 +115,7 @@ func TestCheckNamesTheFramingThatFits(t *testing.T) {
 }
 
 func TestEndlessSpannedRecordIsRefused(t *testing.T) {
-	file := mainframe.File{SegmentSize: 30000}.Frame(make([]byte, MaxSpanned))
+	file := testmainframe.File{SegmentSize: 30000}.Frame(make([]byte, MaxSpanned))
 	if _, err := readAll(Framing{Variable, ZOS}, file, len(file)); err == nil || !strings.Contains(err.Error(), "more than 16 MiB") {
 		t.Errorf("got %v", err)
 	}

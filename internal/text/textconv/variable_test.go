@@ -7,7 +7,7 @@ import (
 
 	"github.com/piecewise-mft/piecewise/internal/fault"
 	"github.com/piecewise-mft/piecewise/internal/piece/provenance"
-	"github.com/piecewise-mft/piecewise/internal/testing/mainframe"
+	"github.com/piecewise-mft/piecewise/internal/testing/testmainframe"
 	"github.com/piecewise-mft/piecewise/message"
 )
 
@@ -20,13 +20,13 @@ func variable(t *testing.T, format, encoding string) *message.Piece {
 }
 
 // framed takes records with | between them.
-func framed(file mainframe.File, records string) string {
+func framed(file testmainframe.File, records string) string {
 	return string(file.Frame(bytes.Split([]byte(records), []byte("|"))...))
 }
 
 func TestVariableRecordsBecomeLines(t *testing.T) {
-	plain := mainframe.File{}
-	spanned := mainframe.File{BlockSize: 20, SegmentSize: 3}
+	plain := testmainframe.File{}
+	spanned := testmainframe.File{BlockSize: 20, SegmentSize: 3}
 	long := strings.Repeat("é", 400_000)
 	for _, c := range []struct {
 		name, source, format, encoding string
@@ -37,7 +37,7 @@ func TestVariableRecordsBecomeLines(t *testing.T) {
 		{"a length that looks like NL", framed(plain, strings.Repeat("\xc1", 0x15-4)), "variable", "IBM037", toLF, strings.Repeat("A", 17) + "\n"},
 		{"staying in EBCDIC", framed(plain, "\xc1|\xc2\x15"), "variable", "IBM037", Target{Newline: "nl"}, "\xc1\x15\xc2\x15"},
 		{"characters across segments", framed(spanned, "éééé|a"), "blocked", "", Target{"UTF-8-BOM", "crlf"}, "\ufefféééé\r\na\r\n"},
-		{"longer than a buffer", framed(mainframe.File{SegmentSize: 999}, long+"|"+long), "variable", "", toLF, long + "\n" + long + "\n"},
+		{"longer than a buffer", framed(testmainframe.File{SegmentSize: 999}, long+"|"+long), "variable", "", toLF, long + "\n" + long + "\n"},
 		{"empty", "", "blocked", "", Target{"UTF-16", "lf"}, ""},
 	} {
 		p := variable(t, c.format, c.encoding)
@@ -48,7 +48,7 @@ func TestVariableRecordsBecomeLines(t *testing.T) {
 }
 
 func TestVariableRecordsThatCannotBecomeLines(t *testing.T) {
-	source := framed(mainframe.File{}, "a|b\nc")
+	source := framed(testmainframe.File{}, "a|b\nc")
 	for _, c := range []struct {
 		source, format string
 		target         Target
@@ -56,7 +56,7 @@ func TestVariableRecordsThatCannotBecomeLines(t *testing.T) {
 	}{
 		{source, "variable", toUTF8, "add --target-newline"},
 		{source, "variable", toLF, "at offset 10: a record holds a line end"},
-		{framed(mainframe.File{}, "a|\xff"), "variable", toLF, "at offset 9: 0xff"},
+		{framed(testmainframe.File{}, "a|\xff"), "variable", toLF, "at offset 9: 0xff"},
 		{source[:11], "variable", toLF, "cut short"},
 		{source, "undefined", toLF, "in an unknown way"},
 	} {

@@ -34,7 +34,7 @@ func ebcdic(text string) string { return string(testmainframe.Text(text, 0)) }
 
 func variable(records ...string) (file string) {
 	for _, record := range records {
-		file += string(testmainframe.WithDescriptor([]byte(record)))
+		file += string(testmainframe.File{}.Frame([]byte(record)))
 	}
 	return file
 }
@@ -149,7 +149,7 @@ func TestAmendedColumns(t *testing.T) {
 }
 
 func TestHeadersAndTrailers(t *testing.T) {
-	described := by(t, testmainframe.Copybook, testmainframe.Schema, isVariable)
+	described := by(t, testmainframe.Copybook(), testmainframe.Schema(), isVariable)
 	records := testmainframe.New(2).Records
 	without := func(at int) string {
 		return string(testmainframe.Extract{Records: slices.Delete(slices.Clone(records), at, at+1)}.Variable())
@@ -237,7 +237,7 @@ func TestRightLengthsAreNotDoubted(t *testing.T) {
 func TestAFileOfManyReads(t *testing.T) {
 	extract := testmainframe.New(9000)
 	for format, file := range map[string][]byte{"variable": extract.Variable(), "blocked": extract.Blocked()} {
-		got := formattest.Convert(t, "a", by(t, testmainframe.Copybook, testmainframe.Schema, "record-format: "+format), string(file))
+		got := formattest.Convert(t, "a", by(t, testmainframe.Copybook(), testmainframe.Schema(), "record-format: "+format), string(file))
 		rows := strings.Count(got.CSV, "\n") - 1
 		if rows != extract.Customers+extract.Sales || strings.Count(got.CSV, "QUANTITY") != extract.Items || len(got.Bad) > 0 {
 			t.Errorf("%s: got %d rows, %v %s", format, rows, got.Bad, got.Refusal)

@@ -1,5 +1,4 @@
-// Package mainframe writes files with descriptor words, for tests. It shares no code with their reader.
-package mainframe
+package testmainframe
 
 import (
 	"encoding/binary"
