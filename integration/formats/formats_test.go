@@ -80,31 +80,41 @@ func TestAReceiverGoesOnFromVersion1(t *testing.T) {
 	}
 }
 
-func TestASenderKnowsItsVersion1StateAndReceipt(t *testing.T) {
-	dir := sample(t, "v1")
-	testtool.Run(t, dir, 0, "status", "--state", "state").Says("Awaiting a receipt:", "/srv/outbox/landed.txt")
-	keys, err := pack.LoadKeys(nil, filepath.Join(dir, "key"))
-	must(t, err)
+// waitingReceipt returns the first receipt in a sample's queue, and the name of its file.
+func waitingReceipt(t *testing.T, dir string, keys pack.Keys) (receipt.Receipt, string) {
+	t.Helper()
 	stored, _ := filepath.Glob(filepath.Join(dir, "queue", ".receipts", "*.piece"))
 	piece := new(message.Piece)
 	must(t, piece.UnmarshalBinary([]byte(testtool.ReadFile(t, stored[0]))))
 	answer, err := receipt.Read(piece, keys)
 	must(t, err)
+	return answer, filepath.Base(stored[0])
+}
 
+// storedTransfer returns a transfer as a sample's sender has it, or nil.
+func storedTransfer(t *testing.T, dir, id string) *sendstate.Transfer {
+	t.Helper()
 	state, err := sendstate.Open(t.Context(), filepath.Join(dir, "state"), slog.New(slog.DiscardHandler))
 	must(t, err)
 	defer state.Close()
-	var sent *sendstate.Transfer
-	must(t, state.Do(t.Context(), func(tx sendstate.Tx) (err error) {
-		sent, err = tx.ByID(answer.TransferID)
-		return err
-	}))
+	sent, err := sendstate.Get(t.Context(), state, func(tx sendstate.Tx) (*sendstate.Transfer, error) { return tx.ByID(id) })
+	must(t, err)
+	return sent
+}
+
+func TestASenderKnowsItsVersion1StateAndReceipt(t *testing.T) {
+	dir := sample(t, "v1")
+	testtool.Run(t, dir, 0, "status", "--state", "state").Says("Awaiting a receipt:", "/srv/outbox/landed.txt")
+	keys, err := pack.LoadKeys(nil, filepath.Join(dir, "key"))
+	must(t, err)
+	answer, name := waitingReceipt(t, dir, keys)
+	sent := storedTransfer(t, dir, answer.TransferID)
 	if sent == nil || sent.Stage != sendstate.Awaiting || sent.Checksum != answer.Checksum || answer.Outcome != aggregator.Landed {
 		t.Fatalf("the receipt is %+v, and the state has %+v", answer, sent)
 	}
 	options := sent.Options()
 	if sent.File.Key != "/srv/outbox/landed.txt" || sent.File.Size != 15 || sent.File.Version == "" || sent.KeyID != keys.First() ||
-		sent.Confirmed != 2 || options.Count != 8 || options.Template.TransferID != sent.ID || !strings.HasPrefix(filepath.Base(stored[0]), options.Template.ReplyTo) {
+		sent.Confirmed != 2 || options.Count != 8 || options.Template.TransferID != sent.ID || !strings.HasPrefix(name, options.Template.ReplyTo) {
 		t.Errorf("the state has %+v", sent)
 	}
 }
@@ -197,18 +207,9 @@ func TestASenderKnowsItsVersion3StateAndReceipt(t *testing.T) {
 	dir := pairsSample(t)
 	keys, err := pack.SenderKeys{IdentityFile: filepath.Join(dir, "branch"), RecipientFiles: []string{filepath.Join(dir, "office.pub")}}.Load()
 	must(t, err)
-	stored, _ := filepath.Glob(filepath.Join(dir, "queue", ".receipts", "*.piece"))
-	piece := new(message.Piece)
-	must(t, piece.UnmarshalBinary([]byte(testtool.ReadFile(t, stored[0]))))
-	answer, err := receipt.Read(piece, keys)
-	must(t, err)
+	answer, _ := waitingReceipt(t, dir, keys)
 	testtool.Run(t, dir, 0, "verify", answer.Proof, "--key", "branch.pub", "--key", "office.pub", "--file", "out/branch/landed.txt")
-
-	state, err := sendstate.Open(t.Context(), filepath.Join(dir, "state"), slog.New(slog.DiscardHandler))
-	must(t, err)
-	defer state.Close()
-	sent, err := sendstate.Get(t.Context(), state, func(tx sendstate.Tx) (*sendstate.Transfer, error) { return tx.ByID(answer.TransferID) })
-	must(t, err)
+	sent := storedTransfer(t, dir, answer.TransferID)
 	if sent == nil || sent.KeyID != keys.First() || sent.Recipients != keys.Recipients() || sent.Checksum != answer.Checksum {
 		t.Errorf("the receipt is %+v, and the state has %+v", answer, sent)
 	}

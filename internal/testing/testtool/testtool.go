@@ -33,7 +33,7 @@ func Prefix(name string) (string, error) {
 }
 
 // SkipIfShort leaves a test out of "make quick", which runs go test -short and has no root,
-// server or installed tool. Every helper that needs one of those calls it.
+// server or installed tool. Every function that needs one of those calls it.
 func SkipIfShort(t testing.TB, needs string) {
 	t.Helper()
 	if testing.Short() {
