@@ -2,7 +2,7 @@
 # "piecewise send" or "piecewise receive". After a change:
 #
 #   sudo -u piecewise piecewise run --check /etc/piecewise/piecewise.yaml
-#   sudo systemctl restart piecewise
+#   sudo systemctl reload-or-restart piecewise
 #
 # As it stands, a file put in outbox arrives in inbox, and is then archived. For two
 # hosts, keep the sender on one and the receiver on the other, and give both the
@@ -19,6 +19,8 @@ senders:
     wait: true
     after: archive
     archive: /var/spool/piecewise/archive
+    # Give every sender this line, so that status, history and console find its state.
+    state: /var/lib/piecewise
 
 receivers:
   - from: /var/spool/piecewise/queue

@@ -163,6 +163,10 @@ func (h host) testExampleConfig(t *testing.T) {
 	if state, err := os.ReadDir(h.path("var/lib/piecewise")); err != nil || len(state) == 0 {
 		t.Errorf("the state is not in the unit's StateDirectory (%v)", err)
 	}
+	// An operator's shell lacks the unit's environment.
+	status := exec.Command(h.path("usr/bin/piecewise"), "status", config)
+	status.Env = []string{"HOME=" + t.TempDir()}
+	wantAll(t, run(t, status), `^Sent: 1$`, `^Landed: 1$`)
 }
 
 func (h host) testUpgradeAndRemoval(t *testing.T) {
