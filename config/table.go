@@ -210,7 +210,7 @@ func (d *Detect) Settings() []Setting {
 		single("schema", &d.Schema, verbatim, "", "complete the schema in this `FILE`"),
 		commaList("names", &d.Names, trimmed, "the columns' `NAMES`, such as id,city (default: from the header)"),
 		commaList("starts", &d.Starts, number, "where they start, from 0: `NUMBERS` such as 0,8 (default: end to end)"),
-		commaList("widths", &d.Widths, number, "their widths: `NUMBERS` such as 6,20 (default: from the blank gutters)"),
+		commaList("widths", &d.Widths, number, "their widths: `NUMBERS` such as 6,20 (default: from the blanks between them)"),
 		encodingSetting(&d.Encoding),
 		sourceFormatSetting(&d.SourceFormat),
 		single("skip-rows", &d.SkipRows, number, "", "pass over `N` lines at the top, such as a title"),

@@ -14,7 +14,7 @@ func gatherCommand() *cobra.Command {
 		Use:   "gather --from QUEUE --state DIR",
 		Short: "Gather the events of many hosts into one history",
 		Long: `Move the events that agents send to a queue with --events into the history in a folder,
-which piecewise history --state reads. What is no event stays in the queue.`,
+which piecewise history --state reads. Any other message stays in the queue.`,
 		Example: `  piecewise gather --from 'amqp://app@broker/?queue=events' --state /var/lib/piecewise/all
   piecewise history --state /var/lib/piecewise/all --outcome failed --since 24h`,
 		Args: onlyFlags,

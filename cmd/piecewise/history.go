@@ -52,7 +52,7 @@ its story. Entries are kept for 400 days.`,
 	search := addSearchFlags(flags)
 	var r historyRequest
 	limit := flags.Uint32("limit", 0, fmt.Sprintf("only the latest `N` entries, or all for 0 (default: %d, but all in an export)", shownEntries))
-	flags.BoolVar(&r.asJSON, "json", false, "print a JSON object a line, spelled as events are")
+	flags.BoolVar(&r.asJSON, "json", false, "print a JSON object a line, with the fields of an event")
 	flags.BoolVar(&r.asCSV, "csv", false, "print CSV, for spreadsheets")
 	flags.BoolVar(&r.verifies, "verify", false, "check that no entry was altered or removed, and print an anchor")
 	anchors := flags.StringArray("anchor", nil, "with --verify, check against this `ANCHOR` of an earlier check (repeatable)")

@@ -58,7 +58,7 @@ func detectCommand() *cobra.Command {
 		Use:   "detect SOURCE...",
 		Short: "Print a schema with types, from a sample of the files",
 		Long: `Sample fixed-width or CSV files, and print a schema that ingest can use. Without
-widths, the columns follow from the blank gutters. A comment marks each column that
+widths, the columns follow from the blanks between them. A comment marks each column that
 you should check.`,
 		Example: `  piecewise schema detect extracts > sales.yaml
   piecewise schema detect extracts --names id,city,amount --starts 0,6,30 --widths 6,20,9

@@ -12,8 +12,8 @@ func sendCommand() *cobra.Command {
 		Use:   "send SOURCE... --to QUEUE",
 		Short: "Cut files into pieces and put them in a queue",
 		Long: `Send files, folders, objects in a store (s3://, gs://, azblob://, sftp://, ftp://,
-ftps://), or - for standard input. A file lands under its base name, and a folder
-under its own name, as with cp -r.
+ftps://, hdfs://), or - for standard input. A file lands under its base name, and a
+folder under its own name, as with cp -r.
 
 A run that was killed or timed out goes on where it stopped when the same command
 is run again. After a completed run, the same command sends again. With --after
