@@ -71,8 +71,9 @@ func (a *Aggregator) foresee(id string) *File {
 	if err != nil || a.checkFolder(t, name) != nil || a.checkSigned(t) != nil {
 		return nil
 	}
-	if _, err := a.verify(t); err != nil {
+	staged := a.path(t, stagedFile)
+	if _, err := a.verify(t); err != nil || versionOf(staged) != t.staged.version {
 		return nil
 	}
-	return &File{Properties: t.Head, Partner: t.Partner, Name: name, Limit: t.source().Limit(t.Head), staged: a.path(t, stagedFile)}
+	return &File{Properties: t.Head, Partner: t.Partner, Name: name, Limit: t.source().Limit(t.Head), staged: staged}
 }

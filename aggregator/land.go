@@ -84,6 +84,9 @@ func (a *Aggregator) landPage(ctx context.Context, ids []string) error {
 			r.isFollowed = next.seesAnother()
 			err = a.finishRound(ctx, r)
 		}
+		if a.options.Destination != nil && ctx.Err() != nil && errors.Is(err, ctx.Err()) {
+			return cmp.Or(a.Sync(), err) // the last upload may be yet to record, and a stop must not repeat it
+		}
 		if err != nil {
 			return err
 		}

@@ -71,7 +71,6 @@ func (a *Aggregator) addToRound(ctx context.Context, r *round, t *transfer) erro
 func (a *Aggregator) finishRound(ctx context.Context, r *round) error {
 	planned := r.transfers
 	r.transfers = nil
-	clear(r.names)
 	isFollowed := r.isFollowed
 	r.isFollowed = false
 	if err := a.commitAfter(func() error { return a.setAttributes(planned) }); err != nil {
@@ -97,8 +96,9 @@ func (a *Aggregator) finishRound(ctx context.Context, r *round) error {
 		return a.refuseOrPostpone(ctx, t, result)
 	})
 	if err != nil || (isFollowed && len(overtaken) == 0) {
-		return err
+		return err // the names stay, since a file that wants one must find this landing on record
 	}
+	clear(r.names)
 	if err := a.commit(); err != nil {
 		return err
 	}

@@ -44,8 +44,9 @@ func (d *storeDestination) Expect(ctx context.Context, files []*aggregator.File)
 		d.lastFolder = ""
 		return
 	}
-	for _, file := range files {
-		if d.starts[file] == nil && path.Dir(file.Name) == d.lastFolder {
+	for i, file := range files {
+		isSecond := slices.ContainsFunc(files[:i], func(earlier *aggregator.File) bool { return clash(earlier.Name, file.Name) })
+		if d.starts[file] == nil && path.Dir(file.Name) == d.lastFolder && !isSecond {
 			start := &headStart{file: file, done: make(chan struct{})}
 			d.starts[file] = start
 			d.background.Go(func() { start.run(ctx, d.store, d.key(file.Name)) })
@@ -108,9 +109,12 @@ func (d *storeDestination) noteDelivery(name string, result error) {
 		d.lastFolder = path.Dir(name)
 	}
 	for file, start := range d.starts {
-		start.isSpent = start.isSpent || result != nil || isWithin(name, file.Name) || isWithin(file.Name, name)
+		start.isSpent = start.isSpent || result != nil || clash(name, file.Name)
 	}
 }
+
+// clash reports whether two files cannot both have their names.
+func clash(name, other string) bool { return isWithin(name, other) || isWithin(other, name) }
 
 // isWithin reports whether a name is another or lies under it, in any letter case.
 func isWithin(name, other string) bool {

@@ -2,6 +2,7 @@ package dest
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"io"
 	"maps"
@@ -9,6 +10,7 @@ import (
 	"path"
 	"path/filepath"
 	"slices"
+	"strconv"
 	"strings"
 	"sync/atomic"
 	"testing"
@@ -28,6 +30,15 @@ import (
 type countedStore struct {
 	store.Store
 	staged atomic.Int64
+	// afterPut may be nil.
+	afterPut func()
+}
+
+func (s *countedStore) Put(ctx context.Context, key string, content io.Reader, size int64, options store.PutOptions) error {
+	if s.afterPut != nil {
+		defer s.afterPut()
+	}
+	return s.Store.Put(ctx, key, content, size, options)
 }
 
 func (s *countedStore) Stage(ctx context.Context, key string, content io.Reader, size int64, options store.PutOptions) (store.Staged, error) {
@@ -58,23 +69,31 @@ func newSFTPFolder(t *testing.T, server *testserver.Server) sftpFolder {
 	return sftpFolder{t, newStoreDestination(counted, into.Key), counted, filepath.Join(server.Files, name)}
 }
 
-// landAll lands files in one page, each given as NAME=CONTENT, and closes the place.
-func (f sftpFolder) landAll(options aggregator.Options, files ...string) {
+// openWith returns an aggregator that holds files, each given as NAME=CONTENT. They were sent in the order of their contents.
+func (f sftpFolder) openWith(root string, options aggregator.Options, files ...string) *aggregator.Aggregator {
 	f.Helper()
 	options.Destination = f.place
-	a, err := aggregator.Open(f.TempDir(), options)
+	a, err := aggregator.Open(root, options)
 	if err != nil {
 		f.Fatal(err)
 	}
-	defer a.Close()
-	defer f.place.Close()
 	for i, file := range files {
 		name, content, _ := strings.Cut(file, "=")
-		head := message.Piece{TransferID: fmt.Sprint("id", i), TargetName: name, Permissions: "0600", SourceHost: "hq", StartTime: time.Unix(int64(i+1), 0)}
+		sent, _ := strconv.ParseInt(content, 10, 64)
+		head := message.Piece{TransferID: fmt.Sprint("id", i), TargetName: name, Permissions: "0600", SourceHost: "hq", StartTime: time.Unix(sent+1, 0)}
 		if err := a.Add(message.Single(head, []byte(content))); err != nil {
 			f.Fatal(err)
 		}
 	}
+	return a
+}
+
+// landAll lands files in one page, and closes the place.
+func (f sftpFolder) landAll(options aggregator.Options, files ...string) {
+	f.Helper()
+	a := f.openWith(f.TempDir(), options, files...)
+	defer a.Close()
+	defer f.place.Close()
 	if err := a.Land(f.Context()); err != nil || a.Postponed() != nil {
 		f.Fatal(err, a.Postponed())
 	}
@@ -145,10 +164,46 @@ func TestHeadStarts(t *testing.T) {
 		f.landAll(aggregator.Options{IfExists: aggregator.Replace}, "a=1", "b=2", "b=3", "b=4")
 		f.want("a=1", "b=4")
 	})
+	t.Run("LetNoLateOlderVersionWin", func(t *testing.T) {
+		f := newSFTPFolder(t, server)
+		f.landAll(aggregator.Options{IfExists: aggregator.Replace}, "a=1", "b=3", "b=2")
+		f.want("a=1", "b=3")
+	})
 	t.Run("SkipTheSecondOfOneName", func(t *testing.T) {
 		f := newSFTPFolder(t, server)
 		f.landAll(aggregator.Options{IfExists: aggregator.Skip}, "a=1", "b=2", "b=3")
 		f.want("a=1", "b=2")
+		if staged := f.store.staged.Load(); staged != 1 {
+			t.Errorf("%d files were staged, which a drop box may not let us remove", staged)
+		}
+	})
+	t.Run("RecordTheLastUploadBeforeAStop", func(t *testing.T) {
+		f := newSFTPFolder(t, server)
+		defer f.place.Close()
+		ctx, stop := context.WithCancel(t.Context())
+		f.store.afterPut = stop
+		var recorded []string
+		a := f.openWith(t.TempDir(), aggregator.Options{Report: func(o aggregator.Outcome) { recorded = append(recorded, o.Name) }}, "a=1", "b=2")
+		defer a.Close()
+		if err := a.Land(ctx); !errors.Is(err, context.Canceled) || !slices.Equal(recorded, []string{"a"}) {
+			t.Errorf("%q are on record (%v)", recorded, err)
+		}
+	})
+	t.Run("AreNotForAlteredFiles", func(t *testing.T) {
+		f := newSFTPFolder(t, server)
+		root := t.TempDir()
+		a := f.openWith(root, aggregator.Options{}, "a=1", "b=2")
+		defer a.Close()
+		if err := a.Sync(); err != nil {
+			t.Fatal(err)
+		}
+		staged, _ := filepath.Glob(filepath.Join(root, aggregator.StateFolder, "*", "2"))
+		testtool.WriteFile(t, staged[0], "altered")
+		err := errors.Join(a.Land(t.Context()), f.place.Close())
+		if staged := f.store.staged.Load(); err != nil || staged != 0 {
+			t.Errorf("%d files were staged (%v)", staged, err)
+		}
+		f.want("a=1")
 	})
 	t.Run("LeaveAFileThatCameSince", func(t *testing.T) {
 		f := newSFTPFolder(t, server)
