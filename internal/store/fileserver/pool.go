@@ -17,6 +17,8 @@ const (
 	longestWait = 3 * time.Second
 	// A session that has worked this recently needs no ping.
 	justNow = 2 * time.Millisecond
+	// After keepFew, a pool that has had no work for this long keeps only one session.
+	spareLasts = 2 * time.Second
 )
 
 // errDoubtful is the result of work that has succeeded, and yet does not show that its session
@@ -41,6 +43,37 @@ type pool struct {
 	refused time.Time
 	// returned, unless nil, is closed when a session comes back.
 	returned chan struct{}
+	// trimmer is nil until keepFew.
+	trimmer *time.Timer
+}
+
+// keepFew has the pool give up its spare sessions from now on: at once if the server is at its
+// limit, and else when work ends. A queue on the same server may need the connections.
+func (p *pool) keepFew() {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	if p.trimmer == nil {
+		p.trimmer = time.AfterFunc(spareLasts, func() {
+			p.mu.Lock()
+			defer p.mu.Unlock()
+			p.closeSpare()
+		})
+	}
+}
+
+// closeSpare keeps the idle session that came back last. The caller holds the lock.
+func (p *pool) closeSpare() {
+	for len(p.idle) > 1 {
+		p.idle[0].Close()
+		p.idle = p.idle[1:]
+	}
+}
+
+// isAtLimit reports whether the server has lately refused one more connection.
+func (p *pool) isAtLimit() bool {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	return time.Since(p.refused) <= refusalLasts
 }
 
 // share is use for a caller that holds no other session, and so can wait for one without end.
@@ -185,6 +218,13 @@ func (p *pool) putBack(c Session, hasWorked bool) {
 		idle.worked = time.Now()
 	}
 	p.idle = append(p.idle, idle)
+	switch {
+	case p.trimmer == nil:
+	case time.Since(p.refused) <= refusalLasts:
+		p.closeSpare()
+	default:
+		p.trimmer.Reset(spareLasts)
+	}
 }
 
 func (p *pool) closeIdle() {

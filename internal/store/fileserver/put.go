@@ -101,8 +101,8 @@ func (s *server) tryUpload(ctx context.Context, u upload, source *countingReader
 	}))
 	// Under its final name, a file that the server would not open is still the old one.
 	isUntouched := written == "" || (written == u.key && source.count.Load() == 0)
-	if err != nil && !isUntouched {
-		s.discard(ctx, written)
+	if err != nil && !isUntouched && s.discard(ctx, written) != nil {
+		s.leftovers.forget(path.Dir(written))
 	}
 	return err
 }
@@ -159,12 +159,10 @@ func (s *server) publish(ctx context.Context, c Session, temporary, key string, 
 	return publishNew(c, temporary, key)
 }
 
-func (s *server) discard(ctx context.Context, key string) {
+func (s *server) discard(ctx context.Context, key string) error {
 	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), cleanUpTime)
 	defer cancel()
-	if s.sessions.use(ctx, func(c Session) error { return c.Remove(key) }) != nil {
-		s.leftovers.forget(path.Dir(key))
-	}
+	return s.sessions.use(ctx, func(c Session) error { return c.Remove(key) })
 }
 
 type countingReader struct {

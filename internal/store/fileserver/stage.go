@@ -2,6 +2,7 @@ package fileserver
 
 import (
 	"context"
+	"errors"
 	"io"
 	"path"
 
@@ -10,6 +11,13 @@ import (
 )
 
 var _ store.Stager = (*server)(nil)
+
+var (
+	// errAtLimit keeps a staged upload from taking the connection that the file before it needs.
+	errAtLimit = errors.New("the server has no connection to spare")
+	// errNoRemove keeps each crash from leaving several files in a drop box for good.
+	errNoRemove = errors.New("the server forbids removing")
+)
 
 // staged is a file under its temporary key.
 type staged struct {
@@ -21,6 +29,10 @@ func (s *server) Stage(ctx context.Context, key string, content io.Reader, size 
 	if err := s.checkNewKey(key); err != nil {
 		return nil, s.address.Fail(key, err)
 	}
+	s.sessions.keepFew()
+	if s.sessions.isAtLimit() {
+		return nil, s.address.Fail(key, errAtLimit)
+	}
 	file := staged{server: s, key: key}
 	uploading, checked := remote.NewContent(ctx, content, size)
 	err := checked.Finish(s.sessions.share(uploading, func(c Session) error {
@@ -28,7 +40,10 @@ func (s *server) Stage(ctx context.Context, key string, content io.Reader, size 
 			return errNoRename
 		}
 		s.leftovers.sweep(c, key)
-		file.temporary = temporaryKey(key)
+		if s.leftovers.areStuck.Load() {
+			return errNoRemove
+		}
+		file.temporary = temporaryIn(path.Dir(key), anyName)
 		return c.Write(file.temporary, checked, size, options)
 	}))
 	if err == nil {
@@ -53,4 +68,8 @@ func (f staged) Publish(ctx context.Context) error {
 	return f.server.address.Fail(f.key, err)
 }
 
-func (f staged) Discard(ctx context.Context) { f.server.discard(ctx, f.temporary) }
+func (f staged) Discard(ctx context.Context) {
+	if f.server.discard(ctx, f.temporary) != nil {
+		f.server.leftovers.noteStaged(f.temporary)
+	}
+}

@@ -5,7 +5,9 @@ import (
 	"math/rand/v2"
 	"path"
 	"regexp"
+	"slices"
 	"sync"
+	"sync/atomic"
 
 	"github.com/cespare/xxhash/v2"
 )
@@ -20,8 +22,14 @@ func isTemporary(name string) bool { return temporaryName.MatchString(name) }
 
 func nameHash(key string) string { return fmt.Sprintf("%016x", xxhash.Sum64String(path.Base(key))) }
 
-func temporaryKey(key string) string {
-	return path.Join(path.Dir(key), fmt.Sprintf(".piecewise-%s-%016x.part", nameHash(key), rand.Uint64()))
+// anyName stands for the nameHash of a staged upload. After a crash its file may be cancelled
+// or get another name, so any upload to the folder sweeps it up.
+const anyName = "0000000000000000"
+
+func temporaryKey(key string) string { return temporaryIn(path.Dir(key), nameHash(key)) }
+
+func temporaryIn(folder, hash string) string {
+	return path.Join(folder, fmt.Sprintf(".piecewise-%s-%016x.part", hash, rand.Uint64()))
 }
 
 // leftovers knows the temporary files that were in each folder when it was
@@ -29,10 +37,12 @@ func temporaryKey(key string) string {
 type leftovers struct {
 	mu       sync.Mutex
 	byFolder map[string]map[string][]string // by folder, then by nameHash
+	// areStuck is set once the server has kept one that it was asked to remove.
+	areStuck atomic.Bool
 }
 
-// sweep removes what earlier uploads of a key left behind. Should one of them
-// still be running, its rename fails, and no harm is done.
+// sweep removes what earlier uploads of a key, and staged ones, left behind. Should one
+// of them still be running, its rename fails, and no harm is done.
 func (l *leftovers) sweep(c Session, key string) {
 	folder := path.Dir(key)
 	names, known := l.take(folder, nameHash(key))
@@ -42,7 +52,10 @@ func (l *leftovers) sweep(c Session, key string) {
 		names, _ = l.take(folder, nameHash(key))
 	}
 	for _, name := range names {
-		_ = c.Remove(path.Join(folder, name)) // it is only clutter
+		leftover := path.Join(folder, name)
+		if c.Remove(leftover) != nil && isFile(c, leftover) {
+			l.areStuck.Store(true)
+		}
 	}
 }
 
@@ -50,8 +63,9 @@ func (l *leftovers) take(folder, hash string) (names []string, known bool) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	byHash, known := l.byFolder[folder]
-	names = byHash[hash]
+	names = slices.Concat(byHash[hash], byHash[anyName])
 	delete(byHash, hash)
+	delete(byHash, anyName)
 	return names, known
 }
 
@@ -68,6 +82,15 @@ func (l *leftovers) learn(folder string, names []string) {
 		l.byFolder = map[string]map[string][]string{}
 	}
 	l.byFolder[folder] = byHash
+}
+
+// noteStaged has the next upload to its folder remove a staged file. A new look would also find those that are in use.
+func (l *leftovers) noteStaged(temporary string) {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	if byHash, known := l.byFolder[path.Dir(temporary)]; known {
+		byHash[anyName] = append(byHash[anyName], path.Base(temporary))
+	}
 }
 
 // forget makes the next upload to a folder look again.
