@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"log/slog"
+	"path/filepath"
 	"strings"
 	"time"
 
@@ -12,6 +13,7 @@ import (
 	"github.com/piecewise-mft/piecewise/internal/piece/pack"
 	"github.com/piecewise-mft/piecewise/internal/receive/dest"
 	"github.com/piecewise-mft/piecewise/internal/receive/step"
+	"github.com/piecewise-mft/piecewise/internal/report"
 	"github.com/piecewise-mft/piecewise/internal/report/hook"
 	"github.com/piecewise-mft/piecewise/internal/store/locate"
 	"github.com/piecewise-mft/piecewise/internal/text/redact"
@@ -83,21 +85,28 @@ func (o *Options) checkQueueApart() error {
 	return nil
 }
 
-// nameInTarget returns where a queue lies in the folder that files land in. It leaves a
+// nameInTarget returns where a queue or a file lies in the folder that files land in. It leaves a
 // bad address to whoever opens it.
-func (o *Options) nameInTarget(queue string) (name string, isInside bool) {
-	location, queueErr := locate.Parse(queue)
+func (o *Options) nameInTarget(address string) (name string, isInside bool) {
+	location, addressErr := locate.Parse(address)
 	into, intoErr := locate.Parse(o.Into)
-	if queueErr != nil || intoErr != nil {
+	if addressErr != nil || intoErr != nil {
 		return "", false
 	}
 	return location.Under(into)
 }
 
-// queuesInTarget returns the names of the receiver's queues that lie among the files that land.
-func (o *Options) queuesInTarget() (names []string) {
-	for _, queue := range []string{o.From, o.Events} {
-		if name, _ := o.nameInTarget(queue); name != "" && o.Table == nil {
+// reservedNames returns the receiver's queue, event log, keys and arrival command, where they lie among the files that land.
+func (o *Options) reservedNames() (names []string) {
+	own := append(o.Keys.Paths(), o.From)
+	if o.Events != report.Stdout {
+		own = append(own, o.Events)
+	}
+	if len(o.OnArrival) > 0 && filepath.Base(o.OnArrival[0]) != o.OnArrival[0] { // a bare name is looked for in PATH
+		own = append(own, o.OnArrival[0])
+	}
+	for _, address := range own {
+		if name, isInside := o.nameInTarget(address); isInside && name != "" && o.Table == nil {
 			names = append(names, name)
 		}
 	}

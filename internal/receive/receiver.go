@@ -99,7 +99,7 @@ func (r *Receiver) Place() health.Place {
 func (r *Receiver) aggregatorOptions() aggregator.Options {
 	o := r.options
 	options := aggregator.Options{
-		Host: o.Host, IfExists: o.IfExists, Expire: o.Expire, Retain: o.Retain, Reserved: o.queuesInTarget(),
+		Host: o.Host, IfExists: o.IfExists, Expire: o.Expire, Retain: o.Retain, Reserved: o.reservedNames(),
 		Keys: r.keys.Shared(), Identities: r.keys.Identities(), Partners: r.keys.Partners(),
 		Hints: r.hints(), Prepare: r.prepare, Destination: r.place.Destination(), Subscribers: r.outbox.subscribersOf, Logger: r.Log,
 	}
