@@ -30,8 +30,18 @@ import (
 type countedStore struct {
 	store.Store
 	staged atomic.Int64
-	// afterPut may be nil.
-	afterPut func()
+	// These may be nil.
+	afterPut, beforePublish func()
+}
+
+type watchedUpload struct {
+	store.Staged
+	beforePublish func()
+}
+
+func (u watchedUpload) Publish(ctx context.Context) error {
+	u.beforePublish()
+	return u.Staged.Publish(ctx)
 }
 
 func (s *countedStore) Put(ctx context.Context, key string, content io.Reader, size int64, options store.PutOptions) error {
@@ -43,7 +53,11 @@ func (s *countedStore) Put(ctx context.Context, key string, content io.Reader, s
 
 func (s *countedStore) Stage(ctx context.Context, key string, content io.Reader, size int64, options store.PutOptions) (store.Staged, error) {
 	s.staged.Add(1)
-	return s.Store.(store.Stager).Stage(ctx, key, content, size, options)
+	staged, err := s.Store.(store.Stager).Stage(ctx, key, content, size, options)
+	if err == nil && s.beforePublish != nil {
+		staged = watchedUpload{staged, s.beforePublish}
+	}
+	return staged, err
 }
 
 // sftpFolder is a place on a real server, whose files are on this machine too.
@@ -96,6 +110,24 @@ func (f sftpFolder) landAll(options aggregator.Options, files ...string) {
 	defer f.place.Close()
 	if err := a.Land(f.Context()); err != nil || a.Postponed() != nil {
 		f.Fatal(err, a.Postponed())
+	}
+}
+
+// landUntilStop has a hook of the store stop the landing of four files, and wants just some to show and be on record.
+func (f sftpFolder) landUntilStop(hook *func(), want ...string) {
+	f.Helper()
+	ctx, stop := context.WithCancel(f.Context())
+	defer stop()
+	*hook = stop
+	var recorded []string
+	report := func(o aggregator.Outcome) { recorded = append(recorded, o.Name+"=1") }
+	a := f.openWith(f.TempDir(), aggregator.Options{Report: report}, "a=1", "b=1", "c=1", "d=1")
+	defer a.Close()
+	if err := errors.Join(a.Land(ctx), f.place.Close()); !errors.Is(err, context.Canceled) || !slices.Equal(recorded, want) {
+		f.Errorf("%q are on record (%v)", recorded, err)
+	}
+	if shown, _ := f.held(); !slices.Equal(shown, want) {
+		f.Errorf("the folder shows %q", shown)
 	}
 }
 
@@ -179,15 +211,11 @@ func TestHeadStarts(t *testing.T) {
 	})
 	t.Run("RecordTheLastUploadBeforeAStop", func(t *testing.T) {
 		f := newSFTPFolder(t, server)
-		defer f.place.Close()
-		ctx, stop := context.WithCancel(t.Context())
-		f.store.afterPut = stop
-		var recorded []string
-		a := f.openWith(t.TempDir(), aggregator.Options{Report: func(o aggregator.Outcome) { recorded = append(recorded, o.Name) }}, "a=1", "b=2")
-		defer a.Close()
-		if err := a.Land(ctx); !errors.Is(err, context.Canceled) || !slices.Equal(recorded, []string{"a"}) {
-			t.Errorf("%q are on record (%v)", recorded, err)
-		}
+		f.landUntilStop(&f.store.afterPut, "a=1")
+	})
+	t.Run("FinishARenameBeforeAStop", func(t *testing.T) {
+		f := newSFTPFolder(t, server)
+		f.landUntilStop(&f.store.beforePublish, "a=1", "b=1")
 	})
 	t.Run("AreNotForAlteredFiles", func(t *testing.T) {
 		f := newSFTPFolder(t, server)
