@@ -93,6 +93,10 @@ func (a *arena) picking(name, source string, count int, flags ...string) contest
 	return c
 }
 
+func (a *arena) controlled(name, source string, count int) contestant {
+	return a.picking(name, source, count, "--control-pattern", `(.*)\.dat`, "--control-name", "$1.ctl")
+}
+
 func (a *arena) watching(name, source string, count int) contestant {
 	c := a.picking(name, source, count)
 	c.run = func(dir string) {
@@ -110,24 +114,30 @@ func BenchmarkWatchingAndControlFiles(b *testing.B) {
 	a.keep = true
 	source := a.controlledFiles(count)
 	t := a.race(rounds(), a.picking("plain", source, count), a.watching("watched", source, count),
-		a.picking("controlled", source, count, "--control-pattern", `(.*)\.dat`, "--control-name", "$1.ctl"))
+		a.controlled("controlled", source, count))
 	a.publish([]ratio{
 		{"5,000 files of 4 KiB, watched", "the same, sent once", t["watched"], t["plain"], 0},
 		{"5,000 files of 4 KiB, with control files", "the same without", t["controlled"], t["plain"], 0},
 	})
 }
 
-// raceRelay moves the pieces of a source from one folder to another.
-func (a *arena) raceRelay(job, source string) {
-	fill := func(dir string) { a.piecewise(dir, "send", source, "--to", "first") }
-	check := func(dir string) {
-		a.piecewise(dir, "receive", "--from", "second", "--into", "out", "--once")
-		a.sameAs(source)(dir)
+// relaying moves the pieces of a source from one folder to another.
+func (a *arena) relaying(name, source string) contestant {
+	return contestant{
+		name:    name,
+		prepare: func(dir string) { a.piecewise(dir, "send", source, "--to", "first") },
+		run:     func(dir string) { a.piecewise(dir, "relay", "--from", "first", "--to", "second", "--once") },
+		check: func(dir string) {
+			a.piecewise(dir, "receive", "--from", "second", "--into", "out", "--once")
+			a.sameAs(source)(dir)
+		},
 	}
-	t := a.race(rounds(),
-		contestant{name: "relay", prepare: fill, check: check, run: func(dir string) { a.piecewise(dir, "relay", "--from", "first", "--to", "second", "--once") }},
-		contestant{name: "rsync", prepare: fill, check: check, run: func(dir string) { a.shell(dir, "rsync -r --remove-source-files first/ second/; sync -f second") }},
-	)
+}
+
+func (a *arena) raceRelay(job, source string) {
+	rsync := a.relaying("rsync", source)
+	rsync.run = func(dir string) { a.shell(dir, "rsync -r --remove-source-files first/ second/; sync -f second") }
+	t := a.race(rounds(), a.relaying("relay", source), rsync)
 	a.publish([]ratio{{job, "rsync, one sync", t["relay"], t["rsync"], 0}})
 }
 

@@ -15,31 +15,34 @@ import (
 // rdiff syncs nothing, and verifies nothing.
 const rdiffDelta = `rdiff signature "$1" signature; rdiff delta signature "$2" delta; rdiff patch "$1" delta patched`
 
-// raceRdiff times how the second of two versions travels. Both contestants find the first in the page cache.
+// asDelta times how the second of two versions travels, and notes its bytes on the queue.
+func (a *arena) asDelta(name, first, second string, queued *int64) contestant {
+	send := func(dir, version string) {
+		a.shell(dir, `ln -f "$1" dump`, version)
+		a.piecewise(dir, "send", "dump", "--to", "queue", "--delta")
+	}
+	receive := func(dir string) { a.piecewise(dir, "receive", "--from", "queue", "--into", "out", "--once") }
+	return contestant{
+		name: name,
+		prepare: func(dir string) {
+			send(dir, first)
+			receive(dir)
+			a.shell(dir, `cmp "$1" out/dump`, first)
+		},
+		run: func(dir string) {
+			send(dir, second)
+			*queued = a.sizeOf(filepath.Join(dir, "queue", "*.piece"))
+			receive(dir)
+		},
+		check: func(dir string) { a.shell(dir, `cmp "$1" out/dump`, second) },
+	}
+}
+
+// raceRdiff has both contestants find the first version in the page cache.
 func (a *arena) raceRdiff(job, first, second string) {
 	testtool.Tool(a, "rdiff")
-	site := filepath.Join(a.dir, "site")
-	send := func(version string) {
-		a.shell(site, `ln -f "$1" dump`, version)
-		a.piecewise(site, "send", "dump", "--to", "queue", "--delta")
-	}
-	receive := func() { a.piecewise(site, "receive", "--from", "queue", "--into", "out", "--once") }
-	deliverFirst := func(string) {
-		a.must(os.RemoveAll(site))
-		a.must(os.Mkdir(site, 0o777))
-		send(first)
-		receive()
-		a.shell(site, `cmp "$1" out/dump`, first)
-	}
-
 	var ours, theirs int64
-	piecewise := contestant{name: "piecewise", prepare: deliverFirst, run: func(string) {
-		send(second)
-		ours = a.sizeOf(filepath.Join(site, "queue", "*.piece"))
-		receive()
-	}, check: func(string) {
-		a.shell(site, `cmp "$1" out/dump`, second)
-	}}
+	piecewise := a.asDelta("piecewise", first, second, &ours)
 	rdiff := contestant{name: "rdiff", run: func(dir string) { a.shell(dir, rdiffDelta, first, second) }, check: func(dir string) {
 		a.shell(dir, `cmp "$1" patched`, second)
 		theirs = a.sizeOf(filepath.Join(dir, "delta"))
@@ -61,13 +64,14 @@ func (a *arena) sizeOf(pattern string) (size int64) {
 	return size
 }
 
-// edited copies a file of 1 GiB. At each of some places, it puts new bytes in the place of old ones.
+// edited copies a file. At each of some places, it puts new bytes in the place of old ones.
 func (a *arena) edited(original string, places int, removed, added int64) string {
 	file, err := os.Open(original)
 	a.must(err)
 	defer file.Close()
 	chance := rand.New(rand.NewPCG(1, 2))
-	stretch := gibibyte / int64(places)
+	size := a.sizeOf(original)
+	stretch := size / int64(places)
 	fresh := testtool.Random(2)
 	var parts []io.Reader
 	var from int64
@@ -76,8 +80,8 @@ func (a *arena) edited(original string, places int, removed, added int64) string
 		parts = append(parts, io.NewSectionReader(file, from, at-from), io.LimitReader(fresh, added))
 		from = at + removed
 	}
-	parts = append(parts, io.NewSectionReader(file, from, gibibyte))
-	return a.input("edited", io.MultiReader(parts...), gibibyte+int64(places)*(added-removed))
+	parts = append(parts, io.NewSectionReader(file, from, size))
+	return a.input(filepath.Base(original)+"-edited", io.MultiReader(parts...), size+int64(places)*(added-removed))
 }
 
 func BenchmarkDeltaOfInserts(b *testing.B) {
@@ -91,6 +95,15 @@ func BenchmarkDeltaOfRewrites(b *testing.B) {
 	first := a.input("random", testtool.Random(1), gibibyte)
 	const each = gibibyte / 100 / 100
 	a.raceRdiff("1 GiB with 1% rewritten in 100 places", first, a.edited(first, 100, each, each))
+}
+
+func BenchmarkTenfoldDelta(b *testing.B) {
+	a := newArena(b)
+	withInserts := func(name string, size int64) contestant {
+		first := a.input(name, testtool.Random(1), size)
+		return a.asDelta(name, first, a.edited(first, int(size>>22), 0, 100), new(int64))
+	}
+	a.tenfold("2 GiB with an insert every 4 MiB, as a delta", withInserts("small", gibibyte/5), withInserts("large", 2*gibibyte), "128 MiB")
 }
 
 // dumps writes two nights of twenty tables in pg_dump's text form. By the second, each table has

@@ -69,14 +69,6 @@ func BenchmarkRecordsAndSealing(b *testing.B) {
 	})
 }
 
-// tenfold says how time and memory grow from a job to one of ten times its size.
-func (a *arena) tenfold(what string, small, large contestant, memoryLimit string) {
-	t := a.race(1, small, large)
-	a.publish(nil,
-		fact{"Time, " + what, fmt.Sprintf("%.1f s, %.1f times that of a tenth", t[large.name], t[large.name]/t[small.name]), "12 times"},
-		fact{"Memory, " + what, a.takePeaks(), memoryLimit})
-}
-
 func BenchmarkTenfoldSize(b *testing.B) {
 	a := newArena(b)
 	small, large := a.input("small", testtool.Random(1), gibibyte), a.input("large", testtool.Random(1), 10*gibibyte)
@@ -85,7 +77,7 @@ func BenchmarkTenfoldSize(b *testing.B) {
 
 func BenchmarkTenfoldCount(b *testing.B) {
 	a := newArena(b)
-	a.keep = true
-	a.tenfold("100,000 files through a folder",
-		a.transfer("10,000", a.smallFiles(10_000), folderQueue), a.transfer("100,000", a.smallFiles(100_000), folderQueue), "128 MiB")
+	a.tenfoldFiles("100,000 files through a folder", 100_000, func(name string, count int) contestant {
+		return a.transfer(name, a.smallFiles(count), folderQueue)
+	})
 }

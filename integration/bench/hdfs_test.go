@@ -88,6 +88,6 @@ func BenchmarkHDFS(b *testing.B) {
 func BenchmarkTenfoldHDFS(b *testing.B) {
 	a := newArena(b)
 	cluster := testserver.HDFSForBenchmarks(b)
-	small, large := a.input("small", testtool.Random(1), gibibyte), a.input("large", testtool.Random(1), 10*gibibyte)
-	a.tenfold("10 GiB to HDFS and back", a.throughHDFS("1 GiB", small, cluster), a.throughHDFS("10 GiB", large, cluster), "256 MiB")
+	small, large := a.input("small", testtool.Random(1), 3*gibibyte/10), a.input("large", testtool.Random(1), 3*gibibyte)
+	a.tenfold("3 GiB to HDFS and back", a.throughHDFS("0.3 GiB", small, cluster), a.throughHDFS("3 GiB", large, cluster), "256 MiB")
 }

@@ -12,6 +12,7 @@ import (
 	"runtime/debug"
 	"slices"
 	"strconv"
+	"strings"
 	"syscall"
 	"testing"
 	"time"
@@ -151,7 +152,13 @@ func (a *arena) takePeaks() string {
 	if ingest, found := a.peak["ingest"]; found {
 		return fmt.Sprintf("%.0f MiB", ingest)
 	}
-	return fmt.Sprintf("sender %.0f MiB, receiver %.0f MiB", a.peak["send"], a.peak["receive"])
+	var peaks []string
+	for _, agent := range [][2]string{{"send", "sender"}, {"relay", "relay"}, {"run", "`run`"}, {"receive", "receiver"}} {
+		if peak, found := a.peak[agent[0]]; found {
+			peaks = append(peaks, fmt.Sprintf("%s %.0f MiB", agent[1], peak))
+		}
+	}
+	return strings.Join(peaks, ", ")
 }
 
 // transfer sends a source and then receives it. Flags after "--" are for both ends.

@@ -39,8 +39,7 @@ func BenchmarkExpressionsAndScripts(b *testing.B) {
 
 func BenchmarkTenfoldScriptedFiles(b *testing.B) {
 	a := newArena(b)
-	a.keep = true
-	a.tenfold("20,000 files with a script", a.renamedByScript("2,000", a.smallFiles(2_000)), a.renamedByScript("20,000", a.smallFiles(20_000)), "128 MiB")
+	a.tenfoldFiles("20,000 files with a script", 20_000, func(name string, count int) contestant { return a.renamedByScript(name, a.smallFiles(count)) })
 }
 
 const (

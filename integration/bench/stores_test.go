@@ -101,25 +101,39 @@ func BenchmarkTenfoldMinIOAsQueue(b *testing.B) {
 	a.tenfold("2 GiB through MinIO as the queue", s.asQueue("0.2 GiB", small), s.asQueue("2 GiB", large), "128 MiB")
 }
 
-// raceAsTargetAndSource times each direction between this host and the store. Piecewise's pieces go through a folder.
-func (s remoteStore) raceAsTargetAndSource(job, source string) {
-	name := filepath.Base(source)
-	s.rclone(s.dir, source, s.peerPath("source"))
-	fetchAndCheck := func(dir string) {
-		s.rclone(dir, s.peerPath(dir)+"/"+name, "out")
-		s.checkAndEmpty(source)(dir)
-	}
-	t := s.race(min(rounds(), 3),
-		contestant{name: "piecewise to", check: fetchAndCheck, run: func(dir string) {
+// uploading sends a source to the store. Its pieces go through a folder.
+func (s remoteStore) uploading(name, source string) contestant {
+	return contestant{
+		name: name,
+		run: func(dir string) {
 			s.piecewise(dir, "send", source, "--to", "queue")
 			s.piecewise(dir, "receive", "--from", "queue", "--into", s.url(dir), "--once", "--state", "staging")
+		},
+		check: func(dir string) {
+			s.rclone(dir, s.peerPath(dir)+"/"+filepath.Base(source), "out")
+			s.checkAndEmpty(source)(dir)
+		},
+	}
+}
+
+// downloading puts a source in the store, and returns what fetches it through a folder.
+func (s remoteStore) downloading(name, source string) contestant {
+	s.rclone(s.dir, source, s.peerPath("source"))
+	return contestant{name: name, check: s.sameAs(source), run: func(dir string) {
+		s.piecewise(dir, "send", s.server.URL("source/"+filepath.Base(source)), "--to", "queue")
+		s.piecewise(dir, "receive", "--from", "queue", "--into", "out", "--once")
+	}}
+}
+
+// raceAsTargetAndSource times each direction between this host and the store.
+func (s remoteStore) raceAsTargetAndSource(job, source string) {
+	to := s.uploading("piecewise to", source)
+	from := s.downloading("piecewise from", source)
+	t := s.race(min(rounds(), 3),
+		to, contestant{name: "rclone to", check: to.check, run: func(dir string) { s.rclone(dir, source, s.peerPath(dir)) }},
+		from, contestant{name: "rclone from", check: from.check, run: func(dir string) {
+			s.rclone(dir, s.peerPath("source")+"/"+filepath.Base(source), "out")
 		}},
-		contestant{name: "rclone to", check: fetchAndCheck, run: func(dir string) { s.rclone(dir, source, s.peerPath(dir)) }},
-		contestant{name: "piecewise from", check: s.sameAs(source), run: func(dir string) {
-			s.piecewise(dir, "send", s.server.URL("source/"+name), "--to", "queue")
-			s.piecewise(dir, "receive", "--from", "queue", "--into", "out", "--once")
-		}},
-		contestant{name: "rclone from", check: s.sameAs(source), run: func(dir string) { s.rclone(dir, s.peerPath("source")+"/"+name, "out") }},
 	)
 	s.publish([]ratio{
 		{job + " to " + s.name, "rclone", t["piecewise to"], t["rclone to"], 0.9},
@@ -148,3 +162,12 @@ func BenchmarkSFTPSmallFiles(b *testing.B) {
 	a.keep = true
 	a.openSSH().raceAsTargetAndSource("2,000 files of 4 KiB", a.smallFiles(2000))
 }
+
+func (s remoteStore) tenfoldAsTargetAndSource() {
+	sources := map[int]string{500: s.smallFiles(500), 5000: s.smallFiles(5000)}
+	s.tenfoldFiles("5,000 files to "+s.name, 5000, func(name string, count int) contestant { return s.uploading(name, sources[count]) })
+	s.tenfoldFiles("5,000 files from "+s.name, 5000, func(name string, count int) contestant { return s.downloading(name, sources[count]) })
+}
+
+func BenchmarkTenfoldMinIOSmallFiles(b *testing.B) { newArena(b).minIO().tenfoldAsTargetAndSource() }
+func BenchmarkTenfoldSFTPSmallFiles(b *testing.B)  { newArena(b).openSSH().tenfoldAsTargetAndSource() }
