@@ -21,7 +21,8 @@ func currentVersion() string {
 }
 
 func versionLine() string {
-	return fmt.Sprintf("piecewise %s (piece format %d, %s, %s/%s)\n", currentVersion(), message.FormatVersion, runtime.Version(), runtime.GOOS, runtime.GOARCH)
+	return fmt.Sprintf("piecewise %s (piece format %d to %d, %s, %s/%s)\n",
+		currentVersion(), message.FormatVersion, message.ExtendedFormatVersion, runtime.Version(), runtime.GOOS, runtime.GOARCH)
 }
 
 func versionCommand() *cobra.Command {

@@ -10,7 +10,6 @@ import (
 	"testing"
 	"time"
 
-	"github.com/piecewise-mft/piecewise/internal/report/history"
 	"github.com/piecewise-mft/piecewise/internal/testing/testtool"
 )
 
@@ -42,17 +41,7 @@ func BenchmarkConsolePages(b *testing.B) {
 	// Each file has three pieces, of which the second is lost.
 	a.piecewise(a.dir, "send", a.smallFiles(5000), "--to", "queue", "--count", "1500")
 	a.shell(a.dir, `mkdir -p out/.piecewise; cd queue; ls | grep '\.piece$' | awk 'NR % 3 == 2' | xargs rm`)
-	const count, batch = 1_000_000, 20_000
-	first := time.Now().Add(-count * 30 * time.Second)
-	log := history.Open(filepath.Join(a.dir, "out", ".piecewise"))
-	entries := make([]history.Entry, batch)
-	for start := 0; start < count; start += batch {
-		for i := range entries {
-			entries[i] = nightlyExport(start+i, first)
-		}
-		a.must(log.Add(b.Context(), entries...))
-	}
-	a.must(log.Close())
+	first := a.fillHistory(filepath.Join(a.dir, "out", ".piecewise"))
 	receiver, get := a.startReceiver(a.dir, "--overdue", "2s")
 	testtool.Eventually(b, "5,000 transfers are open, and have stalled", func() bool {
 		time.Sleep(time.Second)

@@ -34,19 +34,25 @@ func cpuSeconds(ended *exec.Cmd) float64 {
 	return (ended.ProcessState.UserTime() + ended.ProcessState.SystemTime()).Seconds()
 }
 
-func BenchmarkHistorySearch(b *testing.B) {
-	a := newArena(b)
+// fillHistory writes a million entries, and returns the time of the first.
+func (a *arena) fillHistory(folder string) time.Time {
 	const count, batch = 1_000_000, 20_000
 	first := time.Now().Add(-count * 30 * time.Second)
-	log := history.Open(a.dir)
+	log := history.Open(folder)
 	entries := make([]history.Entry, batch)
 	for start := 0; start < count; start += batch {
 		for i := range entries {
 			entries[i] = nightlyExport(start+i, first)
 		}
-		a.must(log.Add(b.Context(), entries...))
+		a.must(log.Add(a.Context(), entries...))
 	}
 	a.must(log.Close())
+	return first
+}
+
+func BenchmarkHistorySearch(b *testing.B) {
+	a := newArena(b)
+	first := a.fillHistory(a.dir)
 
 	searches := []struct {
 		arguments string

@@ -93,7 +93,7 @@ func CheckUser(folder string) error {
 	}
 	owners := databaseOwners(entries)
 	if len(owners) == 0 {
-		return fmt.Errorf("no agent has its state in %s", folder)
+		return fmt.Errorf("no agent has its state in %s: check the folder, or run the agent once first", folder)
 	}
 	if !isTrusted(os.Geteuid(), owners) {
 		return fmt.Errorf("the agent in %s is another user's: run this as that user, or as root", folder)

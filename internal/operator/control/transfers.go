@@ -57,7 +57,7 @@ func (e End) cancel(ctx context.Context, id string, askName func(LastCopyError) 
 	}
 	result.Text = "cancelled " + id
 	if !isDone {
-		result.Text += ": the other end hears of it when this one next runs"
+		result.Text += ": its agent is not running, and carries that out when it next does"
 	}
 	if t.MayStillLand {
 		result.Warning = "all its pieces are in the queue, so it lands unless the receiver lacks some: cancel it there too"

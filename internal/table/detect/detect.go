@@ -189,7 +189,11 @@ func (s sampler) complete(draft schema.Schema) (*schema.Schema, error) {
 			column = columns[at]
 		}
 		column.Name = field.Name
-		draft.Columns = append(draft.Columns, withType(&draft, column, values[i]))
+		column = withType(&draft, column, values[i])
+		if s.format == fixed.Format && strings.Contains(column.Name, "  ") {
+			column.Remark = "its name looks like several, whose values touch; if so, split the column"
+		}
+		draft.Columns = append(draft.Columns, column)
 	}
 	for _, column := range named {
 		draft.Columns = append(draft.Columns, withType(&draft, column, s.fromNames(column)))

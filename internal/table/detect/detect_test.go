@@ -83,6 +83,13 @@ func TestGutters(t *testing.T) {
 	}
 }
 
+func TestColumnsThatTouchAreRemarkedOn(t *testing.T) {
+	const report = "ID    NAME     DUE\n000001Anchor   125\n000002Bracket  990\n"
+	if got := detected(t, schema.New(), file("a", report)); strings.Count(got, "split the column") != 1 {
+		t.Errorf("got\n%s", got)
+	}
+}
+
 func TestWritesTheKeysThatAFileNeeds(t *testing.T) {
 	for _, c := range []struct {
 		name, content string
