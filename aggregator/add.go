@@ -36,17 +36,24 @@ func (a *Aggregator) add(p *message.Piece) error {
 	case notice.IsTally(&in.Piece):
 		return a.takeWithdrawals(in, facts)
 	}
+	return a.addToTransfer(p, in, facts)
+}
+
+// addToTransfer takes a piece of a file, both as it came and unpacked.
+func (a *Aggregator) addToTransfer(p *message.Piece, in *pack.Unpacked, facts provenance.Facts) error {
 	t, err := a.find(in.TransferID)
 	if err != nil {
 		return err
 	}
 	var heldHash string
+	var reason error
 	isNew := t == nil || t.stage == refused
 	if isNew {
 		t, reason = a.begin(in)
-	} else if heldHash, err = a.ledger.hashOf(t, in.PieceNumber); err != nil {
-		return err
 	} else {
+		if heldHash, err = a.ledger.hashOf(t, in.PieceNumber); err != nil {
+			return err
+		}
 		reason = a.join(t, in, heldHash)
 	}
 	switch {

@@ -11,7 +11,6 @@ import (
 
 	"github.com/piecewise-mft/piecewise/aggregator"
 	"github.com/piecewise-mft/piecewise/internal/piece/checksum"
-	"github.com/piecewise-mft/piecewise/internal/retry"
 	"github.com/piecewise-mft/piecewise/internal/store"
 )
 
@@ -98,15 +97,9 @@ func (h *headStart) publish(ctx context.Context, file *aggregator.File, content 
 	if digest, err := sameContent.Of(content); err != nil || digest != h.digest {
 		return false
 	}
-	if ctx.Err() != nil {
-		return false
-	}
 	staged := h.staged
 	h.staged = nil
-	// A stop between the rename and its answer would have the file uploaded again.
-	withGrace, cancel := retry.WithGrace(ctx)
-	defer cancel()
-	return staged.Publish(withGrace) == nil
+	return staged.Publish(ctx) == nil
 }
 
 // noteDelivery spends the head starts that a delivery under this name has made stale.

@@ -14,6 +14,7 @@ import (
 	"github.com/piecewise-mft/piecewise/aggregator"
 	"github.com/piecewise-mft/piecewise/internal/fault"
 	"github.com/piecewise-mft/piecewise/internal/piece/checksum"
+	"github.com/piecewise-mft/piecewise/internal/retry"
 	"github.com/piecewise-mft/piecewise/internal/store"
 	"github.com/piecewise-mft/piecewise/internal/store/locate"
 	"github.com/piecewise-mft/piecewise/internal/text/optionname"
@@ -98,6 +99,12 @@ func refuseInvalid(err error) error {
 }
 
 func (d *storeDestination) Deliver(ctx context.Context, f *aggregator.File, exclusive bool) (err error) {
+	if ctx.Err() != nil {
+		return ctx.Err()
+	}
+	// A stop between the last request and its answer would have the file uploaded again.
+	ctx, cancel := retry.WithGrace(ctx)
+	defer cancel()
 	if f.Properties.IsFolder() {
 		err = d.makeFolder(ctx, f)
 	} else {

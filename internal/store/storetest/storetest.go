@@ -6,6 +6,7 @@ import (
 	"errors"
 	"io"
 	"io/fs"
+	"maps"
 	"path"
 	"slices"
 	"strings"
@@ -50,10 +51,13 @@ func Run(t *testing.T, harness Harness) {
 	if harness.Server != nil {
 		cases["Outage"] = outage
 	}
+	names := slices.Sorted(maps.Keys(cases))
+	// Staging goes first, since a store stages nothing for a while once a server has refused a connection.
 	if _, can := harness.Store.(store.Stager); can {
 		cases["Staging"] = staging
+		names = slices.Insert(names, 0, "Staging")
 	}
-	for name, run := range cases {
+	for _, name := range names {
 		if len(harness.Only) > 0 && !slices.Contains(harness.Only, name) {
 			continue
 		}
@@ -63,7 +67,7 @@ func Run(t *testing.T, harness Harness) {
 			if own.Files != "" {
 				own.Files = path.Join(harness.Files, name)
 			}
-			run(suite{T: t, Harness: own})
+			cases[name](suite{T: t, Harness: own})
 		})
 	}
 }
