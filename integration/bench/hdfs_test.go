@@ -61,13 +61,12 @@ func (a *arena) execute(dir string, command *exec.Cmd) {
 	}
 }
 
-// fsShell is Hadoop's own client. It syncs nothing, so a script may follow each of its two steps.
-func (a *arena) fsShell(name, source string, cluster *testserver.Cluster, after string) contestant {
+// fsShell is Hadoop's own client. It syncs nothing.
+func (a *arena) fsShell(name, source string, cluster *testserver.Cluster) contestant {
 	return contestant{name: name, check: a.checkAndEmpty(source, cluster), run: func(dir string) {
 		a.execute(dir, cluster.Shell("-put", source, cluster.Native.Root))
-		a.shell(dir, "mkdir out; "+after)
+		a.shell(dir, "mkdir out")
 		a.execute(dir, cluster.Shell("-get", path.Join(cluster.Native.Root, filepath.Base(source)), "out"))
-		a.shell(dir, after)
 	}}
 }
 
@@ -75,19 +74,17 @@ func BenchmarkHDFS(b *testing.B) {
 	a := newArena(b)
 	cluster := testserver.HDFSForBenchmarks(b)
 	source := a.input("random", testtool.Random(1), gibibyte)
-	t := a.race(rounds(), a.throughHDFS("piecewise", source, cluster), a.driverAlone("driver", source, cluster),
-		a.fsShell("FsShell", source, cluster, "true"), a.fsShell("synced", source, cluster, "sync -f ."))
+	t := a.race(rounds(), a.throughHDFS("piecewise", source, cluster), a.driverAlone("driver", source, cluster), a.fsShell("FsShell", source, cluster))
 	const job = "1 GiB to HDFS and back"
 	a.publish([]ratio{
 		{job, "Hadoop's FsShell -put and -get", t["piecewise"], t["FsShell"], 0.8},
-		{job, "the same, and a sync after each", t["piecewise"], t["synced"], 0},
 		{job + ", the driver alone", "Hadoop's FsShell -put and -get", t["driver"], t["FsShell"], 0},
-	}, fact{"Memory, " + job, a.takePeaks(), "256 MiB"})
+	}, fact{"Memory, " + job, a.takePeaks(), "128 MiB"})
 }
 
 func BenchmarkTenfoldHDFS(b *testing.B) {
 	a := newArena(b)
 	cluster := testserver.HDFSForBenchmarks(b)
 	small, large := a.input("small", testtool.Random(1), 3*gibibyte/10), a.input("large", testtool.Random(1), 3*gibibyte)
-	a.tenfold("3 GiB to HDFS and back", a.throughHDFS("0.3 GiB", small, cluster), a.throughHDFS("3 GiB", large, cluster), "256 MiB")
+	a.tenfold("3 GiB to HDFS and back", a.throughHDFS("0.3 GiB", small, cluster), a.throughHDFS("3 GiB", large, cluster), "128 MiB")
 }
