@@ -126,7 +126,7 @@ func addGroup(root *cobra.Command, heading string, commands ...*cobra.Command) {
 // tuneCollector collects rarely while the heap is small, and often as it nears what so many agents
 // should stay under. Most of the live heap is a few reused buffers for each.
 func tuneCollector(agents int) {
-	// Of 128 MiB, SQLite takes up to 20 outside the heap, and the first agent's share also holds the binary.
+	// Of 128 MiB, SQLite takes some 10 outside the heap, and the first agent's share also holds the binary.
 	const firstShare, furtherShare = 64 << 20, 80 << 20
 	if os.Getenv("GOGC") == "" && os.Getenv("GOMEMLIMIT") == "" {
 		debug.SetGCPercent(200)

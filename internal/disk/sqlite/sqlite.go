@@ -163,7 +163,7 @@ func (db *DB) setUp(migrations []string) error {
 	// Large pages take a batch of rows in fewer writes. The log is reused from half
 	// of its limit on, since one that grows is slower to sync.
 	const settings = "PRAGMA page_size=16384; PRAGMA synchronous=FULL; PRAGMA fullfsync=ON; PRAGMA journal_mode=WAL; " +
-		"PRAGMA wal_autocheckpoint=256; PRAGMA journal_size_limit=8388608; PRAGMA cache_size=-8192; PRAGMA temp_store=MEMORY"
+		"PRAGMA wal_autocheckpoint=256; PRAGMA journal_size_limit=8388608; PRAGMA cache_size=-4096; PRAGMA temp_store=MEMORY"
 	// Switching to the write-ahead log ignores the busy timeout.
 	err := db.script(settings)
 	for deadline := time.Now().Add(busyTimeout); code(err) == codes.SQLITE_BUSY && time.Now().Before(deadline); {
