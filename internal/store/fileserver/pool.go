@@ -73,8 +73,11 @@ func (p *pool) closeSpare() {
 func (p *pool) isAtLimit() bool {
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	return time.Since(p.refused) <= refusalLasts
+	return p.wasRefusedLately()
 }
+
+// wasRefusedLately is isAtLimit for a caller that holds the lock.
+func (p *pool) wasRefusedLately() bool { return time.Since(p.refused) <= refusalLasts }
 
 // share is use for a caller that holds no other session, and so can wait for one without end.
 func (p *pool) share(ctx context.Context, work func(Session) error) error {
@@ -115,7 +118,7 @@ func (p *pool) takeOrWait(ctx context.Context, timeout <-chan time.Time) (c Sess
 func (p *pool) whenWorthTaking() <-chan struct{} {
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	if len(p.idle) > 0 || p.lent == 0 || time.Since(p.refused) > refusalLasts {
+	if len(p.idle) > 0 || p.lent == 0 || !p.wasRefusedLately() {
 		return nil
 	}
 	if p.returned == nil {
@@ -220,7 +223,7 @@ func (p *pool) putBack(c Session, hasWorked bool) {
 	p.idle = append(p.idle, idle)
 	switch {
 	case p.trimmer == nil:
-	case time.Since(p.refused) <= refusalLasts:
+	case p.wasRefusedLately():
 		p.closeSpare()
 	default:
 		p.trimmer.Reset(spareLasts)
